@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "promql/model/dialect.h"
+#include "promql/model/guarantee.h"
+#include "promql/model/time.h"
+
+namespace sketchcar {
+
+constexpr std::size_t kMebibyte = std::size_t{1} << 20;
+
+struct ListenAddress {
+  std::string host = "127.0.0.1";
+  int port = 9095;
+};
+
+struct UpstreamSettings {
+  std::string url;  ///< With any path prefix, and no trailing slash.
+  Millis timeout = 2 * kMinute;
+};
+
+struct StorageSettings {
+  std::string path = "./data";
+  Millis retention = kDay;                 ///< How far back an evaluation time may lie.
+  std::optional<Millis> sample_retention;  ///< Nothing for `auto`.
+  std::size_t memory_limit_bytes = 1024 * kMebibyte;
+};
+
+struct IngestSettings {
+  Millis allowed_lateness = kMinute;    ///< Panes and tables wait this long for stragglers.
+  Millis tail_limit = 30 * kSecond;     ///< How far past the watermark an answer may still be local.
+  Millis silence_limit = 90 * kSecond;  ///< A longer gap in the stream's sample time is a hole.
+  /// Stripped from each series. Where unset, they are read from upstream.
+  std::optional<std::map<std::string, std::string>> external_labels;
+};
+
+struct LimitSettings {
+  std::size_t max_body_bytes = 32 * kMebibyte;
+  std::size_t max_decoded_bytes = 32 * kMebibyte;
+  std::size_t max_concurrent_writes = 64;
+  std::size_t max_points = 50'000'000;
+  Millis query_timeout = 2 * kMinute;
+};
+
+/// What `defaults` sets, and each query may override.
+struct QueryOptions {
+  AccuracyTarget target{.relative = 0.01, .rank = 0, .delta = 0.01};
+  Millis step = 15 * kSecond;
+  std::optional<Millis> window;  ///< The finest pane's length; nothing for `auto`.
+};
+
+struct QuerySettings {
+  std::string expr;
+  QueryOptions options;  ///< With the defaults filled in.
+  std::string origin;    ///< "file:line", for messages.
+};
+
+struct Settings {
+  ListenAddress listen;
+  std::optional<UpstreamSettings> upstream;
+  StorageSettings storage;
+  IngestSettings ingest;
+  LimitSettings limits;
+  QueryOptions defaults;
+  std::optional<PrometheusVersion> prometheus_version;  ///< Upstream's own version comes first.
+  std::vector<QuerySettings> queries;
+  std::string log_level = "info";
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,1 @@
+sketchcar_folder_library(sketchcar_optimizer sketchcar_precompute)

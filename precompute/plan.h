@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "promql/model/guarantee.h"
+#include "promql/model/window_summary.h"
+#include "promql/parser/ast.h"
+
+namespace sketchcar {
+
+/// The panes of one metric. Pane k of a level is the window (k * length, (k + 1) * length].
+struct PanePlan {
+  std::vector<Millis> lengths;  ///< Finest first; each is a multiple of the one before.
+  SummaryParts parts = 0;
+  double sketch_alpha = 0;  ///< Above 0, each pane also has a DDSketch of this relative error.
+  friend bool operator==(const PanePlan&, const PanePlan&) = default;
+};
+
+/// What is kept for every series of one metric. Durations count back from the watermark.
+struct MetricPlan {
+  std::string name;
+  Millis history = 0;  ///< The oldest sample that any planned query reads.
+  Millis sample_retention = 0;
+  std::optional<PanePlan> panes;
+};
+
+/// The value of one expression at each multiple of `step`.
+struct TablePlan {
+  ExprPtr expr;
+  Millis step = 0;
+  Millis history = 0;
+  double sketch_alpha = 0;  ///< Above 0, `expr` is a quantile aggregation and each cell a DDSketch.
+};
+
+struct PlannedQuery {
+  std::string text;  ///< As configured.
+  std::string origin;
+  ExprPtr expr;  ///< Null if it does not parse.
+  AccuracyTarget target;
+  std::optional<Error> why_forwarded;
+};
+
+/// Everything that the store is to keep, and the queries that it is kept for.
+struct Plan {
+  std::vector<MetricPlan> metrics;
+  std::vector<TablePlan> tables;
+  std::vector<PlannedQuery> queries;
+  AccuracyTarget default_target;
+};
+
+}  // namespace sketchcar

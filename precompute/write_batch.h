@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "promql/model/labels.h"
+#include "promql/model/result.h"
+#include "promql/model/sample.h"
+
+namespace sketchcar {
+
+/// A 128-bit hash of a series' labels as the sender spelled them. One series may have several keys.
+struct SeriesKey {
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+  friend bool operator==(SeriesKey, SeriesKey) = default;
+};
+
+/// One decoded write request. Its views point into the request, and its vectors are meant to be reused.
+struct WriteBatch {
+  struct Entry {
+    SeriesKey key;
+    std::string_view metric_name;
+    std::string_view encoded;  ///< Whatever `labels_of` needs.
+    std::uint32_t first_sample = 0;
+    std::uint32_t sample_count = 0;
+    std::uint32_t histogram_count = 0;  ///< Native histograms, which are noted and not kept.
+  };
+
+  std::vector<Entry> entries;
+  std::vector<Sample> samples;
+  /// Called only for a planned metric's unknown key. Validates the labels and strips the external ones.
+  std::function<Result<Labels>(const Entry&)> labels_of;
+};
+
+enum class DropReason {
+  kUnplanned,        ///< No plan needs its metric.
+  kDuplicate,        ///< Already held.
+  kTooOld,           ///< Before anything that retention keeps.
+  kNativeHistogram,  ///< Its metric is forwarded from now on.
+  kMemoryLimit,      ///< Leaves a hole.
+  kConflict,         ///< Another value is held for the same time. Invalid.
+  kTooFarAhead,      ///< More than ten minutes past the clock. Invalid.
+  kInvalidLabels,    ///< Invalid.
+};
+constexpr std::array<std::string_view, 8> kDropReasonNames = {"unplanned",        "duplicate",     "too_old",
+                                                              "native_histogram", "memory_limit",  "conflict",
+                                                              "too_far_ahead",    "invalid_labels"};
+
+/// What became of a batch's samples.
+struct WriteOutcome {
+  std::uint64_t accepted = 0;
+  std::array<std::uint64_t, kDropReasonNames.size()> dropped{};  ///< Indexed by DropReason.
+  std::string first_invalid;  ///< Empty unless a sample was invalid, which the sender is told with a 400.
+
+  void drop(DropReason reason, std::uint64_t samples) {
+    dropped[static_cast<std::size_t>(reason)] += samples;
+  }
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "promql/eval/evaluator.h"
+
+namespace sketchcar {
+
+/// The body of a successful query response, byte for byte as Prometheus writes it.
+std::string to_json(const Answer& answer);
+
+/// The body of a failed one. `error_type` is Prometheus's: "bad_data", "execution", "timeout" and so on.
+std::string error_json(std::string_view error_type, std::string_view message);
+
+}  // namespace sketchcar

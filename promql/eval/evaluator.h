@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "promql/eval/source.h"
+#include "promql/model/guarantee.h"
+
+namespace sketchcar {
+
+struct Query {
+  ExprPtr expr;
+  Grid grid;
+  bool is_instant = false;  ///< Then the grid has one time.
+  Dialect dialect;
+  AccuracyTarget target;
+  std::size_t max_points = 50'000'000;  ///< In any one intermediate result; past it comes kTooLarge.
+  std::function<bool()> is_overdue;     ///< Optional. Polled now and then; true ends in kTimeout.
+};
+
+struct Answer {
+  ValueType type = ValueType::kVector;  ///< The API's resultType: kMatrix for every range query.
+  /// Columns follow `grid`. Rows are in the order of the response, and none is absent throughout.
+  Matrix matrix;
+  Grid grid;
+  std::string text;  ///< The value, where the type is kString.
+  Guarantee guarantee;
+  bool used_upstream = false;
+  std::vector<std::string> warnings;
+  std::vector<std::string> infos;
+};
+
+/// Answers `query` within its target: approximately if that can be certified, otherwise exactly. What
+/// `source` lacks is asked of `upstream`, which may be null. Any failure means that the whole query should
+/// be forwarded. kExecution carries the error that Prometheus would give.
+Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream);
+
+/// The exact value of a scalar or instant-vector expression from `source` alone, rows in any order.
+Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
+                                Source& source);
+
+/// The times of `grid` at which `source` alone seems able to give the value of `expr`.
+TimeSet local_times(const Expr& expr, const Grid& grid, const Dialect& dialect, Source& source,
+                    Precision precision);
+
+/// Fails with kUnsupported, naming the construct, if any part of `expr` is never evaluated locally.
+Status check_supported(const Expr& expr, const Dialect& dialect);
+
+}  // namespace sketchcar

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "promql/functions/window_function.h"
+#include "promql/model/matrix.h"
+#include "promql/model/result.h"
+#include "promql/model/time_set.h"
+#include "promql/parser/ast.h"
+
+namespace sketchcar {
+
+enum class Precision { kExact, kMayApproximate };
+
+/// One function applied to each series that a selector matches: the leaf of every query.
+struct SeriesRead {
+  const Selector& selector;
+  const WindowFunction& function;
+  Windows windows;
+};
+
+/// How the evaluator reads what has been kept. One object serves one query, on one thread.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// The window ends for which read() is worth trying; only those of `request` are meaningful. Cheap.
+  virtual TimeSet readable(const SeriesRead& request) = 0;
+
+  /// Gives `sink` each matching series that has a value at some step, once, in any order, with its metric
+  /// name. Rows are exact under Precision::kExact. May fail with kNotCovered or kInexact even for readable
+  /// times, and even after giving some rows.
+  virtual Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) = 0;
+
+  /// The times of `grid` at which the value of `expr` itself is in a table. Cheap.
+  virtual TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) = 0;
+
+  /// The value of `expr` on a grid that is wholly tabulated. If this fails, its operands may still serve.
+  virtual Result<Matrix> read_table(const Expr& expr, const Grid& grid, Precision precision) = 0;
+
+  /// Why `request` is not wholly readable, as kNotCovered in words for the user.
+  virtual Error explain_gap(const SeriesRead& request) = 0;
+};
+
+/// Prometheus, as the evaluator sees it.
+class Upstream {
+ public:
+  virtual ~Upstream() = default;
+  /// The value of a scalar or instant-vector expression at each time of `grid`.
+  /// Fails with kUnsupported where the reply holds native histograms.
+  virtual Result<Matrix> evaluate(const Expr& expr, const Grid& grid) = 0;
+};
+
+}  // namespace sketchcar

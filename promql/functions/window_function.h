@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "promql/model/dialect.h"
+#include "promql/model/matrix.h"
+#include "promql/model/window_summary.h"
+
+namespace sketchcar {
+
+/// The windows of one length over which a function is evaluated.
+struct Windows {
+  Grid ends;                          ///< Evaluation times, with `offset` and `@` already applied.
+  Millis length = 0;                  ///< As written in the query; the lookback for an instant selector.
+  Millis offset = 0;                  ///< How far each evaluation time lies after its window's end.
+  std::span<const double> parameter;  ///< The function's scalar argument at each step, if it has one.
+  Dialect dialect;
+
+  TimeRange at(std::size_t step) const { return {ends.at(step) - dialect.reach(length), ends.at(step)}; }
+  TimeRange span() const { return {at(0).first, ends.end()}; }
+};
+
+/// A function from one series' samples in a window to one value.
+struct WindowFunction {
+  std::string_view name;
+  bool keeps_metric_name = false;
+  /// Only the instant selectors do. For the others, over_samples() must be given none.
+  bool reads_stale_markers = false;
+
+  /// Fills `out` with a value, or absent_value(), for each window. `samples` may reach beyond them.
+  void (*over_samples)(SampleSpan samples, const Windows& windows, std::span<double> out) = nullptr;
+
+  /// Null where no summary is enough. Gives what over_samples() would for window `step`, from a summary of
+  /// just that window with at least `parts`; or nothing where it cannot be sure, as after an overflow.
+  std::optional<double> (*from_summary)(const WindowSummary& summary, const Windows& windows,
+                                        std::size_t step) = nullptr;
+  SummaryParts parts = 0;
+};
+
+/// The function of a range vector that PromQL calls `name`, or null.
+const WindowFunction* find_window_function(std::string_view name);
+
+/// An instant selector, as a function of the lookback window: the newest value unless it is stale.
+const WindowFunction& instant_value();
+/// Likewise for timestamp(selector): that sample's time in seconds.
+const WindowFunction& instant_timestamp();
+
+}  // namespace sketchcar
