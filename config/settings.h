@@ -39,6 +39,11 @@ struct IngestSettings {
   std::optional<std::map<std::string, std::string>> external_labels;
 };
 
+struct BackfillSettings {
+  std::size_t samples_per_request = 4'000'000;  ///< Each request's stretch is sized to hold about this many.
+  double max_load = 1;  ///< The share of time that a request is in flight; the rest is spent in pauses.
+};
+
 struct LimitSettings {
   std::size_t max_body_bytes = 32 * kMebibyte;
   std::size_t max_decoded_bytes = 32 * kMebibyte;
@@ -65,6 +70,7 @@ struct Settings {
   std::optional<UpstreamSettings> upstream;
   StorageSettings storage;
   IngestSettings ingest;
+  BackfillSettings backfill;
   LimitSettings limits;
   QueryOptions defaults;
   std::optional<PrometheusVersion> prometheus_version;  ///< Upstream's own version comes first.

@@ -37,6 +37,7 @@ struct StoreStatus {
   std::size_t pane_bytes = 0;
   std::size_t table_bytes = 0;
   std::size_t tables = 0;
+  Millis missing_length = 0;  ///< What backfill has yet to fetch, summed over the metrics.
   bool is_settled = true;  ///< Nothing is left to fetch, and maintain() has nothing to build.
 };
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "config/settings.h"
+#include "precompute/write_batch.h"
+#include "sidecar/http/message.h"
+
+namespace sketchcar {
+
+/// Answers `POST /api/v1/write`. Safe on any thread.
+class WriteReceiver {
+ public:
+  /// Applies a decoded batch, as Store::write() does.
+  using Apply = std::function<WriteOutcome(const WriteBatch&)>;
+
+  WriteReceiver(const LimitSettings& limits, Apply apply);
+  ~WriteReceiver();
+
+  /// A label that has one of these values is stripped from each series that is first seen from now on.
+  void set_external_labels(std::map<std::string, std::string> labels);
+
+  /// 204; or 400, 413, 415 or 503 with the cause as text. A 400 for some samples keeps the others.
+  HttpResponse receive(const HttpRequest& request);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace sketchcar
