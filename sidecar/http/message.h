@@ -7,6 +7,8 @@
 
 namespace sketchcar {
 
+bool equals_ignoring_case(std::string_view a, std::string_view b);  // In ASCII.
+
 /// Header fields in the order received. Names compare without regard to case.
 class Headers {
  public:
@@ -37,5 +39,8 @@ struct HttpResponse {
   Headers headers;
   std::string body;
 };
+
+HttpResponse text_response(int status, std::string text);  // Ends the text with a newline.
+HttpResponse json_response(int status, std::string json);
 
 }  // namespace sketchcar
