@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it. Moves to the project's root and provides what they need from Debian.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# shellcheck disable=SC2034  # Used by the scripts that source this file.
+{
+  BUILD_PACKAGES=(
+    ccache cmake g++ ninja-build pkg-config protobuf-compiler
+    libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libprotobuf-dev libprotozero-dev libre2-dev
+    libsnappy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev
+    zlib1g-dev
+  )
+  TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
+  TEST_PACKAGES=(libgmock-dev libgtest-dev)
+  LINT_PACKAGES=(black clang-format-19 clang-tidy-19 git mypy python3-typeshed shellcheck)
+}
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    fail "there is no sudo here; run this as root, then try again: $*"
+  fi
+}
+
+# install_packages NAME...: installs those that are missing.
+install_packages() {
+  command -v dpkg-query >/dev/null || fail "these scripts need Debian; elsewhere, install the like of: $*"
+  local name missing=()
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] || missing+=("$name")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing Debian packages: ${missing[*]}" >&2
+  as_root apt-get -qq update
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
+}
+
+# provide_server VARIABLE NAME: exports the path of the server NAME in VARIABLE, unless that is set already.
+# Installing a server's package would start it as a service, so one that is not on PATH is unpacked under build/.
+provide_server() {
+  local variable=$1 name=$2 folder=$PWD/build/servers/$2 program
+  if [[ -n ${!variable:-} ]]; then
+    program=$(command -v "${!variable}") || fail "$variable names '${!variable}', which is not a program"
+  elif ! program=$(command -v "$name"); then
+    [[ -d $folder ]] || unpack_package "$name" "$folder"
+    program=$(PATH=$folder/usr/bin:$folder/usr/sbin command -v "$name") || fail "$folder holds no $name; remove it"
+  fi
+  export "$variable=$(realpath --no-symlinks "$program")"
+}
+
+# unpack_package NAME FOLDER: the folder appears only once it is complete.
+unpack_package() {
+  local name=$1 folder=$2 partial=$2.partial
+  echo "Downloading Debian's $name into ${folder#"$PWD"/} (not installing it)" >&2
+  rm -rf "$partial"
+  mkdir -p "$partial"
+  if ! (cd "$partial" && apt-get -qq download "$name" 2>/dev/null); then
+    as_root apt-get -qq update
+    (cd "$partial" && apt-get -qq download "$name")
+  fi
+  dpkg-deb --extract "$partial"/*.deb "$partial"
+  rm "$partial"/*.deb
+  mv "$partial" "$folder"
+}
