@@ -1,0 +1,145 @@
+#include "precompute/samples/bit_packing.h"
+
+#include <algorithm>
+
+#include "precompute/encoding/cpu_dispatch.h"
+
+namespace sketchcar {
+namespace {
+
+using FourWords = std::uint64_t __attribute__((vector_size(32)));
+
+/// One load holds any offset up to this width, wherever in a byte it starts. Wider ones get whole words.
+constexpr unsigned kMaxShiftedWidth = 56;
+/// One load holds four offsets up to this width.
+constexpr unsigned kMaxNarrowWidth = 15;
+
+constexpr std::uint64_t mask_of(unsigned width) {
+  return width == 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;
+}
+
+/// An index and a varint, and a little for being slower to read than an offset.
+constexpr std::size_t patch_bits(unsigned width) { return 8 + 8 * ((width + 6) / 7) + 2; }
+
+bool are_equal(Words words) {
+  return words.size() < 2 || std::memcmp(words.data(), words.data() + 1, words.size_bytes() - 8) == 0;
+}
+
+/// The median of a few words, which outliers cannot drag away.
+std::uint64_t typical_word(Words words) {
+  std::array<std::int64_t, 7> picks{};
+  for (std::size_t i = 0; i < picks.size(); ++i) {
+    picks[i] = static_cast<std::int64_t>(words[(2 * i + 1) * words.size() / (2 * picks.size())]);
+  }
+  std::sort(picks.begin(), picks.end());
+  return static_cast<std::uint64_t>(picks[picks.size() / 2]);
+}
+
+/// Weighs each width for the distances from `centre` against patching the words that lie further out.
+SKETCHCAR_CPU_CLONES BlockPlan plan_around(Words words, std::uint64_t centre) {
+  std::array<std::uint32_t, 65> words_of_width{};
+  std::uint64_t all_distances = 0;
+  for (const std::uint64_t word : words) {
+    const std::uint64_t distance = zigzag(word - centre);
+    ++words_of_width[std::bit_width(distance)];
+    all_distances |= distance;
+  }
+  auto reach = static_cast<unsigned>(std::bit_width(all_distances));
+  std::size_t reach_patch_bits = 0;
+  std::size_t patches = 0;
+  for (unsigned width = reach; width > 0; --width) {
+    patches += words_of_width[width] * patch_bits(width);
+    if (words.size() * (width - 1) + patches < words.size() * reach + reach_patch_bits) {
+      reach = width - 1;
+      reach_patch_bits = patches;
+    }
+  }
+
+  std::int64_t lowest = 0;
+  std::int64_t highest = 0;
+  const std::uint64_t furthest = mask_of(reach);
+  for (const std::uint64_t word : words) {
+    const auto offset = static_cast<std::int64_t>(zigzag(word - centre) <= furthest ? word - centre : 0);
+    lowest = std::min(lowest, offset);
+    highest = std::max(highest, offset);
+  }
+  auto width = static_cast<unsigned>(
+      std::bit_width(static_cast<std::uint64_t>(highest) - static_cast<std::uint64_t>(lowest)));
+  if (width > kMaxShiftedWidth) width = 64;
+  return {centre + static_cast<std::uint64_t>(lowest), width, words.size() * width + reach_patch_bits};
+}
+
+SKETCHCAR_CPU_CLONES std::uint8_t* pack(Words words, BlockPlan plan, std::uint8_t* out) {
+  const std::uint64_t mask = mask_of(plan.width);
+  std::uint64_t pending = 0;
+  unsigned pending_bits = 0;
+  for (const std::uint64_t word : words) {
+    pending |= ((word - plan.reference) & mask) << pending_bits;
+    std::memcpy(out, &pending, sizeof pending);
+    pending_bits += plan.width;
+    out += pending_bits / 8;
+    pending = plan.width == 64 ? 0 : pending >> (pending_bits & ~7U);
+    pending_bits %= 8;
+  }
+  return pending_bits == 0 ? out : out + 1;
+}
+
+SKETCHCAR_CPU_CLONES void unpack(const std::uint8_t* packed, std::size_t count, unsigned width,
+                                 std::uint64_t reference, std::uint64_t* out) {
+  const std::uint64_t mask = mask_of(width);
+  const std::size_t step = width;
+  if (width <= kMaxNarrowWidth) {
+    const FourWords shifts = {0, step, 2 * step, 3 * step};
+    for (std::size_t i = 0, bit = 0; i < count; i += 4, bit += 4 * step) {
+      const std::uint64_t word = load_word(packed + bit / 8) >> (bit % 8);
+      const FourWords four = ((FourWords{word, word, word, word} >> shifts) & mask) + reference;
+      std::memcpy(out + i, &four, sizeof four);
+    }
+    return;
+  }
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < count; ++i) {
+    out[i] = ((load_word(packed + i * step / 8) >> (i * step % 8)) & mask) + reference;
+  }
+}
+
+}  // namespace
+
+BlockPlan plan_block(Words words) {
+  if (are_equal(words)) return {.reference = words.empty() ? 0 : words[0]};
+  return plan_around(words, typical_word(words));
+}
+
+std::uint8_t* write_block(Words words, const BlockPlan& plan, std::uint8_t* out) {
+  out = write_varint(out, zigzag(plan.reference));
+  *out++ = static_cast<std::uint8_t>(plan.width);
+  if (plan.width != 0) out = pack(words, plan, out);
+  std::uint8_t& patch_count = *out++;
+  patch_count = 0;
+  if (plan.bits == words.size() * plan.width) return out;
+  const std::uint64_t mask = mask_of(plan.width);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::uint64_t offset = words[i] - plan.reference;
+    if (offset <= mask) continue;
+    *out++ = static_cast<std::uint8_t>(i);
+    out = write_varint(out, zigzag(offset));
+    ++patch_count;
+  }
+  return out;
+}
+
+void read_block(ByteReader& in, std::size_t count, std::uint64_t* out) {
+  const std::uint64_t reference = unzigzag(in.varint());
+  const unsigned width = in.byte();
+  if (width > kMaxShiftedWidth && width != 64) in.fail();
+  const std::uint8_t* const packed = in.take((count * width + 7) / 8);
+  if (!in.ok()) return;
+  unpack(packed, count, width, reference, out);
+  for (unsigned patches = in.byte(); patches > 0; --patches) {
+    const std::size_t index = in.byte();
+    if (index >= count) return in.fail();
+    out[index] = reference + unzigzag(in.varint());
+  }
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "precompute/encoding/byte_stream.h"
+
+namespace sketchcar {
+
+// A block is up to kMaxBlockWords integers, stored as offsets of one width from a reference, with patches
+// for the few that would widen the rest (PFOR; Zukowski, Heman, Nes and Boncz, 2006). All arithmetic wraps,
+// so any 64 bits survive. chunk.h gives the layout.
+
+constexpr std::size_t kMaxBlockWords = 128;
+/// Loops run in whole vectors, so they may touch this many words past the last.
+constexpr std::size_t kSpareWords = 4;
+/// Loads and stores are whole words, so this many bytes past a block must be addressable.
+constexpr std::size_t kSpareBytes = 8;
+constexpr std::size_t kMaxBlockBytes = 2 + kMaxVarintBytes + kMaxBlockWords * (8 + 1 + kMaxVarintBytes);
+
+using Words = std::span<const std::uint64_t>;
+using WordArray = std::array<std::uint64_t, kMaxBlockWords + kSpareWords>;
+
+struct BlockPlan {
+  std::uint64_t reference = 0;
+  unsigned width = 0;
+  std::size_t bits = 0;  ///< About what the offsets and patches take. Zero only if all words are equal.
+};
+
+BlockPlan plan_block(Words words);
+/// Returns the end of what it wrote.
+std::uint8_t* write_block(Words words, const BlockPlan& plan, std::uint8_t* out);
+/// Fails `in` on damage, leaving anything in `out`.
+void read_block(ByteReader& in, std::size_t count, std::uint64_t* out);
+
+}  // namespace sketchcar

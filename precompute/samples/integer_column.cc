@@ -1,0 +1,64 @@
+#include "precompute/samples/integer_column.h"
+
+#include "precompute/encoding/cpu_dispatch.h"
+
+namespace sketchcar {
+namespace {
+
+enum Shape : std::uint8_t { kLine = 0, kSteps = 1 };
+
+std::uint8_t* write_shaped(Shape shape, std::uint64_t parameter, Words words, const BlockPlan& plan,
+                           std::uint8_t* out) {
+  *out++ = shape;
+  return write_block(words, plan, write_varint(out, zigzag(parameter)));
+}
+
+SKETCHCAR_CPU_CLONES void add_line(std::uint64_t slope, std::size_t count, std::uint64_t* words) {
+  using FourWords = std::uint64_t __attribute__((vector_size(32)));
+  FourWords line = {0, slope, 2 * slope, 3 * slope};
+  for (std::size_t i = 0; i < count; i += 4, line += 4 * slope) {
+    FourWords four;
+    std::memcpy(&four, words + i, sizeof four);
+    four += line;
+    std::memcpy(words + i, &four, sizeof four);
+  }
+}
+
+void add_up_steps(std::uint64_t first, std::size_t count, std::uint64_t* words) {
+  words[0] = first;
+#pragma GCC unroll 8
+  for (std::size_t i = 1; i < count; ++i) words[i] = first += words[i];
+}
+
+}  // namespace
+
+std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out) {
+  WordArray step_array;
+  for (std::size_t i = 1; i < words.size(); ++i) step_array[i - 1] = words[i] - words[i - 1];
+  const Words steps(step_array.data(), words.size() - 1);
+  const BlockPlan by_steps = plan_block(steps);
+  if (by_steps.bits == 0) return write_shaped(kLine, by_steps.reference, words, {.reference = words[0]}, out);
+
+  WordArray residual_array;
+  for (std::size_t i = 0; i < words.size(); ++i) residual_array[i] = words[i] - slope * i;
+  const Words residuals(residual_array.data(), words.size());
+  const BlockPlan by_line = plan_block(residuals);
+  return by_line.bits <= by_steps.bits ? write_shaped(kLine, slope, residuals, by_line, out)
+                                       : write_shaped(kSteps, words[0], steps, by_steps, out);
+}
+
+void read_column(ByteReader& in, std::size_t count, std::uint64_t* out) {
+  const std::uint8_t shape = in.byte();
+  const std::uint64_t parameter = unzigzag(in.varint());
+  if (shape == kLine) {
+    read_block(in, count, out);
+    if (parameter != 0) add_line(parameter, count, out);
+  } else if (shape == kSteps) {
+    read_block(in, count - 1, out + 1);
+    add_up_steps(parameter, count, out);
+  } else {
+    in.fail();
+  }
+}
+
+}  // namespace sketchcar

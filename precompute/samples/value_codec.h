@@ -1,0 +1,18 @@
+#pragma once
+
+#include "precompute/samples/integer_column.h"
+
+namespace sketchcar {
+
+// Stores doubles as integers: decimal digits where people or counters made the values (after ALP; Afroozeh,
+// Kuffo and Boncz, 2023), and their own bits otherwise. Whatever the integers fail to give back, from a last
+// bit of rounding to a stale marker, is put right by a block of corrections. chunk.h gives the layout.
+
+constexpr std::size_t kMaxValuesBytes = 2 + kMaxColumnBytes + kMaxBlockBytes;
+
+/// Requires 1 to kMaxBlockWords values. Returns the end of what it wrote.
+std::uint8_t* write_values(std::span<const double> values, std::uint8_t* out);
+/// Requires count >= 1, and kSpareWords of room past it. Fails `in` on damage.
+void read_values(ByteReader& in, std::size_t count, double* out);
+
+}  // namespace sketchcar

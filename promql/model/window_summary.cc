@@ -1,0 +1,166 @@
+#include "promql/model/window_summary.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sketchcar {
+namespace {
+
+using Values = std::span<const double>;
+
+SummaryParts with_implied(SummaryParts parts) {
+  if ((parts & kVariancePart) != 0) parts |= kSumPart | kExtremesPart;
+  if ((parts & kCounterPart) != 0) parts |= kEndsPart;
+  return parts;
+}
+
+/// The view lasts until this thread's next call.
+SampleSpan without_stale_markers(SampleSpan samples) {
+  if (std::none_of(samples.values.begin(), samples.values.end(), [](double v) { return is_stale(v); })) {
+    return samples;
+  }
+  thread_local SampleBuffer kept;
+  kept.clear();
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    if (!is_stale(samples.values[i])) kept.push_back(samples[i]);
+  }
+  return kept.span();
+}
+
+/// Knuth's TwoSum finds the same rounding errors as CompensatedSum::add without a branch, but only while
+/// everything stays finite.
+CompensatedSum sum_if_finite(Values values) {
+  CompensatedSum total;
+  for (const double value : values) {
+    const double next = total.sum + value;
+    const double taken = next - total.sum;
+    total.compensation += (total.sum - (next - taken)) + (value - taken);
+    total.sum = next;
+  }
+  return total;
+}
+
+void summarise_sum(Values values, WindowSummary& summary) {
+  summary.sum = sum_if_finite(values);
+  if (std::isfinite(summary.sum.value())) return;
+  summary.sum = {};
+  for (const double value : values) {
+    if (std::isfinite(value)) {
+      summary.sum.add(value);
+    } else if (std::isnan(value)) {
+      summary.specials |= WindowSummary::kHasNan;
+    } else {
+      summary.specials |=
+          value > 0 ? WindowSummary::kHasPositiveInfinity : WindowSummary::kHasNegativeInfinity;
+    }
+  }
+}
+
+void summarise_extremes(Values values, WindowSummary& summary) {
+  auto at = std::find_if(values.begin(), values.end(), [](double value) { return !std::isnan(value); });
+  if (at == values.end()) return;
+  double min = *at;
+  double max = *at;
+  for (; at != values.end(); ++at) {  // A NaN loses both comparisons.
+    min = *at < min ? *at : min;
+    max = *at > max ? *at : max;
+  }
+  summary.min = min;
+  summary.max = max;
+}
+
+/// The corrected two-pass formula (Chan, Golub and LeVeque, 1983).
+double squared_deviations_of(Values values, double mean) {
+  double squares = 0;
+  double drift = 0;
+  for (const double value : values) {
+    drift += value - mean;
+    squares += (value - mean) * (value - mean);
+  }
+  return squares - drift * (drift / static_cast<double>(values.size()));
+}
+
+void count_step(double from, double to, WindowSummary& summary) {
+  if (to < from) [[unlikely]] {
+    summary.lost_to_resets.add(from);
+    ++summary.resets;
+  }
+  const bool are_both_nan = std::isnan(from) && std::isnan(to);
+  summary.changes += static_cast<std::uint64_t>(to != from) - static_cast<std::uint64_t>(are_both_nan);
+}
+
+/// To twice a double's precision, since two means may differ by far less than their size.
+CompensatedSum mean_of(const WindowSummary& summary) {
+  const auto count = static_cast<double>(summary.count);
+  const double rounded = summary.sum.sum / count;
+  return {rounded, (std::fma(-rounded, count, summary.sum.sum) + summary.sum.compensation) / count};
+}
+
+double merged_squared_deviations(const WindowSummary& a, const WindowSummary& b) {
+  if (a.min == b.max && a.max == b.min) return 0;  // All values are equal.
+  const CompensatedSum mean_a = mean_of(a);
+  const CompensatedSum mean_b = mean_of(b);
+  const double gap = (mean_b.sum - mean_a.sum) + (mean_b.compensation - mean_a.compensation);
+  const auto count_a = static_cast<double>(a.count);
+  const auto count_b = static_cast<double>(b.count);
+  return a.squared_deviations + b.squared_deviations + gap * gap * (count_a * count_b / (count_a + count_b));
+}
+
+}  // namespace
+
+WindowSummary WindowSummary::of(SampleSpan samples, SummaryParts parts) {
+  WindowSummary summary;
+  if (!samples.empty() && is_stale(samples.values.back())) summary.stale_time = samples.times.back();
+  samples = without_stale_markers(samples);
+  if (samples.empty()) return summary;
+
+  parts = with_implied(parts);
+  const Values values = samples.values;
+  summary.count = samples.size();
+  summary.first = samples[0];
+  summary.last = samples[samples.size() - 1];
+  if (samples.size() >= 2) summary.previous = samples[samples.size() - 2];
+  if ((parts & kSumPart) != 0) summarise_sum(values, summary);
+  if ((parts & kExtremesPart) != 0) summarise_extremes(values, summary);
+  if ((parts & kVariancePart) != 0 && summary.min != summary.max) {
+    summary.squared_deviations =
+        squared_deviations_of(values, summary.sum.value() / static_cast<double>(summary.count));
+  }
+  if ((parts & kCounterPart) != 0) {
+    for (std::size_t i = 1; i < values.size(); ++i) count_step(values[i - 1], values[i], summary);
+  }
+  return summary;
+}
+
+void WindowSummary::append(const WindowSummary& later, SummaryParts parts) {
+  if (later.count == 0) {
+    stale_time = std::max(stale_time, later.stale_time);
+    return;
+  }
+  if (count == 0) {
+    *this = later;
+    return;
+  }
+  parts = with_implied(parts);
+  if ((parts & kVariancePart) != 0) squared_deviations = merged_squared_deviations(*this, later);
+  if ((parts & kSumPart) != 0) {
+    sum.add(later.sum);
+    specials |= later.specials;
+  }
+  if ((parts & kExtremesPart) != 0) {
+    if (later.min < min || std::isnan(min)) min = later.min;
+    if (later.max > max || std::isnan(max)) max = later.max;
+  }
+  if ((parts & kCounterPart) != 0) {
+    count_step(last.value, later.first.value, *this);
+    if (later.resets != 0) lost_to_resets.add(later.lost_to_resets);
+    resets += later.resets;
+    changes += later.changes;
+  }
+  previous = later.count >= 2 ? later.previous : last;
+  last = later.last;
+  count += later.count;
+  stale_time = later.stale_time;
+}
+
+}  // namespace sketchcar
