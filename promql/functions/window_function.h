@@ -22,6 +22,13 @@ struct Windows {
   TimeRange span() const { return {at(0).first, ends.end()}; }
 };
 
+/// What becomes of the intervals of a subquery's approximate values.
+enum class IntervalRule {
+  kNeedsExact,
+  kMonotone,  ///< Never falls as a value rises, so it maps interval ends to interval ends.
+  kIgnoresValues,
+};
+
 /// A function from one series' samples in a window to one value.
 struct WindowFunction {
   std::string_view name;
@@ -37,6 +44,8 @@ struct WindowFunction {
   std::optional<double> (*from_summary)(const WindowSummary& summary, const Windows& windows,
                                         std::size_t step) = nullptr;
   SummaryParts parts = 0;
+
+  IntervalRule interval_rule = IntervalRule::kNeedsExact;
 };
 
 /// The function of a range vector that PromQL calls `name`, or null.

@@ -1,0 +1,50 @@
+// resets and changes: how many neighbouring samples differ in some way.
+
+#include <array>
+
+#include "promql/functions/window/families.h"
+#include "promql/functions/window/walk.h"
+
+namespace sketchcar {
+namespace {
+
+bool is_reset(double before, double after) { return after < before; }
+bool is_change(double before, double after) {
+  return after != before && !(std::isnan(before) && std::isnan(after));
+}
+
+template <bool (*kCounts)(double, double)>
+void count_pairs(SampleSpan all, const Windows& windows, std::span<double> out) {
+  const SampleSpan samples = all.within(windows.span());
+  thread_local std::vector<std::size_t> scratch;
+  scratch.resize(samples.size());
+  const std::span<std::size_t> up_to = scratch;
+  for (std::size_t i = 1; i < samples.size(); ++i) {
+    up_to[i] = up_to[i - 1] + (kCounts(samples.values[i - 1], samples.values[i]) ? 1 : 0);
+  }
+  walk_windows(samples, windows, 1, out, [&](Extent extent, std::size_t) {
+    return static_cast<double>(up_to[extent.to - 1] - up_to[extent.from]);
+  });
+}
+
+template <std::uint64_t WindowSummary::* kCount>
+std::optional<double> counted(const WindowSummary& summary, const Windows&, std::size_t) {
+  return summary.count == 0 ? absent_value() : static_cast<double>(summary.*kCount);
+}
+
+constexpr std::array kFunctions{
+    WindowFunction{.name = "resets",
+                   .over_samples = count_pairs<is_reset>,
+                   .from_summary = counted<&WindowSummary::resets>,
+                   .parts = kEndsPart | kCounterPart},
+    WindowFunction{.name = "changes",
+                   .over_samples = count_pairs<is_change>,
+                   .from_summary = counted<&WindowSummary::changes>,
+                   .parts = kEndsPart | kCounterPart},
+};
+
+}  // namespace
+
+std::span<const WindowFunction> change_functions() { return kFunctions; }
+
+}  // namespace sketchcar

@@ -1,0 +1,68 @@
+// min_over_time and max_over_time, which are NaN only where every value is.
+
+#include <array>
+
+#include "promql/functions/statistics.h"
+#include "promql/functions/window/families.h"
+#include "promql/functions/window/walk.h"
+
+namespace sketchcar {
+namespace {
+
+/// Passes over NaN with no branch, at the price of not telling "all NaN" from "all kWorst".
+template <bool kIsMax>
+struct Extreme {
+  static constexpr double kWorst = kIsMax ? -kInfiniteValue : kInfiniteValue;
+  double best = kWorst;
+
+  void take(double value) { best = kIsMax ? std::max(best, value) : std::min(best, value); }
+  void add(Sample sample, Sample) { take(sample.value); }
+  void merge(const Extreme& other) { take(other.best); }
+};
+
+template <bool kIsMax>
+double extreme_of(std::span<const double> values) {
+  std::array<Extreme<kIsMax>, 4> lanes;  // Independent, so that the processor overlaps them.
+  std::size_t i = 0;
+  for (; i + lanes.size() <= values.size(); i += lanes.size()) {
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane].take(values[i + lane]);
+  }
+  Extreme<kIsMax> whole;
+  for (; i < values.size(); ++i) whole.take(values[i]);
+  for (const Extreme<kIsMax>& lane : lanes) whole.merge(lane);
+  const bool is_found = whole.best != whole.kWorst || std::ranges::count(values, whole.kWorst) > 0;
+  return is_found ? whole.best : kNotANumber;
+}
+
+template <bool kIsMax>
+void extreme_over_time(SampleSpan samples, const Windows& windows, std::span<double> out) {
+  fold_windows<Extreme<kIsMax>>(
+      samples, windows, 1, out,
+      [](SampleSpan window, std::size_t) { return extreme_of<kIsMax>(window.values); },
+      [](const Extreme<kIsMax>& fold, Sample, double, std::size_t) {
+        return fold.best != fold.kWorst ? std::optional(fold.best) : std::nullopt;
+      });
+}
+
+template <bool kIsMax>
+std::optional<double> of_summary(const WindowSummary& summary, const Windows&, std::size_t) {
+  if (summary.count == 0) return absent_value();
+  return kIsMax ? summary.max : summary.min;
+}
+
+template <bool kIsMax>
+constexpr WindowFunction extreme(std::string_view name) {
+  return {.name = name,
+          .over_samples = extreme_over_time<kIsMax>,
+          .from_summary = of_summary<kIsMax>,
+          .parts = kExtremesPart,
+          .interval_rule = IntervalRule::kMonotone};
+}
+
+constexpr std::array kFunctions{extreme<false>("min_over_time"), extreme<true>("max_over_time")};
+
+}  // namespace
+
+std::span<const WindowFunction> extreme_functions() { return kFunctions; }
+
+}  // namespace sketchcar

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "promql/functions/window_function.h"
+
+namespace sketchcar {
+
+inline double to_seconds(Millis time) { return static_cast<double>(time) / 1000; }
+
+/// The samples of one window, as indices from `from` up to but not including `to`.
+struct Extent {
+  std::size_t from = 0;
+  std::size_t to = 0;
+
+  std::size_t size() const { return to - from; }
+  SampleSpan of(SampleSpan samples) const { return samples.slice(from, size()); }
+};
+
+/// Follows one edge of a moving window. Scrapes are regular, so it first tries the stride that it last took.
+class WindowEdge {
+ public:
+  WindowEdge(std::span<const Millis> times, Millis start)
+      : times_(times),
+        at_(static_cast<std::size_t>(std::upper_bound(times.begin(), times.end(), start) - times.begin())) {}
+
+  /// The index of the first sample after `time`, which must not fall from call to call.
+  std::size_t first_after(Millis time) {
+    std::size_t next = std::min(at_ + stride_, times_.size());
+    while (next < times_.size() && times_[next] <= time) ++next;
+    while (next > 0 && times_[next - 1] > time) --next;
+    stride_ = next - at_;
+    at_ = next;
+    return next;
+  }
+
+ private:
+  std::span<const Millis> times_;
+  std::size_t at_;
+  std::size_t stride_ = 0;
+};
+
+/// Sets out[step] to value_of(extent, step) for each window with at least `fewest` samples, in order.
+template <typename ValueOf>
+void walk_windows(SampleSpan samples, const Windows& windows, std::size_t fewest, std::span<double> out,
+                  ValueOf value_of) {
+  const Millis behind = windows.dialect.reach(windows.length) + 1;
+  const Grid ends = windows.ends;
+  WindowEdge left(samples.times, ends.start - behind);
+  WindowEdge right(samples.times, ends.start);
+  Millis end = ends.start;
+  for (std::size_t step = 0; step < ends.count; ++step, end += ends.step) {
+    const Extent extent{left.first_after(end - behind), right.first_after(end)};
+    out[step] = extent.to >= extent.from + fewest ? value_of(extent, step) : absent_value();
+  }
+}
+
+/// Whether carrying state from window to window beats starting each afresh.
+inline bool overlap_heavily(const Windows& windows) {
+  constexpr Millis kOverlap = 4;
+  return windows.ends.count >= kOverlap && windows.length / kOverlap >= windows.ends.step;
+}
+
+/// Folds a sliding window in constant amortised time by the two-stack method. It never subtracts, so a value
+/// that has left the window, however large or NaN, leaves no trace.
+///
+/// A Fold starts empty and has add(sample, anchor) and merge(other), in any order. The anchor is one of the
+/// window's own samples, from which a fold may measure to keep its sums small.
+template <typename Fold>
+class SlidingFold {
+ public:
+  explicit SlidingFold(SampleSpan samples) : samples_(samples), suffixes_(scratch()) {}
+
+  /// Requires a window that is not empty and has moved only forward.
+  Fold over(Extent extent) {
+    if (extent.from >= pivot_) restart(extent);
+    Fold newer = newer_;
+    for (std::size_t i = reached_; i < extent.to; ++i) newer.add(samples_[i], anchor_);
+    newer_ = newer;
+    reached_ = extent.to;
+    newer.merge(suffixes_[pivot_ - 1 - extent.from]);
+    return newer;
+  }
+  Sample anchor() const { return anchor_; }
+
+ private:
+  static std::vector<Fold>& scratch() {
+    thread_local std::vector<Fold> suffixes;
+    return suffixes;
+  }
+
+  void restart(Extent extent) {
+    pivot_ = reached_ = extent.to;
+    anchor_ = samples_[pivot_ - 1];
+    newer_ = {};
+    if (suffixes_.size() < extent.size()) suffixes_.resize(extent.size());
+    Fold suffix;
+    for (std::size_t back = 0; back < extent.size(); ++back) {
+      suffix.add(samples_[pivot_ - 1 - back], anchor_);
+      suffixes_[back] = suffix;
+    }
+  }
+
+  SampleSpan samples_;
+  std::vector<Fold>& suffixes_;  // Entry k folds the k + 1 samples before the pivot.
+  Fold newer_;                   // From the pivot up to reached_.
+  Sample anchor_;
+  std::size_t pivot_ = 0;
+  std::size_t reached_ = 0;
+};
+
+/// Evaluates a function that has two forms. in_order(samples, step) is the reference, with Prometheus's order
+/// of operations. from_fold(fold, anchor, count, step) serves overlapping windows, and gives nothing where
+/// its rounding might stray from the reference.
+template <typename Fold, typename InOrder, typename FromFold>
+void fold_windows(SampleSpan samples, const Windows& windows, std::size_t fewest, std::span<double> out,
+                  InOrder in_order, FromFold from_fold) {
+  const bool slides = overlap_heavily(windows);
+  SlidingFold<Fold> sliding(samples);
+  walk_windows(samples, windows, fewest, out, [&](Extent extent, std::size_t step) {
+    if (slides) {
+      const Fold fold = sliding.over(extent);
+      const std::optional<double> value =
+          from_fold(fold, sliding.anchor(), static_cast<double>(extent.size()), step);
+      if (value) return *value;
+    }
+    return in_order(extent.of(samples), step);
+  });
+}
+
+}  // namespace sketchcar
