@@ -1,0 +1,111 @@
+"""Runs Prometheus and Sketchcar on a generated fleet, and compares them on each panel of a dashboard."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from testbed import TestbedError
+from testbed.client import Response
+from testbed.comparison import EXACT_RELATIVE, Verdict, compare
+from testbed.dashboard import Panel, read_panels
+from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
+from testbed.loadgen import add_fleet_arguments
+
+_HEADINGS = ("Panel", "Prometheus", "Sketchcar", "Speed-up", "Source", "Stated bound", "Measured error")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    title: str
+    theirs: Response
+    ours: Response
+    verdict: Verdict
+
+    @staticmethod
+    def of(title: str, theirs: Response, ours: Response) -> "Measurement":
+        verdict = compare(theirs, ours)
+        if verdict.points == 0 and not verdict.faults:
+            verdict.faults.append("there was no value to compare")
+        return Measurement(title, theirs, ours, verdict)
+
+    def cells(self) -> Sequence[str]:
+        speed_up = self.theirs.seconds / self.ours.seconds
+        bound, error = self.verdict.guarantee.relative, self.verdict.error
+        return (
+            self.title,
+            f"{self.theirs.seconds * 1000:,.1f} ms",
+            f"{self.ours.seconds * 1000:,.1f} ms",
+            f"{speed_up:,.0f}x" if speed_up >= 10 else f"{speed_up:.1f}x",
+            self.ours.source or "none",
+            f"{bound:.2%}" if bound else "exact",
+            "WRONG" if self.verdict.faults else f"{error:.2%}" if error > EXACT_RELATIVE else "0",
+        )
+
+
+def measure(stack: DemoStack, panel: Panel, end: int) -> Measurement:
+    """Asks each server once, so neither has seen the query before."""
+    when = panel.range_ending(end)
+    ours = stack.sketchcar.client.query(panel.expr, when)
+    return Measurement.of(panel.title, stack.prometheus.client.query(panel.expr, when), ours)
+
+
+def print_report(measurements: Sequence[Measurement]) -> bool:
+    """Returns whether every answer kept its bound."""
+    rows = [_HEADINGS, *(measurement.cells() for measurement in measurements)]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for title, *figures in rows:
+        print(title.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(figures, widths[1:])), sep="  ")
+    faults = [f"{each.title}: {fault}" for each in measurements for fault in each.verdict.faults[:3]]
+    values = sum(measurement.verdict.points for measurement in measurements)
+    print("", *faults or [f"All {values:,} values equal Prometheus's or lie within the stated bound."], sep="\n")
+    return not faults
+
+
+def serve_until_interrupted(stack: DemoStack) -> None:
+    print(f"\nPrometheus  {stack.prometheus.address.url}")
+    print(f"Sketchcar   {stack.sketchcar.address.url}  (a Prometheus data source; see also /sketchcar/v1/status)")
+    try:
+        print("Serving until Ctrl-C.", flush=True)
+        while True:
+            stack.check_running()
+            time.sleep(1)
+    except KeyboardInterrupt:
+        print()
+
+
+def run(size: str, seed: int, once: bool) -> bool:
+    panels = [panel for panel in read_panels(DASHBOARD) if panel.data_source == "sketchcar"]
+    with demo_stack(size, seed, lambda line: print(line, flush=True)) as stack:
+        end = stack.catch_up()
+        series = stack.prometheus.client.own_metric("prometheus_tsdb_head_series")
+        samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
+        print(
+            f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples\n", flush=True
+        )
+        is_right = print_report([measure(stack, panel, end) for panel in panels])
+        if not once:
+            serve_until_interrupted(stack)
+    return is_right
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
+    parser.add_argument("--once", action="store_true", help="exit after the table; with 1 if an answer is wrong")
+    add_fleet_arguments(parser)
+    arguments = parser.parse_args()
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, signal.default_int_handler)
+    try:
+        return 0 if run(arguments.size, arguments.seed, arguments.once) else 1
+    except (TestbedError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
