@@ -1,0 +1,30 @@
+"""Assertions that the end-to-end tests share."""
+
+import unittest
+
+from testbed.client import Response, When
+from testbed.comparison import Verdict, compare
+from testbed.servers import Prometheus, Sketchcar
+
+
+def values_of(response: Response) -> list[float]:
+    """The values of an instant vector, smallest first."""
+    return sorted(float(row["value"][1]) for row in response.successful().json()["data"]["result"])
+
+
+class EndToEndTest(unittest.TestCase):
+    def assert_promise_kept(self, expected: Response, actual: Response, about: str, ordered: bool = False) -> Verdict:
+        verdict = compare(expected, actual, is_ordered=ordered)
+        if verdict.faults:
+            self.fail("\n  ".join([f"{about}, from {actual.source}:", *verdict.faults[:3]]))
+        return verdict
+
+    def assert_same_from(
+        self, source: str, prometheus: Prometheus, sketchcar: Sketchcar, expr: str, when: When
+    ) -> Verdict:
+        """Both give the same answer, which is not empty, and Sketchcar's comes from `source`."""
+        actual = sketchcar.client.query(expr, when)
+        verdict = self.assert_promise_kept(prometheus.client.query(expr, when), actual, f"{expr} at {when}")
+        self.assertEqual(actual.source, source, f"{expr} at {when}")
+        self.assertGreater(verdict.points, 0, f"{expr} at {when} is empty")
+        return verdict

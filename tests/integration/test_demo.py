@@ -1,0 +1,90 @@
+"""scripts/demo, and the files under docker/ as far as native processes can vouch for them."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import yaml
+
+from support import EndToEndTest, values_of
+from testbed import ROOT
+from testbed.client import Client, Instant, When
+from testbed.dashboard import read_panels
+from testbed.demo_stack import DASHBOARD, DOCKER, demo_stack, localise
+from testbed.series import now
+from testbed.servers import sketchcar_program
+
+PANELS = read_panels(DASHBOARD)
+
+
+class Script(unittest.TestCase):
+    def start(self, *arguments: str, sketchcar: str | None = None) -> subprocess.Popen[str]:
+        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        environment = os.environ | {"SKETCHCAR": sketchcar or sketchcar_program(), "TMPDIR": str(self.scratch)}
+        command = [str(ROOT / "scripts/demo"), "--size=tiny", *arguments]
+        demo = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.enterContext(demo)
+        self.addCleanup(demo.terminate)
+        return demo
+
+    def test_once_prints_the_table_and_exits(self) -> None:
+        demo = self.start("--once")
+        output, _ = demo.communicate()
+        self.assertEqual(demo.returncode, 0, output)
+        for panel in PANELS:
+            self.assertIn(panel.title, output)
+        self.assertRegex(output, r"probes .* local +[01]\.\d\d% +0\.\d\d%\n")
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_serves_until_interrupted_then_cleans_up(self) -> None:
+        demo, output = self.start(), ""
+        assert demo.stdout is not None
+        while "Ctrl-C" not in output and (line := demo.stdout.readline()):
+            output += line
+        servers = [Client(url) for url in re.findall(r"http://127\.0\.0\.1:\d+", output)]
+        self.assertEqual([server.is_ready() for server in servers], [True, True], output)
+        demo.send_signal(signal.SIGINT)
+        self.assertEqual(demo.wait(), 0)
+        self.assertEqual([server.is_ready() for server in servers], [False, False])
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_a_failure_is_explained_and_cleaned_up(self) -> None:
+        demo = self.start(sketchcar="false")
+        output, _ = demo.communicate()
+        self.assertEqual(demo.returncode, 1)
+        self.assertIn("Sketchcar exited with status 1", output)
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+
+class Dashboard(EndToEndTest):
+    def test_shows_each_query_from_both_sources(self) -> None:
+        self.assertEqual([panel.data_source for panel in PANELS], ["prometheus", "sketchcar"] * (len(PANELS) // 2))
+        left, right = ([(each.title, each.expr, each.step) for each in PANELS[side::2]] for side in (0, 1))
+        self.assertEqual(left, right)
+
+    def test_every_panel_is_right_once_scrapes_continue_the_history(self) -> None:
+        stack = self.enterContext(demo_stack("tiny", seed=2))
+        stack.wait_for_scrape("fleet")
+        end = stack.catch_up()
+
+        provisioned = localise(
+            (DOCKER / "grafana/provisioning/datasources/datasources.yml").read_text(), stack.addresses()
+        )
+        urls = {source["uid"]: source["url"] for source in yaml.safe_load(provisioned)["datasources"]}
+        self.assertEqual(urls, {"prometheus": stack.prometheus.address.url, "sketchcar": stack.sketchcar.address.url})
+
+        for panel in PANELS[1::2]:
+            source = "upstream" if "not planned" in panel.title else "local"
+            whens: list[When] = [panel.range_ending(end), Instant(end)]
+            for when in whens:
+                with self.subTest(panel.title, when=when):
+                    self.assert_same_from(source, stack.prometheus, stack.sketchcar, panel.expr, when)
+
+        # A label that differed between the history and the scrapes would leave twice the series in the lookback.
+        for metric, count in (("http_request_duration_seconds_bucket", 6 * 40), ("probe_latency_seconds", 18)):
+            (found,) = values_of(stack.prometheus.client.query(f"count({metric})", Instant(now())))
+            self.assertTrue(count <= found < count * 1.5, f"{found} series of {metric}")

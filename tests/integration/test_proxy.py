@@ -1,0 +1,103 @@
+"""What Sketchcar passes on to Prometheus, what it refuses to, and what it does when Prometheus is away."""
+
+import gzip
+
+from support import EndToEndTest
+from testbed import remote_write
+from testbed.client import Instant, Parameters, Range
+from testbed.relay import Relay
+from testbed.rough import rough_data
+from testbed.series import HOUR, MINUTE, now, round_down
+from testbed.servers import Prometheus, Sketchcar
+
+PLANNED = "sum by (zone) (rate(requests_total[5m]))"
+END = round_down(now(), MINUTE)
+LAST_HALF_HOUR = Range(END - 30 * MINUTE, END, MINUTE)
+
+
+class Proxy(EndToEndTest):
+    prometheus: Prometheus
+    upstream: Relay
+    sketchcar: Sketchcar
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.prometheus = cls.enterClassContext(Prometheus(flags=["--web.enable-admin-api", "--web.enable-lifecycle"]))
+        remote_write.load(cls.prometheus.client, rough_data(END - HOUR, END, seed=1))
+        cls.upstream = cls.enterClassContext(Relay(cls.prometheus.address))
+        settings = {"upstream": {"url": cls.upstream.address.url}, "queries": [{"expr": PLANNED}]}
+        cls.sketchcar = cls.enterClassContext(Sketchcar(settings))
+        cls.sketchcar.wait_until_settled()
+
+    def assert_same_bytes(self, method: str, path: str, parameters: Parameters) -> None:
+        with self.subTest(f"{method} {path} {str(parameters)[:80]}"):
+            expected, actual = (
+                server.client.get(path, parameters) if method == "GET" else server.client.post(path, parameters)
+                for server in (self.prometheus, self.sketchcar)
+            )
+            self.assertEqual((actual.status, actual.text), (expected.status, expected.text))
+            self.assertEqual(actual.headers["content-type"], expected.headers["content-type"])
+
+    def test_lookups_are_those_of_prometheus(self) -> None:
+        span = {"start": str((END - HOUR) // 1000), "end": str(END // 1000)}
+        for method in ("GET", "POST"):
+            for matches in (["odd"], ["pod_info"], ['odd{path="a.b|c+"}', 'special{zone="a"}'], ["{"]):
+                self.assert_same_bytes(method, "/api/v1/series", {**span, "match[]": matches})
+                self.assert_same_bytes(method, "/api/v1/labels", {**span, "match[]": matches})
+        for path in ("label/__name__/values", "label/path/values", "metadata", "rules", "status/buildinfo"):
+            self.assert_same_bytes("GET", f"/api/v1/{path}", {})
+        self.assert_same_bytes("GET", "/api/v1/label/pod/values", {**span, "match[]": 'pod_info{zone="b"}'})
+        self.assert_same_bytes("GET", "/api/v1/query_exemplars", {**span, "query": "test"})
+
+    def test_unplanned_queries_pass_unchanged(self) -> None:
+        for method in ("GET", "POST"):
+            for expr in ('odd{path="a.b|c+"} + 1', 'odd{path=~"/søk/.*|<b>&amp;.*"}', "sum(odd"):
+                self.assert_same_bytes(method, *LAST_HALF_HOUR.request(expr))
+        many_pods = "|".join(f"pod-{number}" for number in range(3000))
+        self.assert_same_bytes("POST", *LAST_HALF_HOUR.request(f'unplanned{{pod=~"{many_pods}"}}'))
+        self.assert_same_from("upstream", self.prometheus, self.sketchcar, "unplanned", Instant(END))
+
+    def test_a_compressed_answer_is_compressed_once(self) -> None:
+        path = "/api/v1/label/__name__/values"
+        response = self.sketchcar.client.send("GET", path, headers={"Accept-Encoding": "gzip"})
+        is_compressed = response.headers.get("content-encoding") == "gzip"
+        body = gzip.decompress(response.body) if is_compressed else response.body
+        self.assertEqual(body, self.prometheus.client.get(path).body)
+
+    def test_bad_parameters_get_the_errors_of_prometheus(self) -> None:
+        path, good = LAST_HALF_HOUR.request(PLANNED)
+        for bad in ({"step": "0"}, {"step": "0.1"}, {"step": "soon"}, {"end": "1"}, {"start": ""}, {"query": ""}):
+            with self.subTest(bad):
+                expected, actual = (
+                    each.client.get(path, {**good, **bad}) for each in (self.prometheus, self.sketchcar)
+                )
+                self.assertEqual(expected.status, 400)
+                self.assert_promise_kept(expected, actual, path)
+
+    def test_grafanas_health_check_passes(self) -> None:
+        response = self.sketchcar.client.post("/api/v1/query", {"query": "1+1", "time": "4"})
+        self.assertEqual(response.successful().json()["data"], {"resultType": "scalar", "result": [4, "2"]})
+
+    def test_admin_and_lifecycle_routes_are_refused(self) -> None:
+        delete = "admin/tsdb/delete_series?match[]=unplanned"
+        targets = ["/-/quit", "/-/reload", "/api/v1/admin/tsdb/snapshot", f"/api/v1/{delete}", f"/api/v1/x/../{delete}"]
+        for method in ("GET", "POST", "PUT"):
+            for target in targets:
+                with self.subTest(f"{method} {target}"):
+                    response = self.sketchcar.client.send(method, target, b"")
+                    self.assertIn(response.status, (403, 404, 405))
+                    self.assertNotEqual(response.source, "upstream")
+        self.assert_same_from("upstream", self.prometheus, self.sketchcar, "unplanned", Instant(END))
+
+    def test_local_answers_go_on_while_upstream_is_down(self) -> None:
+        self.upstream.cut()
+        self.addCleanup(self.upstream.restore)
+        client = self.sketchcar.client
+        for response in (client.query("unplanned", Instant(END)), client.get("/api/v1/labels")):
+            self.assertEqual(response.status, 503)
+            self.assertIn(str(self.upstream.address), response.json()["error"])
+        self.assert_same_from("local", self.prometheus, self.sketchcar, PLANNED, LAST_HALF_HOUR)
+        self.assertEqual(client.get("/-/healthy").status, 200)
+
+        self.upstream.restore()
+        self.assert_same_from("upstream", self.prometheus, self.sketchcar, "unplanned", Instant(END))

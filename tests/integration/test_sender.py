@@ -1,0 +1,66 @@
+"""A real Prometheus scrapes a target and remote-writes to Sketchcar, adding external labels as it does."""
+
+import itertools
+
+from support import EndToEndTest, values_of
+from testbed.client import Instant, Range
+from testbed.exporter import Exporter
+from testbed.process import reserve_address
+from testbed.relay import Relay
+from testbed.series import SECOND, now
+from testbed.servers import Prometheus, Sketchcar
+
+QUERIES = ["jobs_total", "sum by (queue) (rate(jobs_total[2s]))", "count(jobs_total)"]
+
+
+class RealSender(EndToEndTest):
+    def setUp(self) -> None:
+        self.scrapes = itertools.count()
+        self.queues = ['queue="mail"', 'queue="print"', 'queue="fax",cluster="its-own"']
+        target, receiver = self.enterContext(Exporter(reserve_address(), {"/metrics": self.page})), reserve_address()
+        config = {
+            "global": {"scrape_interval": "200ms", "external_labels": {"cluster": "eu", "replica": "a"}},
+            "scrape_configs": [{"job_name": "worker", "static_configs": [{"targets": [str(target.address)]}]}],
+            "remote_write": [
+                {
+                    "url": f"{receiver.url}/api/v1/write",
+                    "queue_config": {"batch_send_deadline": "100ms", "max_shards": 1},
+                    "metadata_config": {"send_interval": "1s"},
+                }
+            ],
+        }
+        self.prometheus = self.enterContext(Prometheus(config))
+        self.upstream = self.enterContext(Relay(self.prometheus.address))
+        settings = {"upstream": {"url": self.upstream.address.url}, "queries": [{"expr": expr} for expr in QUERIES]}
+        self.sketchcar = self.enterContext(Sketchcar(settings, receiver))
+
+    def page(self) -> str:
+        count = next(self.scrapes) % 7
+        return "# TYPE jobs_total counter\n" + "".join(f"jobs_total{{{queue}}} {count}\n" for queue in self.queues)
+
+    def let_pass(self, millis: int) -> int:
+        moment = now() + millis
+        self.prometheus.wait_until_sent(moment)
+        return moment
+
+    def test_the_stream_alone_gives_what_prometheus_holds(self) -> None:
+        self.prometheus.wait_until(
+            lambda: values_of(self.prometheus.client.query("jobs_total", Instant(now()))), "the first scrape"
+        )
+        start = self.let_pass(SECOND)
+        self.sketchcar.wait_until_settled()
+        self.upstream.cut()  # From here on, nothing can have come by backfill.
+        self.let_pass(SECOND // 2)
+        self.queues[1] = 'queue="scan"'
+        end = self.let_pass(SECOND)
+
+        for expr in QUERIES:
+            self.assert_same_from("local", self.prometheus, self.sketchcar, expr, Range(start, end, 100))
+        rows = self.sketchcar.client.query("jobs_total", Instant(end)).json()["data"]["result"]
+        clusters = {row["metric"]["queue"]: row["metric"].get("cluster") for row in rows}
+        self.assertEqual(clusters, {"mail": None, "scan": None, "fax": "its-own"})
+
+        sent = self.prometheus.client.own_metric
+        self.assertGreater(sent("prometheus_remote_storage_metadata_total"), 0)
+        self.assertEqual(sent("prometheus_remote_storage_metadata_failed_total"), 0)
+        self.assertEqual(sent("prometheus_remote_storage_samples_failed_total"), 0)
