@@ -7,8 +7,9 @@
 
 namespace sketchcar {
 
-/// The body of a successful query response, byte for byte as Prometheus writes it.
-std::string to_json(const Answer& answer);
+/// The body of a successful query response, byte for byte as Prometheus `version` writes it.
+/// Versions differ only in which characters of a label they escape.
+std::string to_json(const Answer& answer, PrometheusVersion version = {});
 
 /// The body of a failed one. `error_type` is Prometheus's: "bad_data", "execution", "timeout" and so on.
 std::string error_json(std::string_view error_type, std::string_view message);

@@ -12,4 +12,12 @@ std::optional<double> parse_float(std::string_view text);
 /// The shortest digits that read back as `value`, never with an exponent: count_values' label.
 std::string format_plain_float(double value);
 
+/// The most that write_sample_value() leaves, and how far past `out` it may scribble.
+constexpr std::size_t kMaxSampleValueSize = 25;
+constexpr std::size_t kSampleValueScratch = 64;
+
+/// Writes `value` as the API does in vectors and matrices, and returns the end: like format_plain_float(),
+/// but with an exponent below 1e-6 and from 1e21.
+char* write_sample_value(char* out, double value);
+
 }  // namespace sketchcar

@@ -1,0 +1,219 @@
+#include "promql/eval/answer_json.h"
+
+#include <array>
+#include <charconv>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "promql/model/number_text.h"
+#include "promql/model/utf8.h"
+#include "promql/parser/vocabulary.h"
+
+namespace sketchcar {
+namespace {
+
+/// Prometheus makes strings safe to embed in HTML, except for labels in 3.x.
+enum Escaping : std::uint8_t { kMinimal = 1, kHtmlSafe = 2 };
+
+// For each byte, the kinds of Escaping under which it cannot simply be copied.
+constexpr std::array<std::uint8_t, 256> kNeedsCare = [] {
+  std::array<std::uint8_t, 256> table{};
+  for (std::size_t byte = 0; byte < table.size(); ++byte) {
+    if (byte < ' ' || byte == '"' || byte == '\\') table[byte] = kMinimal | kHtmlSafe;
+    if (byte >= 0x80 || byte == '<' || byte == '>' || byte == '&') table[byte] = kHtmlSafe;
+  }
+  return table;
+}();
+
+constexpr std::size_t max_string_size(std::string_view text) { return 6 * text.size() + 2; }
+
+char* write(char* out, std::string_view text) {
+  std::memcpy(out, text.data(), text.size());
+  return out + text.size();
+}
+
+char* write_escaped(char* out, std::string_view character) {
+  constexpr std::string_view kShortened = "\"\\\n\r\t";
+  if (const std::size_t at = kShortened.find(character[0]); at != std::string_view::npos) {
+    *out++ = '\\';
+    *out++ = R"("\nrt)"[at];
+    return out;
+  }
+  if (character.size() == 1) return fmt::format_to(out, "\\u{:04x}", static_cast<int>(character[0]));
+  if (character == "\xE2\x80\xA8") return write(out, "\\u2028");
+  if (character == "\xE2\x80\xA9") return write(out, "\\u2029");
+  return write(out, character);
+}
+
+char* write_string(char* out, std::string_view text, Escaping escaping) {
+  *out++ = '"';
+  for (std::size_t at = 0; at < text.size();) {
+    if ((kNeedsCare[static_cast<unsigned char>(text[at])] & escaping) == 0) [[likely]] {
+      *out++ = text[at++];
+      continue;
+    }
+    const std::size_t size = utf8_character_size(text.substr(at));
+    out = size == 0 ? write(out, "\\ufffd") : write_escaped(out, text.substr(at, size));
+    at += std::max<std::size_t>(size, 1);
+  }
+  *out++ = '"';
+  return out;
+}
+
+void append_string(std::string& json, std::string_view text) {
+  const std::size_t start = json.size();
+  json.resize(start + max_string_size(text));
+  json.resize(write_string(json.data() + start, text, kHtmlSafe) - json.data());
+}
+
+void append_notes(std::string& json, std::string_view key, const std::vector<std::string>& notes) {
+  if (notes.empty()) return;
+  json.append(",\"").append(key).append("\":[");
+  for (const std::string& note : notes) {
+    append_string(json, note);
+    json += ',';
+  }
+  json.back() = ']';
+}
+
+char* write_labels(char* out, const Labels& labels, Escaping escaping) {
+  const auto write_label = [&](Label label) {
+    out = write(write_string(out, label.name, escaping), ":");
+    out = write(write_string(out, label.value, escaping), ",");
+  };
+  *out++ = '{';
+  std::string_view pending_name = labels.metric_name();
+  for (const Label label : labels) {
+    if (!pending_name.empty() && label.name > kNameLabel) {
+      write_label({kNameLabel, std::exchange(pending_name, {})});
+    }
+    write_label(label);
+  }
+  if (!pending_name.empty()) write_label({kNameLabel, pending_name});
+  return write(labels.empty() ? out : out - 1, "}");
+}
+
+/// What comes before a value at one time, `[1700000000.250,"`, in a slot that two moves copy.
+struct PointStart {
+  std::array<char, 31> text;
+  std::uint8_t size;
+
+  explicit PointStart(Millis time) : text() {
+    char* out = write(text.data(), time < 0 ? "[-" : "[");
+    const Millis magnitude = std::abs(time);
+    out = std::to_chars(out, out + 16, magnitude / kSecond).ptr;
+    if (const Millis fraction = magnitude % kSecond; fraction != 0) {
+      std::to_chars(out, out + 4,
+                    kSecond + fraction);  // The leading 1 keeps the zeros, and becomes the point.
+      *out = '.';
+      out += 4;
+    }
+    size = static_cast<std::uint8_t>(write(out, ",\"") - text.data());
+  }
+};
+
+/// Writes a vector or a matrix. Each series is built in a buffer that stays in cache and then appended, so
+/// the body is allocated once and none of it is touched twice.
+class SeriesWriter {
+ public:
+  SeriesWriter(const Answer& answer, Escaping escaping)
+      : matrix_(answer.matrix), is_matrix_(answer.type == ValueType::kMatrix), escaping_(escaping) {
+    starts_.reserve(matrix_.steps());
+    for (std::size_t step = 0; step < matrix_.steps(); ++step) {
+      const PointStart& start = starts_.emplace_back(answer.grid.at(step));
+      max_point_size_ = std::max(max_point_size_, start.size + kMaxSampleValueSize + kPointEnd.size());
+    }
+  }
+
+  /// Leaves room for `spare_bytes` more.
+  void append_to(std::string& json, std::size_t spare_bytes) const {
+    // Labels::memory_bytes() spends more on each label than unescaped JSON does, and covers the keys too.
+    std::size_t body_bytes = json.size() + spare_bytes;
+    std::size_t most_label_bytes = 0;
+    for (std::size_t row = 0; row < matrix_.rows(); ++row) {
+      const std::span<const double> values = matrix_.row(row).values;
+      const std::size_t points = values.size() - std::count_if(values.begin(), values.end(), is_absent);
+      const std::size_t label_bytes = matrix_.labels(row).memory_bytes() + kKeysSize;
+      body_bytes += label_bytes + points * max_point_size_;
+      most_label_bytes = std::max(most_label_bytes, label_bytes);
+    }
+    json.reserve(body_bytes);
+    const auto buffer = std::make_unique_for_overwrite<char[]>(
+        6 * most_label_bytes + starts_.size() * max_point_size_ + kSampleValueScratch);
+    json += '[';
+    for (std::size_t row = 0; row < matrix_.rows(); ++row) {
+      json.append(buffer.get(), write_series(buffer.get(), row) - buffer.get());
+    }
+    if (json.back() == ',') json.pop_back();
+    json += ']';
+  }
+
+ private:
+  static constexpr std::string_view kPointEnd = "\"],";
+  static constexpr std::size_t kKeysSize = std::string_view(R"({"metric":{},"values":[]},)").size();
+
+  // With a trailing comma, or nothing at all for a series with no value.
+  char* write_series(char* const start, std::size_t row) const {
+    char* out = write_labels(write(start, R"({"metric":)"), matrix_.labels(row), escaping_);
+    char* const points = is_matrix_ ? write(out, R"(,"values":[)") : write(out, R"(,"value":)");
+    out = write_points(points, matrix_.row(row).values);
+    if (out == points) return start;
+    return is_matrix_ ? write(out - 1, "]},") : write(out - 1, "},");
+  }
+
+  char* write_points(char* out, std::span<const double> values) const {
+    const PointStart* start = starts_.data();
+    for (const double value : values) {
+      if (!is_absent(value)) {
+        std::memcpy(out, start, sizeof *start);
+        out = write(write_sample_value(out + start->size, value), kPointEnd);
+      }
+      ++start;
+    }
+    return out;
+  }
+
+  const Matrix& matrix_;
+  bool is_matrix_;
+  Escaping escaping_;
+  std::vector<PointStart> starts_;
+  std::size_t max_point_size_ = 0;
+};
+
+// Unlike a series' points, a scalar has no exponent, and its time has no trailing zeros.
+void append_single(std::string& json, const Answer& answer) {
+  json.append("[").append(format_plain_float(static_cast<double>(answer.grid.start) / 1000)).append(",");
+  append_string(json, answer.type == ValueType::kString ? answer.text
+                                                        : format_plain_float(answer.matrix.row(0).values[0]));
+  json += ']';
+}
+
+}  // namespace
+
+std::string to_json(const Answer& answer, PrometheusVersion version) {
+  std::string ending = "}";
+  append_notes(ending, "warnings", answer.warnings);
+  append_notes(ending, "infos", answer.infos);
+  ending += '}';
+
+  std::string json = R"({"status":"success","data":{"resultType":")";
+  json.append(api_name(answer.type)).append(R"(","result":)");
+  if (answer.type == ValueType::kScalar || answer.type == ValueType::kString) {
+    append_single(json, answer);
+  } else {
+    SeriesWriter(answer, version.major >= 3 ? kMinimal : kHtmlSafe).append_to(json, ending.size() + 2);
+  }
+  json += ending;
+  return json;
+}
+
+std::string error_json(std::string_view error_type, std::string_view message) {
+  std::string json = R"({"status":"error","errorType":)";
+  append_string(json, error_type);
+  json += R"(,"error":)";
+  append_string(json, message);
+  return json + '}';
+}
+
+}  // namespace sketchcar
