@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -17,10 +18,12 @@ class WriteReceiver {
   /// Applies a decoded batch, as Store::write() does.
   using Apply = std::function<WriteOutcome(const WriteBatch&)>;
 
+  /// Without a `seed` for the series keys, it draws one at random.
   WriteReceiver(const LimitSettings& limits, Apply apply);
+  WriteReceiver(const LimitSettings& limits, Apply apply, std::uint64_t seed);
   ~WriteReceiver();
 
-  /// A label that has one of these values is stripped from each series that is first seen from now on.
+  /// A label that has one of these values is stripped from now on. A change gives every series a new key.
   void set_external_labels(std::map<std::string, std::string> labels);
 
   /// 204; or 400, 413, 415 or 503 with the cause as text. A 400 for some samples keeps the others.

@@ -1,0 +1,67 @@
+#include "sidecar/write/decompressor.h"
+
+#include <snappy.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+
+namespace sketchcar {
+namespace {
+
+Error too_large(std::size_t max_bytes) {
+  return make_error(ErrorCode::kTooLarge, "the body decompresses to more than the limit of {} bytes",
+                    max_bytes);
+}
+
+}  // namespace
+
+void Decompressor::FreeContext::operator()(ZSTD_DCtx_s* context) const { ZSTD_freeDCtx(context); }
+
+char* Decompressor::room_for(std::size_t bytes) {
+  if (bytes > capacity_) {
+    buffer_ = std::make_unique_for_overwrite<char[]>(bytes);
+    capacity_ = bytes;
+  }
+  return buffer_.get();
+}
+
+Result<std::string_view> Decompressor::inflate(Compression compression, std::string_view body,
+                                               std::size_t max_bytes) {
+  return compression == Compression::kSnappy ? inflate_snappy(body, max_bytes)
+                                             : inflate_zstd(body, max_bytes);
+}
+
+Result<std::string_view> Decompressor::inflate_snappy(std::string_view body, std::size_t max_bytes) {
+  std::size_t size = 0;
+  if (snappy::GetUncompressedLength(body.data(), body.size(), &size)) {
+    if (size > max_bytes) return too_large(max_bytes);
+    char* const out = room_for(size);
+    if (snappy::RawUncompress(body.data(), body.size(), out)) return std::string_view(out, size);
+  }
+  return Error{ErrorCode::kCorrupt, "the body is not in snappy's block format"};
+}
+
+Result<std::string_view> Decompressor::inflate_zstd(std::string_view body, std::size_t max_bytes) {
+  const auto declared = ZSTD_getFrameContentSize(body.data(), body.size());
+  if (declared == ZSTD_CONTENTSIZE_ERROR) return Error{ErrorCode::kCorrupt, "the body is not zstd"};
+  const bool is_declared = declared != ZSTD_CONTENTSIZE_UNKNOWN;
+  if (is_declared && declared > max_bytes) return too_large(max_bytes);
+  if (!zstd_) zstd_.reset(ZSTD_createDCtx());
+  if (!zstd_) throw std::bad_alloc();
+
+  // A frame need not declare its size, and more frames may follow it.
+  for (std::size_t room = std::max<std::size_t>(is_declared ? declared : 8 * body.size(), capacity_);;
+       room = 4 * room + 1) {
+    room = std::min(room, max_bytes);
+    char* const out = room_for(room);
+    const std::size_t size = ZSTD_decompressDCtx(zstd_.get(), out, room, body.data(), body.size());
+    if (ZSTD_isError(size) == 0) return std::string_view(out, size);
+    if (ZSTD_getErrorCode(size) != ZSTD_error_dstSize_tooSmall) {
+      return make_error(ErrorCode::kCorrupt, "the body is not valid zstd: {}", ZSTD_getErrorName(size));
+    }
+    if (room == max_bytes) return too_large(max_bytes);
+  }
+}
+
+}  // namespace sketchcar

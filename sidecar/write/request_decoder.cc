@@ -1,0 +1,45 @@
+#include "sidecar/write/request_decoder.h"
+
+#include "sidecar/write/v1_decoder.h"
+
+namespace sketchcar {
+
+RequestDecoder::RequestDecoder() {
+  batch_.labels_of = [this](const WriteBatch::Entry& entry) { return labels_of(entry); };
+}
+
+Status RequestDecoder::decode(const HttpRequest& request, WriteVersion version, const LimitSettings& limits,
+                              const SeriesNaming& naming) {
+  ASSIGN_OR_RETURN(const Compression compression, compression_of(request.headers));
+  if (request.body.size() > limits.max_body_bytes) {
+    return make_error(ErrorCode::kTooLarge, "the body has {} bytes, and the limit is {}", request.body.size(),
+                      limits.max_body_bytes);
+  }
+  ASSIGN_OR_RETURN(const std::string_view message,
+                   decompressor_.inflate(compression, request.body, limits.max_decoded_bytes));
+  version_ = version;
+  naming_ = &naming;
+  batch_.entries.clear();
+  batch_.samples.clear();
+  return version == WriteVersion::kV1 ? decode_v1_request(message, naming.hasher, batch_)
+                                      : v2_.decode_request(message, naming.hasher, batch_);
+}
+
+Result<Labels> RequestDecoder::labels_of(const WriteBatch::Entry& entry) const {
+  std::vector<Label> labels;
+  labels.reserve(32);
+  if (version_ == WriteVersion::kV1) {
+    RETURN_IF_ERROR(decode_v1_labels(entry.encoded, labels));
+  } else {
+    v2_.decode_labels(entry.encoded, labels);
+  }
+  RETURN_IF_ERROR(check_label_text(labels));
+  return without_external_labels(labels, naming_->external_labels);
+}
+
+std::size_t RequestDecoder::memory_bytes() const {
+  return decompressor_.memory_bytes() + v2_.memory_bytes() +
+         batch_.entries.capacity() * sizeof(WriteBatch::Entry) + batch_.samples.capacity() * sizeof(Sample);
+}
+
+}  // namespace sketchcar

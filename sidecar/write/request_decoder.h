@@ -1,0 +1,44 @@
+#pragma once
+
+#include "config/settings.h"
+#include "sidecar/write/series_labels.h"
+#include "sidecar/write/v2_decoder.h"
+#include "sidecar/write/write_format.h"
+
+namespace sketchcar {
+
+/// How a sender's labels become a series.
+struct SeriesNaming {
+  KeyHasher hasher;
+  ExternalLabels external_labels;
+};
+
+/// Turns write requests into batches. It keeps its buffers, so once they have grown it allocates nothing.
+/// One owner at a time.
+class RequestDecoder {
+ public:
+  RequestDecoder();
+  RequestDecoder(const RequestDecoder&) = delete;
+  RequestDecoder& operator=(const RequestDecoder&) = delete;
+
+  /// Fails with kUnsupported, kTooLarge or kCorrupt. `naming` must last as long as batch() is used.
+  Status decode(const HttpRequest& request, WriteVersion version, const LimitSettings& limits,
+                const SeriesNaming& naming);
+
+  // These require that the last decode() succeeded.
+  const WriteBatch& batch() const { return batch_; }
+  std::uint64_t v2_exemplar_count() const { return v2_.exemplar_count(); }
+
+  std::size_t memory_bytes() const;
+
+ private:
+  Result<Labels> labels_of(const WriteBatch::Entry& entry) const;
+
+  Decompressor decompressor_;
+  V2Decoder v2_;
+  WriteBatch batch_;
+  WriteVersion version_ = WriteVersion::kV1;
+  const SeriesNaming* naming_ = nullptr;
+};
+
+}  // namespace sketchcar
