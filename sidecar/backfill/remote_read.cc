@@ -1,0 +1,121 @@
+#include "sidecar/backfill/remote_read.h"
+
+#include <snappy.h>
+
+#include <protozero/pbf_writer.hpp>
+
+#include "sidecar/backfill/frame_splitter.h"
+#include "sidecar/backfill/series_decoder.h"
+#include "sidecar/write/decompressor.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr std::size_t kMaxBlockBytes = 256 * kMebibyte;
+constexpr std::size_t kMaxErrorBytes = 300;
+
+/// A query for each metric needs no escaping, and spares Prometheus sorting all their series together.
+/// It has no hints, since those would override its range.
+std::string encode_request(const Repair& wanted, ReadMode mode) {
+  enum : protozero::pbf_tag_type { kQuery = 1, kAcceptedTypes = 2 };      // Of ReadRequest.
+  enum : protozero::pbf_tag_type { kStart = 1, kEnd = 2, kMatcher = 3 };  // Of Query.
+  enum : protozero::pbf_tag_type { kName = 2, kValue = 3 };               // Of LabelMatcher, by default `=`.
+  constexpr std::array<std::int32_t, 2> kChunksThenSamples = {1, 0};
+
+  std::string message;
+  protozero::pbf_writer request(message);
+  for (const std::string& metric : wanted.metrics) {
+    protozero::pbf_writer query(request, kQuery);
+    query.add_int64(kStart, wanted.range.first);
+    query.add_int64(kEnd, wanted.range.last);
+    protozero::pbf_writer matcher(query, kMatcher);
+    matcher.add_string(kName, kNameLabel.data(), kNameLabel.size());
+    matcher.add_string(kValue, metric);
+  }
+  if (mode == ReadMode::kChunks) {
+    request.add_packed_int32(kAcceptedTypes, kChunksThenSamples.begin(), kChunksThenSamples.end());
+  }
+  std::string body;
+  snappy::Compress(message.data(), message.size(), &body);
+  return body;
+}
+
+/// Nothing for an error, or for something else altogether, such as a login page.
+std::optional<ReadMode> mode_of(const HttpResponse& head) {
+  if (head.status != 200) return std::nullopt;
+  const std::string_view type = head.headers.get("Content-Type");
+  if (type.starts_with("application/x-streamed-protobuf")) return ReadMode::kChunks;
+  if (type.starts_with("application/x-protobuf")) return ReadMode::kSamples;
+  return std::nullopt;
+}
+
+/// Follows one reply, in whichever mode it comes.
+class ReplyReader {
+ public:
+  explicit ReplyReader(SeriesDecoder& decoder) : decoder_(decoder) {}
+
+  Status feed(const HttpResponse& head, std::string_view piece) {
+    const std::optional<ReadMode> mode = mode_of(head);
+    if (mode == ReadMode::kChunks) {
+      return frames_.feed(piece, [this](std::string_view message) { return decoder_.decode_frame(message); });
+    }
+    body_ += piece;
+    if (!mode && body_.size() > kMaxErrorBytes) return refusal(head);
+    if (body_.size() > kMaxBlockBytes) {
+      return make_error(ErrorCode::kTooLarge, "the reply is longer than {} bytes", kMaxBlockBytes);
+    }
+    return {};
+  }
+
+  Result<ReadMode> finish(const HttpResponse& head, std::size_t query_count) {
+    const std::optional<ReadMode> mode = mode_of(head);
+    if (!mode) return refusal(head);
+    RETURN_IF_ERROR(*mode == ReadMode::kChunks ? frames_.finish() : decode_block(query_count));
+    return *mode;
+  }
+
+ private:
+  Status decode_block(std::size_t query_count) {
+    Decompressor decompressor;
+    ASSIGN_OR_RETURN(const std::string_view message,
+                     decompressor.inflate(Compression::kSnappy, body_, kMaxBlockBytes));
+    return decoder_.decode_block(message, query_count);
+  }
+
+  Error refusal(const HttpResponse& head) const {
+    if (head.status == 200) {
+      return make_error(ErrorCode::kUnavailable,
+                        "the reply's Content-Type is \"{}\", which is not remote read's",
+                        head.headers.get("Content-Type"));
+    }
+    return make_error(ErrorCode::kUnavailable, "status {}: {}", head.status,
+                      std::string_view(body_).substr(0, std::min(body_.find('\n'), kMaxErrorBytes)));
+  }
+
+  SeriesDecoder& decoder_;
+  FrameSplitter frames_;
+  std::string body_;
+};
+
+}  // namespace
+
+Result<ReadMode> remote_read(HttpClient& upstream, const Repair& wanted, ReadMode preferred,
+                             const ExternalLabels& external_labels, SeriesSink& sink) {
+  const HttpRequest request{.method = "POST",
+                            .target = "/api/v1/read",
+                            .headers = {{"Content-Type", "application/x-protobuf"},
+                                        {"Content-Encoding", "snappy"},
+                                        {"Accept-Encoding", "snappy"},
+                                        {"X-Prometheus-Remote-Read-Version", "0.1.0"}},
+                            .body = encode_request(wanted, preferred)};
+  SeriesDecoder decoder(wanted.range, external_labels, sink);
+  ReplyReader reader(decoder);
+  const auto take_piece = [&](const HttpResponse& head, std::string_view piece) -> Status {
+    RETURN_IF_ERROR(sink.check_still_wanted());
+    return reader.feed(head, piece);
+  };
+  ASSIGN_OR_RETURN(const HttpResponse head, upstream.stream(request, take_piece));
+  return reader.finish(head, wanted.metrics.size());
+}
+
+}  // namespace sketchcar

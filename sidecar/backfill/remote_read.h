@@ -1,0 +1,33 @@
+#pragma once
+
+#include "precompute/store.h"
+#include "sidecar/http/client.h"
+#include "sidecar/write/series_labels.h"
+
+namespace sketchcar {
+
+/// Takes what a remote read returns. An error from any method ends the read with that error.
+class SeriesSink {
+ public:
+  virtual ~SeriesSink() = default;
+
+  /// Takes samples of the range asked for, in strictly ascending time. A series may come in several calls,
+  /// and those may overlap.
+  virtual Status take_samples(const Labels& labels, SampleSpan samples) = 0;
+  virtual void take_native_histograms(std::string_view metric) = 0;
+  /// Asked before each piece of the reply.
+  virtual Status check_still_wanted() = 0;
+};
+
+enum class ReadMode {
+  kChunks,   ///< Streamed, so memory is bounded by a frame.
+  kSamples,  ///< One block, held whole. Slower, but the server decodes its own chunks.
+};
+
+/// Fetches a stretch of some metrics from Prometheus's remote read, and returns the mode that it answered in.
+/// Only success means that `sink` was given everything. kUnsupported means a chunk encoding that is unknown
+/// here, for which kSamples still works.
+Result<ReadMode> remote_read(HttpClient& upstream, const Repair& wanted, ReadMode preferred,
+                             const ExternalLabels& external_labels, SeriesSink& sink);
+
+}  // namespace sketchcar

@@ -1,0 +1,133 @@
+#include "sidecar/backfill/series_decoder.h"
+
+#include <algorithm>
+
+#include "sidecar/backfill/xor_chunk.h"
+#include "sidecar/write/v1_decoder.h"
+#include "sidecar/write/wire_format.h"
+
+namespace sketchcar {
+namespace {
+
+/// A frame can hold four samples a byte, so a long series is handed on in parts.
+constexpr std::size_t kMaxHeldSamples = std::size_t{1} << 17;
+
+/// Of the results in a ReadResponse, the series in a result or frame, and the labels in a series.
+constexpr std::uint32_t kFirstList = bytes_field(1);
+constexpr std::uint32_t kSampleOrChunk = bytes_field(2);
+constexpr std::uint32_t kHistogram = bytes_field(4);
+
+enum ChunkEncoding : std::int32_t {
+  kXor = 1,
+  kHistograms = 2,
+  kFloatHistograms = 3,
+  kHistogramsWithStarts = 5,
+  kFloatHistogramsWithStarts = 6,
+};
+
+/// Chunks overlap where blocks do, or where samples came out of order. The first sample at a time is kept.
+void put_in_order(SampleBuffer& buffer) {
+  const SampleSpan samples = buffer.span();
+  if (std::adjacent_find(samples.times.begin(), samples.times.end(), std::greater_equal<>()) ==
+      samples.times.end()) {
+    return;
+  }
+  std::vector<Sample> sorted(samples.size());
+  for (std::size_t i = 0; i < sorted.size(); ++i) sorted[i] = samples[i];
+  std::stable_sort(sorted.begin(), sorted.end(), [](Sample a, Sample b) { return a.time < b.time; });
+  buffer.clear();
+  for (std::size_t i = 0; i < sorted.size(); ++i) {
+    if (i == 0 || sorted[i].time != sorted[i - 1].time) buffer.push_back(sorted[i]);
+  }
+}
+
+}  // namespace
+
+Status SeriesDecoder::decode_frame(std::string_view message) {
+  return catching_damage("remote read frame", [&] { return decode_series_list(message, ReadMode::kChunks); });
+}
+
+Status SeriesDecoder::decode_block(std::string_view message, std::size_t query_count) {
+  return catching_damage("remote read reply", [&]() -> Status {
+    std::size_t result_count = 0;
+    for (protozero::pbf_reader reader = read_message(message); reader.next();) {
+      if (reader.tag_and_type() == kFirstList) {
+        RETURN_IF_ERROR(decode_series_list(get_bytes(reader), ReadMode::kSamples));
+        ++result_count;
+      } else {
+        skip_unknown(reader, 1);
+      }
+    }
+    if (result_count != query_count) throw DamagedMessage("it does not have one result for each query");
+    return {};
+  });
+}
+
+Status SeriesDecoder::decode_series_list(std::string_view message, ReadMode mode) {
+  for (protozero::pbf_reader reader = read_message(message); reader.next();) {
+    if (reader.tag_and_type() == kFirstList) {
+      RETURN_IF_ERROR(decode_series(get_bytes(reader), mode));
+    } else {
+      skip_unknown(reader, 1);
+    }
+  }
+  return {};
+}
+
+Status SeriesDecoder::decode_series(std::string_view series, ReadMode mode) {
+  labels_.clear();
+  samples_.clear();
+  has_histograms_ = false;
+  // Whatever Prometheus holds is a real series, so the limits on a sender's labels do not apply.
+  RETURN_IF_ERROR(decode_v1_labels(series, labels_));
+  ASSIGN_OR_RETURN(const Labels labels, without_external_labels(labels_, external_labels_));
+
+  for (protozero::pbf_reader reader = read_message(series); reader.next();) {
+    const std::uint32_t field = reader.tag_and_type();
+    if (field == kSampleOrChunk && mode == ReadMode::kChunks) {
+      RETURN_IF_ERROR(decode_chunk(get_bytes(reader)));
+    } else if (field == kSampleOrChunk) {
+      samples_.push_back(read_sample(reader.get_message()));
+    } else if (field == kFirstList) {
+      reader.skip();
+    } else {
+      has_histograms_ |= field == kHistogram && mode == ReadMode::kSamples;
+      skip_unknown(reader, 2);
+    }
+    if (samples_.size() >= kMaxHeldSamples) RETURN_IF_ERROR(flush(labels));
+  }
+  if (has_histograms_) sink_.take_native_histograms(labels.metric_name());
+  return flush(labels);
+}
+
+Status SeriesDecoder::decode_chunk(std::string_view chunk) {
+  std::int32_t encoding = 0;
+  std::string_view data;
+  for (protozero::pbf_reader reader = read_message(chunk); reader.next();) {
+    if (reader.tag_and_type() == varint_field(3)) {
+      encoding = reader.get_enum();
+    } else if (reader.tag_and_type() == bytes_field(4)) {
+      data = get_bytes(reader);
+    } else {
+      reader.skip();
+    }
+  }
+  switch (encoding) {
+    case kXor: return decode_xor_chunk(data, samples_);
+    case kHistograms:
+    case kFloatHistograms:
+    case kHistogramsWithStarts:
+    case kFloatHistogramsWithStarts: has_histograms_ = true; return {};
+    default: return make_error(ErrorCode::kUnsupported, "chunk encoding {} is unknown", encoding);
+  }
+}
+
+Status SeriesDecoder::flush(const Labels& labels) {
+  put_in_order(samples_);
+  const SampleSpan samples = samples_.span().within(range_);
+  Status status = samples.empty() ? Status() : sink_.take_samples(labels, samples);
+  samples_.clear();
+  return status;
+}
+
+}  // namespace sketchcar
