@@ -1,0 +1,152 @@
+#include "config/document.h"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "config/syntax_advice.h"
+#include "config/text_file.h"
+
+namespace sketchcar {
+namespace {
+
+using NodePointer = std::shared_ptr<const Node>;
+constexpr std::string_view kMergeKey = "<<";
+
+// yaml-cpp's own tree accepts repeated keys and knows no merge keys, so this builds one from its events.
+// Throwing is the only way to stop the parser.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  std::vector<NodePointer> documents;
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // At a stray comma, yaml-cpp reports empty documents for ever.
+    if (mark.pos == last_start_) throw YAML::ParserException(mark, "unexpected character");
+    last_start_ = mark.pos;
+    anchors_.clear();
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    complete({.line = mark.line + 1}, mark, anchor);
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    if (tag.size() > 1 && tag.starts_with('!')) {
+      throw YAML::ParserException(mark, fmt::format("the tag {} is not supported", tag));
+    }
+    complete({.kind = Node::Kind::kText, .line = mark.line + 1, .text = value}, mark, anchor);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!anchors_.contains(anchor)) throw YAML::ParserException(mark, "an alias lies inside its own anchor");
+    attach(anchors_[anchor], mark);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back({{.kind = Node::Kind::kList, .line = mark.line + 1}, mark, anchor});
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back({{.kind = Node::Kind::kMap, .line = mark.line + 1}, mark, anchor});
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Open {
+    Node node;
+    YAML::Mark mark;
+    YAML::anchor_t anchor;
+    std::map<std::string, int> key_lines;
+  };
+
+  void close() {
+    Open closed = std::move(open_.back());
+    open_.pop_back();
+    if (closed.key_lines.contains(std::string(kMergeKey))) merge(closed);
+    complete(std::move(closed.node), closed.mark, closed.anchor);
+  }
+
+  // A map's own keys win over merged ones, and an earlier source over a later.
+  static void merge(Open& map) {
+    const Node::Child sources = *map.node.find(kMergeKey);
+    std::erase_if(map.node.children, [](const Node::Child& child) { return child.key == kMergeKey; });
+    const bool is_list = sources.value->kind == Node::Kind::kList;
+    for (const Node::Child& source : is_list ? sources.value->children : std::vector{sources}) {
+      if (source.value->kind != Node::Kind::kMap) {
+        map.mark.line = source.line - 1;
+        throw YAML::ParserException(map.mark, "<< takes the alias of a map, as in <<: *name");
+      }
+      for (const Node::Child& child : source.value->children) {
+        if (map.key_lines.emplace(child.key, child.line).second) map.node.children.push_back(child);
+      }
+    }
+  }
+
+  void complete(Node node, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    auto shared = std::make_shared<const Node>(std::move(node));
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = shared;
+    attach(std::move(shared), mark);
+  }
+
+  void attach(NodePointer node, const YAML::Mark& mark) {
+    if (open_.empty()) {
+      if (node->kind != Node::Kind::kNull) documents.push_back(std::move(node));
+      return;
+    }
+    std::vector<Node::Child>& siblings = open_.back().node.children;
+    if (open_.back().node.kind == Node::Kind::kList) {
+      siblings.push_back({.line = mark.line + 1, .value = std::move(node)});
+    } else if (!siblings.empty() && !siblings.back().value) {
+      siblings.back().value = std::move(node);
+    } else {
+      start_entry(*node, mark);
+    }
+  }
+
+  void start_entry(const Node& key, const YAML::Mark& mark) {
+    if (!key.children.empty()) throw YAML::ParserException(mark, "a list or map stands where a key should");
+    const auto [first, is_new] = open_.back().key_lines.emplace(key.text, mark.line + 1);
+    if (!is_new) {
+      throw YAML::RepresentationException(
+          mark, fmt::format("{:?} is already set on line {}; keep one of the two", key.text, first->second));
+    }
+    open_.back().node.children.push_back({.key = key.text, .line = mark.line + 1});
+  }
+
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, NodePointer> anchors_;
+  int last_start_ = -1;
+};
+
+}  // namespace
+
+const Node::Child* Node::find(std::string_view key) const {
+  const auto found =
+      std::find_if(children.begin(), children.end(), [key](const Child& child) { return child.key == key; });
+  return found == children.end() ? nullptr : &*found;
+}
+
+Result<std::vector<NodePointer>> parse_documents(std::string_view bytes, std::string_view file_name) {
+  ASSIGN_OR_RETURN(const std::string text, decode_text(bytes, file_name));
+  // yaml-cpp lets a quotation that is never closed take the rest of the file, unless a document's end
+  // follows.
+  std::istringstream stream(text + "...\n");
+  TreeBuilder builder;
+  try {
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::RepresentationException& error) {
+    return error_at(file_name, error.mark.line + 1, error.msg);
+  } catch (const YAML::Exception& error) {
+    const SyntaxAdvice advice = explain_syntax_error(text, error.mark.line + 1, error.msg);
+    return error_at(file_name, advice.line, advice.problem);
+  }
+  return std::move(builder.documents);
+}
+
+}  // namespace sketchcar

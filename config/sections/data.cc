@@ -1,0 +1,46 @@
+#include "config/sections/sections.h"
+
+namespace sketchcar {
+namespace {
+
+Result<std::size_t> as_memory_limit(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::size_t bytes, as_size(text));
+  if (bytes < kMebibyte) return invalid_config("{} is under 1MiB; write a size such as 512MB or 1GiB", text);
+  return bytes;
+}
+
+Result<double> as_load(std::string_view text) {
+  ASSIGN_OR_RETURN(const double share, as_fraction(text));
+  if (share == 0 || share > 1)
+    return invalid_config("{} must be above 0 and at most 1; half is 0.5 or 50%", text);
+  return share;
+}
+
+void read_storage(const Section& section, StorageSettings& storage) {
+  section.read("path", storage.path, as_path);
+  section.read("retention", storage.retention, as_positive_duration);
+  section.read("sample_retention", storage.sample_retention, as_duration_or_auto);
+  section.read("memory_limit", storage.memory_limit_bytes, as_memory_limit);
+}
+
+void read_ingest(const Section& section, IngestSettings& ingest) {
+  section.read("allowed_lateness", ingest.allowed_lateness, as_duration);
+  section.read("tail_limit", ingest.tail_limit, as_duration);
+  section.read("silence_limit", ingest.silence_limit, as_positive_duration);
+  ingest.external_labels = section.text_map("external_labels");
+}
+
+void read_backfill(const Section& section, BackfillSettings& backfill) {
+  section.read("samples_per_request", backfill.samples_per_request, as_count);
+  section.read("max_load", backfill.max_load, as_load);
+}
+
+}  // namespace
+
+void read_data_settings(const Section& root, Settings& settings) {
+  read_storage(root.section("storage"), settings.storage);
+  read_ingest(root.section("ingest"), settings.ingest);
+  read_backfill(root.section("backfill"), settings.backfill);
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,66 @@
+#include "config/sections/sections.h"
+
+namespace sketchcar {
+namespace {
+
+// From a half up, the writer has surely given the accuracy wanted and not the error allowed.
+Result<double> as_error(std::string_view text, std::string_view measure) {
+  ASSIGN_OR_RETURN(const double share, as_fraction(text));
+  if (share < 0.5) return share;
+  return invalid_config("{} is too large: this is the error allowed, so 99% {} is written 0.01", text,
+                        measure);
+}
+
+Result<double> as_rank_error(std::string_view text) { return as_error(text, "accuracy"); }
+Result<double> as_miss_chance(std::string_view text) { return as_error(text, "confidence"); }
+
+Result<double> as_relative_error(std::string_view text) {
+  if (equals_ignoring_case(text, "exact")) return 0.0;
+  if (!text.empty() && is_letter(text[0]))
+    return invalid_config("{:?} is not 0.01, 1%, exact or the like", text);
+  ASSIGN_OR_RETURN(const double share, as_error(text, "accuracy"));
+  if (share > 0) return share;
+  if (text.ends_with('%'))
+    return invalid_config("{} is ambiguous; write exact for no error, or 0 for no target", text);
+  return AccuracyTarget::kUnconstrained;
+}
+
+void read_target(const Section& section, AccuracyTarget& target) {
+  const bool is_exact =
+      section.read("accuracy_sla", target.relative, as_relative_error) && target.relative == 0;
+  if (is_exact) target.rank = 0;  // Whatever the defaults allow.
+  section.read("rank_sla", target.rank, as_rank_error);
+  section.read("delta", target.delta, as_miss_chance);
+  if (is_exact && target.rank > 0)
+    section.refuse("rank_sla", "contradicts accuracy_sla: exact; remove one of the two");
+}
+
+void read_options(const Section& section, QueryOptions& options) {
+  read_target(section, options.target);
+  section.read("step", options.step, as_positive_duration);
+  section.read("window", options.window, as_duration_or_auto);
+}
+
+QuerySettings read_query(const Section& section, const QueryOptions& defaults) {
+  QuerySettings query{.options = defaults, .origin = section.origin()};
+  if (const std::optional<std::string_view> expr = section.text("expr")) {
+    if (without_blanks(*expr).empty()) section.refuse("expr", "is empty; write a query or remove the item");
+    query.expr = *expr;
+  }
+  read_options(section, query.options);
+  section.require("expr", "sum(rate(http_requests_total[5m]))");
+  return query;
+}
+
+}  // namespace
+
+void read_query_settings(const Section& root, Settings& settings) {
+  const Section defaults = root.section("defaults");
+  read_options(defaults, settings.defaults);
+  defaults.read("prometheus_version", settings.prometheus_version, PrometheusVersion::parse);
+  for (const Section& query : root.list("queries", "expr")) {
+    settings.queries.push_back(read_query(query, settings.defaults));
+  }
+}
+
+}  // namespace sketchcar

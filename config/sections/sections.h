@@ -1,0 +1,14 @@
+#pragma once
+
+#include "config/section.h"
+#include "config/settings.h"
+
+namespace sketchcar {
+
+// Each reads one group of sections from the top level. load.cc calls them all.
+
+void read_server_settings(const Section& root, Settings& settings);  // listen, log_level, upstream, limits
+void read_data_settings(const Section& root, Settings& settings);    // storage, ingest, backfill
+void read_query_settings(const Section& root, Settings& settings);   // defaults, queries
+
+}  // namespace sketchcar
