@@ -1,0 +1,58 @@
+#include "sidecar/api/api.h"
+
+#include "sidecar/log.h"
+
+namespace sketchcar {
+namespace {
+
+HttpResponse take_write(Engine& engine, Metrics& metrics, const HttpRequest& request) {
+  HttpResponse response = engine.write(request);
+  metrics.count_write(response.status);
+  if (response.status >= 400) log_debug("a write got status {}: {}", response.status, response.body);
+  return response;
+}
+
+}  // namespace
+
+Api::Api(const Settings& settings, Engine& engine, const Proxy& proxy, Metrics& metrics, const Clock& clock)
+    : queries_(settings.limits, engine, proxy, metrics, clock),
+      status_(settings, engine, proxy.upstream(), metrics, clock) {
+  using In = const HttpRequest&;
+  const auto forward = [&proxy](In request) { return proxy.forward(request); };
+  const PrometheusVersion version = configured_dialect(settings).version;
+
+  // Nothing but what is listed reaches upstream, which keeps its admin, lifecycle and write routes shut.
+  routes_ = {
+      {"POST", "/api/v1/write", [&engine, &metrics](In in) { return take_write(engine, metrics, in); }},
+      {"GET, POST", "/api/v1/query", [this](In in) { return queries_.handle(in, QueryKind::kInstant); }},
+      {"GET, POST", "/api/v1/query_range", [this](In in) { return queries_.handle(in, QueryKind::kRange); }},
+
+      {"GET, HEAD", "/-/healthy", [](In) { return text_response(200, "Sketchcar is healthy."); }},
+      {"GET, HEAD", "/-/ready", [this](In) { return status_.ready(); }},
+      {"GET", "/metrics", [this](In) { return status_.metrics(); }},
+      {"GET", "/sketchcar/v1/status", [this](In) { return status_.status(); }},
+
+      {"GET", "/api/v1/status/buildinfo", [&proxy, version](In in) { return proxy.build_info(in, version); }},
+      {"GET", "/api/v1/status/*", forward},
+      {"GET", "/api/v1/status/tsdb/blocks", forward},
+      {"GET, POST", "/api/v1/labels", forward},
+      {"GET", "/api/v1/label/*/values", forward},
+      {"GET, POST", "/api/v1/series", forward},
+      {"GET", "/api/v1/metadata", forward},
+      {"GET, POST", "/api/v1/query_exemplars", forward},
+      {"GET, POST", "/api/v1/format_query", forward},
+      {"GET, POST", "/api/v1/parse_query", forward},
+      {"GET", "/api/v1/rules", forward},
+      {"GET", "/api/v1/alerts", forward},
+      {"GET", "/api/v1/alertmanagers", forward},
+      {"GET", "/api/v1/targets", forward},
+      {"GET", "/api/v1/targets/metadata", forward},
+      {"GET", "/api/v1/scrape_pools", forward},
+      {"GET", "/api/v1/notifications", forward},
+      {"GET", "/api/v1/features", forward},
+      {"POST", "/api/v1/read", forward},
+      {"GET", "/federate", forward},
+  };
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,96 @@
+#include "sidecar/api/queries.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "promql/eval/answer_json.h"
+#include "sidecar/api/errors.h"
+#include "sidecar/log.h"
+#include "sidecar/upstream/http_upstream.h"
+
+namespace sketchcar {
+namespace {
+
+Status apply_limit(Answer& answer, std::size_t limit, bool can_forward) {
+  if (limit == 0 || answer.matrix.rows() <= limit) return {};
+  if (answer.type == ValueType::kVector && can_forward) {
+    return Error{ErrorCode::kUnsupported,
+                 "which series of an instant vector a limit keeps is up to Prometheus"};
+  }
+  Matrix kept(answer.matrix.steps());
+  for (std::size_t row = 0; row < limit; ++row)
+    kept.accept(answer.matrix.labels(row), answer.matrix.row(row));
+  answer.matrix = std::move(kept);
+  answer.warnings.emplace_back("results truncated due to limit");
+  return {};
+}
+
+HttpResponse answer_response(const Answer& answer, AnswerSource source) {
+  HttpResponse response = json_response(200, to_json(answer));
+  const Guarantee& stated = answer.guarantee;
+  response.headers.add(kSourceHeader, std::string(name_of(source)));
+  response.headers.add("X-Sketchcar-Guarantee", fmt::format("relative={}; rank={}; delta={}", stated.relative,
+                                                            stated.rank, stated.delta));
+  return response;
+}
+
+// The message may quote the query, so it is cut short and kept to what any header can carry.
+std::string header_text(const Error& reason) {
+  std::string text =
+      fmt::format("{}: {}", name_of(reason.code), std::string_view(reason.message).substr(0, 300));
+  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return text;
+}
+
+}  // namespace
+
+HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
+  const auto began = std::chrono::steady_clock::now();
+  const Result<Answer> result = answer(request, kind);
+  AnswerSource source = proxy_.upstream() != nullptr ? AnswerSource::kUpstream : AnswerSource::kNone;
+  if (result.ok()) source = result->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
+  HttpResponse response = result.ok() ? answer_response(*result, source) : fall_back(request, result.error());
+  metrics_.count_query(source,
+                       std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+  return response;
+}
+
+Result<Answer> QueryApi::answer(const HttpRequest& request, QueryKind kind) const {
+  const std::shared_ptr<const Regime> regime = engine_.regime();
+  if (!regime) return Error{ErrorCode::kUnavailable, "upstream's version and settings are not known yet"};
+  const Millis now = clock_();
+  ASSIGN_OR_RETURN(const QueryParameters parameters,
+                   parse_query_parameters(request, kind, regime->dialect.version, now));
+  const Millis timeout = std::min(parameters.timeout.value_or(limits_.query_timeout), limits_.query_timeout);
+  if (timeout <= 0) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
+
+  Query query{.expr = parameters.expr,
+              .grid = parameters.grid,
+              .is_instant = kind == QueryKind::kInstant,
+              .dialect = regime->dialect,
+              .max_points = limits_.max_points,
+              .is_overdue = [this, deadline = now + timeout] { return is_aborted_ || clock_() > deadline; }};
+  if (parameters.lookback) query.dialect.lookback = *parameters.lookback;
+  RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
+  query.target = engine_.store().target_for(*query.expr);
+
+  std::optional<HttpUpstream> upstream;
+  if (HttpClient* client = proxy_.upstream()) {
+    upstream.emplace(*client, request,
+                     HttpUpstream::Options{parameters.lookback, timeout, limits_.max_points});
+  }
+  ASSIGN_OR_RETURN(Answer result,
+                   evaluate(query, *engine_.store().source(query.dialect), upstream ? &*upstream : nullptr));
+  RETURN_IF_ERROR(apply_limit(result, parameters.limit, upstream.has_value()));
+  return result;
+}
+
+HttpResponse QueryApi::fall_back(const HttpRequest& request, const Error& reason) const {
+  metrics_.count_fallback(reason.code);
+  log_debug("a query is not answered locally: {}", reason.message);
+  HttpResponse response = proxy_.upstream() != nullptr ? proxy_.forward(request) : error_response(reason);
+  response.headers.set("X-Sketchcar-Reason", header_text(reason));
+  return response;
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,130 @@
+#include "sidecar/api/query_parameters.h"
+
+#include <charconv>
+#include <cstdlib>
+
+#include "promql/model/time_text.h"
+#include "promql/parser/parser.h"
+#include "sidecar/http/url.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr Millis kMaxSteps = 11'000;
+// Prometheus counts some times in nanoseconds, which overflow not far beyond this.
+constexpr Millis kMaxTime = 9'000'000'000 * kSecond;
+
+Error invalid(std::string_view parameter, std::string_view cause) {
+  return make_error(ErrorCode::kBadData, "invalid parameter \"{}\": {}", parameter, cause);
+}
+
+template <typename T>
+Result<T> as_parameter(std::string_view parameter, Result<T> value) {
+  if (value.ok() || value.error().code != ErrorCode::kBadData) return value;
+  return invalid(parameter, value.error().message);
+}
+
+// The body's fields come first, so that they win.
+Result<Form> read_form(const HttpRequest& request) {
+  Form form;
+  std::string_view content_type = request.headers.get("Content-Type");
+  const std::string_view media_type = trim_blanks(take_until(content_type, ';'));
+  if (equals_ignoring_case(media_type, "multipart/form-data")) {
+    return Error{ErrorCode::kUnsupported, "multipart forms are not read; send a URL-encoded one"};
+  }
+  if (request.method == "POST" && equals_ignoring_case(media_type, "application/x-www-form-urlencoded")) {
+    RETURN_IF_ERROR(form.parse(request.body));
+  }
+  RETURN_IF_ERROR(form.parse(query_of(request.target)));
+  return form;
+}
+
+Result<std::size_t> read_limit(std::string_view text) {
+  if (text.empty()) return std::size_t{0};
+  const std::string_view number = text.substr(text.starts_with('+') ? 1 : 0);
+  const char* end = number.data() + number.size();
+  std::int64_t limit = 0;
+  const auto [stop, error] = std::from_chars(number.data(), end, limit);
+  if (error != std::errc() || stop != end) {
+    const char* cause = error == std::errc::result_out_of_range ? "value out of range" : "invalid syntax";
+    return invalid("limit", fmt::format("strconv.Atoi: parsing \"{}\": {}", text, cause));
+  }
+  if (limit < 0) return invalid("limit", "limit must be non-negative");
+  return static_cast<std::size_t>(limit);
+}
+
+Result<Grid> read_instant(const Form& form, PrometheusVersion version, Millis now) {
+  const std::string_view text = form.get("time");
+  const Result<Millis> time = text.empty() ? now : parse_api_time(text);
+  if (time.ok()) return Grid{.start = *time, .count = 1};
+  return invalid("time", fmt::format("{} time value for 'time': {}",
+                                     version.major >= 3 ? "invalid" : "Invalid", time.error().message));
+}
+
+Result<Grid> read_range(const Form& form) {
+  ASSIGN_OR_RETURN(const Millis start, as_parameter("start", parse_api_time(form.get("start"))));
+  ASSIGN_OR_RETURN(const Millis end, as_parameter("end", parse_api_time(form.get("end"))));
+  if (end < start) return invalid("end", "end timestamp must not be before start time");
+  ASSIGN_OR_RETURN(const Millis step, as_parameter("step", parse_api_duration(form.get("step"))));
+  if (step <= 0) {
+    return invalid("step",
+                   "zero or negative query resolution step widths are not accepted. Try a positive integer");
+  }
+  const Millis steps = (end - start) / step;
+  if (steps > kMaxSteps) {
+    return Error{ErrorCode::kBadData,
+                 "exceeded maximum resolution of 11,000 points per timeseries. Try decreasing the query "
+                 "resolution (?step=XX)"};
+  }
+  return Grid{start, step, static_cast<std::size_t>(steps) + 1};
+}
+
+Result<std::optional<Millis>> read_lookback(std::string_view text) {
+  const Result<Millis> lookback = text.empty() ? Millis{0} : parse_api_duration(text);
+  if (!lookback.ok()) {
+    return make_error(ErrorCode::kBadData, "error parsing lookback delta duration: {}",
+                      lookback.error().message);
+  }
+  return *lookback > 0 ? std::optional(*lookback) : std::nullopt;
+}
+
+Result<ExprPtr> read_expr(const Form& form, QueryKind kind, PrometheusVersion version) {
+  Result<ExprPtr> expr = parse_query(form.get("query"), version);
+  if (kind == QueryKind::kInstant) return as_parameter("query", std::move(expr));
+  if (expr.ok() && ((*expr)->type == ValueType::kMatrix || (*expr)->type == ValueType::kString)) {
+    expr = make_error(ErrorCode::kBadData,
+                      "invalid expression type \"{}\" for range query, must be Scalar or instant Vector",
+                      (*expr)->type == ValueType::kMatrix ? "range vector" : "string");
+  }
+  return version > PrometheusVersion{2, 42} ? as_parameter("query", std::move(expr)) : expr;
+}
+
+}  // namespace
+
+Result<QueryParameters> parse_query_parameters(const HttpRequest& request, QueryKind kind,
+                                               PrometheusVersion version, Millis now) {
+  ASSIGN_OR_RETURN(const Form form, read_form(request));
+  QueryParameters parameters;
+  if (version >= PrometheusVersion{3, 2}) {
+    ASSIGN_OR_RETURN(parameters.limit, read_limit(form.get("limit")));
+  }
+  ASSIGN_OR_RETURN(parameters.grid,
+                   kind == QueryKind::kRange ? read_range(form) : read_instant(form, version, now));
+  if (const std::string_view timeout = form.get("timeout"); !timeout.empty()) {
+    ASSIGN_OR_RETURN(parameters.timeout, as_parameter("timeout", parse_api_duration(timeout)));
+  }
+  if (version >= PrometheusVersion{2, 43}) {
+    ASSIGN_OR_RETURN(parameters.lookback, read_lookback(form.get("lookback_delta")));
+  }
+  ASSIGN_OR_RETURN(parameters.expr, read_expr(form, kind, version));
+
+  if (!form.get("stats").empty()) {
+    return Error{ErrorCode::kUnsupported, "the stats parameter describes Prometheus's own engine"};
+  }
+  if (std::abs(parameters.grid.start) > kMaxTime || std::abs(parameters.grid.end()) > kMaxTime) {
+    return Error{ErrorCode::kUnsupported, "the time is out of range; it is read as seconds since 1970"};
+  }
+  return parameters;
+}
+
+}  // namespace sketchcar

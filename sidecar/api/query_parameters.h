@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "promql/model/dialect.h"
+#include "promql/parser/ast.h"
+#include "sidecar/http/message.h"
+
+namespace sketchcar {
+
+enum class QueryKind { kInstant, kRange };
+
+struct QueryParameters {
+  ExprPtr expr;
+  Grid grid;
+  std::optional<Millis> timeout;
+  std::optional<Millis> lookback;
+  std::size_t limit = 0;  ///< The most series to return; 0 for all.
+};
+
+/// Reads a request as Prometheus `version` does, which ignores the parameters that came after it.
+/// Fails with kBadData in Prometheus's words, or with kUnsupported where only Prometheus can answer.
+Result<QueryParameters> parse_query_parameters(const HttpRequest& request, QueryKind kind,
+                                               PrometheusVersion version, Millis now);
+
+}  // namespace sketchcar

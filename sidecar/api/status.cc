@@ -1,0 +1,115 @@
+#include "sidecar/api/status.h"
+
+#include <nlohmann/json.hpp>
+
+#include "sidecar/version.h"
+
+namespace sketchcar {
+namespace {
+
+using Json = nlohmann::json;
+
+Json seconds(std::optional<Millis> time) {
+  return time ? Json(static_cast<double>(*time) / kSecond) : Json();
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json describe(const TimeSet& times) {
+  Json ranges = Json::array();
+  for (const TimeRange& range : times.ranges()) {
+    ranges.push_back(Json::array({seconds(range.first), seconds(range.last)}));
+  }
+  return ranges;
+}
+
+Json describe(const MetricStatus& metric) {
+  return {{"name", metric.name},
+          {"series", metric.series},
+          {"samples", describe(metric.samples)},
+          {"panes", describe(metric.panes)},
+          {"missing", describe(metric.missing)},
+          {"why_forwarded", text_or_null(metric.excluded_for)}};
+}
+
+Json describe(const PlannedQuery& query) {
+  return {{"expr", query.text},
+          {"origin", query.origin},
+          {"why_forwarded", query.why_forwarded ? Json(query.why_forwarded->message) : Json()}};
+}
+
+Json describe(const BackfillProgress& progress) {
+  return {{"running", progress.is_running},
+          {"fraction_done", progress.fraction_done},
+          {"seconds_left", seconds(progress.time_left)},
+          {"samples", progress.samples},
+          {"requests", progress.requests},
+          {"failures", progress.failures},
+          {"last_error", text_or_null(progress.last_error)}};
+}
+
+Json describe(const Regime& regime) {
+  return {{"prometheus_version", regime.dialect.version.to_string()},
+          {"lookback_seconds", seconds(regime.dialect.lookback)},
+          {"evaluation_interval_seconds", seconds(regime.dialect.default_subquery_step)},
+          {"external_labels", regime.external_labels}};
+}
+
+Json describe_memory(const StoreStatus& store, std::size_t limit_bytes) {
+  return {{"index", store.index_bytes},
+          {"samples", store.sample_bytes},
+          {"panes", store.pane_bytes},
+          {"tables", store.table_bytes},
+          {"total", store.index_bytes + store.sample_bytes + store.pane_bytes + store.table_bytes},
+          {"limit", limit_bytes}};
+}
+
+Json describe_upstream(const HttpClient& upstream, const Status& status) {
+  return {{"url", upstream.url()}, {"error", status.ok() ? Json() : Json(status.error().message)}};
+}
+
+template <typename T>
+Json describe_each(const std::vector<T>& items) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(describe(item));
+  return list;
+}
+
+}  // namespace
+
+HttpResponse StatusApi::ready() const {
+  const Status upstream = engine_.upstream_status();
+  const bool can_forward = upstream.ok() || (upstream.error().code != ErrorCode::kUnavailable &&
+                                             upstream.error().code != ErrorCode::kTimeout);
+  if (can_forward || engine_.regime()) return text_response(200, "Sketchcar is ready.");
+  return text_response(503, "Sketchcar is not ready: " + upstream.error().message);
+}
+
+HttpResponse StatusApi::status() const {
+  const std::shared_ptr<const Regime> regime = engine_.regime();
+  const StoreStatus store = engine_.store().status();
+  const std::optional<BackfillProgress> backfill = engine_.backfill_progress();
+  const Json report = {
+      {"version", kVersion},
+      {"settled", regime != nullptr && store.is_settled},
+      {"watermark", seconds(store.watermark)},
+      {"stream_time", seconds(store.stream_time)},
+      {"series", store.series},
+      {"tables", store.tables},
+      {"memory_bytes", describe_memory(store, settings_.storage.memory_limit_bytes)},
+      {"upstream", upstream_ != nullptr ? describe_upstream(*upstream_, engine_.upstream_status()) : Json()},
+      {"semantics", regime ? describe(*regime) : Json()},
+      {"backfill", backfill ? describe(*backfill) : Json()},
+      {"metrics", describe_each(engine_.store().metric_statuses())},
+      {"queries", regime ? describe_each(regime->plan.queries) : Json::array()}};
+  return json_response(200, report.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+HttpResponse StatusApi::metrics() const {
+  Readings readings{clock_(), engine_.store().status(), settings_.storage.memory_limit_bytes,
+                    engine_.backfill_progress()};
+  if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
+  return {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, metrics_.render(readings)};
+}
+
+}  // namespace sketchcar

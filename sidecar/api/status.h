@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sidecar/engine.h"
+
+namespace sketchcar {
+
+/// Sketchcar's reports on itself. Safe on any thread.
+class StatusApi {
+ public:
+  /// `upstream` may be null. It and the references must outlive this.
+  StatusApi(const Settings& settings, const Engine& engine, const HttpClient* upstream,
+            const Metrics& metrics, Clock clock)
+      : settings_(settings),
+        engine_(engine),
+        upstream_(upstream),
+        metrics_(metrics),
+        clock_(std::move(clock)) {}
+
+  /// 200 once queries can be answered or forwarded, and until then 503 with the cause.
+  HttpResponse ready() const;
+  HttpResponse status() const;
+  HttpResponse metrics() const;
+
+ private:
+  const Settings& settings_;
+  const Engine& engine_;
+  const HttpClient* upstream_;
+  const Metrics& metrics_;
+  const Clock clock_;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "config/settings.h"
+#include "promql/model/result.h"
+
+namespace sketchcar {
+
+struct ServeFlags {
+  std::optional<std::string> config;
+  std::optional<std::string> upstream;
+  std::optional<std::string> listen;
+};
+
+/// The file's settings, or the defaults, with the other flags on top.
+Result<Settings> settings_for(const ServeFlags& flags);
+
+/// Serves until SIGTERM or SIGINT. Call it before any other thread starts, so that none takes the signal.
+Status serve(const ServeFlags& flags);
+
+}  // namespace sketchcar

@@ -1,0 +1,131 @@
+#include "sidecar/engine.h"
+
+#include "optimizer/planner.h"
+#include "sidecar/log.h"
+
+namespace sketchcar {
+namespace {
+
+void log_plan(const Plan& plan) {
+  std::size_t local = 0;
+  for (const PlannedQuery& query : plan.queries) {
+    if (query.why_forwarded) {
+      log_warning("{}: not answered locally: {}: {}", query.origin, query.text, query.why_forwarded->message);
+    } else {
+      ++local;
+    }
+  }
+  log_info("planned {} of {} queries, over {} metrics", local, plan.queries.size(), plan.metrics.size());
+}
+
+void log_changes(const Regime* before, const Regime& after) {
+  if (before == nullptr || before->dialect != after.dialect) log_plan(after.plan);
+  for (const auto& [metric, reason] : after.unfaithful_metrics) {
+    if (before == nullptr || !before->unfaithful_metrics.contains(metric)) {
+      log_warning("{} is not answered locally: {}", metric, reason);
+    }
+  }
+}
+
+}  // namespace
+
+Dialect configured_dialect(const Settings& settings) {
+  return {.version = settings.prometheus_version.value_or(PrometheusVersion{})};
+}
+
+Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock)
+    : settings_(settings),
+      upstream_(upstream),
+      store_({settings.ingest, settings.storage.memory_limit_bytes, upstream != nullptr, std::move(clock)},
+             Plan{}, configured_dialect(settings)),
+      receiver_(settings.limits, [this, &metrics](const WriteBatch& batch) {
+        WriteOutcome outcome = store_.write(batch);
+        metrics.count_samples(outcome);
+        return outcome;
+      }) {
+  const Dialect dialect = configured_dialect(settings);
+  if (upstream == nullptr) {
+    Regime regime{dialect, make_plan(settings, dialect)};
+    if (settings.ingest.external_labels) regime.external_labels = *settings.ingest.external_labels;
+    adopt(std::move(regime), State::kKeep);
+    return;
+  }
+  upstream_status_ = make_error(ErrorCode::kUnavailable, "upstream {} has not answered yet", upstream->url());
+  if (settings.prometheus_version && settings.ingest.external_labels) {
+    store_.replan(make_plan(settings, dialect), dialect);
+    receiver_.set_external_labels(*settings.ingest.external_labels);
+    takes_writes_ = true;
+  }
+}
+
+HttpResponse Engine::write(const HttpRequest& request) {
+  // Checking before the lock as well keeps a steady stream of writes from starving adopt().
+  if (takes_writes_) {
+    const std::shared_lock lock(writes_);
+    if (takes_writes_) return receiver_.receive(request);
+  }
+  const Status status = upstream_status();
+  return text_response(503, "waiting to learn upstream's version and external labels" +
+                                (status.ok() ? "" : ": " + status.error().message));
+}
+
+void Engine::adopt(Regime regime, State state) {
+  auto next = std::make_shared<const Regime>(std::move(regime));
+  const std::shared_ptr<const Regime> previous = this->regime();
+  log_changes(previous.get(), *next);
+  if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
+    restart_feeds(*next, state);
+  } else {
+    store_.set_unfaithful_metrics(next->unfaithful_metrics);
+    store_.replan(next->plan, next->dialect);
+  }
+  const std::lock_guard lock(mutex_);
+  regime_ = std::move(next);
+}
+
+// Nothing that was labelled the old way may reach the store afterwards, so both feeds stop meanwhile.
+void Engine::restart_feeds(const Regime& regime, State state) {
+  std::unique_ptr<Backfiller> backfiller;
+  {
+    const std::lock_guard lock(mutex_);
+    regime_.reset();
+    backfiller = std::move(backfiller_);
+  }
+  backfiller.reset();
+  takes_writes_ = false;
+  const std::lock_guard no_writes(writes_);
+
+  if (state == State::kDiscard) store_.replan(Plan{}, regime.dialect);
+  receiver_.set_external_labels(regime.external_labels);
+  store_.forget_series_keys();
+  store_.set_unfaithful_metrics(regime.unfaithful_metrics);
+  store_.replan(regime.plan, regime.dialect);
+
+  takes_writes_ = true;
+  if (upstream_ == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, settings_.backfill, regime.external_labels);
+}
+
+std::shared_ptr<const Regime> Engine::regime() const {
+  const std::lock_guard lock(mutex_);
+  return regime_;
+}
+
+void Engine::note_upstream(const Status& status) {
+  const std::lock_guard lock(mutex_);
+  upstream_status_ = status;
+}
+
+Status Engine::upstream_status() const {
+  const std::lock_guard lock(mutex_);
+  return upstream_status_;
+}
+
+std::optional<BackfillProgress> Engine::backfill_progress() const {
+  const std::lock_guard lock(mutex_);
+  if (!backfiller_) return std::nullopt;
+  return backfiller_->progress();
+}
+
+}  // namespace sketchcar

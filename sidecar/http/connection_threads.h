@@ -1,0 +1,37 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+
+namespace sketchcar {
+
+/// Gives each accepted socket a thread of its own, so that idle and slow peers delay nobody else.
+class ConnectionThreads {
+ public:
+  using Serve = std::function<void(int socket)>;
+
+  ConnectionThreads(std::size_t limit, Serve serve) : limit_(limit), serve_(std::move(serve)) {}
+  ~ConnectionThreads() { stop(); }
+
+  /// Takes the socket, and closes it once served. At the limit it is closed at once, and this returns false.
+  bool start(int socket);
+  /// Ends idle connections now, gives responses under way a moment to leave, and waits for every thread.
+  /// Requires that start() is not called again.
+  void stop();
+
+ private:
+  void finish(int socket);
+
+  const std::size_t limit_;
+  const Serve serve_;
+  std::mutex mutex_;
+  std::condition_variable finished_;
+  std::map<int, std::thread> running_;
+  std::thread last_finished_;  // Joined by the next to finish, or by stop().
+};
+
+}  // namespace sketchcar

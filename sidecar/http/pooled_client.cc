@@ -1,0 +1,197 @@
+#include "sidecar/http/pooled_client.h"
+
+#include <httplib.h>
+
+#include <chrono>
+#include <csignal>
+#include <list>
+#include <optional>
+
+namespace sketchcar {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+constexpr Millis kConnectTimeout = 3 * kSecond;
+constexpr std::size_t kMaxIdleConnections = 32;
+
+HttpResponse head_of(const httplib::Response& response) {
+  HttpResponse head{.status = response.status};
+  for (const auto& [name, value] : response.headers) head.headers.add(name, value);
+  return head;
+}
+
+std::string_view describe(httplib::Error error) {
+  switch (error) {
+    case httplib::Error::Connection: return "cannot connect";
+    case httplib::Error::ConnectionTimeout: return "connecting timed out";
+    case httplib::Error::SSLServerVerification: return "its certificate cannot be verified";
+    case httplib::Error::SSLConnection:
+    case httplib::Error::SSLLoadingCerts: return "the TLS handshake failed";
+    default: return "the connection broke before the reply was complete";
+  }
+}
+
+/// One try at a request, and how far it came.
+struct Attempt {
+  std::optional<HttpResponse> head;
+  Status sink_status;
+  httplib::Error error = httplib::Error::Success;
+  Steady::time_point last_progress = Steady::now();
+
+  bool run(httplib::Client& client, httplib::Request request, const HttpClient::BodySink& sink) {
+    request.response_handler = [this](const httplib::Response& response) {
+      head = head_of(response);
+      last_progress = Steady::now();
+      return true;
+    };
+    request.content_receiver = [&](const char* data, std::size_t size, std::uint64_t, std::uint64_t) {
+      sink_status = sink(*head, {data, size});
+      last_progress = Steady::now();
+      return sink_status.ok();
+    };
+    httplib::Response response;
+    if (!client.send(request, response, error)) return false;
+    if (!head) head = head_of(response);  // The handler is skipped for a reply that can have no body.
+    return true;
+  }
+};
+
+}  // namespace
+
+class PooledClient::Pool {
+ public:
+  Pool(ServerUrl url, Millis timeout)
+      : url_(std::move(url)), name_(url_.without_credentials()), timeout_(timeout) {
+    std::signal(SIGPIPE, SIG_IGN);  // The library writes to its sockets without MSG_NOSIGNAL.
+  }
+
+  const std::string& name() const { return name_; }
+
+  Result<HttpResponse> stream(const HttpRequest& request, const BodySink& sink) {
+    for (bool may_reuse = true;; may_reuse = false) {
+      const Lease lease(*this, may_reuse);
+      if (is_aborted_) return unreachable("Sketchcar is stopping");
+      if (!lease.client().is_valid()) return unreachable("the URL is not usable");
+      const bool is_reused = lease.client().is_socket_open() != 0;
+      Attempt attempt;
+      if (attempt.run(lease.client(), translate(request), sink)) return *std::move(attempt.head);
+      RETURN_IF_ERROR(attempt.sink_status);
+      if (is_aborted_) return unreachable("Sketchcar is stopping");
+      const bool broke = attempt.error == httplib::Error::Read || attempt.error == httplib::Error::Write;
+      if (broke && Steady::now() - attempt.last_progress >= timeout_) {
+        return make_error(ErrorCode::kTimeout, "upstream {} sent nothing for {} ms", name_, timeout_.count());
+      }
+      if (!broke || !is_reused || attempt.head) return unreachable(describe(attempt.error));
+    }
+  }
+
+  void abort() {
+    std::unique_lock lock(mutex_);
+    is_aborted_ = true;
+    // stop() misses a request that is just about to start, so it is repeated.
+    while (!busy_.empty()) {
+      for (httplib::Client& client : busy_) client.stop();
+      returned_.wait_for(lock, std::chrono::milliseconds(10));
+    }
+  }
+
+ private:
+  /// The sole use of one connection. The library's client would make concurrent requests wait in turn.
+  class Lease {
+   public:
+    Lease(Pool& pool, bool may_reuse) : pool_(pool) {
+      std::list<httplib::Client> taken;
+      std::unique_lock lock(pool.mutex_);
+      if (may_reuse && !pool.idle_.empty()) {
+        taken.splice(taken.begin(), pool.idle_, pool.idle_.begin());
+      } else {
+        lock.unlock();
+        pool.configure(taken.emplace_back(pool.url_.origin));
+        lock.lock();
+      }
+      client_ = taken.begin();
+      pool.busy_.splice(pool.busy_.begin(), taken);
+    }
+    Lease(const Lease&) = delete;
+    ~Lease() {
+      const std::lock_guard lock(pool_.mutex_);
+      if (client_->is_valid() && client_->is_socket_open() != 0 && pool_.idle_.size() < kMaxIdleConnections) {
+        pool_.idle_.splice(pool_.idle_.begin(), pool_.busy_, client_);
+      } else {
+        pool_.busy_.erase(client_);
+      }
+      pool_.returned_.notify_all();
+    }
+    httplib::Client& client() const { return *client_; }
+
+   private:
+    Pool& pool_;
+    std::list<httplib::Client>::iterator client_;
+  };
+
+  void configure(httplib::Client& client) const {
+    if (!client.is_valid()) return;
+    client.set_keep_alive(true);
+    client.set_tcp_nodelay(true);  // Or each request on a kept connection stalls for 40 ms.
+    client.set_url_encode(false);  // Or "+" is encoded again.
+    client.set_decompress(false);  // Or the body no longer matches its headers.
+    client.set_connection_timeout(std::min(timeout_, std::chrono::milliseconds(kConnectTimeout)));
+    client.set_read_timeout(timeout_);
+    client.set_write_timeout(timeout_);
+  }
+
+  httplib::Request translate(const HttpRequest& request) const {
+    httplib::Request translated;
+    translated.method = request.method;
+    translated.path = url_.path + request.target;
+    translated.body = request.body;
+    for (const auto& [name, value] : request.headers.fields()) translated.set_header(name, value);
+    if (!url_.user.empty() && !translated.has_header("Authorization")) {
+      translated.headers.insert(httplib::make_basic_authentication_header(url_.user, url_.password));
+    }
+    return translated;
+  }
+
+  Error unreachable(std::string_view cause) const {
+    return make_error(ErrorCode::kUnavailable, "upstream {} is unreachable: {}", name_, cause);
+  }
+
+  const ServerUrl url_;
+  const std::string name_;
+  const std::chrono::milliseconds timeout_;
+  std::atomic<bool> is_aborted_ = false;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::list<httplib::Client> idle_;  // The most recently used comes first.
+  std::list<httplib::Client> busy_;
+};
+
+PooledClient::PooledClient(ServerUrl url, Millis timeout)
+    : pool_(std::make_unique<Pool>(std::move(url), timeout)) {}
+PooledClient::~PooledClient() = default;
+
+const std::string& PooledClient::url() const { return pool_->name(); }
+
+Result<HttpResponse> PooledClient::send(const HttpRequest& request) {
+  std::string body;
+  const auto collect = [&](const HttpResponse& /*head*/, std::string_view piece) -> Status {
+    if (body.size() + piece.size() > kMaxReplyBytes) {
+      return make_error(ErrorCode::kTooLarge, "the reply of upstream {} exceeds {} MiB; ask it directly",
+                        url(), kMaxReplyBytes >> 20);
+    }
+    body += piece;
+    return {};
+  };
+  ASSIGN_OR_RETURN(HttpResponse response, stream(request, collect));
+  response.body = std::move(body);
+  return response;
+}
+
+Result<HttpResponse> PooledClient::stream(const HttpRequest& request, const BodySink& sink) {
+  return pool_->stream(request, sink);
+}
+
+void PooledClient::abort() { pool_->abort(); }
+
+}  // namespace sketchcar

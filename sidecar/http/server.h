@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "config/settings.h"
+#include "promql/model/result.h"
+#include "sidecar/http/message.h"
+
+namespace sketchcar {
+
+struct HttpServerLimits {
+  std::size_t max_body_bytes = LimitSettings{}.max_body_bytes;  ///< Past it comes 413.
+  std::size_t max_connections = 4096;
+};
+
+/// An HTTP/1.1 server. Targets, headers and bodies reach the handler as they were sent, and responses leave
+/// as the handler made them: nothing is decoded, compressed or sliced.
+class HttpServer {
+ public:
+  /// Runs on the connection's thread, so on many at once. An exception becomes a 500.
+  using Handler = std::function<HttpResponse(HttpRequest)>;
+
+  /// Port 0 takes any free one. Fails with kUnavailable.
+  static Result<std::unique_ptr<HttpServer>> bind(const ListenAddress& address, HttpServerLimits limits);
+  ~HttpServer();
+
+  int port() const;
+  /// Begins to take requests. Call it once.
+  void start(Handler handler);
+  /// Returns once no handler is running.
+  void stop();
+
+ private:
+  class Listener;
+  explicit HttpServer(std::unique_ptr<Listener> listener);
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace sketchcar

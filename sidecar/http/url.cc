@@ -1,0 +1,168 @@
+#include "sidecar/http/url.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace sketchcar {
+namespace {
+
+bool is_unreserved(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' || c == '.' ||
+         c == '_' || c == '~';
+}
+
+Result<std::string> decode_field(std::string_view text) {
+  std::string spaced(text);
+  std::replace(spaced.begin(), spaced.end(), '+', ' ');
+  return percent_decode(spaced);
+}
+
+Result<int> port_of(std::string_view authority, int default_port) {
+  const std::size_t colon = authority.rfind(':');
+  if (colon == std::string_view::npos || authority.ends_with(']')) return default_port;
+  int port = 0;
+  const char* end = authority.data() + authority.size();
+  if (std::from_chars(authority.data() + colon + 1, end, port).ptr != end || port < 1 || port > 65535) {
+    return make_error(ErrorCode::kBadData, "the URL's port must be a number from 1 to 65535");
+  }
+  return port;
+}
+
+}  // namespace
+
+std::string_view take_until(std::string_view& rest, char separator) {
+  const std::string_view taken = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(rest.size(), taken.size() + 1));
+  return taken;
+}
+
+std::string_view trim_blanks(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t\r") - first + 1);
+}
+
+std::string percent_encode(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string encoded;
+  encoded.reserve(text.size());
+  for (const char c : text) {
+    if (is_unreserved(c)) {
+      encoded += c;
+    } else {
+      const auto byte = static_cast<unsigned char>(c);
+      encoded += {'%', kDigits[byte / 16], kDigits[byte % 16]};
+    }
+  }
+  return encoded;
+}
+
+Result<std::string> percent_decode(std::string_view text) {
+  std::string decoded;
+  decoded.reserve(text.size());
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '%') {
+      decoded += text[at];
+      continue;
+    }
+    const std::string_view escape = text.substr(at, 3);
+    const char* end = escape.data() + escape.size();
+    unsigned char byte = 0;
+    if (escape.size() < 3 || std::from_chars(escape.data() + 1, end, byte, 16).ptr != end) {
+      return make_error(ErrorCode::kBadData, "invalid URL escape \"{}\"", escape);
+    }
+    decoded += static_cast<char>(byte);
+    at += 2;
+  }
+  return decoded;
+}
+
+std::string_view path_of(std::string_view target) { return take_until(target, '?'); }
+
+std::string_view query_of(std::string_view target) {
+  take_until(target, '?');
+  return target;
+}
+
+Result<std::string> normalize_path(std::string_view path) {
+  if (!path.starts_with('/')) return make_error(ErrorCode::kBadData, "the path must start with a slash");
+  ASSIGN_OR_RETURN(const std::string decoded, percent_decode(path));
+  std::string normal;
+  for (std::string_view rest = decoded; !rest.empty();) {
+    const std::string_view segment = take_until(rest, '/');
+    if (segment == "..") {
+      if (!normal.empty()) normal.erase(normal.rfind('/'));
+    } else if (!segment.empty() && segment != ".") {
+      normal += '/';
+      normal += percent_encode(segment);
+    }
+  }
+  if (normal.empty()) normal = "/";
+  return normal;
+}
+
+Status Form::parse(std::string_view encoded) {
+  while (!encoded.empty()) {
+    std::string_view field = take_until(encoded, '&');
+    // Prometheus skips such a field, so reading it here would answer another question.
+    if (field.find(';') != std::string_view::npos) {
+      return make_error(ErrorCode::kBadData, "a semicolon in a parameter must be written as %3B");
+    }
+    ASSIGN_OR_RETURN(std::string name, decode_field(take_until(field, '=')));
+    ASSIGN_OR_RETURN(std::string value, decode_field(field));
+    add(std::move(name), std::move(value));
+  }
+  return {};
+}
+
+void Form::add(std::string name, std::string value) {
+  fields_.emplace_back(std::move(name), std::move(value));
+}
+
+std::string_view Form::get(std::string_view name) const {
+  for (const auto& [field_name, value] : fields_) {
+    if (field_name == name) return value;
+  }
+  return {};
+}
+
+std::string Form::encode() const {
+  std::string encoded;
+  for (const auto& [name, value] : fields_) {
+    if (!encoded.empty()) encoded += '&';
+    encoded += percent_encode(name) + '=' + percent_encode(value);
+  }
+  return encoded;
+}
+
+Result<ServerUrl> ServerUrl::parse(std::string_view url) {
+  const bool is_tls = url.starts_with("https://");
+  const std::string_view scheme = is_tls ? "https://" : "http://";
+  if (!url.starts_with(scheme)) {
+    return make_error(ErrorCode::kBadData, "the URL must start with http:// or https://");
+  }
+  std::string_view path = path_of(url.substr(scheme.size()));
+  std::string_view authority = path.substr(0, path.find('/'));
+  path.remove_prefix(authority.size());
+  while (path.ends_with('/')) path.remove_suffix(1);
+
+  ServerUrl parsed;
+  if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
+    std::string_view credentials = authority.substr(0, at);
+    authority.remove_prefix(at + 1);
+    const auto user = percent_decode(take_until(credentials, ':'));
+    const auto password = percent_decode(credentials);
+    if (!user.ok() || !password.ok()) {
+      return make_error(ErrorCode::kBadData, "a % in the URL's credentials must be written as %25");
+    }
+    parsed.user = *user;
+    parsed.password = *password;
+  }
+  if (authority.empty()) return make_error(ErrorCode::kBadData, "the URL names no host");
+  ASSIGN_OR_RETURN(parsed.port, port_of(authority, is_tls ? 443 : 80));
+  parsed.origin = fmt::format("{}{}", scheme, authority);
+  parsed.path = path;
+  return parsed;
+}
+
+}  // namespace sketchcar

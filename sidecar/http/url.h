@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "promql/model/result.h"
+
+namespace sketchcar {
+
+// These fail with kBadData.
+
+std::string percent_encode(std::string_view text);  // Leaves only letters, digits and "-._~".
+Result<std::string> percent_decode(std::string_view text);
+
+/// The two halves of a request's target, still encoded. The query string comes without its "?".
+std::string_view path_of(std::string_view target);
+std::string_view query_of(std::string_view target);
+
+/// The one spelling of a path: no empty, "." or ".." segments, and each encoded as percent_encode() does.
+/// Escapes are decoded first, so an escaped slash or dot cannot hide a segment.
+Result<std::string> normalize_path(std::string_view path);
+
+/// The fields of a query string or form body, decoded, in order.
+class Form {
+ public:
+  Form() = default;
+  Form(std::initializer_list<std::pair<std::string, std::string>> fields) : fields_(fields) {}
+
+  /// Appends the fields of `encoded`.
+  Status parse(std::string_view encoded);
+  void add(std::string name, std::string value);
+  std::string_view get(std::string_view name) const;  // The first value, or empty.
+  std::string encode() const;
+
+ private:
+  std::vector<std::pair<std::string, std::string>> fields_;
+};
+
+struct ServerUrl {
+  std::string origin;  ///< "http://host:9090"
+  std::string path;    ///< Empty, or with a leading slash and no trailing one.
+  int port = 0;        ///< The scheme's own where none is written.
+  std::string user;
+  std::string password;
+
+  static Result<ServerUrl> parse(std::string_view url);
+  std::string without_credentials() const { return origin + path; }
+};
+
+/// Removes the text up to the first `separator` from `rest`, and the separator too, and returns that text.
+std::string_view take_until(std::string_view& rest, char separator);
+std::string_view trim_blanks(std::string_view text);
+
+}  // namespace sketchcar

@@ -1,0 +1,172 @@
+#include "sidecar/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include <array>
+#include <vector>
+
+#include "sidecar/version.h"
+
+namespace sketchcar {
+namespace {
+
+using prometheus::Registry;
+
+prometheus::Family<prometheus::Counter>& counters(Registry& registry, const std::string& name,
+                                                  const std::string& help) {
+  return prometheus::BuildCounter().Name("sketchcar_" + name).Help(help).Register(registry);
+}
+
+prometheus::Family<prometheus::Gauge>& gauges(Registry& registry, const std::string& name,
+                                              const std::string& help) {
+  return prometheus::BuildGauge().Name("sketchcar_" + name).Help(help).Register(registry);
+}
+
+template <typename Number>
+void add_gauge(Registry& registry, const std::string& name, const std::string& help, Number value) {
+  gauges(registry, name, help).Add({}).Set(static_cast<double>(value));
+}
+
+double seconds(Millis time) { return static_cast<double>(time) / kSecond; }
+
+void add_store(Registry& registry, const Readings& readings) {
+  const StoreStatus& store = readings.store;
+  add_gauge(registry, "series", "Series held.", store.series);
+  add_gauge(registry, "tables", "Tables held.", store.tables);
+  add_gauge(registry, "memory_limit_bytes", "The most memory that state may take.",
+            readings.memory_limit_bytes);
+  auto& memory = gauges(registry, "memory_bytes", "Memory taken by each form of state.");
+  for (const auto& [form, bytes] : {std::pair{"index", store.index_bytes},
+                                    {"samples", store.sample_bytes},
+                                    {"panes", store.pane_bytes},
+                                    {"tables", store.table_bytes}}) {
+    memory.Add({{"form", form}}).Set(static_cast<double>(bytes));
+  }
+  if (store.watermark) {
+    add_gauge(registry, "watermark_timestamp_seconds", "How far the stream or backfill has come.",
+              seconds(*store.watermark));
+  }
+  if (store.stream_time) {
+    add_gauge(registry, "ingest_lag_seconds", "How far remote write is behind the clock.",
+              seconds(readings.now - *store.stream_time));
+  }
+}
+
+void add_backfill(Registry& registry, const BackfillProgress& progress, Millis missing_length) {
+  const auto add_counter = [&](const std::string& name, const std::string& help, std::uint64_t count) {
+    counters(registry, name, help).Add({}).Increment(static_cast<double>(count));
+  };
+  add_counter("backfill_samples_total", "Samples fetched from upstream.", progress.samples);
+  add_counter("backfill_requests_total", "Remote reads sent.", progress.requests);
+  add_counter("backfill_failures_total", "Remote reads that failed.", progress.failures);
+  add_gauge(registry, "backfill_progress_ratio", "The share fetched of what was missing.",
+            progress.fraction_done);
+  add_gauge(registry, "backfill_missing_seconds", "Sample time yet to fetch, summed over metrics.",
+            seconds(missing_length));
+}
+
+}  // namespace
+
+std::string_view name_of(AnswerSource source) {
+  constexpr std::array<std::string_view, 4> kNames = {"local", "mixed", "upstream", "none"};
+  return kNames.at(static_cast<std::size_t>(source));
+}
+
+std::string_view name_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kBadData: return "bad_data";
+    case ErrorCode::kExecution: return "execution";
+    case ErrorCode::kUnsupported: return "unsupported";
+    case ErrorCode::kNotCovered: return "not_covered";
+    case ErrorCode::kInexact: return "inexact";
+    case ErrorCode::kTooLarge: return "too_large";
+    case ErrorCode::kTimeout: return "timeout";
+    case ErrorCode::kUnavailable: return "unavailable";
+    case ErrorCode::kInvalidConfig: return "invalid_config";
+    case ErrorCode::kCorrupt: return "corrupt";
+  }
+  return "unknown";
+}
+
+struct Metrics::Counters {
+  Registry registry;
+  prometheus::Counter& accepted = counters(registry, "samples_accepted_total", "Samples kept.").Add({});
+  prometheus::Family<prometheus::Counter>& writes =
+      counters(registry, "write_requests_total", "Remote write requests, by HTTP status.");
+  prometheus::Family<prometheus::Counter>& fallbacks =
+      counters(registry, "query_fallbacks_total", "Queries not answered here, by reason.");
+  std::vector<prometheus::Counter*> dropped;      // By DropReason.
+  std::vector<prometheus::Counter*> queries;      // By AnswerSource.
+  std::vector<prometheus::Histogram*> durations;  // By AnswerSource.
+};
+
+Metrics::Metrics() : counters_(std::make_unique<Counters>()) {
+  Registry& registry = counters_->registry;
+  gauges(registry, "build_info", "Always 1.").Add({{"version", std::string(kVersion)}}).Set(1);
+
+  auto& dropped = counters(registry, "samples_dropped_total", "Samples not kept, by reason.");
+  for (const std::string_view reason : kDropReasonNames) {
+    counters_->dropped.push_back(&dropped.Add({{"reason", std::string(reason)}}));
+  }
+
+  auto& queries = counters(registry, "queries_total", "Queries, by who answered.");
+  auto& durations = prometheus::BuildHistogram()
+                        .Name("sketchcar_query_duration_seconds")
+                        .Help("Time taken to answer a query, by who answered.")
+                        .Register(registry);
+  const prometheus::Histogram::BucketBoundaries bounds = {0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1,
+                                                          0.25,    1,     2.5,    10,   60};
+  for (const auto source :
+       {AnswerSource::kLocal, AnswerSource::kMixed, AnswerSource::kUpstream, AnswerSource::kNone}) {
+    const prometheus::Labels labels = {{"source", std::string(name_of(source))}};
+    counters_->queries.push_back(&queries.Add(labels));
+    counters_->durations.push_back(&durations.Add(labels, bounds));
+  }
+
+  // A series that first appears at 1 shows no increase.
+  for (const char* status : {"204", "400", "503"}) counters_->writes.Add({{"code", status}});
+  for (const auto reason :
+       {ErrorCode::kBadData, ErrorCode::kUnsupported, ErrorCode::kNotCovered, ErrorCode::kInexact}) {
+    counters_->fallbacks.Add({{"reason", std::string(name_of(reason))}});
+  }
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::count_samples(const WriteOutcome& outcome) {
+  counters_->accepted.Increment(static_cast<double>(outcome.accepted));
+  for (std::size_t reason = 0; reason < outcome.dropped.size(); ++reason) {
+    const std::uint64_t count = outcome.dropped[reason];
+    if (count > 0) counters_->dropped[reason]->Increment(static_cast<double>(count));
+  }
+}
+
+void Metrics::count_write(int http_status) {
+  counters_->writes.Add({{"code", std::to_string(http_status)}}).Increment();
+}
+
+void Metrics::count_query(AnswerSource source, double seconds) {
+  counters_->queries[static_cast<std::size_t>(source)]->Increment();
+  counters_->durations[static_cast<std::size_t>(source)]->Observe(seconds);
+}
+
+void Metrics::count_fallback(ErrorCode reason) {
+  counters_->fallbacks.Add({{"reason", std::string(name_of(reason))}}).Increment();
+}
+
+std::string Metrics::render(const Readings& readings) const {
+  Registry now;
+  add_store(now, readings);
+  if (readings.backfill) add_backfill(now, *readings.backfill, readings.store.missing_length);
+  if (readings.upstream_is_up) {
+    add_gauge(now, "upstream_up", "Whether upstream answered when last asked.", *readings.upstream_is_up);
+  }
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(counters_->registry.Collect()) + serializer.Serialize(now.Collect());
+}
+
+}  // namespace sketchcar

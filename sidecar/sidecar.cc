@@ -1,0 +1,91 @@
+#include "sidecar/sidecar.h"
+
+#include <chrono>
+#include <future>
+#include <random>
+#include <utility>
+
+#include "sidecar/api/api.h"
+#include "sidecar/http/pooled_client.h"
+#include "sidecar/http/server.h"
+#include "sidecar/ticker.h"
+#include "sidecar/upstream/watcher.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr Millis kMaintenanceInterval = 100;
+constexpr Millis kWatchTimeout = 15 * kSecond;
+constexpr std::chrono::seconds kFirstPollWait(2);
+
+std::unique_ptr<PooledClient> client_for(const std::optional<ServerUrl>& url, Millis timeout) {
+  return url ? std::make_unique<PooledClient>(*url, timeout) : nullptr;
+}
+
+}  // namespace
+
+// Each member uses only those above it, so they are destroyed in a safe order.
+struct Sidecar::Parts {
+  Parts(Settings given, const std::optional<ServerUrl>& url, std::unique_ptr<HttpServer> bound,
+        const Clock& clock)
+      : settings(std::move(given)),
+        client(client_for(url, settings.upstream.value_or(UpstreamSettings{}).timeout)),
+        watch_client(client_for(url, kWatchTimeout)),
+        engine(settings, client.get(), metrics, clock),
+        proxy(client.get(), std::to_string(std::random_device()())),
+        api(settings, engine, proxy, metrics, clock),
+        maintenance([this] {
+          engine.store().maintain();
+          return kMaintenanceInterval;
+        }),
+        server(std::move(bound)) {}
+
+  void watch_upstream(const Clock& clock) {
+    const std::future<void> polled = first_poll.get_future();
+    watcher.emplace(settings, server->port(), *watch_client, engine, clock);
+    watching.emplace([this, is_first = true]() mutable {
+      const Millis pause = watcher->poll();
+      if (std::exchange(is_first, false)) first_poll.set_value();
+      return pause;
+    });
+    polled.wait_for(kFirstPollWait);
+  }
+
+  const Settings settings;
+  Metrics metrics;
+  std::unique_ptr<PooledClient> client;        // Null with no upstream, like the next.
+  std::unique_ptr<PooledClient> watch_client;  // Gives up sooner than a query may.
+  Engine engine;
+  Proxy proxy;
+  Api api;
+  Ticker maintenance;
+  std::promise<void> first_poll;
+  std::optional<UpstreamWatcher> watcher;
+  std::optional<Ticker> watching;
+  std::unique_ptr<HttpServer> server;
+};
+
+Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& clock) {
+  std::optional<ServerUrl> url;
+  if (settings.upstream) {
+    ASSIGN_OR_RETURN(url, ServerUrl::parse(settings.upstream->url));
+  }
+  ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings.listen, {settings.limits.max_body_bytes}));
+  auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), clock);
+  if (url) parts->watch_upstream(clock);
+  parts->server->start([&api = parts->api](HttpRequest request) { return api.handle(std::move(request)); });
+  return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
+}
+
+Sidecar::Sidecar(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+// The parts wait for their threads, so whatever those are waiting for is ended first.
+Sidecar::~Sidecar() {
+  parts_->api.abort();
+  if (parts_->client) parts_->client->abort();
+  if (parts_->watch_client) parts_->watch_client->abort();
+}
+
+int Sidecar::port() const { return parts_->server->port(); }
+
+}  // namespace sketchcar

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "config/settings.h"
+#include "promql/model/result.h"
+
+namespace sketchcar {
+
+/// A running Sketchcar: every part, wired together. Destroying it stops it promptly.
+class Sidecar {
+ public:
+  /// Returns once requests are being served. Gives upstream a moment first, to say what queries mean.
+  static Result<std::unique_ptr<Sidecar>> start(Settings settings, const Clock& clock);
+  ~Sidecar();
+
+  int port() const;
+
+ private:
+  struct Parts;
+  explicit Sidecar(std::unique_ptr<Parts> parts);
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace sketchcar

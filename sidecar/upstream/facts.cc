@@ -1,0 +1,117 @@
+#include "sidecar/upstream/facts.h"
+
+#include <nlohmann/json.hpp>
+
+#include "promql/model/time_text.h"
+#include "promql/parser/printer.h"
+#include "sidecar/http/url.h"
+
+namespace sketchcar {
+namespace {
+
+using Json = nlohmann::json;
+
+// The `data` of a reply, or null after a 404.
+Result<Json> fetch_data(HttpClient& upstream, const std::string& target) {
+  ASSIGN_OR_RETURN(const HttpResponse reply, upstream.send({.method = "GET", .target = target}));
+  if (reply.status == 404) return Json();
+  if (reply.status != 200) {
+    // A refusal shows that it is up, so that requests with credentials of their own can be forwarded.
+    const ErrorCode code = reply.status < 500 ? ErrorCode::kUnsupported : ErrorCode::kUnavailable;
+    return make_error(code, "upstream {} answers {} with status {}: {}", upstream.url(), path_of(target),
+                      reply.status, std::string_view(reply.body).substr(0, 200));
+  }
+  Json body = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
+  if (!body.is_object() || !body.contains("data")) {
+    return make_error(ErrorCode::kCorrupt, "upstream {} does not answer {} as Prometheus does",
+                      upstream.url(), path_of(target));
+  }
+  return std::move(body["data"]);
+}
+
+std::string text_at(const Json& data, const char* key) {
+  const auto found = data.find(key);
+  if (found == data.end()) return {};
+  return found->is_string() ? found->get<std::string>() : found->dump();
+}
+
+Status read_version(HttpClient& upstream, UpstreamFacts& facts) {
+  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/buildinfo"));
+  if (const auto version = PrometheusVersion::parse(text_at(data, "version")); version.ok()) {
+    facts.dialect.version = *version;
+  } else {
+    facts.assumptions.push_back(
+        fmt::format("upstream names no Prometheus version; assuming {} (set defaults.prometheus_version)",
+                    facts.dialect.version.to_string()));
+  }
+  return {};
+}
+
+Status read_flags(HttpClient& upstream, UpstreamFacts& facts) {
+  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/flags"));
+  if (const auto lookback = parse_duration(text_at(data, "query.lookback-delta")); !lookback.ok()) {
+    facts.assumptions.push_back(fmt::format("upstream does not show its lookback; assuming {}",
+                                            format_duration(facts.dialect.lookback)));
+  } else if (*lookback > 0) {
+    facts.dialect.lookback = *lookback;
+  }
+  const std::string features = text_at(data, "enable-feature");
+  for (const char* feature : {"promql-delayed-name-removal", "type-and-unit-labels"}) {
+    if (features.find(feature) != std::string::npos) facts.foreign_feature = feature;
+  }
+  return {};
+}
+
+Status read_config(HttpClient& upstream, UpstreamFacts& facts) {
+  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/config"));
+  if (!data.contains("yaml")) {
+    facts.assumptions.emplace_back(
+        "upstream does not show its configuration; assuming no write relabelling, and no external labels "
+        "but those of ingest.external_labels");
+    return {};
+  }
+  ASSIGN_OR_RETURN(PrometheusConfig config, parse_prometheus_config(text_at(data, "yaml")));
+  if (config.evaluation_interval > 0) facts.dialect.default_subquery_step = config.evaluation_interval;
+  facts.external_labels = std::move(config.external_labels);
+  facts.remote_writes = std::move(config.remote_writes);
+  return {};
+}
+
+}  // namespace
+
+Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed) {
+  UpstreamFacts facts{.dialect = assumed};
+  RETURN_IF_ERROR(read_version(upstream, facts));
+  RETURN_IF_ERROR(read_flags(upstream, facts));
+  RETURN_IF_ERROR(read_config(upstream, facts));
+  return facts;
+}
+
+Result<std::string> fetch_run_stamp(HttpClient& upstream) {
+  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/runtimeinfo"));
+  // A reload that fails may still have rebuilt the write queues.
+  return text_at(data, "startTime") + text_at(data, "lastConfigTime") + text_at(data, "reloadConfigSuccess");
+}
+
+Result<std::vector<std::string>> fetch_metrics_with_label(HttpClient& upstream,
+                                                          const std::vector<std::string>& metrics,
+                                                          const std::string& name, const std::string& value,
+                                                          Millis since) {
+  constexpr std::size_t kMetricsPerRequest = 32;  // The route takes only GET, so the URL must stay short.
+  std::vector<std::string> found;
+  for (std::size_t from = 0; from < metrics.size(); from += kMetricsPerRequest) {
+    Form form{{"start", format_seconds(since)}};
+    for (std::size_t i = from; i < std::min(metrics.size(), from + kMetricsPerRequest); ++i) {
+      const Selector selector{
+          {Matcher::equal(std::string(kNameLabel), metrics[i]), Matcher::equal(name, value)}};
+      form.add("match[]", to_promql(selector));
+    }
+    ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/label/__name__/values?" + form.encode()));
+    for (const Json& metric : data) {
+      if (metric.is_string()) found.push_back(metric.get<std::string>());
+    }
+  }
+  return found;
+}
+
+}  // namespace sketchcar

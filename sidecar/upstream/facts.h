@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "promql/model/dialect.h"
+#include "sidecar/http/client.h"
+#include "sidecar/upstream/prometheus_config.h"
+
+namespace sketchcar {
+
+/// What Prometheus says about itself.
+struct UpstreamFacts {
+  Dialect dialect;
+  ExternalLabels external_labels;
+  std::vector<RemoteWriteEntry> remote_writes;
+  std::string foreign_feature;           ///< A feature flag, if any, under which queries mean something else.
+  std::vector<std::string> assumptions;  ///< What it would not say, and what stands in for that.
+};
+
+// These fail if upstream is unreachable, refuses, or sends something else. A 404 is no failure.
+
+/// Whatever a missing route would have told comes from `assumed`.
+Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed);
+
+/// A text that changes whenever Prometheus starts or reloads. Empty if it will not say.
+Result<std::string> fetch_run_stamp(HttpClient& upstream);
+
+/// Those of `metrics` that have had a series of their own with this label and value since `since`.
+Result<std::vector<std::string>> fetch_metrics_with_label(HttpClient& upstream,
+                                                          const std::vector<std::string>& metrics,
+                                                          const std::string& name, const std::string& value,
+                                                          Millis since);
+
+}  // namespace sketchcar

@@ -1,0 +1,54 @@
+#include "sidecar/upstream/http_upstream.h"
+
+#include "promql/model/time_text.h"
+#include "promql/parser/printer.h"
+#include "sidecar/http/request_head.h"
+#include "sidecar/http/url.h"
+#include "sidecar/upstream/range_reply.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr std::size_t kMaxStepsPerRequest = 11'000;
+
+// Prometheus truncates a duration that is given as float seconds, and may lose a millisecond.
+std::string exact_duration(Millis duration) { return fmt::format("{}ms", duration); }
+
+}  // namespace
+
+Result<Matrix> HttpUpstream::evaluate(const Expr& expr, const Grid& grid) {
+  const std::string promql = to_promql(expr);
+  RangeReplies replies(grid, options_.max_points);
+  for (std::size_t from = 0; from < grid.count; from += kMaxStepsPerRequest) {
+    const Grid part = grid.slice(from, std::min(kMaxStepsPerRequest, grid.count - from));
+    ASSIGN_OR_RETURN(const HttpResponse reply, query_range(promql, part));
+    if (reply.status != 200) {
+      return make_error(ErrorCode::kUnavailable, "upstream {} answers a part of the query with status {}",
+                        client_.url(), reply.status);
+    }
+    RETURN_IF_ERROR(replies.add(reply.body));
+  }
+  Matrix matrix = std::move(replies).take();
+  if (expr.type == ValueType::kScalar && matrix.rows() != 1 && grid.count > 0) {
+    return make_error(ErrorCode::kCorrupt, "upstream gives {} series for a scalar", matrix.rows());
+  }
+  return matrix;
+}
+
+Result<HttpResponse> HttpUpstream::query_range(const std::string& promql, const Grid& grid) {
+  Form form{{"query", promql},
+            {"start", format_seconds(grid.start)},
+            {"end", format_seconds(grid.end())},
+            {"step", exact_duration(grid.step)},
+            {"timeout", exact_duration(options_.timeout)}};
+  if (options_.lookback) form.add("lookback_delta", exact_duration(*options_.lookback));
+
+  HttpRequest part{"POST", "/api/v1/query_range", end_to_end(request_.headers), form.encode()};
+  part.headers.remove("Accept-Encoding");
+  part.headers.remove("Content-Encoding");
+  part.headers.set("Accept", "application/json");
+  part.headers.set("Content-Type", "application/x-www-form-urlencoded");
+  return client_.send(part);
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,57 @@
+#include "sidecar/upstream/prometheus_config.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include "promql/model/time_text.h"
+
+namespace sketchcar {
+namespace {
+
+// A null scalar reads as empty: that is how Prometheus 2 prints an empty regex.
+std::string text_of(const YAML::Node& node, const std::string& if_missing = {}) {
+  return node.IsDefined() ? node.Scalar() : if_missing;
+}
+
+RelabelRule read_rule(const YAML::Node& node) {
+  RelabelRule rule;
+  rule.action = text_of(node["action"], rule.action);
+  rule.separator = text_of(node["separator"]);
+  rule.regex = text_of(node["regex"], rule.regex);
+  rule.target_label = text_of(node["target_label"]);
+  for (const YAML::Node& label : node["source_labels"]) rule.source_labels.push_back(text_of(label));
+  return rule;
+}
+
+Result<PrometheusConfig> read_config(const YAML::Node& root) {
+  PrometheusConfig config;
+  if (const YAML::Node global = root["global"]) {
+    ASSIGN_OR_RETURN(config.evaluation_interval,
+                     parse_duration(text_of(global["evaluation_interval"], "1m")));
+    for (const auto& label : global["external_labels"]) {
+      std::string value = text_of(label.second);
+      if (!value.empty()) config.external_labels[text_of(label.first)] = std::move(value);
+    }
+  }
+  for (const YAML::Node& node : root["remote_write"]) {
+    RemoteWriteEntry& entry = config.remote_writes.emplace_back();
+    entry.url = text_of(node["url"]);
+    for (const YAML::Node& rule : node["write_relabel_configs"]) entry.rules.push_back(read_rule(rule));
+  }
+  return config;
+}
+
+}  // namespace
+
+Result<PrometheusConfig> parse_prometheus_config(const std::string& yaml) {
+  std::string cause;
+  try {
+    Result<PrometheusConfig> config = read_config(YAML::Load(yaml));
+    if (config.ok()) return config;
+    cause = config.error().message;
+  } catch (const YAML::Exception& error) {
+    cause = error.what();
+  }
+  return make_error(ErrorCode::kCorrupt, "cannot read upstream's configuration: {}", cause);
+}
+
+}  // namespace sketchcar

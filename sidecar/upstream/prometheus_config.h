@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "promql/model/result.h"
+#include "promql/model/time.h"
+
+namespace sketchcar {
+
+using ExternalLabels = std::map<std::string, std::string>;
+
+/// What matters here of one entry of `write_relabel_configs`.
+struct RelabelRule {
+  std::string action = "replace";
+  std::vector<std::string> source_labels;
+  std::string separator;  ///< Prometheus prints its default, and leaves out only an empty one.
+  std::string regex = "(.*)";
+  std::string target_label;
+
+  bool may_rename() const {
+    return target_label == "__name__" || target_label.find('$') != std::string::npos;
+  }
+  friend bool operator==(const RelabelRule&, const RelabelRule&) = default;
+};
+
+struct RemoteWriteEntry {
+  std::string url;
+  std::vector<RelabelRule> rules;
+};
+
+struct PrometheusConfig {
+  Millis evaluation_interval = kMinute;
+  ExternalLabels external_labels;
+  std::vector<RemoteWriteEntry> remote_writes;
+};
+
+/// Reads the YAML of `/api/v1/status/config`. Fails with kCorrupt.
+Result<PrometheusConfig> parse_prometheus_config(const std::string& yaml);
+
+}  // namespace sketchcar

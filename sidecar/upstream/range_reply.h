@@ -1,0 +1,32 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string_view>
+
+#include "promql/model/matrix.h"
+#include "promql/model/result.h"
+
+namespace sketchcar {
+
+/// Gathers the bodies of successful `query_range` replies, each for a part of one grid, into one Matrix.
+class RangeReplies {
+ public:
+  RangeReplies(const Grid& grid, std::size_t max_points)
+      : grid_(grid), max_points_(max_points), matrix_(grid.count) {}
+
+  /// Fails with kUnsupported on native histograms and on warnings, which only the whole query's own reply
+  /// can carry faithfully; with kTooLarge past `max_points`; and with kCorrupt on anything unexpected.
+  Status add(std::string_view json);
+  Matrix take() && { return std::move(matrix_); }
+
+ private:
+  class Reader;
+
+  Grid grid_;
+  std::size_t max_points_;
+  Matrix matrix_;
+  absl::flat_hash_map<Labels, std::size_t> rows_;
+};
+
+}  // namespace sketchcar
