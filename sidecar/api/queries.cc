@@ -18,15 +18,16 @@ Status apply_limit(Answer& answer, std::size_t limit, bool can_forward) {
                  "which series of an instant vector a limit keeps is up to Prometheus"};
   }
   Matrix kept(answer.matrix.steps());
-  for (std::size_t row = 0; row < limit; ++row)
+  for (std::size_t row = 0; row < limit; ++row) {
     kept.accept(answer.matrix.labels(row), answer.matrix.row(row));
+  }
   answer.matrix = std::move(kept);
   answer.warnings.emplace_back("results truncated due to limit");
   return {};
 }
 
-HttpResponse answer_response(const Answer& answer, AnswerSource source) {
-  HttpResponse response = json_response(200, to_json(answer));
+HttpResponse answer_response(const Answer& answer, AnswerSource source, PrometheusVersion version) {
+  HttpResponse response = json_response(200, to_json(answer, version));
   const Guarantee& stated = answer.guarantee;
   response.headers.add(kSourceHeader, std::string(name_of(source)));
   response.headers.add("X-Sketchcar-Guarantee", fmt::format("relative={}; rank={}; delta={}", stated.relative,
@@ -46,28 +47,30 @@ std::string header_text(const Error& reason) {
 
 HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
   const auto began = std::chrono::steady_clock::now();
-  const Result<Answer> result = answer(request, kind);
+  const std::shared_ptr<const Regime> regime = engine_.regime();
+  const Result<Answer> result =
+      regime ? answer(request, kind, regime->dialect)
+             : Error{ErrorCode::kUnavailable, "upstream's version and settings are not known yet"};
   AnswerSource source = proxy_.upstream() != nullptr ? AnswerSource::kUpstream : AnswerSource::kNone;
   if (result.ok()) source = result->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
-  HttpResponse response = result.ok() ? answer_response(*result, source) : fall_back(request, result.error());
+  HttpResponse response = result.ok() ? answer_response(*result, source, regime->dialect.version)
+                                      : fall_back(request, result.error());
   metrics_.count_query(source,
                        std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
   return response;
 }
 
-Result<Answer> QueryApi::answer(const HttpRequest& request, QueryKind kind) const {
-  const std::shared_ptr<const Regime> regime = engine_.regime();
-  if (!regime) return Error{ErrorCode::kUnavailable, "upstream's version and settings are not known yet"};
+Result<Answer> QueryApi::answer(const HttpRequest& request, QueryKind kind, const Dialect& dialect) const {
   const Millis now = clock_();
   ASSIGN_OR_RETURN(const QueryParameters parameters,
-                   parse_query_parameters(request, kind, regime->dialect.version, now));
+                   parse_query_parameters(request, kind, dialect.version, now));
   const Millis timeout = std::min(parameters.timeout.value_or(limits_.query_timeout), limits_.query_timeout);
   if (timeout <= 0) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
 
   Query query{.expr = parameters.expr,
               .grid = parameters.grid,
               .is_instant = kind == QueryKind::kInstant,
-              .dialect = regime->dialect,
+              .dialect = dialect,
               .max_points = limits_.max_points,
               .is_overdue = [this, deadline = now + timeout] { return is_aborted_ || clock_() > deadline; }};
   if (parameters.lookback) query.dialect.lookback = *parameters.lookback;

@@ -58,8 +58,8 @@ struct Backfiller::Parts {
   Store& store;
   HttpClient& upstream;
   Pacer pacer;
-  ExternalLabels external_labels;  // Guarded by `mutex`, as is `is_stopping`.
-  bool is_stopping = false;
+  const ExternalLabels external_labels;
+  bool is_stopping = false;  // Guarded by `mutex`.
   std::mutex mutex;
   std::condition_variable stop_signal;
 
@@ -103,18 +103,14 @@ bool Backfiller::Parts::meets_new_metrics(const Repair& repair) {
 }
 
 Millis Backfiller::Parts::fetch(const Repair& repair) {
-  const ExternalLabels stripped = [this] {
-    const std::lock_guard lock(mutex);
-    return external_labels;
-  }();
   const auto is_wanted = [&] {
     const std::lock_guard lock(mutex);
-    return !is_stopping && external_labels == stripped;
+    return !is_stopping;
   };
   StoreFiller filler(store, is_wanted);
   const Millis start = steady_now();
   tracker.note_request(start);
-  const Result<ReadMode> read = remote_read(upstream, repair, preferred_mode, stripped, filler);
+  const Result<ReadMode> read = remote_read(upstream, repair, preferred_mode, external_labels, filler);
   const Millis end = steady_now();
   const bool is_abandoned = !is_wanted();
   store.finish_repair(repair, read.ok() && !is_abandoned);
@@ -154,11 +150,6 @@ Backfiller::~Backfiller() {
   }
   parts_->stop_signal.notify_all();
   parts_->thread.join();
-}
-
-void Backfiller::set_external_labels(std::map<std::string, std::string> labels) {
-  const std::lock_guard lock(parts_->mutex);
-  parts_->external_labels = std::move(labels);
 }
 
 BackfillProgress Backfiller::progress() const { return parts_->tracker.progress(); }

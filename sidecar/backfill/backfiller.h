@@ -31,7 +31,6 @@ class Backfiller {
   /// Abandons the request in flight.
   ~Backfiller();
 
-  void set_external_labels(std::map<std::string, std::string> labels);
   BackfillProgress progress() const;
 
  private:

@@ -150,7 +150,7 @@ class HttpServer::Listener final : private httplib::Server {
 
   int port() const { return port_; }
 
-  void begin(Handler handler) {
+  void begin(HttpServer::Handler handler) {
     handler_ = std::move(handler);
     acceptor_ = std::thread([this] {
       if (!listen_after_bind()) log_error("port {} no longer accepts connections", port_);
@@ -189,7 +189,7 @@ class HttpServer::Listener final : private httplib::Server {
 
   const HttpServerLimits limits_;
   int port_ = 0;
-  Handler handler_;
+  HttpServer::Handler handler_;
   ConnectionThreads threads_;
   std::thread acceptor_;
 };

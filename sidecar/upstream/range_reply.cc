@@ -34,8 +34,9 @@ class RangeReplies::Reader final : public nlohmann::json_sax<nlohmann::json> {
     if (depth_ == kLabelDepth && in_series("metric")) labels_[keys_[kLabelDepth]] = text;
     if (depth_ == 1 && keys_[1] == "status") is_success_ = text == "success";
     if (depth_ == 2 && keys_[1] == "data" && keys_[2] == "resultType") is_matrix_ = text == "matrix";
-    if (depth_ == 2 && keys_[1] == "warnings")
+    if (depth_ == 2 && keys_[1] == "warnings") {
       return fail(ErrorCode::kUnsupported, "upstream warns: " + text);
+    }
     return true;
   }
 
@@ -83,6 +84,7 @@ class RangeReplies::Reader final : public nlohmann::json_sax<nlohmann::json> {
 
   bool set_time(double seconds) {
     if (!in_point_) return true;
+    if (step_) return fail(ErrorCode::kCorrupt, "upstream's reply has a malformed point");
     const Grid& grid = replies_.grid_;
     const Millis time = std::abs(seconds) < 1e15 ? std::llround(seconds * 1000) : kEndOfTime;
     if (!grid.span().contains(time) || grid.at(grid.index_of(time)) != time) {

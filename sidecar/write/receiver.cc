@@ -17,12 +17,12 @@ std::uint64_t random_seed() {
 }
 
 HttpResponse refusal(const Error& error) {
-  const int status = error.code == ErrorCode::kTooLarge      ? 413
-                     : error.code == ErrorCode::kUnsupported ? 415
-                     : error.code == ErrorCode::kUnavailable
-                         ? 503  // Prometheus would drop the batch on a 429.
-                         : 400;
-  return {status, {{"Content-Type", "text/plain; charset=utf-8"}}, error.message + "\n"};
+  switch (error.code) {
+    case ErrorCode::kTooLarge: return text_response(413, error.message);
+    case ErrorCode::kUnsupported: return text_response(415, error.message);
+    case ErrorCode::kUnavailable: return text_response(503, error.message);  // On a 429 Prometheus drops it.
+    default: return text_response(400, error.message);
+  }
 }
 
 /// What a 2.0 sender is told. It counts the rest as failed, so all that was taken in counts as written,
