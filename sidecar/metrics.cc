@@ -99,6 +99,8 @@ struct Metrics::Counters {
       counters(registry, "write_requests_total", "Remote write requests, by HTTP status.");
   prometheus::Family<prometheus::Counter>& fallbacks =
       counters(registry, "query_fallbacks_total", "Queries not answered here, by reason.");
+  prometheus::Family<prometheus::Counter>& audits =
+      counters(registry, "audits_total", "Comparisons of sample counts with upstream, by result.");
   std::vector<prometheus::Counter*> dropped;      // By DropReason.
   std::vector<prometheus::Counter*> queries;      // By AnswerSource.
   std::vector<prometheus::Histogram*> durations;  // By AnswerSource.
@@ -128,6 +130,7 @@ Metrics::Metrics() : counters_(std::make_unique<Counters>()) {
   }
 
   // A series that first appears at 1 shows no increase.
+  for (const char* result : {"complete", "short"}) counters_->audits.Add({{"result", result}});
   for (const char* status : {"204", "400", "503"}) counters_->writes.Add({{"code", status}});
   for (const auto reason :
        {ErrorCode::kBadData, ErrorCode::kUnsupported, ErrorCode::kNotCovered, ErrorCode::kInexact}) {
@@ -156,6 +159,10 @@ void Metrics::count_query(AnswerSource source, double seconds) {
 
 void Metrics::count_fallback(ErrorCode reason) {
   counters_->fallbacks.Add({{"reason", std::string(name_of(reason))}}).Increment();
+}
+
+void Metrics::count_audit(bool found_shortfall) {
+  counters_->audits.Add({{"result", found_shortfall ? "short" : "complete"}}).Increment();
 }
 
 std::string Metrics::render(const Readings& readings) const {

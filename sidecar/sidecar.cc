@@ -9,6 +9,7 @@
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
 #include "sidecar/ticker.h"
+#include "sidecar/upstream/auditor.h"
 #include "sidecar/upstream/watcher.h"
 
 namespace sketchcar {
@@ -48,6 +49,8 @@ struct Sidecar::Parts {
       if (std::exchange(is_first, false)) first_poll.set_value();
       return pause;
     });
+    auditor.emplace(settings.ingest, *client, engine, metrics);
+    auditing.emplace([this] { return auditor->poll(); });
     polled.wait_for(kFirstPollWait);
   }
 
@@ -62,6 +65,8 @@ struct Sidecar::Parts {
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;
   std::optional<Ticker> watching;
+  std::optional<Auditor> auditor;
+  std::optional<Ticker> auditing;
   std::unique_ptr<HttpServer> server;
 };
 
