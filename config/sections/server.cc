@@ -19,8 +19,8 @@ std::optional<UpstreamSettings> read_upstream(const Section& section) {
 }
 
 void read_limits(const Section& section, LimitSettings& limits) {
-  section.read("max_body_size", limits.max_body_bytes, as_size);
-  section.read("max_decoded_size", limits.max_decoded_bytes, as_size);
+  section.read("max_body_bytes", limits.max_body_bytes, as_size);
+  section.read("max_decoded_bytes", limits.max_decoded_bytes, as_size);
   section.read("max_concurrent_writes", limits.max_concurrent_writes, as_count);
   section.read("max_points", limits.max_points, as_count);
   section.read("query_timeout", limits.query_timeout, as_positive_duration);
