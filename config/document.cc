@@ -5,11 +5,13 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <sstream>
 
 #include "config/syntax_advice.h"
 #include "config/text_file.h"
+#include "promql/model/utf8.h"
 
 namespace sketchcar {
 namespace {
@@ -122,6 +124,30 @@ class TreeBuilder final : public YAML::EventHandler {
   int last_start_ = -1;
 };
 
+std::optional<unsigned> escaped_unit_at(std::string_view text, std::size_t at) {
+  if (at + 6 > text.size() || text.substr(at, 2) != "\\u") return std::nullopt;
+  unsigned unit = 0;
+  const char* const end = text.data() + at + 6;
+  return std::from_chars(end - 4, end, unit, 16).ptr == end ? std::optional(unit) : std::nullopt;
+}
+
+// JSON escapes a character past U+FFFF as two surrogates, which yaml-cpp refuses.
+std::string with_surrogate_escapes_joined(std::string_view json) {
+  std::string joined;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const std::optional<char32_t> pair =
+        join_surrogates(escaped_unit_at(json, at).value_or(0), escaped_unit_at(json, at + 6).value_or(0));
+    if (pair) {
+      append_utf8(joined, *pair);
+      at += 11;
+    } else {
+      if (json.substr(at, 2) == "\\\\") joined += json[at++];
+      joined += json[at];
+    }
+  }
+  return joined;
+}
+
 }  // namespace
 
 const Node::Child* Node::find(std::string_view key) const {
@@ -134,7 +160,7 @@ Result<std::vector<NodePointer>> parse_documents(std::string_view bytes, std::st
   ASSIGN_OR_RETURN(const std::string text, decode_text(bytes, file_name));
   // yaml-cpp lets a quotation that is never closed take the rest of the file, unless a document's end
   // follows.
-  std::istringstream stream(text + "...\n");
+  std::istringstream stream((looks_like_json(text) ? with_surrogate_escapes_joined(text) : text) + "...\n");
   TreeBuilder builder;
   try {
     YAML::Parser parser(stream);

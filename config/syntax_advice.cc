@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "config/text_file.h"
+
 namespace sketchcar {
 namespace {
 
@@ -20,9 +22,9 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 }
 
 bool leaves_quote_open(std::string_view line) {
-  line = line.substr(0, line.find('#'));
-  return std::count(line.begin(), line.end(), '"') % 2 != 0 ||
-         std::count(line.begin(), line.end(), '\'') % 2 != 0;
+  const std::size_t at = line.find_first_of("\"'#");
+  if (at == std::string_view::npos || at == 0 || line[at] == '#' || line[at - 1] != ' ') return false;
+  return line.find(line[at], at + 1) == std::string_view::npos;
 }
 
 // Empty where the line shows none of the usual slips.
@@ -34,6 +36,7 @@ std::string_view slip_in(std::string_view line) {
     return "this line has a no-break space (U+00A0); replace it with a plain one";
   }
   if (content.starts_with("//") || content.starts_with("/*")) return "a comment must start with #";
+  if (content.starts_with("```")) return "this is a Markdown fence; remove it and the one that closes it";
   if (leaves_quote_open(line)) return "a quote opens here and is not closed";
   return {};
 }
@@ -43,11 +46,13 @@ std::string_view slip_in(std::string_view line) {
 SyntaxAdvice explain_syntax_error(std::string_view text, int line, std::string_view complaint) {
   const std::vector<std::string_view> lines = split_lines(text);
   line = std::clamp(line, 1, std::max(1, static_cast<int>(lines.size())));
-  // The parser may notice a slip many lines later. Tabs and comments are legal within JSON's braces.
-  const bool is_json = text.starts_with('{');
-  for (int at = 1; at <= line && at <= static_cast<int>(lines.size()); ++at) {
-    if (is_json && lines[at - 1].starts_with('\t')) continue;
-    if (const std::string_view slip = slip_in(lines[at - 1]); !slip.empty()) return {at, std::string(slip)};
+  // The parser may notice a slip many lines later, so this is a guess. Tabs are legal within JSON's braces.
+  const bool is_json = looks_like_json(text);
+  for (int at = std::min(line, static_cast<int>(lines.size())); at > 0; --at) {
+    const std::string_view slip = slip_in(lines[at - 1]);
+    if (slip.empty() || (is_json && lines[at - 1].starts_with('\t'))) continue;
+    if (at == line) return {at, std::string(slip)};
+    return {at, fmt::format("{} (reading stopped on line {}: {})", slip, line, complaint)};
   }
   if (complaint.starts_with("unknown escape")) {
     return {line, fmt::format("{}; put text with backslashes in single quotes", complaint)};

@@ -34,11 +34,9 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   };
   std::string text;
   for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code_point = unit_at(at);
-    if (code_point >> 10U == 0x36 && unit_at(at + 2) >> 10U == 0x37) {
-      at += 2;
-      code_point = 0x10000 + ((code_point & 0x3FFU) << 10U | (unit_at(at) & 0x3FFU));
-    }
+    const std::optional<char32_t> pair = join_surrogates(unit_at(at), unit_at(at + 2));
+    const char32_t code_point = pair.value_or(unit_at(at));
+    if (pair) at += 2;
     append_utf8(text, is_surrogate(code_point) ? 0 : code_point);
   }
   return text;
@@ -97,6 +95,16 @@ Result<std::string> decode_text(std::string_view bytes, std::string_view file_na
   return error_at(
       file_name, 1 + static_cast<int>(std::count(text.begin(), bad, '\n')),
       fmt::format("byte 0x{:02X} is not text; save the file as UTF-8", static_cast<unsigned char>(*bad)));
+}
+
+std::optional<char32_t> join_surrogates(char32_t high, char32_t low) {
+  if (high >> 10U != 0x36 || low >> 10U != 0x37) return std::nullopt;
+  return 0x10000 + ((high & 0x3FFU) << 10U | (low & 0x3FFU));
+}
+
+bool looks_like_json(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\n");
+  return first != std::string_view::npos && (text[first] == '{' || text[first] == '[');
 }
 
 }  // namespace sketchcar
