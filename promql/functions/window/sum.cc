@@ -81,11 +81,18 @@ double of_specials(std::uint8_t specials) {
   return kNotANumber;
 }
 
+/// A running mean rounds at the size of the largest value, which shows where large values cancel.
+bool running_mean_strays(const WindowSummary& summary) {
+  const double drift = 1e-15 * std::max(std::abs(summary.min), std::abs(summary.max));
+  return drift > std::max(1e-9 * std::abs(summary.sum.value()) / static_cast<double>(summary.count), 1e-12);
+}
+
 template <bool kIsMean>
 std::optional<double> of_summary(const WindowSummary& summary, const Windows& windows, std::size_t) {
   if (summary.count == 0) return absent_value();
   if (!std::isfinite(summary.sum.value())) return std::nullopt;
   if (summary.specials != 0) return of_specials(summary.specials);
+  if (kIsMean && !windows.dialect.since(2, 55) && running_mean_strays(summary)) return std::nullopt;
   return kIsMean ? mean_of(summary.sum, static_cast<double>(summary.count), windows.dialect)
                  : summary.sum.value();
 }
@@ -99,7 +106,7 @@ constexpr std::array kFunctions{
     WindowFunction{.name = "avg_over_time",
                    .over_samples = avg_over_time,
                    .from_summary = of_summary<true>,
-                   .parts = kSumPart,
+                   .parts = kSumPart | kExtremesPart,
                    .interval_rule = IntervalRule::kMonotone},
 };
 
