@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "promql/model/number_text.h"
 #include "promql/parser/number_literal.h"
 #include "promql/parser/vocabulary.h"
 
@@ -91,8 +92,8 @@ Result<Millis> parse_timestamp(Lexer& lexer, std::size_t expression_offset) {
   const double seconds = (is_negative ? -1 : 1) * lexer.take().number;
   constexpr Millis kFurthest = kEndOfTime / 4;
   if (!(std::abs(seconds * 1000) <= static_cast<double>(kFurthest))) {
-    return lexer.error_at(expression_offset,
-                          fmt::format("timestamp out of bounds for @ modifier: {:f}", seconds));
+    return lexer.error_at(expression_offset, fmt::format("timestamp out of bounds for @ modifier: {}",
+                                                         format_plain_float(seconds)));
   }
   return static_cast<Millis>(std::llround(seconds * 1000));
 }

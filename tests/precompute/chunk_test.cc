@@ -1,0 +1,166 @@
+#include "precompute/samples/chunk.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cmath>
+#include <random>
+
+namespace sketchcar {
+namespace {
+
+using Random = std::mt19937_64;
+using Limits = std::numeric_limits<double>;
+
+double below(Random& random, std::uint64_t limit) { return static_cast<double>(random() % limit); }
+
+struct ValueShape {
+  const char* name;
+  double (*next)(Random& random, double previous);
+  double bytes_per_sample = 9;  ///< The most that full chunks take at an even interval.
+};
+
+const std::array kOddValues{0.0,
+                            -0.0,
+                            Limits::infinity(),
+                            -Limits::infinity(),
+                            Limits::quiet_NaN(),
+                            -Limits::quiet_NaN(),
+                            stale_marker(),
+                            Limits::max(),
+                            Limits::lowest(),
+                            Limits::denorm_min(),
+                            0x1p51,
+                            -0x1p51,
+                            0x1p53 + 2,
+                            0x1p63};
+
+constexpr ValueShape kValueShapes[] = {
+    {"constant", [](Random&, double) { return 1.0; }, 0.25},
+    {"counter", [](Random& random, double previous) { return previous + below(random, 200); }, 1.3},
+    {"counter with resets",
+     [](Random& random, double previous) { return random() % 50 == 0 ? 0 : previous + below(random, 200); },
+     1.6},
+    {"hundredths", [](Random& random, double) { return (below(random, 60'000) - 30'000) / 100; }, 2.3},
+    {"summed hundredths", [](Random& random, double previous) { return previous + below(random, 200) / 100; },
+     2.3},
+    {"single precision",
+     [](Random& random, double) -> double {
+       return static_cast<float>(1 + below(random, 1 << 30) * 0x1p-30);
+     },
+     3.3},
+    {"integers of any width",
+     [](Random& random, double) { return static_cast<double>(random() >> random() % 64); }},
+    {"any bits", [](Random& random, double) { return std::bit_cast<double>(random()); }},
+    {"odd values", [](Random& random, double) { return kOddValues[random() % kOddValues.size()]; }},
+    {"a few odd values",
+     [](Random& random, double) {
+       return random() % 20 == 0 ? kOddValues[random() % kOddValues.size()] : below(random, 999) / 10;
+     }},
+};
+
+/// Each interval is 15s and a random number of up to `jitter_bits` bits.
+SampleBuffer make_samples(const ValueShape& shape, std::size_t count, std::uint64_t jitter_bits,
+                          Random& random) {
+  SampleBuffer samples;
+  Sample sample{random() % 4 == 0 ? kStartOfTime : 1'700'000'000'000, 0};
+  while (samples.size() < count) {
+    sample.value = shape.next(random, sample.value);
+    samples.push_back(sample);
+    sample.time += 15 * kSecond + static_cast<Millis>(random() % (std::uint64_t{1} << jitter_bits));
+  }
+  return samples;
+}
+
+std::vector<std::pair<Millis, std::uint64_t>> bits_of(SampleSpan samples) {
+  std::vector<std::pair<Millis, std::uint64_t>> bits(samples.size());
+  for (std::size_t at = 0; at < bits.size(); ++at)
+    bits[at] = {samples.times[at], std::bit_cast<std::uint64_t>(samples.values[at])};
+  return bits;
+}
+
+SampleBuffer decoded(const Chunk& chunk) {
+  SampleBuffer samples;
+  chunk.decode(kAllTime, samples);
+  return samples;
+}
+
+TEST(Chunk, KeepsEveryBitOfEveryKindOfValueAtEverySize) {
+  Random random(1);
+  for (const ValueShape& shape : kValueShapes) {
+    for (std::size_t round = 0; round < 4 * Chunk::kMaxSamples; ++round) {
+      const SampleBuffer buffer = make_samples(shape, 1 + round % Chunk::kMaxSamples, random() % 53, random);
+      const SampleSpan samples = buffer.span();
+      const Chunk written = Chunk::encode(samples);
+      const Result<Chunk> read = Chunk::parse(written.bytes());
+      ASSERT_TRUE(read.ok()) << shape.name << ", round " << round;
+      for (const Chunk* chunk : {&written, &*read}) {
+        ASSERT_EQ(bits_of(decoded(*chunk).span()), bits_of(samples)) << shape.name << ", round " << round;
+        ASSERT_EQ(chunk->span(), (TimeRange{samples.times.front(), samples.times.back()}));
+        ASSERT_EQ(chunk->has_stale_marker(),
+                  std::any_of(samples.values.begin(), samples.values.end(), is_stale));
+      }
+    }
+  }
+}
+
+TEST(Chunk, SpansAllOfTime) {
+  SampleBuffer samples;
+  for (const Millis time : {kStartOfTime, Millis{-1}, Millis{0}, kEndOfTime}) samples.push_back({time, 1});
+  EXPECT_EQ(bits_of(decoded(Chunk::encode(samples.span())).span()), bits_of(samples.span()));
+}
+
+TEST(Chunk, AppendsJustTheRangeAskedFor) {
+  Random random(2);
+  const SampleBuffer samples = make_samples(kValueShapes[1], 50, 0, random);
+  const Chunk chunk = Chunk::encode(samples.span());
+  const auto near_a_sample = [&] {
+    return samples.span().times[random() % 50] + static_cast<Millis>(random() % 3) - 1;
+  };
+  SampleBuffer expected;
+  SampleBuffer actual;
+  for (int round = 0; round < 500; ++round) {
+    const TimeRange range{near_a_sample(), near_a_sample()};
+    expected.append(samples.span().within(range));
+    chunk.decode(range, actual);
+  }
+  EXPECT_EQ(bits_of(actual.span()), bits_of(expected.span()));
+}
+
+TEST(Chunk, UsualValuesTakeFewBytes) {
+  Random random(3);
+  for (const ValueShape& shape : kValueShapes) {
+    double bytes = 0;
+    for (int round = 0; round < 20; ++round) {
+      bytes += static_cast<double>(
+          Chunk::encode(make_samples(shape, Chunk::kMaxSamples, 0, random).span()).bytes().size());
+    }
+    EXPECT_LE(bytes / 20 / Chunk::kMaxSamples, shape.bytes_per_sample) << shape.name;
+  }
+}
+
+// A chunk has no checksum, so a changed byte may give other samples, but never ill-formed ones.
+TEST(Chunk, DamagedBytesAreRefusedOrStillWellFormed) {
+  Random random(4);
+  for (const ValueShape& shape : kValueShapes) {
+    const std::string bytes(Chunk::encode(make_samples(shape, 40, 6, random).span()).bytes());
+    EXPECT_FALSE(Chunk::parse(bytes + '\0').ok()) << shape.name;
+    for (std::size_t at = 0; at < bytes.size(); ++at) {
+      ASSERT_FALSE(Chunk::parse(bytes.substr(0, at)).ok()) << shape.name << " cut to " << at;
+      for (const int flipped : {1, 2, 4, 8, 16, 32, 64, 128, 255}) {
+        std::string damaged = bytes;
+        damaged[at] = static_cast<char>(damaged[at] ^ flipped);
+        const Result<Chunk> chunk = Chunk::parse(damaged);
+        if (!chunk.ok()) continue;
+        const SampleBuffer samples = decoded(*chunk);
+        const std::span<const Millis> times = samples.span().times;
+        ASSERT_EQ(times.size(), chunk->size());
+        ASSERT_TRUE(std::adjacent_find(times.begin(), times.end(), std::greater_equal<>()) == times.end());
+      }
+    }
+  }
+  EXPECT_EQ(Chunk::parse(std::string(70'000, '\1')).error().code, ErrorCode::kCorrupt);
+}
+
+}  // namespace
+}  // namespace sketchcar
