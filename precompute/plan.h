@@ -24,6 +24,8 @@ struct MetricPlan {
   Millis history = 0;  ///< The oldest sample that any planned query reads.
   Millis sample_retention = 0;
   std::optional<PanePlan> panes;
+  bool prefers_panes = false;  ///< Range functions use panes even where samples would be quicker.
+  double value = 1;            ///< At the memory limit, the metric with the least value per byte goes first.
 };
 
 /// The value of one expression at each multiple of `step`.

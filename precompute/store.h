@@ -22,7 +22,9 @@ struct StoreOptions {
 struct MetricStatus {
   std::string name;
   std::size_t series = 0;
-  TimeSet samples;  ///< Where every sample is held.
+  std::size_t bytes = 0;
+  Millis scrape_interval = 0;  ///< Of a typical series, or 0 where unknown.
+  TimeSet samples;             ///< Where every sample is held.
   TimeSet panes;
   TimeSet missing;           ///< What backfill has yet to fetch.
   std::string excluded_for;  ///< Why the metric is never answered locally, if it is not.
@@ -38,7 +40,7 @@ struct StoreStatus {
   std::size_t table_bytes = 0;
   std::size_t tables = 0;
   Millis missing_length = 0;  ///< What backfill has yet to fetch, summed over the metrics.
-  bool is_settled = true;  ///< Nothing is left to fetch, and maintain() has nothing to build.
+  bool is_settled = true;     ///< Nothing is left to fetch, and maintain() has nothing to build.
 };
 
 /// A stretch of some metrics whose samples the store lacks.
@@ -46,6 +48,18 @@ struct Repair {
   std::vector<std::string> metrics;
   TimeRange range;
 };
+
+/// Gives `take` the samples that Prometheus has in `range` for each series of `selector`.
+using FetchSamples = std::function<Status(const Selector& selector, TimeRange range,
+                                          const std::function<void(const Labels&, SampleSpan)>& take)>;
+
+/// What to do about a window that cuts a pane whose samples are gone.
+struct SliverPolicy {
+  double tolerance = 0;  ///< A bound on the cut pane's share will do if it is this tight, relatively.
+  FetchSamples fetch;    ///< Optional. Otherwise the missing sliver is fetched with this.
+};
+
+struct State;
 
 /// All precomputed state, and the record of which times it covers. Every method is safe on any thread.
 class Store {
@@ -60,11 +74,11 @@ class Store {
   WriteOutcome write(const WriteBatch& batch);
 
   /// Builds the panes and tables that are due, and frees what is no longer needed. Call it a few times a
-  /// second from one thread; answers are right however seldom it runs.
-  void maintain();
+  /// second from one thread; answers are right however seldom it runs. Returns whether more is due at once.
+  bool maintain();
 
-  /// A view for one query, which must not outlive the store. Freeing waits for it, so drop it promptly.
-  std::unique_ptr<Source> source(const Dialect& dialect) const;
+  /// A view for one query, which must not outlive the store.
+  std::unique_ptr<Source> source(const Dialect& dialect, SliverPolicy slivers = {}) const;
   /// The target of the planned query that `expr` is, or is a variant of; else the default.
   AccuracyTarget target_for(const Expr& expr) const;
 
@@ -78,6 +92,8 @@ class Store {
 
   /// Declares that the stream may have skipped samples since `time`, as when Prometheus has restarted.
   void distrust_stream_since(Millis time);
+  /// Discards what is held of `metric` in `range` and all that was derived from it, for backfill to restore.
+  void rebuild(std::string_view metric, TimeRange range);
   /// Forgets every SeriesKey, for when `labels_of` would now give other labels.
   void forget_series_keys();
   /// Replaces the set of metrics that the stream does not carry faithfully, each with the reason.
@@ -88,9 +104,11 @@ class Store {
   StoreStatus status() const;
   std::vector<MetricStatus> metric_statuses() const;
 
+  /// For the other parts of this folder, which save the state or send it on.
+  State& state() const { return *state_; }
+
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace sketchcar

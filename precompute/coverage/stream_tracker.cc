@@ -1,0 +1,73 @@
+#include "precompute/coverage/stream_tracker.h"
+
+#include <algorithm>
+
+namespace sketchcar {
+
+StreamTracker::StreamTracker(const IngestSettings& settings, bool has_upstream)
+    : settings_(settings), has_upstream_(has_upstream) {}
+
+StreamBreak StreamTracker::resume_at(Millis first, Millis last) {
+  // Shards run apart by up to the allowed lateness, so that much on either side of a break is in doubt.
+  // With no upstream to repair from, the first sample is trusted: a new queue sends all from its start.
+  const Millis trusted = position_.is_live ? position_.front : watermark();
+  position_.is_live = true;
+  position_.front = first;
+  return {.lost_from = trusted == kStartOfTime ? kEndOfTime : trusted - settings_.allowed_lateness,
+          .resumes_at = has_upstream_ ? last + settings_.allowed_lateness : first};
+}
+
+std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples, TimeRange span, Millis now) {
+  std::vector<StreamBreak> breaks;
+  if (span.empty()) return breaks;
+  last_request_clock_ = now;
+  position_.highest = std::max(position_.highest, span.last);
+  if (!position_.is_live) breaks.push_back(resume_at(span.first, span.last));
+  Millis& front = position_.front;
+  if (span.last <= front + settings_.silence_limit) {
+    front = std::max(front, span.last);
+    return breaks;
+  }
+
+  std::vector<Millis> times;
+  for (const Sample& sample : samples) {
+    if (sample.time > front && sample.time <= span.last) times.push_back(sample.time);
+  }
+  std::ranges::sort(times);
+  for (const Millis time : times) {
+    if (time > front + settings_.silence_limit) {
+      // Among samples that carry the stream on, one from the future is a stray and not the end of a silence.
+      if (time > now + settings_.silence_limit && span.first <= front) break;
+      breaks.push_back(resume_at(time, span.last));
+    }
+    front = time;
+  }
+  return breaks;
+}
+
+std::optional<StreamBreak> StreamTracker::tick(Millis now) {
+  if (!has_upstream_) return std::nullopt;
+  std::optional<StreamBreak> stopped;
+  if (position_.is_live) {
+    if (now <= std::max(position_.front, last_request_clock_) + settings_.silence_limit) return std::nullopt;
+    position_.is_live = false;
+    stopped = StreamBreak{.lost_from = position_.front - settings_.allowed_lateness};
+  }
+  if (now - kPollLag >= position_.horizon + kPollInterval) position_.horizon = now - kPollLag;
+  return stopped;
+}
+
+void StreamTracker::restore(const Position& position, Millis now) {
+  position_ = position;
+  last_request_clock_ = now;
+}
+
+Millis StreamTracker::answerable_until() const {
+  return std::max(position_.front + (is_live() ? settings_.tail_limit : 0), position_.horizon);
+}
+
+Millis StreamTracker::settled_until() const {
+  return std::max(position_.front - settings_.allowed_lateness, position_.horizon);
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "config/settings.h"
+#include "promql/model/sample.h"
+
+namespace sketchcar {
+
+/// A point at which the stream may have skipped samples.
+struct StreamBreak {
+  Millis lost_from = kEndOfTime;   ///< Nothing from here on can be taken as complete,
+  Millis resumes_at = kEndOfTime;  ///< except that the stream brings every sample from here on.
+};
+
+/// Follows how far remote write has come in sample time, and finds its breaks. While there is no stream but
+/// there is an upstream, it sets how far backfill is to fetch instead.
+class StreamTracker {
+ public:
+  /// A sample further ahead of the clock than this is refused.
+  static constexpr Millis kMaxLead = 10 * kMinute;
+  /// Without a stream, backfill stays this far behind the clock, for scrapes under way to be committed,
+  static constexpr Millis kPollLag = 10 * kSecond;
+  /// and catches up this often.
+  static constexpr Millis kPollInterval = 15 * kSecond;
+
+  /// What a restart needs in order to go on where the stream left off.
+  struct Position {
+    bool is_live = false;
+    Millis front = kStartOfTime;    ///< How far the stream has come.
+    Millis highest = kStartOfTime;  ///< The latest sample seen, which may be a stray far past `front`.
+    Millis horizon = kStartOfTime;  ///< How far backfill was to fetch when there last was no stream.
+  };
+
+  StreamTracker(const IngestSettings& settings, bool has_upstream);
+
+  /// Takes one request's samples, planned or not. `span` is that of those within kMaxLead of `now`.
+  std::vector<StreamBreak> observe(std::span<const Sample> samples, TimeRange span, Millis now);
+  /// Lets time pass. With an upstream, a stream that has stopped is given up for polling.
+  std::optional<StreamBreak> tick(Millis now);
+  /// The next request starts a new stream.
+  void interrupt() { position_.is_live = false; }
+
+  const Position& position() const { return position_; }
+  void restore(const Position& position, Millis now);
+
+  bool is_live() const { return position_.is_live; }
+  bool has_begun() const { return watermark() > kStartOfTime; }
+  Millis watermark() const { return std::max(position_.front, position_.horizon); }
+  /// The latest time for which what is held may stand for Prometheus's samples.
+  Millis answerable_until() const;
+  /// The latest time for which few samples are still expected.
+  Millis settled_until() const;
+  /// The latest time that a fetch may vouch for. With a live stream that is any time: what Prometheus does
+  /// not have yet, it will send.
+  Millis fetchable_until() const { return is_live() ? kEndOfTime : position_.horizon; }
+
+ private:
+  StreamBreak resume_at(Millis first, Millis last);
+
+  IngestSettings settings_;
+  bool has_upstream_;
+  Position position_;
+  Millis last_request_clock_ = kStartOfTime;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "precompute/sketches/ddsketch.h"
+#include "promql/model/matrix.h"
+
+namespace sketchcar {
+
+/// One row under construction. It carries intervals only if one of its values has a width.
+class EstimateRow {
+ public:
+  explicit EstimateRow(std::size_t steps) : values_(steps), low_(steps), high_(steps) {}
+
+  /// Makes every step absent.
+  void restart() {
+    std::ranges::fill(values_, absent_value());
+    is_exact_ = true;
+  }
+
+  void set(std::size_t step, double value) {
+    values_[step] = value;
+    if (!is_exact_) low_[step] = high_[step] = value;
+  }
+  void set(std::size_t step, const Estimate& estimate) {
+    if (!(estimate.low < estimate.high)) {
+      set(step, estimate.value);
+      return;
+    }
+    if (is_exact_) low_ = high_ = values_;
+    is_exact_ = false;
+    values_[step] = estimate.value;
+    low_[step] = estimate.low;
+    high_[step] = estimate.high;
+  }
+  /// For filling in a whole exact row, after restart().
+  std::span<double> values() { return values_; }
+
+  /// Gives nothing where every step is absent.
+  void give(const Labels& labels, RowSink& sink) const {
+    if (std::ranges::all_of(values_, [](double value) { return is_absent(value); })) return;
+    sink.accept(labels, is_exact_ ? Row{values_} : Row{values_, low_, high_});
+  }
+
+ private:
+  std::vector<double> values_;
+  std::vector<double> low_;
+  std::vector<double> high_;
+  bool is_exact_ = true;
+};
+
+}  // namespace sketchcar

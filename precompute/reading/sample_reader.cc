@@ -1,0 +1,56 @@
+// Rows straight from samples.
+
+#include <mutex>
+
+#include "precompute/reading/row_reader.h"
+
+namespace sketchcar {
+namespace {
+
+class SampleReader final : public RowReader {
+ public:
+  SampleReader(const SeriesRead& request, Millis interval) : request_(request) {
+    const Windows& windows = request.windows;
+    const Millis chunk_length = interval * Millis{Chunk::kMaxSamples};
+    if (windows.ends.step <= windows.length + chunk_length) {
+      ranges_.push_back(windows.span());
+      return;
+    }
+    for (std::size_t step = 0; step < windows.ends.count; ++step) ranges_.push_back(windows.at(step));
+  }
+
+  bool read(const Series& series, EstimateRow& row) override {
+    samples_.clear();
+    bool may_be_stale = false;
+    {
+      const std::lock_guard lock(series.lock);
+      for (const TimeRange range : ranges_) may_be_stale |= series.samples.read(range, samples_);
+    }
+    if (may_be_stale && !request_.function.reads_stale_markers) drop_stale_markers(samples_);
+    if (samples_.size() > 0) request_.function.over_samples(samples_.span(), request_.windows, row.values());
+    return true;
+  }
+
+ private:
+  const SeriesRead& request_;
+  std::vector<TimeRange> ranges_;  // One for each window, where whole chunks lie between them.
+  SampleBuffer samples_;
+};
+
+}  // namespace
+
+SampleSpan PaneRead::samples_of(const Series& series, const Piece& piece, SampleBuffer& scratch) const {
+  if (piece.kind == Piece::Kind::kCut) {
+    const std::optional<std::size_t> row = slivers->series.find(series.labels);
+    return row ? slivers->samples[*row].span().within(piece.range) : SampleSpan();
+  }
+  scratch.clear();
+  series.samples.read(piece.range, scratch);
+  return scratch.span();
+}
+
+std::unique_ptr<RowReader> make_sample_reader(const SeriesRead& request, Millis interval) {
+  return std::make_unique<SampleReader>(request, interval);
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,94 @@
+// quantile_over_time from the sketches of panes. The window slides by adding and subtracting them.
+
+#include <mutex>
+
+#include "precompute/reading/cut_pane.h"
+#include "precompute/reading/row_reader.h"
+
+namespace sketchcar {
+namespace {
+
+class SketchReader final : public RowReader {
+ public:
+  explicit SketchReader(const PaneRead& read) : read_(read), sketch_(read.layout.plan().sketch_alpha) {}
+
+  bool read(const Series& series, EstimateRow& row) override {
+    const std::lock_guard lock(series.lock);
+    from_ = to_ = 0;
+    const std::vector<WindowCover::Window>& windows = read_.cover.windows;
+    for (std::size_t step = 0; step < windows.size(); ++step) {
+      const WindowCover::Window& window = windows[step];
+      slide_to(series, window);
+      const std::uint64_t unknown =
+          change(series, window.head, Direction::kAdd) + change(series, window.tail, Direction::kAdd);
+      const double phi = read_.request.windows.parameter[step];
+      if (unknown > 0) {
+        const std::optional<Estimate> estimate = bound_cut_quantile(sketch_, unknown, phi);
+        if (!estimate) return false;
+        row.set(step, *estimate);
+      } else if (sketch_.count() > 0) {
+        row.set(step, sketch_.quantile(phi));
+      }
+      if (step + 1 < windows.size() && windows[step + 1].first_segment < to_) {
+        change(series, window.head, Direction::kRemove);
+        change(series, window.tail, Direction::kRemove);
+      }
+    }
+    return true;
+  }
+
+ private:
+  void slide_to(const Series& series, const WindowCover::Window& window) {
+    if (window.first_segment >= to_) {
+      sketch_.clear();
+      from_ = to_ = window.first_segment;
+    }
+    for (; from_ < window.first_segment; ++from_) {
+      for (const Piece& piece : read_.cover.segment(from_)) change(series, piece, Direction::kRemove);
+    }
+    for (; to_ < window.end_segment; ++to_) {
+      for (const Piece& piece : read_.cover.segment(to_)) change(series, piece, Direction::kAdd);
+    }
+  }
+
+  /// Returns how many samples may or may not lie in the piece, and were left out.
+  std::uint64_t change(const Series& series, const Piece& piece, Direction direction) {
+    if (piece.kind == Piece::Kind::kNothing) return 0;
+    if (read_.has_samples(piece)) {
+      change(read_.samples_of(series, piece, samples_).values, direction);
+      return 0;
+    }
+    Share share = Share::kAll;
+    if (piece.kind == Piece::Kind::kCut) {
+      if (!series.panes.read(read_.layout, 0, piece.index, pane_)) return 0;
+      share = share_of(pane_.summary, read_.layout.plan().parts, read_.layout.span_of(0, piece.index),
+                       piece.range, read_.request.function);
+    }
+    if (share == Share::kAll) {
+      const std::string_view packed = series.panes.sketch(read_.layout, piece.level, piece.index);
+      direction == Direction::kAdd ? sketch_.add_packed(packed) : sketch_.remove_packed(packed);
+    }
+    if (share == Share::kLast || share == Share::kLastTwo) change({&pane_.summary.last.value, 1}, direction);
+    if (share == Share::kLastTwo) change({&pane_.summary.previous.value, 1}, direction);
+    return share == Share::kUnknown ? pane_.summary.count : 0;
+  }
+
+  void change(std::span<const double> values, Direction direction) {
+    direction == Direction::kAdd ? sketch_.add(values) : sketch_.remove(values);
+  }
+
+  const PaneRead read_;
+  DDSketch sketch_;  // Of the segments from from_ up to to_.
+  std::size_t from_ = 0;
+  std::size_t to_ = 0;
+  SampleBuffer samples_;
+  Pane pane_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowReader> make_sketch_reader(const PaneRead& read) {
+  return std::make_unique<SketchReader>(read);
+}
+
+}  // namespace sketchcar

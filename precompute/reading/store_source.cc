@@ -1,0 +1,165 @@
+#include "precompute/reading/store_source.h"
+
+#include <shared_mutex>
+
+#include "precompute/reading/metric_read.h"
+#include "promql/model/time_text.h"
+#include "promql/parser/printer.h"
+
+namespace sketchcar {
+namespace {
+
+bool is_aligned(const Grid& grid, Millis unit) {
+  return grid.start % unit == 0 && (grid.count <= 1 || grid.step % unit == 0);
+}
+
+/// Whether `after` covers all of `span` that `before` did, and in the same forms.
+bool still_covers(const Coverage& before, const Coverage& after, TimeRange span) {
+  const auto keeps = [span](const TimeSet& was, const TimeSet& is) {
+    return was.clipped(span).without(is).empty();
+  };
+  return before.layout == after.layout && keeps(before.samples, after.samples) &&
+         std::ranges::equal(before.panes, after.panes, keeps);
+}
+
+}  // namespace
+
+StoreSource::StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers)
+    : state_(state),
+      catalog_(state.current_catalog()),
+      has_tables_(!catalog_->tables.empty() && dialect == catalog_->dialect),
+      cuts_(cuts),
+      slivers_(std::move(slivers)) {}
+
+Result<std::vector<const Metric*>> StoreSource::metrics_of(const Selector& selector) const {
+  const std::optional<std::vector<std::string>> names = selector.metric_names();
+  if (!names) return make_error(ErrorCode::kNotCovered, "{} does not name its metrics", to_promql(selector));
+  std::vector<const Metric*> metrics;
+  for (const std::string& name : *names) {
+    metrics.push_back(catalog_->find(name));
+    if (metrics.back() == nullptr) {
+      return make_error(ErrorCode::kNotCovered, "no planned query reads {}, so it is not kept", name);
+    }
+  }
+  return metrics;
+}
+
+Coverage StoreSource::coverage_of(const Metric& metric) const {
+  Coverage coverage{state_.covered(metric), metric.layout};
+  for (const Progress& level : metric.panes) coverage.panes.push_back(level.built);
+  return coverage;
+}
+
+TimeSet StoreSource::readable(const Metric& metric, const SeriesRead& request) const {
+  const Windows& windows = request.windows;
+  const std::lock_guard lock(state_.mutex);
+  TimeSet held = state_.covered(metric);
+  if (panes_can_serve(metric.layout.get(), request.function)) {
+    const Millis length = metric.layout->length(0);
+    const bool is_exact = request.function.from_summary != nullptr && is_aligned(windows.ends, length) &&
+                          windows.length % length == 0;
+    if (is_exact || cuts_ == Cuts::kTry) held.add(metric.panes[0].built);
+  }
+  return held.moved(windows.dialect.reach(windows.length), 0);
+}
+
+TimeSet StoreSource::readable(const SeriesRead& request) {
+  const auto metrics = metrics_of(request.selector);
+  if (!metrics.ok()) return {};
+  TimeSet ends(kAllTime);
+  for (const Metric* metric : *metrics) ends = ends.intersection(readable(*metric, request));
+  return ends;
+}
+
+Result<Doubt> StoreSource::read(const SeriesRead& request, Precision precision, RowSink& sink) {
+  ASSIGN_OR_RETURN(const std::vector<const Metric*> metrics, metrics_of(request.selector));
+  if (request.windows.ends.count == 0) return Doubt{};
+  for (const Metric* metric : metrics) RETURN_IF_ERROR(read(*metric, request, precision, sink));
+  return Doubt{};
+}
+
+Status StoreSource::read(const Metric& metric, const SeriesRead& request, Precision precision,
+                         RowSink& sink) const {
+  std::unique_lock lock(state_.mutex);
+  const Coverage coverage = coverage_of(metric);
+  const bool prefers_panes = metric.plan.prefers_panes;
+  const std::uint64_t drops = metric.drops;
+  const std::uint64_t gains = metric.gains;
+  lock.unlock();
+  RETURN_IF_ERROR(read_metric({metric, coverage, prefers_panes, request, precision, slivers_}, sink));
+  lock.lock();
+  if (metric.drops == drops) return {};
+  if (metric.gains == gains && still_covers(coverage, coverage_of(metric), request.windows.span())) return {};
+  return make_error(ErrorCode::kNotCovered, "samples of {} were freed while they were being read",
+                    metric.name);
+}
+
+std::vector<StoreSource::TableMatch> StoreSource::tables_for(const Expr& expr, const Grid& grid,
+                                                             Precision precision) const {
+  std::vector<TableMatch> matches;
+  if (!has_tables_) return matches;
+  const auto found = catalog_->tables_by_key.find(table_key(expr));
+  if (found == catalog_->tables_by_key.end()) return matches;
+  for (const Table* table : found->second) {
+    if (!is_aligned(grid, table->plan.step)) continue;
+    if (precision == Precision::kExact && !table->cells->is_exact()) continue;
+    if (auto view = view_of(table->plan, expr)) matches.push_back({table, *std::move(view)});
+  }
+  const auto rank = [](const TableMatch& match) {
+    return std::tuple(!match.table->cells->is_exact(), match.view.regrouping.has_value(),
+                      match.view.filters.size());
+  };
+  std::stable_sort(matches.begin(), matches.end(),
+                   [&](const TableMatch& a, const TableMatch& b) { return rank(a) < rank(b); });
+  return matches;
+}
+
+TimeSet StoreSource::tabulated(const Expr& expr, const Grid& grid, Precision precision) {
+  const std::vector<TableMatch> matches = tables_for(expr, grid, precision);
+  // One table serves each read, so the times are those of the one that has most.
+  TimeSet best;
+  const std::lock_guard lock(state_.mutex);
+  for (const TableMatch& match : matches) {
+    TimeSet times = match.table->progress.built.clipped(grid.span());
+    if (times.total_length() > best.total_length()) best = std::move(times);
+  }
+  return best;
+}
+
+Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Precision precision) {
+  for (const auto& [table, view] : tables_for(expr, grid, precision)) {
+    const std::shared_lock cells_lock(table->cells_mutex);
+    std::unique_lock lock(state_.mutex);
+    bool is_built = table->progress.built.contains(grid.span());
+    if (!is_built) {
+      std::size_t step = 0;
+      while (step < grid.count && table->progress.built.contains({grid.at(step), grid.at(step)})) ++step;
+      is_built = step == grid.count;
+    }
+    lock.unlock();
+    if (is_built) return table->cells->read(view, grid);
+  }
+  return Error{ErrorCode::kNotCovered, "no table holds these times"};
+}
+
+Error StoreSource::explain_gap(const SeriesRead& request) {
+  const auto metrics = metrics_of(request.selector);
+  if (!metrics.ok()) return metrics.error();
+  for (const Metric* metric : *metrics) {
+    const std::lock_guard lock(state_.mutex);
+    if (metric->exclusion.applies()) {
+      return make_error(ErrorCode::kNotCovered, "{} is not kept: {}", metric->name,
+                        metric->exclusion.reason());
+    }
+    TimeSet gaps = TimeSet(request.windows.span()).without(state_.covered(*metric));
+    if (panes_can_serve(metric->layout.get(), request.function)) gaps.remove(metric->panes[0].built);
+    if (gaps.empty()) continue;
+    const TimeRange gap = gaps.ranges().front();
+    return make_error(ErrorCode::kNotCovered, "the samples of {} from {} to {} are not held", metric->name,
+                      format_rfc3339(gap.first), format_rfc3339(gap.last));
+  }
+  return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are no longer held",
+                    request.function.name, to_promql(request.selector));
+}
+
+}  // namespace sketchcar

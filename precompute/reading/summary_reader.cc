@@ -1,0 +1,130 @@
+// Rows from the exact accumulators of panes.
+
+#include <mutex>
+
+#include "precompute/reading/cut_pane.h"
+#include "precompute/reading/row_reader.h"
+
+namespace sketchcar {
+namespace {
+
+/// The summary of a run of segments that only moves forward, in constant amortised time: the two-stack
+/// method.
+class SlidingSummary {
+ public:
+  SlidingSummary(const std::vector<WindowSummary>& segments, SummaryParts parts)
+      : segments_(segments), parts_(parts), suffixes_(segments.size()) {}
+
+  void restart() { pivot_ = 0; }
+
+  void append_to(WindowSummary& summary, std::size_t from, std::size_t to) {
+    if (to - from <= 2) {
+      for (; from < to; ++from) summary.append(segments_[from], parts_);
+      return;
+    }
+    if (from >= pivot_) {
+      pivot_ = reached_ = to;
+      newer_ = {};
+      for (std::size_t i = to; i-- > from;) {
+        suffixes_[i] = segments_[i];
+        if (i + 1 < to) suffixes_[i].append(suffixes_[i + 1], parts_);
+      }
+    }
+    for (; reached_ < to; ++reached_) newer_.append(segments_[reached_], parts_);
+    summary.append(suffixes_[from], parts_);
+    summary.append(newer_, parts_);
+  }
+
+ private:
+  const std::vector<WindowSummary>& segments_;
+  SummaryParts parts_;
+  std::vector<WindowSummary> suffixes_;  // Each sums up from its own segment to the pivot.
+  WindowSummary newer_;                  // From the pivot up to reached_.
+  std::size_t pivot_ = 0;
+  std::size_t reached_ = 0;
+};
+
+class SummaryReader final : public RowReader {
+ public:
+  explicit SummaryReader(const PaneRead& read)
+      : read_(read),
+        function_(read.request.function),
+        parts_(function_.parts),
+        segments_(read.cover.segments()),
+        sliding_(segments_, parts_) {}
+
+  bool read(const Series& series, EstimateRow& row) override {
+    const std::lock_guard lock(series.lock);
+    for (std::size_t i = 0; i < segments_.size(); ++i) {
+      segments_[i] = {};
+      for (const Piece& piece : read_.cover.segment(i)) append(series, piece, segments_[i]);
+    }
+    sliding_.restart();
+    for (std::size_t step = 0; step < read_.cover.windows.size(); ++step) {
+      if (!read_window(series, step, row)) return false;
+    }
+    return true;
+  }
+
+ private:
+  /// Returns false, and leaves the pane in `pane_`, for a cut whose share is unknown.
+  bool append(const Series& series, const Piece& piece, WindowSummary& summary) {
+    if (piece.kind == Piece::Kind::kNothing) return true;
+    if (read_.has_samples(piece)) {
+      summary.append(WindowSummary::of(read_.samples_of(series, piece, samples_), parts_), parts_);
+      return true;
+    }
+    if (!series.panes.read(read_.layout, piece.level, piece.index, pane_)) return true;
+    if (piece.kind == Piece::Kind::kPane) {
+      summary.append(pane_.summary, parts_);
+      return true;
+    }
+    const Share share = share_of(pane_.summary, read_.layout.plan().parts,
+                                 read_.layout.span_of(0, piece.index), piece.range, function_);
+    if (share != Share::kUnknown) summary.append(summary_of(share, pane_.summary, parts_), parts_);
+    return share != Share::kUnknown;
+  }
+
+  bool read_window(const Series& series, std::size_t step, EstimateRow& row) {
+    const WindowCover::Window& window = read_.cover.windows[step];
+    WindowSummary certain;
+    std::optional<Pane> head;
+    if (!append(series, window.head, certain)) head = pane_;
+    sliding_.append_to(certain, window.first_segment, window.end_segment);
+    const bool knows_tail = append(series, window.tail, certain);
+    if (!head && knows_tail) {
+      const std::optional<double> value = function_.from_summary(certain, read_.request.windows, step);
+      if (value) row.set(step, *value);
+      return value.has_value();
+    }
+
+    CutWindow cut{.certain = certain};
+    const auto widen = [&](const Pane& pane) {
+      cut.widest.append(pane.summary, parts_);
+      cut.is_plain &= pane.is_plain;
+    };
+    if (head) widen(*head);
+    cut.widest.append(certain, parts_);
+    if (!knows_tail) widen(pane_);
+    const std::optional<Estimate> estimate = bound_cut_window(function_, cut, read_.request.windows, step);
+    if (!estimate || (read_.precision == Precision::kExact && estimate->low < estimate->high)) return false;
+    row.set(step, *estimate);
+    return true;
+  }
+
+  const PaneRead read_;
+  const WindowFunction& function_;
+  const SummaryParts parts_;
+  std::vector<WindowSummary> segments_;
+  SlidingSummary sliding_;
+  SampleBuffer samples_;
+  Pane pane_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowReader> make_summary_reader(const PaneRead& read) {
+  return std::make_unique<SummaryReader>(read);
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "precompute/panes/pane_layout.h"
+#include "promql/functions/window_function.h"
+#include "promql/model/time_set.h"
+
+namespace sketchcar {
+
+/// Which times one metric covered at one moment.
+struct Coverage {
+  TimeSet samples;
+  std::shared_ptr<const PaneLayout> layout;  ///< Null without panes.
+  std::vector<TimeSet> panes;                ///< By level.
+
+  bool has_samples_for(const Windows& windows) const;
+};
+
+/// A stretch of time and the form in which it is read.
+struct Piece {
+  enum class Kind {
+    kNothing,
+    kPane,
+    kSamples,
+    kCut,  ///< Part of a finest pane.
+  };
+  Kind kind = Kind::kNothing;
+  std::uint32_t level = 0;
+  std::int64_t index = 0;
+  TimeRange range;
+};
+
+/// How a run of windows is put together from panes and samples; the same for every series of a metric.
+/// The pane-aligned middles of all windows are cut into segments, so that overlapping windows share work.
+struct WindowCover {
+  struct Window {
+    Piece head;
+    std::size_t first_segment = 0;
+    std::size_t end_segment = 0;
+    Piece tail;
+  };
+
+  /// Nothing where some window is not covered. Requires a layout.
+  static std::optional<WindowCover> create(const Windows& windows, const Coverage& coverage);
+
+  std::size_t segments() const { return segment_starts.size() - 1; }
+  std::span<const Piece> segment(std::size_t index) const {
+    return std::span(pieces).subspan(segment_starts[index],
+                                     segment_starts[index + 1] - segment_starts[index]);
+  }
+
+  std::vector<Window> windows;
+  std::vector<Piece> pieces;
+  std::vector<std::size_t> segment_starts{0};  ///< Into `pieces`, and then its size.
+
+  // What one series' read costs.
+  std::size_t panes = 0;
+  std::size_t sample_pieces = 0;
+  Millis sample_length = 0;
+  TimeSet cuts;  ///< Those that a pane's record may not settle.
+};
+
+}  // namespace sketchcar

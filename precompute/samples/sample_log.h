@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "precompute/samples/chunk.h"
+#include "promql/model/time_set.h"
+
+namespace sketchcar {
+
+/// One series' samples: compressed chunks in time order, then a few of the newest as they came.
+/// Threads: one owner at a time.
+class SampleLog {
+ public:
+  enum class OnConflict { kKeepHeld, kReplace };
+
+  struct Merged {
+    std::size_t added = 0;
+    std::size_t conflicts = 0;  ///< Samples for a time at which another value was held.
+    TimeRange changed;
+  };
+
+  /// No sample is later than this.
+  Millis newest() const { return newest_; }
+  bool empty() const { return head_size_ == 0 && chunks_.empty(); }
+  std::size_t memory_bytes() const;
+  /// The mean spacing of recent samples, or 0 where there are too few to say.
+  Millis typical_interval() const;
+
+  /// Safe without the owner's lock.
+  void prefetch_for_append() const { __builtin_prefetch(next_slot_.load(std::memory_order_relaxed), 1); }
+
+  /// Requires sample.time > newest(). Returns by how much memory_bytes() grew.
+  std::ptrdiff_t append(Sample sample) {
+    const std::ptrdiff_t growth = head_size_ == head_capacity_ ? make_room() : 0;
+    head_[head_size_++] = sample;
+    newest_ = sample.time;
+    next_slot_.store(head_.get() + head_size_, std::memory_order_relaxed);
+    return growth;
+  }
+  /// Takes samples of any time. One that is already held changes nothing.
+  Merged merge(SampleSpan samples, OnConflict on_conflict);
+
+  /// Appends the samples in `range` to `out`. Returns false only if none of them is a stale marker.
+  bool read(TimeRange range, SampleBuffer& out) const;
+
+  /// Frees what lies outside `keep`, a chunk at a time, so that some of it may stay.
+  void retain(const TimeSet& keep);
+  /// Removes exactly the samples in `range`.
+  void erase(TimeRange range);
+  /// Compresses the newest samples too, for a series that has gone quiet.
+  void seal();
+
+  /// Together, in this order, these are the whole log.
+  std::span<const Chunk> chunks() const { return chunks_; }
+  std::span<const Sample> head() const { return {head_.get(), head_size_}; }
+  /// Requires that it starts after newest(), and that head() is empty.
+  void append_chunk(Chunk chunk);
+
+ private:
+  static constexpr std::uint32_t kMaxHead = 32;
+
+  std::ptrdiff_t make_room();
+  void compress_head();
+  std::size_t first_chunk_reaching(Millis time) const;
+  /// Puts `samples` in place of chunks [from, to), and takes in neighbours that are not full.
+  void replace_chunks(std::size_t from, std::size_t to, SampleSpan samples);
+
+  std::unique_ptr<Sample[]> head_;
+  std::atomic<const Sample*> next_slot_{nullptr};  // Only a hint: it may dangle.
+  Millis newest_ = kStartOfTime;
+  std::uint32_t head_size_ = 0;
+  std::uint32_t head_capacity_ = 0;
+  std::vector<Chunk> chunks_;
+  std::size_t chunk_bytes_ = 0;
+};
+
+/// Removes the stale markers from `samples`.
+void drop_stale_markers(SampleBuffer& samples);
+
+}  // namespace sketchcar

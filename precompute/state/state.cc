@@ -1,0 +1,67 @@
+#include "precompute/state/state.h"
+
+namespace sketchcar {
+
+TimeSet State::covered(const Metric& metric) const {
+  return metric.held.clipped({kStartOfTime, stream.answerable_until()});
+}
+
+void State::invalidate(Metric& metric, TimeRange range) {
+  if (range.empty() || range.first > derived_until) return;
+  bool has_lost = false;
+  for (std::size_t level = 0; level < metric.panes.size(); ++level) {
+    has_lost |= metric.panes[level].lose(metric.layout->outer(level, range));
+  }
+  for (const Dependent& dependent : metric.dependents) {
+    const TimeRange points{range.first + dependent.nearest, range.last + dependent.farthest};
+    has_lost |= dependent.table->progress.lose(dependent.table->extent_of(points));
+  }
+  if (has_lost) ++revision;
+}
+
+void State::lose(Metric& metric, TimeRange range) {
+  invalidate(metric, range);
+  metric.repairing.remove(range);
+  if (!metric.held.overlaps(range)) return;
+  metric.held.remove(range);
+  ++revision;
+}
+
+void State::apply(const StreamBreak& stream_break) {
+  const bool resumes = stream_break.resumes_at < kEndOfTime;
+  if (resumes) stream_resumed_at = stream_break.resumes_at;
+  for (Metric* metric : catalog->metrics) {
+    lose(*metric, {stream_break.lost_from, kEndOfTime});
+    if (resumes && metric->takes_samples) metric->held.add({stream_break.resumes_at, kEndOfTime});
+    ++metric->gains;
+  }
+  ++revision;
+}
+
+void State::admit(Metric& metric) {
+  metric.takes_samples = true;
+  if (stream.is_live()) {
+    metric.held.add({std::max(stream.position().highest + 1, stream_resumed_at), kEndOfTime});
+  }
+  ++metric.gains;
+  ++revision;
+}
+
+void State::exclude(Metric& metric) {
+  if (!metric.takes_samples.exchange(false)) return;
+  lose(metric, kAllTime);
+  metric.missing = {};
+  ++metric.drops;
+  ++revision;
+}
+
+void State::shed(Metric& metric) {
+  constexpr Millis kFirstPause = 5 * kMinute;
+  constexpr int kMaxDoublings = 6;
+  if (!metric.takes_samples) return;
+  const int doublings = std::min(metric.exclusion.times_shed++, kMaxDoublings);
+  metric.exclusion.shed_until = options.clock() + (kFirstPause << doublings);
+  exclude(metric);
+}
+
+}  // namespace sketchcar

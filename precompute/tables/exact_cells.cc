@@ -1,0 +1,145 @@
+// Tables of plain values.
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "precompute/tables/block_rows.h"
+#include "precompute/tables/regrouper.h"
+#include "precompute/tables/table_cells.h"
+
+namespace sketchcar {
+namespace {
+
+bool has_any(std::span<const double> values) {
+  return std::ranges::any_of(values, [](double value) { return !is_absent(value); });
+}
+
+/// Counts and flags seldom change, so a block of one value throughout keeps only that value.
+class ValueBlock {
+ public:
+  bool empty() const { return values_ == nullptr && is_absent(constant_); }
+  std::size_t memory_bytes() const { return values_ == nullptr ? 0 : sizeof(Values) + 16; }
+
+  void read(const BlockSlice& slice, double* out) const {
+    if (values_ == nullptr) {
+      std::fill_n(out, slice.count, constant_);
+    } else if (slice.stride == 1) {
+      std::copy_n(values_->data() + slice.offset, slice.count, out);
+    } else {
+      for (std::size_t i = 0; i < slice.count; ++i) out[i] = (*values_)[slice.offset + i * slice.stride];
+    }
+  }
+
+  void write(std::size_t offset, std::span<const double> values) {
+    if (values_ == nullptr) {
+      values_ = std::make_unique<Values>();
+      values_->fill(constant_);
+    }
+    std::ranges::copy(values, values_->begin() + offset);
+    if (std::memcmp(values_->data(), values_->data() + 1, sizeof(Values) - sizeof(double)) == 0) {  // NOLINT
+      constant_ = values_->front();
+      values_.reset();
+    }
+  }
+
+ private:
+  using Values = std::array<double, kBlockPoints>;
+  double constant_ = absent_value();
+  std::unique_ptr<Values> values_;
+};
+
+/// An instant topk or bottomk lists its best series first, and NaN last.
+Matrix ranked(const Matrix& matrix, bool is_top) {
+  std::vector<std::size_t> order(matrix.rows());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    const double x = matrix.row(a).values[0];
+    const double y = matrix.row(b).values[0];
+    return std::isnan(y) ? !std::isnan(x) : (is_top ? x > y : x < y);
+  });
+  Matrix result(1);
+  for (const std::size_t row : order) result.accept(matrix.labels(row), matrix.row(row));
+  return result;
+}
+
+class ExactCells final : public TableCells {
+ public:
+  explicit ExactCells(const TablePlan& plan) : expr_(plan.expr), step_(plan.step) {}
+
+  const ExprPtr& input() const override { return expr_; }
+  bool is_exact() const override { return true; }
+  std::size_t rows() const override { return rows_.size(); }
+  std::size_t memory_bytes() const override { return rows_.memory_bytes(); }
+  void drop_before(Millis time) override { rows_.drop_before(floor_div(time, step_ * Millis{kBlockPoints})); }
+
+  void write(const Grid& grid, const Matrix& input) override {
+    const std::vector<BlockSlice> slices = slice_by_block(grid, step_);
+    if (!written_.clipped(grid.span()).empty()) {
+      const std::vector<double> nothing(grid.count, absent_value());
+      for (std::size_t row = 0; row < rows_.size(); ++row) write_row(row, slices, nothing);
+    }
+    for (std::size_t row = 0; row < input.rows(); ++row) {
+      write_row(rows_.find_or_add(input.labels(row)), slices, input.row(row).values);
+    }
+    written_.extend_to(grid.start);
+    written_.extend_to(grid.end());
+  }
+
+  Result<Matrix> read(const TableView& view, const Grid& grid) const override {
+    if (view.regrouping) {
+      Regrouper regrouper(view.aggregate->op, grid.count);
+      visit(view, grid, [&](const Labels& labels, std::span<const double> values) {
+        regrouper.add(view.output_of(labels), values);
+      });
+      return regrouper.finish();
+    }
+    Matrix result(grid.count);
+    if (view.filters.empty()) result.reserve(rows_.size());
+    visit(view, grid,
+          [&](const Labels& labels, std::span<const double> values) { result.accept(labels, {values}); });
+    const AggregateOp op = view.aggregate != nullptr ? view.aggregate->op : AggregateOp::kSum;
+    if (grid.count == 1 && (op == AggregateOp::kTopk || op == AggregateOp::kBottomk)) {
+      return ranked(result, op == AggregateOp::kTopk);
+    }
+    return result;
+  }
+
+ private:
+  void write_row(std::size_t row, std::span<const BlockSlice> slices, std::span<const double> values) {
+    for (const BlockSlice& slice : slices) {
+      const std::span<const double> part = values.subspan(slice.step, slice.count);
+      if (rows_.find(row, slice.block) == nullptr && !has_any(part)) continue;
+      rows_.edit(row, slice.block, [&](ValueBlock& block) { block.write(slice.offset, part); });
+    }
+  }
+
+  template <typename Visitor>
+  void visit(const TableView& view, const Grid& grid, Visitor visitor) const {
+    const std::vector<BlockSlice> slices = slice_by_block(grid, step_);
+    const ValueBlock nothing;
+    std::vector<double> values(grid.count);
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+      const auto is_held = [&](const BlockSlice& slice) { return rows_.find(row, slice.block) != nullptr; };
+      if (std::ranges::none_of(slices, is_held) || !view.selects(rows_.labels(row))) continue;
+      for (const BlockSlice& slice : slices) {
+        const ValueBlock* block = rows_.find(row, slice.block);
+        (block != nullptr ? *block : nothing).read(slice, values.data() + slice.step);
+      }
+      if (has_any(values)) visitor(rows_.labels(row), values);
+    }
+  }
+
+  ExprPtr expr_;
+  Millis step_;
+  TimeRange written_;
+  BlockRows<ValueBlock> rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableCells> make_exact_cells(const TablePlan& plan) {
+  return std::make_unique<ExactCells>(plan);
+}
+
+}  // namespace sketchcar

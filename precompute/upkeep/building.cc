@@ -1,0 +1,106 @@
+#include "precompute/upkeep/building.h"
+
+#include "precompute/panes/pane_builder.h"
+#include "precompute/reading/store_source.h"
+#include "promql/eval/evaluator.h"
+
+namespace sketchcar {
+namespace {
+
+/// Series times points in one evaluation, which bounds its memory and how long other work waits.
+constexpr std::size_t kCellsPerBatch = 1'000'000;
+constexpr int kBatchesPerPass = 8;
+
+/// Claims a stretch of whole panes that can be built now. Requires State::mutex.
+TimeRange claim_panes(const State& state, const Pass& pass, Metric& metric, std::size_t level) {
+  const PaneLayout& layout = *metric.layout;
+  const TimeRange wanted{layout.outer(level, {pass.watermark - metric.plan.history, 0}).first,
+                         floor_to(pass.settled_until, layout.length(level))};
+  if (metric.panes[level].built.contains(wanted)) return {};
+  const TimeSet inputs = level == 0 ? state.covered(metric) : metric.panes[level - 1].built;
+  const TimeSet buildable = metric.panes[level].left_of(wanted).intersection(inputs);
+  for (const TimeRange range : buildable.ranges()) {
+    if (const TimeRange whole = layout.inner(level, range); !whole.empty()) {
+      metric.panes[level].claim(whole);
+      return whole;
+    }
+  }
+  return {};
+}
+
+/// The newest run of points that `source` can give, or none.
+Grid next_points(State& state, const Pass& pass, const Table& table, Source& source) {
+  TimeSet left;
+  std::size_t series = 1;
+  {
+    const std::lock_guard lock(state.mutex);
+    left = table.progress.left_of(
+        table.extent_of({pass.watermark - table.history, pass.settled_until - table.lead}));
+    for (const Metric* metric : table.metrics) series += metric->series.size();
+  }
+  const std::size_t most = std::max<std::size_t>(1, kCellsPerBatch / series);
+  for (auto range = left.ranges().rbegin(); range != left.ranges().rend(); ++range) {
+    const Grid points = Grid::multiples(table.plan.step, *range);
+    const TimeSet local =
+        local_times(*table.cells->input(), points, pass.catalog->dialect, source, Precision::kExact);
+    for (auto times = local.ranges().rbegin(); times != local.ranges().rend(); ++times) {
+      const Grid run = points.within(*times);
+      if (run.count > 0) return run.count > most ? run.slice(run.count - most, most) : run;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void build_panes(State& state, const Pass& pass, Metric& metric) {
+  // The layout changes only under the upkeep mutex.
+  for (std::size_t level = 0; metric.layout != nullptr && level < metric.layout->levels();) {
+    std::unique_lock lock(state.mutex);
+    const TimeRange range = claim_panes(state, pass, metric, level);
+    if (range.empty()) {
+      ++level;
+      continue;
+    }
+    lock.unlock();
+    PaneBuilder builder(*metric.layout, level, range);
+    std::ptrdiff_t growth = 0;
+    const Selection selection = metric.series.all();
+    for (Series* series : selection.series) growth += builder.build(*series);
+    metric.pane_bytes += growth;
+    lock.lock();
+    const bool was_spoiled = !metric.panes[level].claimed.contains(range);
+    metric.panes[level].commit(true);
+    ++metric.gains;
+    // The late sample that did it has called for another pass, and others may be behind it.
+    if (was_spoiled) ++level;
+  }
+}
+
+bool build_table(State& state, const Pass& pass, Table& table) {
+  for (int batch = 0; batch < kBatchesPerPass; ++batch) {
+    StoreSource source(state, pass.catalog->dialect, StoreSource::Cuts::kRefuse, {});
+    const Grid points = next_points(state, pass, table, source);
+    if (points.count == 0) return false;
+    {
+      const std::lock_guard lock(state.mutex);
+      table.progress.claim(table.extent_of(points.span()));
+    }
+    const Result<Matrix> input =
+        evaluate_exactly(table.cells->input(), points, pass.catalog->dialect, source);
+    if (input.ok()) {
+      const std::lock_guard lock(table.cells_mutex);
+      table.cells->write(points, *input);
+      table.bytes = table.cells->memory_bytes();
+    }
+    const std::lock_guard lock(state.mutex);
+    if (!input.ok() && input.error().code == ErrorCode::kNotCovered) {
+      table.progress.claimed = {};
+      return false;
+    }
+    table.progress.commit(input.ok());
+  }
+  return true;
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,46 @@
+#include "precompute/upkeep/upkeep.h"
+
+#include "precompute/upkeep/retention.h"
+
+namespace sketchcar {
+
+bool run_upkeep(State& state) {
+  const std::lock_guard only_one(state.upkeep_mutex);
+  std::unique_lock lock(state.mutex);
+  if (const auto stopped = state.stream.tick(state.options.clock())) state.apply(*stopped);
+  const Pass pass{state.catalog, state.stream.watermark(), state.stream.settled_until()};
+  const std::uint64_t revision = state.revision;
+  const bool is_over_limit =
+      state.memory_bytes > static_cast<std::ptrdiff_t>(state.options.memory_limit_bytes);
+  if (revision == state.kept_revision && pass.watermark - state.kept_watermark < kSecond && !is_over_limit &&
+      state.filled_since_upkeep == 0) {
+    return false;
+  }
+  const bool has_begun = state.stream.has_begun();
+  state.derived_until = std::max(state.derived_until, pass.settled_until);
+  state.filled_since_upkeep = 0;
+  lock.unlock();
+
+  bool has_more = false;
+  for (Metric* metric : pass.catalog->metrics) {
+    if (!metric->takes_samples) tend_excluded(state, *metric);
+    if (has_begun) build_panes(state, pass, *metric);
+  }
+  if (has_begun) {
+    for (const auto& table : pass.catalog->tables) {
+      has_more |= build_table(state, pass, *table);
+      retain(state, pass, *table);
+    }
+    for (Metric* metric : pass.catalog->metrics) retain(state, pass, *metric);
+  }
+  enforce_memory_limit(state, *pass.catalog);
+
+  lock.lock();
+  if (!has_more) {
+    state.kept_revision = revision;
+    state.kept_watermark = pass.watermark;
+  }
+  return has_more;
+}
+
+}  // namespace sketchcar
