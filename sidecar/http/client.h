@@ -10,7 +10,8 @@
 namespace sketchcar {
 
 /// Requests to one HTTP server. Targets are relative to its URL. Safe on any thread.
-/// A reply of any status is a success; no reply is kUnavailable or kTimeout, with a message naming the server.
+/// A reply of any status is a success; no reply is kUnavailable or kTimeout, with a message naming the
+/// server.
 class HttpClient {
  public:
   /// Takes a piece of a body, with the reply's status and headers. An error ends the request with that error.

@@ -61,7 +61,8 @@ TEST(XorChunk, DecodesEachWidthOfTimeAndValue) {
                             wire::varint(1'000'000);
   for (const auto& [bits, time, value] : cases) {
     SampleBuffer samples;
-    ASSERT_EQ(message_of(decode_xor_chunk(start + from_bits("0" + bits), samples)), "ok") << bits;
+    const std::string rest = from_bits("0" + bits);
+    ASSERT_EQ(message_of(decode_xor_chunk(start + rest, samples)), "ok") << bits;
     ASSERT_EQ(samples.size(), 3) << bits;
     EXPECT_EQ(samples.times()[2], time) << bits;
     EXPECT_EQ(samples.values()[2], value) << bits;
