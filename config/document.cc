@@ -16,7 +16,7 @@
 namespace sketchcar {
 namespace {
 
-using NodePointer = std::shared_ptr<const Node>;
+using NodePointer = std::shared_ptr<const YamlNode>;
 constexpr std::string_view kMergeKey = "<<";
 
 // yaml-cpp's own tree accepts repeated keys and knows no merge keys, so this builds one from its events.
@@ -40,7 +40,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (tag.size() > 1 && tag.starts_with('!')) {
       throw YAML::ParserException(mark, fmt::format("the tag {} is not supported", tag));
     }
-    complete({.kind = Node::Kind::kText, .line = mark.line + 1, .text = value}, mark, anchor);
+    complete({.kind = YamlNode::Kind::kText, .line = mark.line + 1, .text = value}, mark, anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     if (!anchors_.contains(anchor)) throw YAML::ParserException(mark, "an alias lies inside its own anchor");
@@ -48,18 +48,18 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back({{.kind = Node::Kind::kList, .line = mark.line + 1}, mark, anchor});
+    open_.push_back({{.kind = YamlNode::Kind::kList, .line = mark.line + 1}, mark, anchor});
   }
   void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back({{.kind = Node::Kind::kMap, .line = mark.line + 1}, mark, anchor});
+    open_.push_back({{.kind = YamlNode::Kind::kMap, .line = mark.line + 1}, mark, anchor});
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
 
  private:
   struct Open {
-    Node node;
+    YamlNode node;
     YAML::Mark mark;
     YAML::anchor_t anchor;
     std::map<std::string, int> key_lines;
@@ -74,33 +74,33 @@ class TreeBuilder final : public YAML::EventHandler {
 
   // A map's own keys win over merged ones, and an earlier source over a later.
   static void merge(Open& map) {
-    const Node::Child sources = *map.node.find(kMergeKey);
-    std::erase_if(map.node.children, [](const Node::Child& child) { return child.key == kMergeKey; });
-    const bool is_list = sources.value->kind == Node::Kind::kList;
-    for (const Node::Child& source : is_list ? sources.value->children : std::vector{sources}) {
-      if (source.value->kind != Node::Kind::kMap) {
+    const YamlNode::Child sources = *map.node.find(kMergeKey);
+    std::erase_if(map.node.children, [](const YamlNode::Child& child) { return child.key == kMergeKey; });
+    const bool is_list = sources.value->kind == YamlNode::Kind::kList;
+    for (const YamlNode::Child& source : is_list ? sources.value->children : std::vector{sources}) {
+      if (source.value->kind != YamlNode::Kind::kMap) {
         map.mark.line = source.line - 1;
         throw YAML::ParserException(map.mark, "<< takes the alias of a map, as in <<: *name");
       }
-      for (const Node::Child& child : source.value->children) {
+      for (const YamlNode::Child& child : source.value->children) {
         if (map.key_lines.emplace(child.key, child.line).second) map.node.children.push_back(child);
       }
     }
   }
 
-  void complete(Node node, const YAML::Mark& mark, YAML::anchor_t anchor) {
-    auto shared = std::make_shared<const Node>(std::move(node));
+  void complete(YamlNode node, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    auto shared = std::make_shared<const YamlNode>(std::move(node));
     if (anchor != YAML::NullAnchor) anchors_[anchor] = shared;
     attach(std::move(shared), mark);
   }
 
   void attach(NodePointer node, const YAML::Mark& mark) {
     if (open_.empty()) {
-      if (node->kind != Node::Kind::kNull) documents.push_back(std::move(node));
+      if (node->kind != YamlNode::Kind::kNull) documents.push_back(std::move(node));
       return;
     }
-    std::vector<Node::Child>& siblings = open_.back().node.children;
-    if (open_.back().node.kind == Node::Kind::kList) {
+    std::vector<YamlNode::Child>& siblings = open_.back().node.children;
+    if (open_.back().node.kind == YamlNode::Kind::kList) {
       siblings.push_back({.line = mark.line + 1, .value = std::move(node)});
     } else if (!siblings.empty() && !siblings.back().value) {
       siblings.back().value = std::move(node);
@@ -109,7 +109,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  void start_entry(const Node& key, const YAML::Mark& mark) {
+  void start_entry(const YamlNode& key, const YAML::Mark& mark) {
     if (!key.children.empty()) throw YAML::ParserException(mark, "a list or map stands where a key should");
     const auto [first, is_new] = open_.back().key_lines.emplace(key.text, mark.line + 1);
     if (!is_new) {
@@ -150,7 +150,7 @@ std::string with_surrogate_escapes_joined(std::string_view json) {
 
 }  // namespace
 
-const Node::Child* Node::find(std::string_view key) const {
+const YamlNode::Child* YamlNode::find(std::string_view key) const {
   const auto found =
       std::find_if(children.begin(), children.end(), [key](const Child& child) { return child.key == key; });
   return found == children.end() ? nullptr : &*found;

@@ -10,13 +10,13 @@
 namespace sketchcar {
 
 /// A YAML or JSON value, with aliases and merge keys resolved. Aliases share nodes, and form no cycle.
-struct Node {
+struct YamlNode {
   enum class Kind { kNull, kText, kList, kMap };
 
   struct Child {
     std::string key;  ///< Distinct in a map, and empty in a list.
     int line = 1;
-    std::shared_ptr<const Node> value;
+    std::shared_ptr<const YamlNode> value;
   };
 
   Kind kind = Kind::kNull;
@@ -29,7 +29,7 @@ struct Node {
 
 /// The documents in a file, less the empty ones. Takes whatever decode_text() does, and refuses repeated
 /// keys.
-Result<std::vector<std::shared_ptr<const Node>>> parse_documents(std::string_view bytes,
-                                                                 std::string_view file_name);
+Result<std::vector<std::shared_ptr<const YamlNode>>> parse_documents(std::string_view bytes,
+                                                                     std::string_view file_name);
 
 }  // namespace sketchcar

@@ -11,21 +11,21 @@ namespace {
 
 constexpr std::size_t kMostProblemsShown = 10;
 
-std::string_view name_of(Node::Kind kind) {
+std::string_view name_of(YamlNode::Kind kind) {
   switch (kind) {
-    case Node::Kind::kNull: return "nothing";
-    case Node::Kind::kText: return "a single value";
-    case Node::Kind::kList: return "a list";
-    case Node::Kind::kMap: return "keys";
+    case YamlNode::Kind::kNull: return "nothing";
+    case YamlNode::Kind::kText: return "a single value";
+    case YamlNode::Kind::kList: return "a list";
+    case YamlNode::Kind::kMap: return "keys";
   }
   return {};
 }
 
-std::string wrong_kind(Node::Kind wanted, Node::Kind found) {
-  const std::string_view fix = wanted == Node::Kind::kMap ? "write each as \"key: value\" on an indented line"
-                               : wanted == Node::Kind::kList
-                                   ? "start each item on its own line with \"- \""
-                                   : "put one that starts with { or [ in single quotes";
+std::string wrong_kind(YamlNode::Kind wanted, YamlNode::Kind found) {
+  const std::string_view fix =
+      wanted == YamlNode::Kind::kMap    ? "write each as \"key: value\" on an indented line"
+      : wanted == YamlNode::Kind::kList ? "start each item on its own line with \"- \""
+                                        : "put one that starts with { or [ in single quotes";
   return fmt::format("expected {}, found {}; {}", name_of(wanted), name_of(found), fix);
 }
 
@@ -50,35 +50,35 @@ struct Section::Reading {
   }
 };
 
-Status Section::read_document(const Node& root, std::string_view file_name,
+Status Section::read_document(const YamlNode& root, std::string_view file_name,
                               const std::function<void(const Section&)>& read) {
-  if (root.kind != Node::Kind::kMap && root.kind != Node::Kind::kNull) {
+  if (root.kind != YamlNode::Kind::kMap && root.kind != YamlNode::Kind::kNull) {
     return error_at(file_name, root.line,
                     fmt::format("expected keys such as \"queries:\", found {}", name_of(root.kind)));
   }
   Reading reading{.file_name = file_name};
-  read(Section(reading, std::make_shared<const Node>(root), root.line, ""));
+  read(Section(reading, std::make_shared<const YamlNode>(root), root.line, ""));
   for (const Section& section : reading.sections) section.refuse_unknown_keys();
   return reading.outcome();
 }
 
-Section::Section(Reading& reading, std::shared_ptr<const Node> map, int line, std::string path)
+Section::Section(Reading& reading, std::shared_ptr<const YamlNode> map, int line, std::string path)
     : reading_(&reading), map_(std::move(map)), line_(line), path_(std::move(path)) {
   if (map_) reading.sections.push_back(*this);
 }
 
 std::optional<std::string_view> Section::text(std::string_view key) const {
-  const Node::Child* child = ask(key, Node::Kind::kText);
+  const YamlNode::Child* child = ask(key, YamlNode::Kind::kText);
   if (child == nullptr) return std::nullopt;
   return child->value->text;
 }
 
 std::optional<std::map<std::string, std::string>> Section::text_map(std::string_view key) const {
-  const Node::Child* child = ask(key, Node::Kind::kMap);
+  const YamlNode::Child* child = ask(key, YamlNode::Kind::kMap);
   if (child == nullptr) return std::nullopt;
   std::map<std::string, std::string> texts;
   for (const auto& [name, line, value] : child->value->children) {
-    if (value->kind != Node::Kind::kText) {
+    if (value->kind != YamlNode::Kind::kText) {
       reading_->problems.emplace(
           line, fmt::format("{}.{}: expected a single value, found {}; write \"name: value\"", path_to(key),
                             name, name_of(value->kind)));
@@ -89,56 +89,57 @@ std::optional<std::map<std::string, std::string>> Section::text_map(std::string_
 }
 
 Section Section::section(std::string_view key) const {
-  const Node::Child* child = ask(key, Node::Kind::kMap);
+  const YamlNode::Child* child = ask(key, YamlNode::Kind::kMap);
   return {*reading_, child ? child->value : nullptr, child ? child->line : line_, path_to(key)};
 }
 
 std::vector<Section> Section::list(std::string_view key, std::string_view main_key) const {
   const std::string item_path = path_to(key) + "[]";
   reading_->known.add(item_path, main_key);
-  const Node::Child* child = ask(key, Node::Kind::kList);
+  const YamlNode::Child* child = ask(key, YamlNode::Kind::kList);
   if (child == nullptr) return {};
   std::vector<Section> items;
   for (const auto& [no_key, line, item] : child->value->children) {
-    if (item->kind == Node::Kind::kNull) continue;
-    const auto map = item->kind == Node::Kind::kMap
-                         ? item
-                         : std::make_shared<const Node>(Node{
-                               .kind = Node::Kind::kMap, .children = {{std::string(main_key), line, item}}});
+    if (item->kind == YamlNode::Kind::kNull) continue;
+    const auto map =
+        item->kind == YamlNode::Kind::kMap
+            ? item
+            : std::make_shared<const YamlNode>(
+                  YamlNode{.kind = YamlNode::Kind::kMap, .children = {{std::string(main_key), line, item}}});
     items.push_back({*reading_, map, line, item_path});
   }
   return items;
 }
 
 bool Section::empty() const {
-  return !map_ || std::all_of(map_->children.begin(), map_->children.end(), [](const Node::Child& child) {
-    return child.value->kind == Node::Kind::kNull;
+  return !map_ || std::all_of(map_->children.begin(), map_->children.end(), [](const YamlNode::Child& child) {
+    return child.value->kind == YamlNode::Kind::kNull;
   });
 }
 
 std::string Section::origin() const { return fmt::format("{}:{}", reading_->file_name, line_); }
 
 void Section::refuse(std::string_view key, std::string_view problem) const {
-  const Node::Child* child = find(key);
+  const YamlNode::Child* child = find(key);
   reading_->problems.emplace(child ? child->line : line_, fmt::format("{}: {}", path_to(key), problem));
 }
 
 void Section::require(std::string_view key, std::string_view example) const {
-  const auto is_unknown = [this](const Node::Child& child) {
+  const auto is_unknown = [this](const YamlNode::Child& child) {
     return !reading_->known.contains(path_, child.key);
   };
   if (has(key) || (map_ && std::any_of(map_->children.begin(), map_->children.end(), is_unknown))) return;
   refuse(key, fmt::format("is missing; add it, as in \"{}: {}\"", key, example));
 }
 
-const Node::Child* Section::find(std::string_view key) const {
-  const Node::Child* child = map_ ? map_->find(key) : nullptr;
-  return child != nullptr && child->value->kind != Node::Kind::kNull ? child : nullptr;
+const YamlNode::Child* Section::find(std::string_view key) const {
+  const YamlNode::Child* child = map_ ? map_->find(key) : nullptr;
+  return child != nullptr && child->value->kind != YamlNode::Kind::kNull ? child : nullptr;
 }
 
-const Node::Child* Section::ask(std::string_view key, Node::Kind kind) const {
+const YamlNode::Child* Section::ask(std::string_view key, YamlNode::Kind kind) const {
   reading_->known.add(path_, key);
-  const Node::Child* child = find(key);
+  const YamlNode::Child* child = find(key);
   if (child == nullptr || child->value->kind == kind) return child;
   refuse(key, wrong_kind(kind, child->value->kind));
   return nullptr;

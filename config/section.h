@@ -23,7 +23,7 @@ class Section {
  public:
   /// Calls `read` with the top level, then fails with every problem met and every key that it did not ask
   /// for. Sections are valid only during that call.
-  static Status read_document(const Node& root, std::string_view file_name,
+  static Status read_document(const YamlNode& root, std::string_view file_name,
                               const std::function<void(const Section&)>& read);
 
   /// `parse` takes a std::string_view to a Result; values.h has the usual ones. Says whether `target` was
@@ -61,14 +61,14 @@ class Section {
  private:
   struct Reading;
 
-  Section(Reading& reading, std::shared_ptr<const Node> map, int line, std::string path);
-  const Node::Child* find(std::string_view key) const;
-  const Node::Child* ask(std::string_view key, Node::Kind kind) const;
+  Section(Reading& reading, std::shared_ptr<const YamlNode> map, int line, std::string path);
+  const YamlNode::Child* find(std::string_view key) const;
+  const YamlNode::Child* ask(std::string_view key, YamlNode::Kind kind) const;
   std::string path_to(std::string_view key) const;
   void refuse_unknown_keys() const;
 
   Reading* reading_;
-  std::shared_ptr<const Node> map_;  // Null where the section is absent.
+  std::shared_ptr<const YamlNode> map_;  // Null where the section is absent.
   int line_;
   std::string path_;
 };
