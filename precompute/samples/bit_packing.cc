@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "precompute/encoding/cpu_dispatch.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {

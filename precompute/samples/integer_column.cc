@@ -1,6 +1,6 @@
 #include "precompute/samples/integer_column.h"
 
-#include "precompute/encoding/cpu_dispatch.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <optional>
 
-#include "precompute/encoding/cpu_dispatch.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "precompute/encoding/byte_stream.h"
-#include "precompute/encoding/cpu_dispatch.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {

@@ -1,7 +1,7 @@
 #include "sidecar/backfill/xor_chunk.h"
 
 #include "precompute/encoding/byte_stream.h"
-#include "precompute/encoding/cpu_dispatch.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {

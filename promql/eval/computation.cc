@@ -1,0 +1,164 @@
+// The half of Evaluation that computes a node from its operands.
+
+#include <numeric>
+
+#include "promql/eval/evaluation.h"
+#include "promql/eval/sinks.h"
+#include "promql/eval/stitcher.h"
+#include "promql/functions/instant_function.h"
+#include "promql/functions/operators.h"
+#include "promql/functions/ordering.h"
+#include "promql/functions/rows.h"
+
+namespace sketchcar {
+namespace {
+
+std::span<const double> scalar_values(const Matrix& matrix) {
+  return matrix.rows() == 0 ? std::span<const double>() : matrix.row(0).values;
+}
+
+bool can_stream(const Route& route, const Grid& grid) {
+  return route.window && !route.window->is_absence && (!route.window->is_anchored() || grid.count == 1) &&
+         !route.tabulated.overlaps(grid.span()) && !route.fetched.overlaps(grid.span());
+}
+
+/// Rows often come in order of size, in which each would displace the leaders of a ranking. A stride of
+/// about the golden ratio visits them all in an order as good as random.
+std::size_t scattering_stride(std::size_t rows) {
+  constexpr std::size_t kFewRows = 64;
+  if (rows <= kFewRows) return 1;
+  std::size_t stride = rows * 618 / 1000;
+  while (std::gcd(stride, rows) != 1) ++stride;
+  return stride;
+}
+
+Doubt pour(const Matrix& matrix, RowSink& sink, std::size_t stride = 1) {
+  for (std::size_t i = 0, row = 0; i < matrix.rows(); ++i, row = (row + stride) % matrix.rows()) {
+    sink.accept(matrix.labels(row), matrix.row(row));
+  }
+  return matrix.doubt;
+}
+
+}  // namespace
+
+Result<Matrix> Evaluation::compute(const Route& route, const Grid& grid) {
+  Result<Matrix> matrix = apply_node(route, grid);
+  if (!matrix.ok()) return after_failure(route, matrix.error());
+  if (const Status sound = check_intervals(*matrix); !sound.ok()) return after_failure(route, sound.error());
+  return matrix;
+}
+
+Result<Matrix> Evaluation::apply_node(const Route& route, const Grid& grid) {
+  const Expr& expr = *route.expr;
+  if (route.window) return apply_window(route, grid);
+  if (expr.as<Aggregate>()) return apply_aggregate(route, grid);
+  if (const auto* number = expr.as<NumberLiteral>()) return make_scalar(grid.count, number->value);
+  std::vector<Matrix> operands;
+  for (const Route& operand : route.operands) {
+    ASSIGN_OR_RETURN(operands.emplace_back(), evaluate(operand, grid));
+  }
+  if (const auto* call = expr.as<Call>()) return apply_call(*call, operands, grid);
+  if (const auto* binary = expr.as<Binary>()) {
+    return apply_binary(*binary, std::move(operands[0]), std::move(operands[1]), query_.dialect);
+  }
+  if (expr.as<Negation>()) return negate(std::move(operands[0]), query_.dialect);
+  return Matrix(grid.count);  // A string, which is read from its node.
+}
+
+Result<Matrix> Evaluation::apply_aggregate(const Route& route, const Grid& grid) {
+  const Aggregate& aggregate = *route.expr->as<Aggregate>();
+  Matrix parameter;
+  if (aggregate.parameter) {
+    ASSIGN_OR_RETURN(parameter, evaluate(route.operands[0], grid));
+  }
+  if (aggregate.op == AggregateOp::kQuantile) notes_.check_quantiles(scalar_values(parameter));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Collector> aggregator,
+                   make_aggregator(aggregate, grid.count, scalar_values(parameter), query_.dialect));
+  LimitedSink sink(*aggregator, query_);
+  const Route& inner = route.operands.back();
+  if (sets_order(*route.expr) && !can_stream(inner, grid)) {
+    ASSIGN_OR_RETURN(const Matrix rows, evaluate(inner, grid));
+    return sink.finish(pour(rows, sink, scattering_stride(rows.rows())));
+  }
+  ASSIGN_OR_RETURN(const Doubt doubt, stream(inner, grid, sink));
+  return sink.finish(doubt);
+}
+
+Result<Matrix> Evaluation::apply_call(const Call& call, std::span<Matrix> arguments, const Grid& grid) {
+  const InstantFunction& function = *find_instant_function(call.function);
+  if (!arguments.empty() && arguments[0].doubt.rank > 0 && function.tolerance != Tolerance::kRankErrorToo) {
+    return uncertified("a function of quantiles");
+  }
+  return function.apply({call, arguments, grid, query_.dialect, notes_});
+}
+
+Result<Matrix> Evaluation::apply_window(const Route& route, const Grid& grid) {
+  if (route.window->is_anchored() && grid.count > 1) {
+    // The window stays put, but the function depends on the step.
+    std::vector<Stretch> steps;
+    for (std::size_t step = 0; step < grid.count; ++step) {
+      ASSIGN_OR_RETURN(Matrix matrix, apply_window(route, grid.slice(step, 1)));
+      RETURN_IF_ERROR(check_limits(query_, matrix.rows(), grid.count));
+      steps.push_back({step, std::move(matrix)});
+    }
+    return stitch(steps, grid.count);
+  }
+  RowCollector rows(grid.count);
+  LimitedSink sink(rows, query_);
+  ASSIGN_OR_RETURN(const Doubt doubt, stream_window(route, grid, sink));
+  ASSIGN_OR_RETURN(Matrix matrix, sink.finish(doubt));
+  if (route.window->is_absence) return absence_of(matrix, *route.expr->as<Call>()->arguments[0]);
+  return matrix;
+}
+
+Result<Doubt> Evaluation::stream(const Route& route, const Grid& grid, RowSink& sink) {
+  if (!can_stream(route, grid)) {
+    ASSIGN_OR_RETURN(const Matrix matrix, evaluate(route, grid));
+    return pour(matrix, sink);
+  }
+  Result<Doubt> doubt = stream_window(route, grid, sink);
+  if (!doubt.ok()) return after_failure(route, doubt.error());
+  return doubt;
+}
+
+Result<Doubt> Evaluation::stream_window(const Route& route, const Grid& grid, RowSink& sink) {
+  const WindowCall& window = *route.window;
+  Matrix parameter;
+  if (window.parameter != nullptr) {
+    ASSIGN_OR_RETURN(parameter, evaluate(route.operands[0], grid));
+  }
+  if (window.function->name == "quantile_over_time") notes_.check_quantiles(scalar_values(parameter));
+  const Windows windows = window.windows(grid, scalar_values(parameter), query_.dialect);
+  NamingSink named(window, sink, notes_);
+  Result<Doubt> doubt =
+      window.selector ? read_series(route, grid, windows, named) : stream_subquery(route, windows, named);
+  if (doubt.ok() && named.saw_collision()) return duplicate_labels_error();
+  return doubt;
+}
+
+Result<Doubt> Evaluation::stream_subquery(const Route& route, const Windows& windows, RowSink& sink) {
+  const Grid inner = route.window->inner_grid(windows);
+  if (inner.count == 0) return Doubt{};
+  if (route.operands.back().grid.count > kMostSteps) {
+    return make_error(ErrorCode::kTooLarge, "a subquery has more than {} steps", kMostSteps);
+  }
+  RETURN_IF_ERROR(check_limits(query_, 1, inner.count));
+  SubquerySink windowed(*route.window->function, windows, inner, sink);
+  ASSIGN_OR_RETURN(const Doubt doubt, stream(route.operands.back(), inner, windowed));
+  return windowed.doubt(doubt);
+}
+
+Result<Doubt> Evaluation::read_series(const Route& route, const Grid& grid, const Windows& windows,
+                                      RowSink& sink) {
+  const SeriesRead request{*route.window->selector, *route.window->function, windows};
+  if (!route.partly_local.contains(grid.span())) return source_.explain_gap(request);
+  Result<Doubt> doubt = source_.read(request, route.input_precision, sink);
+  if (doubt.ok() || upstream_ == nullptr) return doubt;
+  if (doubt.error().code == ErrorCode::kNotCovered || doubt.error().code == ErrorCode::kInexact) {
+    setbacks_.failed_reads[route.expr].add(windows.ends.span());
+    has_new_setback_ = true;
+  }
+  return doubt;
+}
+
+}  // namespace sketchcar

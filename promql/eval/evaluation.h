@@ -1,0 +1,64 @@
+#pragma once
+
+#include "promql/eval/evaluator.h"
+#include "promql/eval/route.h"
+#include "promql/functions/aggregator.h"
+#include "promql/functions/notes.h"
+
+namespace sketchcar {
+
+/// Follows routes for one query. When a read, a table or a certification fails, it notes the setback and
+/// plans again from the top, since the best node to fetch or to compute exactly may lie far above the
+/// failure.
+class Evaluation {
+ public:
+  /// Requires a supported expression whose anchors are fixed times. `upstream` may be null.
+  Evaluation(const Query& query, Source& source, Upstream* upstream);
+
+  /// The query's value on `grid`, a part of its own. Fails with kNotCovered where upstream would have to
+  /// supply all but `least_local_share` of it.
+  Result<Matrix> run(const Grid& grid, Precision precision, double least_local_share);
+
+  /// Whether the last run() did.
+  bool used_upstream() const { return used_upstream_; }
+  const Notes& notes() const { return notes_; }
+
+ private:
+  struct Fetched {
+    const Expr* expr;
+    Grid grid;
+    Matrix matrix;
+  };
+
+  // Where a node's value comes from: evaluation.cc.
+  Result<Matrix> evaluate(const Route& route, const Grid& grid);
+  Result<Matrix> assemble(const Route& route, const Grid& grid);
+  Result<Matrix> read_table(const Route& route, const Grid& grid);
+  Result<Matrix> fetch(const Route& route, const Grid& grid);
+  Result<Matrix> put_in_order(const Route& route, const Matrix& matrix);
+  /// Notes a setback if exact input would cure `error`, and returns it.
+  Error after_failure(const Route& route, Error error);
+
+  // How it is computed from its operands: computation.cc.
+  Result<Matrix> compute(const Route& route, const Grid& grid);
+  Result<Matrix> apply_node(const Route& route, const Grid& grid);
+  Result<Matrix> apply_aggregate(const Route& route, const Grid& grid);
+  Result<Matrix> apply_call(const Call& call, std::span<Matrix> arguments, const Grid& grid);
+  Result<Matrix> apply_window(const Route& route, const Grid& grid);
+  /// Gives `sink` the rows of a node, without holding them all where it can.
+  Result<Doubt> stream(const Route& route, const Grid& grid, RowSink& sink);
+  Result<Doubt> stream_window(const Route& route, const Grid& grid, RowSink& sink);
+  Result<Doubt> stream_subquery(const Route& route, const Windows& windows, RowSink& sink);
+  Result<Doubt> read_series(const Route& route, const Grid& grid, const Windows& windows, RowSink& sink);
+
+  const Query& query_;
+  Source& source_;
+  Upstream* upstream_;
+  Notes notes_;
+  Setbacks setbacks_;
+  bool has_new_setback_ = false;
+  bool used_upstream_ = false;
+  std::vector<Fetched> fetched_;  // So that a new attempt asks nothing twice.
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,99 @@
+#include "promql/eval/evaluator.h"
+
+#include "promql/eval/bound.h"
+#include "promql/eval/evaluation.h"
+#include "promql/eval/stitcher.h"
+#include "promql/eval/traits.h"
+#include "promql/functions/ordering.h"
+#include "promql/functions/rows.h"
+#include "promql/parser/vocabulary.h"
+
+namespace sketchcar {
+namespace {
+
+/// Below this, forwarding the query whole costs less than parsing Prometheus's part and joining it.
+constexpr double kLeastLocalShare = 0.2;
+
+Result<Query> prepared(Query query) {
+  RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
+  if (query.grid.count == 0 || query.grid.count > kMostSteps) {
+    return make_error(ErrorCode::kBadData, "a query needs from 1 to {} steps", kMostSteps);
+  }
+  if (ExprPtr fixed = fix_anchors(*query.expr, query.grid.span())) query.expr = std::move(fixed);
+  return query;
+}
+
+/// Replaces the steps of `answer` that miss the target by exact values.
+Status redo_exactly(const Assessment& missed, Evaluation& evaluation, Answer& answer) {
+  const double kept_share =
+      1 - static_cast<double>(missed.missed_steps) / static_cast<double>(answer.grid.count);
+  if (kept_share < kLeastLocalShare) {
+    ASSIGN_OR_RETURN(answer.matrix, evaluation.run(answer.grid, Precision::kExact, kLeastLocalShare));
+    answer.used_upstream = evaluation.used_upstream();
+    return {};
+  }
+  ASSIGN_OR_RETURN(Matrix exact, evaluation.run(answer.grid.slice(missed.first_miss, missed.missed_steps),
+                                                Precision::kExact, 0));
+  answer.used_upstream = answer.used_upstream || evaluation.used_upstream();
+  for_each_column(answer.matrix, [&missed](std::span<double> column) {
+    std::fill_n(column.subspan(missed.first_miss).begin(), missed.missed_steps, absent_value());
+  });
+  Stretch stretches[] = {{0, std::move(answer.matrix)}, {missed.first_miss, std::move(exact)}};
+  answer.matrix = stitch(stretches, answer.grid.count);
+  return {};
+}
+
+Status answer_within(const AccuracyTarget& target, Evaluation& evaluation, Answer& answer) {
+  const Precision precision = target.is_exact() ? Precision::kExact : Precision::kMayApproximate;
+  ASSIGN_OR_RETURN(answer.matrix, evaluation.run(answer.grid, precision, kLeastLocalShare));
+  answer.used_upstream = evaluation.used_upstream();
+  Assessment assessment = assess(answer.matrix, target);
+  if (assessment.missed_steps > 0) {
+    RETURN_IF_ERROR(redo_exactly(assessment, evaluation, answer));
+    assessment = assess(answer.matrix, target);
+  }
+  if (assessment.missed_steps > 0) return uncertified("the answer within its accuracy target");
+  answer.guarantee = assessment.guarantee;
+  return {};
+}
+
+}  // namespace
+
+Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) {
+  Answer answer{.type = query.is_instant ? query.expr->type : ValueType::kMatrix, .grid = query.grid};
+  if (!query.is_instant && query.expr->type != ValueType::kScalar && query.expr->type != ValueType::kVector) {
+    return make_error(ErrorCode::kBadData,
+                      "invalid expression type \"{}\" for range query, must be Scalar or instant Vector",
+                      documented_name(query.expr->type));
+  }
+  if (const auto* text = query.expr->as<StringLiteral>()) {
+    answer.text = text->value;
+    return answer;
+  }
+  ASSIGN_OR_RETURN(const Query fixed, prepared(query));
+  Evaluation evaluation(fixed, source, upstream);
+  RETURN_IF_ERROR(answer_within(query.target, evaluation, answer));
+  answer.matrix = arrange_for_response(std::move(answer.matrix), /*by_labels=*/!query.is_instant);
+  answer.warnings = evaluation.notes().warnings();
+  answer.infos = evaluation.notes().infos();
+  if (!answer.guarantee.is_exact()) answer.infos.push_back(describe(answer.guarantee));
+  return answer;
+}
+
+Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
+                                Source& source) {
+  ASSIGN_OR_RETURN(const Query query, prepared({.expr = expr, .grid = grid, .dialect = dialect}));
+  ASSIGN_OR_RETURN(Matrix matrix, Evaluation(query, source, nullptr).run(grid, Precision::kExact, 0));
+  return arrange_for_response(std::move(matrix), /*by_labels=*/false);
+}
+
+TimeSet local_times(const Expr& expr, const Grid& grid, const Dialect& dialect, Source& source,
+                    Precision precision) {
+  if (!check_supported(expr, dialect).ok()) return {};
+  const ExprPtr fixed = fix_anchors(expr, grid.span());
+  const Setbacks none;
+  const Route route = Router{source, dialect, none}.plan(fixed ? *fixed : expr, grid, precision, false);
+  return route.local.moved(0, 1 - grid.step);
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "promql/eval/source.h"
+#include "promql/eval/window_call.h"
+
+namespace sketchcar {
+
+/// No longer grid is planned for or evaluated, whatever a query allows.
+constexpr std::size_t kMostSteps = 50'000'000;
+
+/// What earlier attempts at one query have learned, for the next route to avoid.
+struct Setbacks {
+  std::map<const Expr*, TimeSet> failed_reads;  ///< By the ends of the windows.
+  std::map<const Expr*, TimeSet> failed_tables;
+  std::set<const Expr*> need_exact_input;
+};
+
+/// Where the value of one node comes from at each time of a grid: from a table, from upstream, or else from
+/// its operands. It holds for any part of the grid too.
+///
+/// In these sets a step stands for all the time up to the next, so that consecutive steps form one range.
+struct Route {
+  const Expr* expr = nullptr;
+  Grid grid;
+  Precision precision = Precision::kExact;        ///< Of its table.
+  Precision input_precision = Precision::kExact;  ///< Of the samples or operands that may be approximate.
+  bool shows_order = false;                       ///< The order of its rows reaches the response.
+
+  /// Its one operand is the same node at the first step only, whose value every step repeats.
+  bool repeats = false;
+  std::optional<WindowCall> window;
+  /// As children() gives them; but for a window, its parameter and then its subquery's inner expression.
+  std::vector<Route> operands;
+
+  TimeSet tabulated;
+  TimeSet fetched;
+
+  bool reads_series = false;
+  TimeSet local;           ///< Where nothing is needed from upstream.
+  TimeSet partly_local;    ///< Where something worth using is held, or everything is.
+  TimeSet fetches_wide;    ///< Where it fetches series that no aggregation has reduced.
+  double local_share = 0;  ///< Roughly how much of the work on the best-held operand is done locally.
+};
+
+/// The steps of `grid` that lie in `times`, in the form of a Route's sets.
+TimeSet steps_in(const TimeSet& times, const Grid& grid);
+
+struct Router {
+  Source& source;
+  const Dialect& dialect;
+  const Setbacks& setbacks;
+  bool has_upstream = false;
+
+  /// Requires a supported expression whose anchors are fixed times.
+  Route plan(const Expr& expr, const Grid& grid, Precision precision, bool shows_order) const;
+};
+
+}  // namespace sketchcar

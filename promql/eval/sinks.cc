@@ -1,0 +1,120 @@
+#include "promql/eval/sinks.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+
+#include "promql/functions/rows.h"
+#include "promql/model/cpu_dispatch.h"
+
+namespace sketchcar {
+namespace {
+
+SKETCHCAR_CPU_CLONES std::size_t count_absent(std::span<const double> values) {
+  std::size_t count = 0;
+  for (const double value : values) count += is_absent(value) ? 1 : 0;
+  return count;
+}
+
+}  // namespace
+
+Status check_limits(const Query& query, std::size_t rows, std::size_t steps) {
+  if (steps > 0 && rows > query.max_points / steps) {
+    return make_error(ErrorCode::kTooLarge, "the query would hold more than {} points at once",
+                      query.max_points);
+  }
+  if (query.is_overdue && query.is_overdue()) {
+    return Error{ErrorCode::kTimeout, "query timed out in expression evaluation"};
+  }
+  return {};
+}
+
+Result<Matrix> RowCollector::finish(Doubt doubt) {
+  matrix_.doubt = doubt;
+  return std::move(matrix_);
+}
+
+void LimitedSink::accept(const Labels& labels, const Row& row) {
+  constexpr std::size_t kPointsBetweenChecks = 1 << 16;
+  if (!status_.ok()) return;
+  collector_.accept(labels, row);
+  points_since_check_ += row.values.size();
+  if (points_since_check_ >= kPointsBetweenChecks || collector_.points_held() > query_.max_points) {
+    points_since_check_ = 0;
+    status_ = check_limits(query_, collector_.points_held(), 1);
+  }
+}
+
+Result<Matrix> LimitedSink::finish(Doubt doubt) {
+  RETURN_IF_ERROR(status_);
+  return collector_.finish(doubt);
+}
+
+struct NamingSink::Seen {
+  absl::flat_hash_set<Labels> labels;
+};
+
+NamingSink::NamingSink(const WindowCall& window, RowSink& next, Notes& notes)
+    : window_(window),
+      next_(next),
+      notes_(notes),
+      seen_(window.may_collide() ? std::make_unique<Seen>() : nullptr),
+      expects_counter_(window.function->name == "rate" || window.function->name == "increase") {}
+
+NamingSink::~NamingSink() = default;
+
+void NamingSink::accept(const Labels& labels, const Row& row) {
+  if (window_.function->keeps_metric_name) return next_.accept(labels, row);
+  if (std::exchange(expects_counter_, false)) check_is_counter(labels.metric_name());
+  const Labels nameless = labels.without_name();
+  if (seen_ && has_values(row.values) && !seen_->labels.insert(nameless).second) saw_collision_ = true;
+  next_.accept(nameless, row);
+}
+
+void NamingSink::check_is_counter(std::string_view name) {
+  for (const std::string_view suffix : {"_total", "_sum", "_count", "_bucket"}) {
+    if (name.empty() || name.ends_with(suffix)) return;
+  }
+  notes_.inform(fmt::format(
+      "metric might not be a counter, name does not end in _total/_sum/_count/_bucket: {:?}", name));
+}
+
+SubquerySink::SubquerySink(const WindowFunction& function, const Windows& windows, const Grid& inner,
+                           RowSink& next)
+    : function_(function), windows_(windows), inner_step_(inner.step), next_(next), times_(inner.count) {
+  for (std::size_t step = 0; step < inner.count; ++step) times_[step] = inner.at(step);
+}
+
+void SubquerySink::accept(const Labels& labels, const Row& row) {
+  apply(row.values, values_);
+  if (row.is_exact() || function_.interval_rule == IntervalRule::kIgnoresValues) {
+    return next_.accept(labels, {values_});
+  }
+  apply(row.low, low_);
+  apply(row.high, high_);
+  const Row result{values_, low_, high_};
+  is_sound_ = is_sound_ && check_intervals(result).ok();
+  next_.accept(labels, result);
+}
+
+void SubquerySink::apply(std::span<const double> column, std::vector<double>& out) {
+  out.resize(windows_.ends.count);
+  if (count_absent(column) == 0) return function_.over_samples({times_, column}, windows_, out);
+  present_.resize(column.size());
+  std::size_t size = 0;
+  for (std::size_t step = 0; step < column.size(); ++step) {
+    present_.times()[size] = times_[step];
+    present_.values()[size] = column[step];
+    size += is_absent(column[step]) ? 0 : 1;
+  }
+  function_.over_samples(present_.span().slice(0, size), windows_, out);
+}
+
+Result<Doubt> SubquerySink::doubt(Doubt inner) const {
+  if (!is_sound_ || (inner.rank > 0 && function_.interval_rule != IntervalRule::kIgnoresValues)) {
+    return uncertified("a subquery's result");
+  }
+  const Millis most_points = windows_.dialect.reach(windows_.length) / inner_step_ + 1;
+  return Doubt{.delta = union_bound(inner.delta, static_cast<std::size_t>(most_points))};
+}
+
+}  // namespace sketchcar

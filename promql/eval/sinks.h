@@ -1,0 +1,87 @@
+#pragma once
+
+#include <memory>
+
+#include "promql/eval/evaluator.h"
+#include "promql/eval/window_call.h"
+#include "promql/functions/aggregator.h"
+#include "promql/functions/notes.h"
+
+namespace sketchcar {
+
+// The stages through which rows stream from a source to a collector.
+
+/// Fails with kTooLarge or kTimeout where `query` does not allow so many rows of so many steps, or is
+/// overdue.
+Status check_limits(const Query& query, std::size_t rows, std::size_t steps);
+
+/// Keeps the rows as they come.
+class RowCollector final : public Collector {
+ public:
+  explicit RowCollector(std::size_t steps) : matrix_(steps) {}
+  void accept(const Labels& labels, const Row& row) override { matrix_.accept(labels, row); }
+  std::size_t points_held() const override { return matrix_.rows() * matrix_.steps(); }
+  Result<Matrix> finish(Doubt doubt) override;
+
+ private:
+  Matrix matrix_;
+};
+
+/// Passes rows to a collector until the query is past one of its limits.
+class LimitedSink final : public RowSink {
+ public:
+  LimitedSink(Collector& collector, const Query& query) : collector_(collector), query_(query) {}
+  void accept(const Labels& labels, const Row& row) override;
+  Result<Matrix> finish(Doubt doubt);
+
+ private:
+  Collector& collector_;
+  const Query& query_;
+  std::size_t points_since_check_ = 0;
+  Status status_;
+};
+
+/// Names the rows of a window function as Prometheus does, and notices those that then collide.
+class NamingSink final : public RowSink {
+ public:
+  NamingSink(const WindowCall& window, RowSink& next, Notes& notes);
+  ~NamingSink() override;
+  void accept(const Labels& labels, const Row& row) override;
+  bool saw_collision() const { return saw_collision_; }
+
+ private:
+  struct Seen;
+  void check_is_counter(std::string_view name);
+
+  const WindowCall& window_;
+  RowSink& next_;
+  Notes& notes_;
+  std::unique_ptr<Seen> seen_;  // Null where no collision is possible.
+  bool saw_collision_ = false;
+  bool expects_counter_;
+};
+
+/// Turns each row of a subquery's inner expression into a row of the window function over it.
+class SubquerySink final : public RowSink {
+ public:
+  SubquerySink(const WindowFunction& function, const Windows& windows, const Grid& inner, RowSink& next);
+  void accept(const Labels& labels, const Row& row) override;
+  /// The doubt of the rows passed on, from that of the rows accepted.
+  Result<Doubt> doubt(Doubt inner) const;
+
+ private:
+  void apply(std::span<const double> column, std::vector<double>& out);
+
+  const WindowFunction& function_;
+  const Windows& windows_;
+  Millis inner_step_;
+  RowSink& next_;
+  std::vector<Millis> times_;
+  SampleBuffer present_;
+  std::vector<double> values_;
+  std::vector<double> low_;
+  std::vector<double> high_;
+  bool is_sound_ = true;
+};
+
+}  // namespace sketchcar

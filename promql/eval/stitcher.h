@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "promql/model/matrix.h"
+
+namespace sketchcar {
+
+/// The value of an expression over consecutive steps of a longer grid.
+struct Stretch {
+  std::size_t first_step = 0;
+  Matrix matrix;
+};
+
+/// Joins rows by their labels. Requires that no two stretches have a value at the same step.
+Matrix stitch(std::span<Stretch> stretches, std::size_t steps);
+
+/// The one step of `matrix`, `steps` times over.
+Matrix repeat_step(const Matrix& matrix, std::size_t steps);
+
+}  // namespace sketchcar

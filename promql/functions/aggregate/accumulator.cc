@@ -1,0 +1,160 @@
+// The loops that add a row compute both outcomes and then select one, so that they vectorise.
+
+#include "promql/functions/aggregate/accumulator.h"
+
+#include <cmath>
+
+#include "promql/functions/statistics.h"
+#include "promql/model/cpu_dispatch.h"
+
+namespace sketchcar {
+namespace {
+
+/// A mean is summed in these units, in which 16 million of the largest finite values do not overflow.
+constexpr double kMeanScale = 0x1p-24;
+
+/// `value`, or 0 where it is absent.
+inline double or_zero(double value) {
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  return std::bit_cast<double>(bits & -static_cast<std::uint64_t>(bits != kStaleBits));
+}
+
+/// 1, or 0 where `value` is absent.
+inline double presence(double value) {
+  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(1.0) &
+                               -static_cast<std::uint64_t>(!is_absent(value)));
+}
+
+// Columns: count, sum, and the sum's rounding error by Knuth's two-sum, which has no branch.
+SKETCHCAR_CPU_CLONES void add_scaled(std::span<const double> values, double scale, double* __restrict counts,
+                                     double* __restrict sums, double* __restrict errors) {
+  for (std::size_t step = 0; step < values.size(); ++step) {
+    const double term = or_zero(values[step]) * scale;
+    const double sum = sums[step] + term;
+    const double taken = sum - sums[step];
+    errors[step] += (sums[step] - (sum - taken)) + (term - taken);
+    sums[step] = sum;
+    counts[step] += presence(values[step]);
+  }
+}
+
+template <bool kIsMean>
+void add_to_sum(std::span<const double> values, GroupState& state) {
+  double* const counts = state.data();
+  add_scaled(values, kIsMean ? kMeanScale : 1, counts, counts + values.size(), counts + 2 * values.size());
+}
+
+template <bool kIsMean>
+void read_sum(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
+  const bool compensates = kIsMean || aggregation.dialect.since(2, 54);
+  for (std::size_t step = 0; step < out.size(); ++step) {
+    if (state[step] == 0) continue;
+    const CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
+    if (!compensates || !std::isfinite(sum.value())) {
+      out[step] = sum.sum;
+    } else {
+      out[step] = kIsMean ? mean_of(sum, state[step], aggregation.dialect) / kMeanScale : sum.value();
+    }
+  }
+}
+
+SKETCHCAR_CPU_CLONES void add_to_count(std::span<const double> values, GroupState& state) {
+  double* const counts = state.data();
+  for (std::size_t step = 0; step < values.size(); ++step) counts[step] += presence(values[step]);
+}
+
+template <bool kIsGroup>
+void read_count(const GroupState& state, const Aggregation&, std::span<double> out) {
+  for (std::size_t step = 0; step < out.size(); ++step) {
+    if (state[step] > 0) out[step] = kIsGroup ? 1 : state[step];
+  }
+}
+
+// The one column starts absent, which is a NaN, and any value replaces a NaN.
+SKETCHCAR_CPU_CLONES void keep_extreme(std::span<const double> values, double sign,
+                                       double* __restrict extremes) {
+  for (std::size_t step = 0; step < values.size(); ++step) {
+    const double value = values[step];
+    const double held = extremes[step];
+    const int wins = static_cast<int>(sign * value > sign * held) | static_cast<int>(std::isnan(held));
+    extremes[step] = (wins & static_cast<int>(!is_absent(value))) != 0 ? value : held;
+  }
+}
+
+template <int kSign>
+void add_to_extreme(std::span<const double> values, GroupState& state) {
+  keep_extreme(values, kSign, state.data());
+}
+
+void read_extreme(const GroupState& state, const Aggregation&, std::span<double> out) {
+  std::copy(state.begin(), state.end(), out.begin());
+}
+
+// Columns: count, mean and squared deviations, by Welford's method.
+void add_to_variance(std::span<const double> values, GroupState& state) {
+  const std::size_t steps = values.size();
+  for (std::size_t step = 0; step < steps; ++step) {
+    if (is_absent(values[step])) continue;
+    double& mean = state[steps + step];
+    const double deviation = values[step] - mean;
+    mean += deviation / ++state[step];
+    state[2 * steps + step] += deviation * (values[step] - mean);
+  }
+}
+
+template <bool kTakesRoot>
+void read_variance(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
+  const bool lone_value_gives_zero = !aggregation.dialect.since(3, 0);
+  for (std::size_t step = 0; step < out.size(); ++step) {
+    const double count = state[step];
+    if (count == 0) continue;
+    const double variance = count == 1 && lone_value_gives_zero ? 0 : state[2 * out.size() + step] / count;
+    out[step] = kTakesRoot ? std::sqrt(variance) : variance;
+  }
+}
+
+// An exact quantile needs every value, so each row is a column of the state.
+void keep_row(std::span<const double> values, GroupState& state) {
+  state.insert(state.end(), values.begin(), values.end());
+}
+
+void read_quantile(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
+  constexpr std::size_t kBlock = 8;  // Steps gathered in one pass over the rows: a cache line of each.
+  const std::size_t steps = out.size();
+  const std::size_t rows = state.size() / steps;
+  std::vector<double> gathered(kBlock * rows);
+  for (std::size_t first = 0; first < steps; first += kBlock) {
+    const std::size_t width = std::min(kBlock, steps - first);
+    std::size_t sizes[kBlock] = {};
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (std::size_t i = 0; i < width; ++i) {
+        const double value = state[row * steps + first + i];
+        gathered[i * rows + sizes[i]] = value;
+        sizes[i] += is_absent(value) ? 0 : 1;
+      }
+    }
+    for (std::size_t i = 0; i < width; ++i) {
+      if (sizes[i] == 0) continue;
+      out[first + i] = quantile_by_selection(std::span(gathered).subspan(i * rows, sizes[i]),
+                                             aggregation.parameter[first + i]);
+    }
+  }
+}
+
+}  // namespace
+
+Accumulator accumulator_for(AggregateOp op) {
+  switch (op) {
+    case AggregateOp::kSum: return {3, 0, add_to_sum<false>, read_sum<false>};
+    case AggregateOp::kAvg: return {3, 0, add_to_sum<true>, read_sum<true>};
+    case AggregateOp::kMin: return {1, absent_value(), add_to_extreme<-1>, read_extreme};
+    case AggregateOp::kMax: return {1, absent_value(), add_to_extreme<1>, read_extreme};
+    case AggregateOp::kCount: return {1, 0, add_to_count, read_count<false>, true};
+    case AggregateOp::kGroup: return {1, 0, add_to_count, read_count<true>, true};
+    case AggregateOp::kStddev: return {3, 0, add_to_variance, read_variance<true>};
+    case AggregateOp::kStdvar: return {3, 0, add_to_variance, read_variance<false>};
+    default: return {0, 0, keep_row, read_quantile};
+  }
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,89 @@
+// The aggregations that give one value for each group.
+
+#include "promql/functions/aggregate/accumulator.h"
+#include "promql/functions/group_index.h"
+#include "promql/functions/rows.h"
+
+namespace sketchcar {
+namespace {
+
+/// Each operator that takes intervals is monotone, so it runs again over the low ends and over the high ends.
+class Reducer final : public Collector {
+ public:
+  explicit Reducer(const Aggregation& aggregation)
+      : aggregation_(aggregation),
+        accumulator_(accumulator_for(aggregation.aggregate.op)),
+        index_(aggregation.aggregate.grouping) {}
+
+  void accept(const Labels& labels, const Row& row) override {
+    Group& group = group_of(labels);
+    if (!row.is_exact() && !group.has_intervals && !accumulator_.ignores_values) {
+      group.has_intervals = true;
+      group.low = group.high = group.values;
+    }
+    accumulator_.add(row.values, group.values);
+    if (group.has_intervals) {
+      accumulator_.add(row.is_exact() ? row.values : row.low, group.low);
+      accumulator_.add(row.is_exact() ? row.values : row.high, group.high);
+    }
+    ++rows_;
+    largest_group_ = std::max(largest_group_, ++group.rows);
+  }
+
+  std::size_t points_held() const override {
+    const bool keeps_rows = accumulator_.columns == 0;
+    return (keeps_rows ? rows_ : groups_.size()) * aggregation_.steps;
+  }
+
+  Result<Matrix> finish(Doubt doubt) override {
+    if (doubt.rank > 0 && !accumulator_.ignores_values) return uncertified("an aggregate of quantiles");
+    Matrix result(aggregation_.steps);
+    result.doubt.delta = union_bound(doubt.delta, largest_group_);
+    result.reserve(groups_.size());
+    for (const Group& group : groups_) {
+      accumulator_.read(group.values, aggregation_, result.values(result.add_row(group.labels)));
+    }
+    for (std::size_t row = 0; row < groups_.size(); ++row) {
+      if (!groups_[row].has_intervals) continue;
+      result.add_intervals();
+      accumulator_.read(groups_[row].low, aggregation_, result.low(row));
+      accumulator_.read(groups_[row].high, aggregation_, result.high(row));
+    }
+    return result;
+  }
+
+ private:
+  struct Group {
+    Labels labels;
+    GroupState values;
+    GroupState low;
+    GroupState high;
+    bool has_intervals = false;
+    std::size_t rows = 0;
+  };
+
+  Group& group_of(const Labels& labels) {
+    const std::size_t number = index_.add(labels);
+    if (number == groups_.size()) {
+      groups_.push_back(
+          {.labels = group_labels(labels, aggregation_.aggregate.grouping),
+           .values = GroupState(accumulator_.columns * aggregation_.steps, accumulator_.initial)});
+    }
+    return groups_[number];
+  }
+
+  Aggregation aggregation_;
+  Accumulator accumulator_;
+  GroupIndex index_;
+  std::vector<Group> groups_;
+  std::size_t rows_ = 0;
+  std::size_t largest_group_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_reducer(const Aggregation& aggregation) {
+  return std::make_unique<Reducer>(aggregation);
+}
+
+}  // namespace sketchcar

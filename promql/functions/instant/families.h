@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "promql/functions/instant_function.h"
+
+namespace sketchcar {
+
+// Each is defined in the file of its name.
+std::span<const InstantFunction> maths_functions();
+std::span<const InstantFunction> clamp_functions();
+std::span<const InstantFunction> label_functions();
+std::span<const InstantFunction> calendar_functions();
+std::span<const InstantFunction> conversion_functions();
+std::span<const InstantFunction> histogram_functions();
+
+}  // namespace sketchcar

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "promql/model/dialect.h"
+
+namespace sketchcar {
+
+/// The remarks that Prometheus attaches to a successful answer, each once, where its version has them.
+class Notes {
+ public:
+  explicit Notes(PrometheusVersion version) : version_(version) {}
+
+  void warn(std::string_view text);
+  void inform(std::string_view text);
+  /// Warns of the first of `phis` that is no valid quantile.
+  void check_quantiles(std::span<const double> phis);
+
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<std::string>& infos() const { return infos_; }
+
+ private:
+  void add(std::vector<std::string>& list, std::string_view kind, std::string_view text);
+
+  PrometheusVersion version_;
+  std::vector<std::string> warnings_;
+  std::vector<std::string> infos_;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "promql/model/matrix.h"
+#include "promql/parser/ast.h"
+
+namespace sketchcar {
+
+/// Whether this operator's operands may have intervals.
+bool takes_intervals(BinaryOp op);
+
+/// Fails with kExecution where Prometheus's matching does, and with kInexact where intervals leave a
+/// comparison or the sign of a divisor open. Rows keep the order of the left side, or of the "many" side.
+Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect);
+
+Result<Matrix> negate(Matrix matrix, const Dialect& dialect);
+
+}  // namespace sketchcar

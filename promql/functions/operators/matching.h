@@ -1,0 +1,15 @@
+#pragma once
+
+#include "promql/model/matrix.h"
+#include "promql/parser/ast.h"
+
+namespace sketchcar {
+
+// The operators between two instant vectors. Labels are matched once for each row; which of the rows that
+// share a key takes part is settled step by step.
+
+Result<Matrix> join_vectors(const Binary& binary, const Matrix& left, const Matrix& right,
+                            const Dialect& dialect);
+Result<Matrix> apply_set_operator(const Binary& binary, Matrix left, Matrix right);
+
+}  // namespace sketchcar
