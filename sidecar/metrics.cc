@@ -130,7 +130,7 @@ Metrics::Metrics() : counters_(std::make_unique<Counters>()) {
   }
 
   // A series that first appears at 1 shows no increase.
-  for (const char* result : {"complete", "short"}) counters_->audits.Add({{"result", result}});
+  for (const char* result : {"equal", "different"}) counters_->audits.Add({{"result", result}});
   for (const char* status : {"204", "400", "503"}) counters_->writes.Add({{"code", status}});
   for (const auto reason :
        {ErrorCode::kBadData, ErrorCode::kUnsupported, ErrorCode::kNotCovered, ErrorCode::kInexact}) {
@@ -161,8 +161,8 @@ void Metrics::count_fallback(ErrorCode reason) {
   counters_->fallbacks.Add({{"reason", std::string(name_of(reason))}}).Increment();
 }
 
-void Metrics::count_audit(bool found_shortfall) {
-  counters_->audits.Add({{"result", found_shortfall ? "short" : "complete"}}).Increment();
+void Metrics::count_audit(bool is_equal) {
+  counters_->audits.Add({{"result", is_equal ? "equal" : "different"}}).Increment();
 }
 
 std::string Metrics::render(const Readings& readings) const {

@@ -34,7 +34,7 @@ class Metrics {
   void count_write(int http_status);
   void count_query(AnswerSource source, double seconds);
   void count_fallback(ErrorCode reason);
-  void count_audit(bool found_shortfall);
+  void count_audit(bool is_equal);
 
   /// In Prometheus's text format.
   std::string render(const Readings& readings) const;

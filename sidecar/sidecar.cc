@@ -35,10 +35,7 @@ struct Sidecar::Parts {
         engine(settings, client.get(), metrics, clock),
         proxy(client.get(), std::to_string(std::random_device()())),
         api(settings, engine, proxy, metrics, clock),
-        maintenance([this] {
-          engine.store().maintain();
-          return kMaintenanceInterval;
-        }),
+        maintenance([this] { return engine.store().maintain() ? 0 : kMaintenanceInterval; }),
         server(std::move(bound)) {}
 
   void watch_upstream(const Clock& clock) {

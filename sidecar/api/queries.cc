@@ -7,9 +7,18 @@
 #include "sidecar/api/errors.h"
 #include "sidecar/log.h"
 #include "sidecar/upstream/http_upstream.h"
+#include "sidecar/upstream/sliver_fetcher.h"
 
 namespace sketchcar {
 namespace {
+
+Result<Answer> evaluate_beside(const Query& query, const Store& store, HttpUpstream upstream,
+                               SliverFetcher slivers) {
+  const SliverPolicy policy{query.target.relative, std::bind_front(&SliverFetcher::fetch, &slivers)};
+  ASSIGN_OR_RETURN(Answer answer, evaluate(query, *store.source(query.dialect, policy), &upstream));
+  answer.used_upstream |= slivers.was_used();
+  return answer;
+}
 
 Status apply_limit(Answer& answer, std::size_t limit, bool can_forward) {
   if (limit == 0 || answer.matrix.rows() <= limit) return {};
@@ -49,7 +58,7 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
   const auto began = std::chrono::steady_clock::now();
   const std::shared_ptr<const Regime> regime = engine_.regime();
   const Result<Answer> result =
-      regime ? answer(request, kind, regime->dialect)
+      regime ? answer(request, kind, *regime)
              : Error{ErrorCode::kUnavailable, "upstream's version and settings are not known yet"};
   AnswerSource source = proxy_.upstream() != nullptr ? AnswerSource::kUpstream : AnswerSource::kNone;
   if (result.ok()) source = result->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
@@ -60,31 +69,31 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
   return response;
 }
 
-Result<Answer> QueryApi::answer(const HttpRequest& request, QueryKind kind, const Dialect& dialect) const {
+Result<Answer> QueryApi::answer(const HttpRequest& request, QueryKind kind, const Regime& regime) const {
   const Millis now = clock_();
   ASSIGN_OR_RETURN(const QueryParameters parameters,
-                   parse_query_parameters(request, kind, dialect.version, now));
+                   parse_query_parameters(request, kind, regime.dialect.version, now));
   const Millis timeout = std::min(parameters.timeout.value_or(limits_.query_timeout), limits_.query_timeout);
   if (timeout <= 0) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
 
   Query query{.expr = parameters.expr,
               .grid = parameters.grid,
               .is_instant = kind == QueryKind::kInstant,
-              .dialect = dialect,
+              .dialect = regime.dialect,
               .max_points = limits_.max_points,
               .is_overdue = [this, deadline = now + timeout] { return is_aborted_ || clock_() > deadline; }};
   if (parameters.lookback) query.dialect.lookback = *parameters.lookback;
   RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
   query.target = engine_.store().target_for(*query.expr);
 
-  std::optional<HttpUpstream> upstream;
-  if (HttpClient* client = proxy_.upstream()) {
-    upstream.emplace(*client, request,
-                     HttpUpstream::Options{parameters.lookback, timeout, limits_.max_points});
-  }
+  HttpClient* const client = proxy_.upstream();
+  const HttpUpstream::Options options{parameters.lookback, timeout, limits_.max_points};
   ASSIGN_OR_RETURN(Answer result,
-                   evaluate(query, *engine_.store().source(query.dialect), upstream ? &*upstream : nullptr));
-  RETURN_IF_ERROR(apply_limit(result, parameters.limit, upstream.has_value()));
+                   client != nullptr
+                       ? evaluate_beside(query, engine_.store(), HttpUpstream(*client, request, options),
+                                         SliverFetcher(*client, request, regime.external_labels))
+                       : evaluate(query, *engine_.store().source(query.dialect), nullptr));
+  RETURN_IF_ERROR(apply_limit(result, parameters.limit, client != nullptr));
   return result;
 }
 

@@ -23,7 +23,7 @@ class QueryApi {
   void abort() { is_aborted_ = true; }
 
  private:
-  Result<Answer> answer(const HttpRequest& request, QueryKind kind, const Dialect& dialect) const;
+  Result<Answer> answer(const HttpRequest& request, QueryKind kind, const Regime& regime) const;
   HttpResponse fall_back(const HttpRequest& request, const Error& reason) const;
 
   const LimitSettings& limits_;

@@ -26,6 +26,7 @@ Json describe(const TimeSet& times) {
 Json describe(const MetricStatus& metric) {
   return {{"name", metric.name},
           {"series", metric.series},
+          {"bytes", metric.bytes},
           {"samples", describe(metric.samples)},
           {"panes", describe(metric.panes)},
           {"missing", describe(metric.missing)},

@@ -20,6 +20,14 @@ Millis steady_now() {
   return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
 }
 
+/// A selector for each metric needs no escaping, and spares Prometheus sorting all their series together.
+ReadQuery query_for(const Repair& repair) {
+  ReadQuery query{.range = repair.range};
+  for (const std::string& metric : repair.metrics)
+    query.selectors.push_back({{Matcher::equal(std::string(kNameLabel), metric)}});
+  return query;
+}
+
 /// Passes one request's series to the store.
 class StoreFiller final : public SeriesSink {
  public:
@@ -110,7 +118,8 @@ Millis Backfiller::Parts::fetch(const Repair& repair) {
   StoreFiller filler(store, is_wanted);
   const Millis start = steady_now();
   tracker.note_request(start);
-  const Result<ReadMode> read = remote_read(upstream, repair, preferred_mode, external_labels, filler);
+  const Result<ReadMode> read =
+      remote_read(upstream, query_for(repair), preferred_mode, external_labels, filler);
   const Millis end = steady_now();
   const bool is_abandoned = !is_wanted();
   store.finish_repair(repair, read.ok() && !is_abandoned);

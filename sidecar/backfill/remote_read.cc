@@ -4,6 +4,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "config/settings.h"
 #include "sidecar/backfill/frame_splitter.h"
 #include "sidecar/backfill/series_decoder.h"
 #include "sidecar/write/decompressor.h"
@@ -14,23 +15,35 @@ namespace {
 constexpr std::size_t kMaxBlockBytes = 256 * kMebibyte;
 constexpr std::size_t kMaxErrorBytes = 300;
 
-/// A query for each metric needs no escaping, and spares Prometheus sorting all their series together.
+std::int32_t wire_type(MatchType type) {
+  switch (type) {
+    case MatchType::kEqual: return 0;
+    case MatchType::kNotEqual: return 1;
+    case MatchType::kRegex: return 2;
+    case MatchType::kNotRegex: return 3;
+  }
+  return 0;
+}
+
 /// It has no hints, since those would override its range.
-std::string encode_request(const Repair& wanted, ReadMode mode) {
+std::string encode_request(const ReadQuery& wanted, ReadMode mode) {
   enum : protozero::pbf_tag_type { kQuery = 1, kAcceptedTypes = 2 };      // Of ReadRequest.
   enum : protozero::pbf_tag_type { kStart = 1, kEnd = 2, kMatcher = 3 };  // Of Query.
-  enum : protozero::pbf_tag_type { kName = 2, kValue = 3 };               // Of LabelMatcher, by default `=`.
+  enum : protozero::pbf_tag_type { kType = 1, kName = 2, kValue = 3 };    // Of LabelMatcher.
   constexpr std::array<std::int32_t, 2> kChunksThenSamples = {1, 0};
 
   std::string message;
   protozero::pbf_writer request(message);
-  for (const std::string& metric : wanted.metrics) {
+  for (const Selector& selector : wanted.selectors) {
     protozero::pbf_writer query(request, kQuery);
     query.add_int64(kStart, wanted.range.first);
     query.add_int64(kEnd, wanted.range.last);
-    protozero::pbf_writer matcher(query, kMatcher);
-    matcher.add_string(kName, kNameLabel.data(), kNameLabel.size());
-    matcher.add_string(kValue, metric);
+    for (const Matcher& matcher : selector.matchers) {
+      protozero::pbf_writer fields(query, kMatcher);
+      fields.add_enum(kType, wire_type(matcher.type()));
+      fields.add_string(kName, matcher.name());
+      fields.add_string(kValue, matcher.value());
+    }
   }
   if (mode == ReadMode::kChunks) {
     request.add_packed_int32(kAcceptedTypes, kChunksThenSamples.begin(), kChunksThenSamples.end());
@@ -99,15 +112,13 @@ class ReplyReader {
 
 }  // namespace
 
-Result<ReadMode> remote_read(HttpClient& upstream, const Repair& wanted, ReadMode preferred,
+Result<ReadMode> remote_read(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
                              const ExternalLabels& external_labels, SeriesSink& sink) {
-  const HttpRequest request{.method = "POST",
-                            .target = "/api/v1/read",
-                            .headers = {{"Content-Type", "application/x-protobuf"},
-                                        {"Content-Encoding", "snappy"},
-                                        {"Accept-Encoding", "snappy"},
-                                        {"X-Prometheus-Remote-Read-Version", "0.1.0"}},
-                            .body = encode_request(wanted, preferred)};
+  HttpRequest request{"POST", "/api/v1/read", wanted.headers, encode_request(wanted, preferred)};
+  request.headers.set("Content-Type", "application/x-protobuf");
+  request.headers.set("Content-Encoding", "snappy");
+  request.headers.set("Accept-Encoding", "snappy");
+  request.headers.set("X-Prometheus-Remote-Read-Version", "0.1.0");
   SeriesDecoder decoder(wanted.range, external_labels, sink);
   ReplyReader reader(decoder);
   const auto take_piece = [&](const HttpResponse& head, std::string_view piece) -> Status {
@@ -115,7 +126,7 @@ Result<ReadMode> remote_read(HttpClient& upstream, const Repair& wanted, ReadMod
     return reader.feed(head, piece);
   };
   ASSIGN_OR_RETURN(const HttpResponse head, upstream.stream(request, take_piece));
-  return reader.finish(head, wanted.metrics.size());
+  return reader.finish(head, wanted.selectors.size());
 }
 
 }  // namespace sketchcar

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "precompute/store.h"
+#include <vector>
+
+#include "promql/model/matcher.h"
+#include "promql/model/sample.h"
 #include "sidecar/http/client.h"
 #include "sidecar/write/series_labels.h"
 
@@ -24,10 +27,16 @@ enum class ReadMode {
   kSamples,  ///< One block, held whole. Slower, but the server decodes its own chunks.
 };
 
-/// Fetches a stretch of some metrics from Prometheus's remote read, and returns the mode that it answered in.
+struct ReadQuery {
+  std::vector<Selector> selectors;
+  TimeRange range;
+  Headers headers;  ///< Sent along, as for credentials.
+};
+
+/// Fetches a stretch of some series from Prometheus's remote read, and returns the mode that it answered in.
 /// Only success means that `sink` was given everything. kUnsupported means a chunk encoding that is unknown
 /// here, for which kSamples still works.
-Result<ReadMode> remote_read(HttpClient& upstream, const Repair& wanted, ReadMode preferred,
+Result<ReadMode> remote_read(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
                              const ExternalLabels& external_labels, SeriesSink& sink);
 
 }  // namespace sketchcar

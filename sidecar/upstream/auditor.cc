@@ -35,22 +35,15 @@ Millis Auditor::poll() {
   const TimeRange stretch{*checked_until_ + 1, std::min(due, *checked_until_ + kMaxStretch)};
   if (stretch.empty()) return kInterval;
 
-  const Result<std::optional<std::string>> metric = find_shortfall(*regime, stretch);
-  if (!metric.ok()) {
-    log_warning("cannot compare counts of samples with upstream: {}", metric.error().message);
+  if (const Status status = audit(*regime, stretch); !status.ok()) {
+    log_warning("cannot compare counts of samples with upstream: {}", status.error().message);
     return kInterval;
-  }
-  metrics_.count_audit(metric->has_value());
-  if (*metric) {
-    log_warning("remote write skipped samples of {}; all since {} will be fetched again", **metric,
-                format_rfc3339(*checked_until_));
-    engine_.store().distrust_stream_since(*checked_until_);
   }
   checked_until_ = stretch.last;
   return stretch.last < due ? kCatchUpPause : kInterval;
 }
 
-Result<std::optional<std::string>> Auditor::find_shortfall(const Regime& regime, TimeRange stretch) const {
+Status Auditor::audit(const Regime& regime, TimeRange stretch) {
   const Grid grid{.start = stretch.last, .count = 1};
   const HttpRequest no_headers;
   HttpUpstream upstream(upstream_, no_headers, {.timeout = kTimeout, .max_points = 1});
@@ -60,9 +53,16 @@ Result<std::optional<std::string>> Auditor::find_shortfall(const Regime& regime,
         evaluate_exactly(query, grid, regime.dialect, *engine_.store().source(regime.dialect));
     if (!ours.ok()) continue;  // The store does not claim to hold it.
     ASSIGN_OR_RETURN(const Matrix theirs, upstream.evaluate(*query, grid));
-    if (count_in(theirs) > count_in(*ours)) return std::optional(metric.name);
+    const bool is_equal = count_in(theirs) == count_in(*ours);
+    metrics_.count_audit(is_equal);
+    if (is_equal) continue;
+    log_warning("{} has {} samples here and {} upstream from {} to {}; it will be fetched again", metric.name,
+                count_in(*ours), count_in(theirs), format_rfc3339(*checked_until_),
+                format_rfc3339(stretch.last));
+    // Whatever went wrong may have gone on since.
+    engine_.store().rebuild(metric.name, {*checked_until_, kEndOfTime});
   }
-  return std::optional<std::string>();
+  return {};
 }
 
 }  // namespace sketchcar

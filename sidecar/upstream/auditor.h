@@ -1,14 +1,13 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "sidecar/engine.h"
 
 namespace sketchcar {
 
 /// Finds what remote write dropped without a trace. It compares each metric's count of samples with
-/// Prometheus's, stretch by stretch, and has a stretch fetched again where Prometheus holds more.
+/// Prometheus's, stretch by stretch, and has a metric fetched again from where they differ.
 /// One thread at a time.
 class Auditor {
  public:
@@ -23,8 +22,7 @@ class Auditor {
   Millis poll();
 
  private:
-  /// A metric of which Prometheus holds more samples in `stretch`, if there is one.
-  Result<std::optional<std::string>> find_shortfall(const Regime& regime, TimeRange stretch) const;
+  Status audit(const Regime& regime, TimeRange stretch);
 
   const IngestSettings& settings_;
   HttpClient& upstream_;

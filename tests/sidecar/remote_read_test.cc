@@ -3,6 +3,7 @@
 #include "sidecar/backfill/frame_splitter.h"
 #include "sidecar/backfill/pacer.h"
 #include "sidecar/backfill/xor_chunk.h"
+#include "sidecar/upstream/sliver_fetcher.h"
 #include "tests/sidecar/support.h"
 
 namespace sketchcar {
@@ -110,9 +111,11 @@ struct Notes final : SeriesSink {
   Lines lines;
 };
 
+Selector named(const char* metric) { return {{Matcher::equal("__name__", metric)}}; }
+
 Result<ReadMode> read_reply(const Result<HttpResponse>& reply, Notes& notes) {
   FakeClient upstream([&](const HttpRequest&) { return reply; });
-  const Repair wanted{{"m"}, {kChunkStart + 15'000, kChunkStart + 30'000}};
+  const ReadQuery wanted{{named("m")}, {kChunkStart + 15'000, kChunkStart + 30'000}};
   return remote_read(upstream, wanted, ReadMode::kChunks, {{"site", "eu"}}, notes);
 }
 
@@ -178,10 +181,10 @@ TEST(RemoteRead, NeverMistakesAFailureForTheEndOfTheData) {
   }
 }
 
-TEST(RemoteRead, AsksForEachMetricWithoutHints) {
-  const auto query = [](const char* metric) {
-    return field(1,
-                 wire::number(1, 5) + wire::number(2, 9) + field(3, field(2, "__name__") + field(3, metric)));
+TEST(RemoteRead, AsksForEachSelectorWithoutHints) {
+  const auto query = [](int type, const char* name, const char* value) {
+    const std::string matcher = wire::number(1, type) + field(2, name) + field(3, value);
+    return field(1, wire::number(1, 5) + wire::number(2, 9) + field(3, matcher));
   };
   std::string body;
   FakeClient upstream([&](const HttpRequest& request) {
@@ -189,8 +192,39 @@ TEST(RemoteRead, AsksForEachMetricWithoutHints) {
     return wire::streamed_reply("");
   });
   Notes notes;
-  ASSERT_TRUE(remote_read(upstream, {{"a", "b"}, {5, 9}}, ReadMode::kChunks, {}, notes).ok());
-  EXPECT_EQ(body, wire::snappy(query("a") + query("b") + field(2, wire::from_hex("0100"))));
+  const Selector negated{{*Matcher::create("job", MatchType::kNotRegex, "b.*", {})}};
+  ASSERT_TRUE(remote_read(upstream, {{named("a"), negated}, {5, 9}}, ReadMode::kChunks, {}, notes).ok());
+  EXPECT_EQ(body, wire::snappy(query(0, "__name__", "a") + query(3, "job", "b.*") +
+                               field(2, wire::from_hex("0100"))));
+}
+
+TEST(SliverFetcher, GivesOnlyWhatAQueryWouldSelectAndEachSampleOnce) {
+  struct Case {
+    Selector selector;
+    std::string frames;
+    const char* outcome;
+    std::size_t samples;
+  };
+  const std::string one = frame(series_with(chunk(1, wire::xor_chunk())));
+  const Case cases[] = {
+      {named("m"), one, "ok", 4},
+      {{{Matcher::equal("site", "eu")}}, one, "ok", 0},
+      {named("m"), one + one, "overlap", 4},
+      {named("m"), frame(series_with(chunk(2, "?"))), "native histograms", 0},
+  };
+  const HttpRequest asking{.headers = {{"Authorization", "theirs"}}};
+  const ExternalLabels external = {{"site", "eu"}};
+  for (const Case& each : cases) {
+    FakeClient upstream([&](const HttpRequest& request) {
+      EXPECT_EQ(request.headers.get("Authorization"), "theirs");
+      return wire::streamed_reply(each.frames);
+    });
+    std::size_t taken = 0;
+    const auto take = [&](const Labels&, SampleSpan samples) { taken += samples.size(); };
+    EXPECT_THAT(message_of(SliverFetcher(upstream, asking, external).fetch(each.selector, kAllTime, take)),
+                HasSubstr(each.outcome));
+    EXPECT_EQ(taken, each.samples);
+  }
 }
 
 TEST(Pacer, SizesRequestsByDensityAndKeepsToItsLoad) {
