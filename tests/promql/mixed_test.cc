@@ -188,7 +188,7 @@ std::vector<Case> mixed_cases() {
        range_query("sum(a) / sum(b @ end())"),
        {all_of_a},
        {},
-       {"sum(b @ 3600) 20..20"}},
+       {"sum(b @ 3600.000) 20..20"}},
       {"a subquery fetches only the points that it lacks",
        instant_query("sum_over_time(sum(a)[30m:2m])"),
        {late_a, {{"sum(a)", {{29, 39}}}}},
