@@ -19,7 +19,8 @@ Result<Query> prepared(Query query) {
   if (query.grid.count == 0 || query.grid.count > kMostSteps) {
     return make_error(ErrorCode::kBadData, "a query needs from 1 to {} steps", kMostSteps);
   }
-  if (ExprPtr fixed = fix_anchors(*query.expr, query.grid.span())) query.expr = std::move(fixed);
+  const TimeRange span{query.grid.start, query.end.value_or(query.grid.end())};
+  if (ExprPtr fixed = fix_anchors(*query.expr, span)) query.expr = std::move(fixed);
   return query;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct Query {
   AccuracyTarget target;
   std::size_t max_points = 50'000'000;  ///< In any one intermediate result; past it comes kTooLarge.
   std::function<bool()> is_overdue;     ///< Optional. Polled now and then; true ends in kTimeout.
+  std::optional<Millis> end;            ///< What `@ end()` means, where the request ends after the last step.
 };
 
 struct Answer {

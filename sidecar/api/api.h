@@ -21,7 +21,7 @@ class Api {
  private:
   QueryApi queries_;
   StatusApi status_;
-  std::vector<Route> routes_;
+  std::vector<HttpRoute> routes_;
 };
 
 }  // namespace sketchcar

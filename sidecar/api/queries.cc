@@ -81,7 +81,8 @@ Result<Answer> QueryApi::answer(const HttpRequest& request, QueryKind kind, cons
               .is_instant = kind == QueryKind::kInstant,
               .dialect = regime.dialect,
               .max_points = limits_.max_points,
-              .is_overdue = [this, deadline = now + timeout] { return is_aborted_ || clock_() > deadline; }};
+              .is_overdue = [this, deadline = now + timeout] { return is_aborted_ || clock_() > deadline; },
+              .end = parameters.end};
   if (parameters.lookback) query.dialect.lookback = *parameters.lookback;
   RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
   query.target = engine_.store().target_for(*query.expr);

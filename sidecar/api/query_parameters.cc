@@ -61,7 +61,7 @@ Result<Grid> read_instant(const Form& form, PrometheusVersion version, Millis no
                                      version.major >= 3 ? "invalid" : "Invalid", time.error().message));
 }
 
-Result<Grid> read_range(const Form& form) {
+Status read_range(const Form& form, QueryParameters& parameters) {
   ASSIGN_OR_RETURN(const Millis start, as_parameter("start", parse_api_time(form.get("start"))));
   ASSIGN_OR_RETURN(const Millis end, as_parameter("end", parse_api_time(form.get("end"))));
   if (end < start) return invalid("end", "end timestamp must not be before start time");
@@ -76,7 +76,9 @@ Result<Grid> read_range(const Form& form) {
                  "exceeded maximum resolution of 11,000 points per timeseries. Try decreasing the query "
                  "resolution (?step=XX)"};
   }
-  return Grid{start, step, static_cast<std::size_t>(steps) + 1};
+  parameters.grid = {start, step, static_cast<std::size_t>(steps) + 1};
+  parameters.end = end;
+  return {};
 }
 
 Result<std::optional<Millis>> read_lookback(std::string_view text) {
@@ -108,8 +110,11 @@ Result<QueryParameters> parse_query_parameters(const HttpRequest& request, Query
   if (version >= PrometheusVersion{3, 2}) {
     ASSIGN_OR_RETURN(parameters.limit, read_limit(form.get("limit")));
   }
-  ASSIGN_OR_RETURN(parameters.grid,
-                   kind == QueryKind::kRange ? read_range(form) : read_instant(form, version, now));
+  if (kind == QueryKind::kRange) {
+    RETURN_IF_ERROR(read_range(form, parameters));
+  } else {
+    ASSIGN_OR_RETURN(parameters.grid, read_instant(form, version, now));
+  }
   if (const std::string_view timeout = form.get("timeout"); !timeout.empty()) {
     ASSIGN_OR_RETURN(parameters.timeout, as_parameter("timeout", parse_api_duration(timeout)));
   }
@@ -121,7 +126,7 @@ Result<QueryParameters> parse_query_parameters(const HttpRequest& request, Query
   if (!form.get("stats").empty()) {
     return Error{ErrorCode::kUnsupported, "the stats parameter describes Prometheus's own engine"};
   }
-  if (std::abs(parameters.grid.start) > kMaxTime || std::abs(parameters.grid.end()) > kMaxTime) {
+  if (std::abs(parameters.grid.start) > kMaxTime || std::abs(parameters.end.value_or(0)) > kMaxTime) {
     return Error{ErrorCode::kUnsupported, "the time is out of range; it is read as seconds since 1970"};
   }
   return parameters;

@@ -13,6 +13,7 @@ enum class QueryKind { kInstant, kRange };
 struct QueryParameters {
   ExprPtr expr;
   Grid grid;
+  std::optional<Millis> end;  ///< Of a range, as it was given; it need not be on the grid.
   std::optional<Millis> timeout;
   std::optional<Millis> lookback;
   std::size_t limit = 0;  ///< The most series to return; 0 for all.

@@ -25,12 +25,12 @@ bool allows(std::string_view methods, std::string_view method) {
 
 }  // namespace
 
-HttpResponse dispatch(const std::vector<Route>& routes, HttpRequest request) {
+HttpResponse dispatch(const std::vector<HttpRoute>& routes, HttpRequest request) {
   const std::size_t written_length = path_of(request.target).size();
   const Result<std::string> path = normalize_path(path_of(request.target));
   if (!path.ok()) return text_response(400, path.error().message);
   const auto route = std::find_if(routes.begin(), routes.end(),
-                                  [&](const Route& candidate) { return matches(candidate.path, *path); });
+                                  [&](const HttpRoute& candidate) { return matches(candidate.path, *path); });
   if (route == routes.end()) {
     return text_response(
         404, fmt::format("Sketchcar has no route {}, and forwards only Prometheus's read API", *path));

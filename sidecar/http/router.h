@@ -8,13 +8,13 @@
 
 namespace sketchcar {
 
-struct Route {
+struct HttpRoute {
   std::string_view methods;  ///< "GET, POST"
   std::string_view path;     ///< A segment "*" stands for any one segment.
   std::function<HttpResponse(const HttpRequest&)> handler;
 };
 
 /// Gives `request`, with its path normalised, to the first route for that path. Else 400, 404 or 405.
-HttpResponse dispatch(const std::vector<Route>& routes, HttpRequest request);
+HttpResponse dispatch(const std::vector<HttpRoute>& routes, HttpRequest request);
 
 }  // namespace sketchcar

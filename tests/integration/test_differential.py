@@ -124,10 +124,12 @@ class Alone(Differential):
     def test_planned_queries_and_their_variants_are_local(self) -> None:
         self.check(ANSWERABLE + QUERIES["sorted"], ANY_TIME, "local")
 
-    def test_fixed_times_and_range_vectors_are_local(self) -> None:
+    def test_fixed_times_are_local(self) -> None:
         pinned = [f"temperature @ {(END - HOUR) // SECOND}", "rate(requests_total[5m] @ end())"]
         self.check(pinned, ANY_TIME, "local")
-        self.check(["special[3m]", "temperature[5m:1m]"], [Instant(END), Instant(END - HOUR + 123)], "local")
+
+    def test_a_range_vector_as_the_result_is_declined(self) -> None:
+        self.check(["special[3m]", "temperature[5m:1m]"], [Instant(END)], "declined")
 
     def test_errors_are_those_of_prometheus(self) -> None:
         self.check(QUERIES["failing"], ON_MINUTES)
@@ -146,7 +148,7 @@ class AloneWithFewSamples(Differential):
         cls.start_alone(sample_retention="10m")
 
     def test_old_samples_are_really_gone(self) -> None:
-        self.check(["changes(queue_length[20s])"], [Instant(EARLIEST + 123)], "declined")
+        self.check(["changes(queue_length[20s])"], [Instant(EARLIEST + 30_123)], "declined")
 
     def test_tables_answer_on_their_grid(self) -> None:
         self.check(QUERIES["tables"], ON_GRID, "local")

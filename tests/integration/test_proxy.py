@@ -11,7 +11,7 @@ from testbed.series import HOUR, MINUTE, now, round_down
 from testbed.servers import Prometheus, Sketchcar
 
 PLANNED = "sum by (zone) (rate(requests_total[5m]))"
-END = round_down(now(), MINUTE)
+END = round_down(now(), MINUTE) - MINUTE  # With no stream, backfill stays a little behind the clock.
 LAST_HALF_HOUR = Range(END - 30 * MINUTE, END, MINUTE)
 
 

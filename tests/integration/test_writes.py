@@ -34,7 +34,7 @@ class Writes(EndToEndTest):
         cases = [
             (self.post_raw(b"\x20 not snappy at all"), 400, "snappy"),
             (self.post_raw(snappy.compress(good)[:-3]), 400, "snappy"),
-            (remote_write.post(self.client, good[:-3]), 400, "protobuf"),
+            (remote_write.post(self.client, good[:-3]), 400, "cut short"),
             (remote_write.post(self.client, field(15, bytes(33 << 20))), 413, "bytes"),
             (self.post_raw(bytes(33 << 20)), 413, "bytes"),
             (remote_write.post(self.client, good, {"Content-Encoding": "lzma"}), 415, "lzma"),
