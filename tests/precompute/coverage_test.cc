@@ -1,0 +1,230 @@
+// What the store claims to cover, through late data, holes, repairs, new plans and limits.
+
+#include <thread>
+
+#include "tests/precompute/store_rig.h"
+
+namespace sketchcar::testing {
+namespace {
+
+constexpr Millis kLength = 3 * kHour;
+constexpr Millis kEnd = kEpoch + kLength;
+constexpr std::string_view kSum = "sum by (service) (rate(requests[5m]))";
+constexpr std::string_view kMax = "max_over_time(level[30m])";
+constexpr Grid kLastHour{kEnd - kHour, kMinute, 60};
+
+const Dataset& dataset() {
+  static const Dataset data = rough_dataset(3, kLength);
+  return data;
+}
+
+Plan plan_with(Millis sample_retention, Millis history = 4 * kHour) {
+  return {
+      .metrics = {{"requests", history + 5 * kMinute, sample_retention},
+                  {"level", history + 30 * kMinute, sample_retention, PanePlan{{kMinute}, kExtremesPart}}},
+      .tables = {{parsed(kSum), kMinute, history}}};
+}
+
+void expect_right(StoreRig& rig, const Grid& grid) {
+  for (const std::string_view text : {kSum, kMax}) {
+    EXPECT_TRUE(keeps_its_word(rig.ask(text, grid), truth(dataset(), text, grid))) << text;
+  }
+}
+
+std::uint64_t dropped(const WriteOutcome& outcome, DropReason reason) {
+  return outcome.dropped[static_cast<std::size_t>(reason)];
+}
+
+TEST(Ingest, CountsWhatItDropsAndKeepsTheRest) {
+  StoreRig rig(plan_with(kHour));
+  const Labels series{{kNameLabel, "level"}, {"pod", "a"}};
+  const Labels unplanned{{kNameLabel, "other"}};
+  rig.write({{series, {{kEpoch - 2000, 1}, {kEpoch, 3}}}}, kAllTime);
+  rig.store.maintain();
+  const WriteOutcome outcome = rig.write(
+      {{series,
+        {{kEpoch + kHour, 9}, {kEpoch, 4}, {kEpoch - 1000, 2}, {kEpoch - 2000, 1}, {kEpoch - kDay, 0}}},
+       {unplanned, {{kEpoch, 1}}}},
+      kAllTime);
+  EXPECT_EQ(outcome.accepted, 1);
+  for (const DropReason reason : {DropReason::kTooFarAhead, DropReason::kConflict, DropReason::kDuplicate,
+                                  DropReason::kTooOld, DropReason::kUnplanned}) {
+    EXPECT_EQ(dropped(outcome, reason), 1) << kDropReasonNames[static_cast<std::size_t>(reason)];
+  }
+  EXPECT_NE(outcome.first_invalid, "");
+  EXPECT_EQ(rig.store.status().watermark, kEpoch);
+  const Result<Answer> answer = rig.ask("sum_over_time(level[2001ms])", {kEpoch, 1, 1});
+  ASSERT_TRUE(answer.ok()) << answer.error().message;
+  EXPECT_EQ(answer->matrix.row(0).values[0], 6);
+}
+
+TEST(Coverage, EndsAtTheTailLimitAndStartsWithTheStream) {
+  StoreRig rig(plan_with(4 * kHour));
+  rig.stream(dataset(), {kEpoch, kEpoch + kHour});
+  EXPECT_TRUE(rig.ask(kSum, {kEpoch + kHour + 30 * kSecond, 1, 1}).ok());
+  EXPECT_FALSE(rig.ask(kSum, {kEpoch + kHour + 31 * kSecond, 1, 1}).ok());
+  EXPECT_TRUE(rig.ask(kSum, {kEpoch + 5 * kMinute, 1, 1}).ok());
+  EXPECT_FALSE(rig.ask(kSum, {kEpoch + 4 * kMinute, 1, 1}).ok());
+}
+
+TEST(Coverage, ASeriesHeldBackIsTakenIntoPointsAlreadyBuilt) {
+  StoreRig rig(plan_with(kHour));
+  Dataset prompt = dataset();
+  Dataset late;
+  std::erase_if(prompt, [&](const auto& series) {
+    return series.first.get("pod") == "p5" && late.insert(series).second;
+  });
+  rig.stream(dataset(), {kEpoch, kEnd - 4 * kMinute - 1});
+  rig.stream(prompt, {kEnd - 4 * kMinute, kEnd});
+  EXPECT_FALSE(keeps_its_word(rig.ask(kSum, kLastHour), truth(dataset(), kSum, kLastHour)));
+  rig.write(late, {kEnd - 4 * kMinute, kEnd});
+  expect_right(rig, kLastHour);
+  rig.settle();
+  expect_right(rig, kLastHour);
+}
+
+TEST(Coverage, ABulkLoadClosesNoWindowEarly) {
+  StoreRig rig(plan_with(10 * kMinute));
+  rig.now = kEnd;
+  for (Millis at = kEpoch; at < kEnd; at += kMinute) rig.write(dataset(), {at, at + kMinute - 1});
+  expect_right(rig, kLastHour);
+  rig.settle();
+  expect_right(rig, kLastHour);
+}
+
+TEST(Coverage, EachKindOfHoleIsDeclinedAndThenRepaired) {
+  const Millis middle = kEnd - 30 * kMinute;
+  const std::map<std::string, std::function<Millis(StoreRig&)>> holes = {
+      {"a silence", [&](StoreRig&) { return middle + 3 * kMinute; }},
+      {"a restart of Prometheus",
+       [&](StoreRig& rig) {
+         rig.store.distrust_stream_since(middle - kMinute);
+         return middle + 30 * kSecond;
+       }},
+      {"a failed check",
+       [&](StoreRig& rig) {
+         rig.store.rebuild("requests", {middle - 5 * kMinute, middle});
+         return middle;
+       }},
+  };
+  for (const auto& [why, make_hole] : holes) {
+    SCOPED_TRACE(why);
+    StoreRig rig(plan_with(10 * kMinute), kVersion3, {.has_upstream = true});
+    rig.now = kEpoch + kHour;
+    rig.stream(dataset(), {kEpoch + kHour, middle - 1});
+    rig.settle(&dataset());
+    rig.stream(dataset(), {make_hole(rig), kEnd});
+    EXPECT_FALSE(rig.store.status().is_settled);
+    EXPECT_FALSE(rig.ask(kSum, kLastHour).ok());
+    rig.settle(&dataset());
+    expect_right(rig, {kEpoch, kMinute, 180});
+  }
+}
+
+TEST(Coverage, BackfillAloneCoversUpToItsHorizonNewestFirst) {
+  StoreRig rig(plan_with(10 * kMinute), kVersion3, {.has_upstream = true});
+  rig.now = kEnd;
+  rig.store.maintain();
+  const std::optional<Repair> first = rig.store.begin_repair(kHour, 10);
+  ASSERT_TRUE(first);
+  EXPECT_GT(first->range.last, kEnd - kMinute);
+  rig.store.finish_repair(*first, false);
+  EXPECT_FALSE(rig.ask(kSum, kLastHour).ok()) << "a failed repair covers nothing";
+  rig.settle(&dataset());
+  expect_right(rig, kLastHour);
+  EXPECT_FALSE(rig.ask(kSum, {kEnd, 1, 1}).ok());
+}
+
+TEST(Coverage, ABreakDuringARepairIsFetchedAgain) {
+  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  rig.stream(dataset(), {kEnd - kMinute, kEnd});
+  const std::optional<Repair> repair = rig.store.begin_repair(kHour, 10);
+  ASSERT_TRUE(repair);
+  rig.store.distrust_stream_since(kEnd - 10 * kMinute);
+  rig.store.finish_repair(*repair, true);
+  EXPECT_TRUE(rig.ask(kSum, {kEnd - 11 * kMinute, 1, 1}).ok());
+  EXPECT_FALSE(rig.ask(kSum, {kEnd - 9 * kMinute, 1, 1}).ok());
+}
+
+TEST(Coverage, AnExcludedMetricSaysWhyAndCanReturn) {
+  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  rig.now = kEnd;
+  rig.settle(&dataset());
+  rig.store.set_unfaithful_metrics({{"requests", "relabelling drops it"}});
+  const Result<Answer> answer = rig.ask(kSum, kLastHour);
+  ASSERT_FALSE(answer.ok());
+  EXPECT_NE(answer.error().message.find("relabelling drops it"), std::string::npos);
+  rig.store.set_unfaithful_metrics({});
+  rig.settle(&dataset());
+  expect_right(rig, kLastHour);
+}
+
+TEST(Replan, KeepsWhatStillAppliesAndStartsTheRestAsAHole) {
+  StoreRig rig(plan_with(10 * kMinute));
+  rig.stream(dataset(), {kEpoch, kEnd - 20 * kMinute - 1});
+  Plan wider = plan_with(10 * kMinute);
+  wider.metrics.push_back({"drift", kHour, kHour});
+  rig.store.replan(wider, kVersion3);
+  rig.stream(dataset(), {kEnd - 20 * kMinute, kEnd});
+  expect_right(rig, kLastHour);
+  EXPECT_FALSE(rig.ask("drift", {kEnd - 18 * kMinute, 1, 1}).ok());
+  const Grid recent{kEnd - 10 * kMinute, kMinute, 10};
+  EXPECT_TRUE(keeps_its_word(rig.ask("drift", recent), truth(dataset(), "drift", recent)));
+}
+
+TEST(Retention, MemoryLevelsOffUnderChurn) {
+  StoreRig rig(plan_with(10 * kMinute, kHour));
+  std::vector<std::size_t> bytes;
+  for (int hour = 0; hour < 12; ++hour) {
+    Dataset data;
+    for (const auto& [labels, samples] : dataset()) {
+      std::vector<Sample>& moved = data[labels.with("service", fmt::format("h{}", hour))] = samples;
+      for (Sample& sample : moved) sample.time += hour * kHour;
+    }
+    rig.stream(data, {kEpoch + hour * kHour, kEpoch + (hour + 1) * kHour - 1});
+    const StoreStatus status = rig.store.status();
+    bytes.push_back(status.index_bytes + status.sample_bytes + status.pane_bytes + status.table_bytes);
+  }
+  EXPECT_LT(bytes.back(), bytes[3] * 5 / 4);
+}
+
+TEST(Retention, TheLeastValuableMetricIsShedAtTheMemoryLimit) {
+  Plan plan = plan_with(4 * kHour);
+  plan.metrics[0].value = 100;
+  StoreRig rig(plan, kVersion3, {.memory_limit_bytes = 100'000});
+  rig.stream(dataset(), {kEpoch, kEnd});
+  EXPECT_TRUE(keeps_its_word(rig.ask(kSum, kLastHour), truth(dataset(), kSum, kLastHour)));
+  EXPECT_FALSE(rig.ask(kMax, {kEpoch + kHour, kMinute, 10}).ok());
+}
+
+TEST(Concurrency, AnswersStayRightWhileWritesAndUpkeepRun) {
+  StoreRig rig(plan_with(5 * kMinute));
+  rig.now = kEnd;
+  rig.stream(dataset(), {kEpoch, kEpoch + kHour - 1});
+  const Grid grid{kEpoch + 40 * kMinute, kMinute, 19};
+  const Answer sums = truth(dataset(), kSum, grid);
+  const Answer maxima = truth(dataset(), kMax, grid);
+  std::atomic<bool> is_done = false;
+  std::thread upkeep([&] {
+    while (!is_done) rig.store.maintain();
+  });
+  std::thread writer([&] {
+    for (Millis at = kEpoch + kHour; at < kEnd; at += kMinute) rig.write(dataset(), {at, at + kMinute - 1});
+    is_done = true;
+  });
+  do {
+    for (const auto& [text, expected] : {std::pair(kSum, &sums), std::pair(kMax, &maxima)}) {
+      const Result<Answer> answer = rig.ask(text, grid);
+      if (answer.ok()) {
+        EXPECT_TRUE(keeps_its_word(answer, *expected));
+      }
+    }
+  } while (!is_done);
+  writer.join();
+  upkeep.join();
+  expect_right(rig, grid);
+  expect_right(rig, kLastHour);
+}
+
+}  // namespace
+}  // namespace sketchcar::testing

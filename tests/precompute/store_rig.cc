@@ -1,0 +1,157 @@
+#include "tests/precompute/store_rig.h"
+
+#include <cmath>
+#include <random>
+
+#include "promql/parser/parser.h"
+
+namespace sketchcar::testing {
+namespace {
+
+constexpr Millis kScrape = 15 * kSecond;
+
+StoreOptions with_clock(StoreOptions options, const std::atomic<Millis>& now) {
+  options.clock = [&now] { return now.load(); };
+  return options;
+}
+
+void add_target(Dataset& data, std::mt19937_64& dice, int pod, Millis length) {
+  const std::string service = fmt::format("s{}", pod % 3);
+  const std::string name = fmt::format("p{}", pod);
+  const auto series = [&](std::string_view metric) -> std::vector<Sample>& {
+    return data[Labels{{kNameLabel, metric}, {"service", service}, {"pod", name}}];
+  };
+  const Millis offset = pod % 4 == 0 ? 0 : static_cast<Millis>(dice() % kScrape);
+  const Millis event = length / 4 + static_cast<Millis>(dice() % static_cast<std::uint64_t>(length / 2));
+  const int fate = pod % 5;
+  std::lognormal_distribution<double> noise(3, 0.5);
+  double total = 0;
+  for (Millis at = offset; at < length; at += kScrape) {
+    const bool is_event = at <= event && event < at + kScrape;
+    total = (fate == 1 && is_event ? 0 : total) + std::floor(noise(dice));
+    if (fate == 2 && at > event && at < event + 8 * kMinute) continue;
+    if (fate == 3 && at < event) continue;
+    const bool ends = fate == 4 && is_event;
+    if (!ends && dice() % 100 == 0) continue;
+    series("requests").push_back({kEpoch + at, ends ? stale_marker() : total});
+    series("level").push_back({kEpoch + at, ends ? stale_marker() : noise(dice)});
+    series("drift").push_back({kEpoch + at, ends ? stale_marker() : noise(dice) - 20});
+    if (ends) return;
+  }
+}
+
+}  // namespace
+
+Dataset rough_dataset(std::uint64_t seed, Millis length) {
+  std::mt19937_64 dice(seed);
+  Dataset data;
+  for (int pod = 0; pod < 12; ++pod) add_target(data, dice, pod, length);
+  return data;
+}
+
+ExprPtr parsed(std::string_view text) {
+  const Result<ExprPtr> expr = parse_query(text);
+  if (!expr.ok()) throw std::invalid_argument(expr.error().message);
+  return *expr;
+}
+
+StoreRig::StoreRig(const Plan& plan, const Dialect& plan_dialect, StoreOptions options)
+    : dialect(plan_dialect), store(with_clock(std::move(options), now), plan, plan_dialect) {}
+
+WriteOutcome StoreRig::write(const Dataset& data, TimeRange range) {
+  WriteBatch batch;
+  std::map<std::uint64_t, Labels> labels_by_hash;
+  for (const auto& [labels, samples] : data) {
+    const auto first = static_cast<std::uint32_t>(batch.samples.size());
+    for (const Sample& sample : samples) {
+      if (range.contains(sample.time)) batch.samples.push_back(sample);
+    }
+    const auto count = static_cast<std::uint32_t>(batch.samples.size() - first);
+    if (count > 0) batch.entries.push_back({{labels.hash(), 0}, labels.metric_name(), "", first, count});
+    labels_by_hash[labels.hash()] = labels;
+  }
+  batch.labels_of = [&](const WriteBatch::Entry& entry) -> Result<Labels> {
+    return labels_by_hash.at(entry.key.low);
+  };
+  return store.write(batch);
+}
+
+void StoreRig::stream(const Dataset& data, TimeRange range) {
+  for (Millis at = range.first; at <= range.last; at += kScrape) {
+    now = std::max(now.load(), at + kScrape);
+    write(data, {at, std::min(range.last, at + kScrape - 1)});
+    store.maintain();
+  }
+}
+
+void StoreRig::settle(const Dataset* upstream) {
+  for (int round = 0; round < 1000; ++round) {
+    store.maintain();
+    const std::optional<Repair> repair = upstream != nullptr ? store.begin_repair(kHour, 2) : std::nullopt;
+    if (!repair) {
+      if (store.status().is_settled) return;
+      continue;
+    }
+    for (const auto& [labels, samples] : *upstream) {
+      if (std::ranges::count(repair->metrics, labels.metric_name()) == 0) continue;
+      SampleBuffer buffer;
+      for (const Sample& sample : samples) buffer.push_back(sample);
+      ASSERT_TRUE(store.fill(labels, buffer.span().within(repair->range)).ok());
+    }
+    store.finish_repair(*repair, true);
+  }
+  FAIL() << "the store never settles";
+}
+
+Result<Answer> StoreRig::ask(std::string_view text, const Grid& grid, double target, SliverPolicy slivers) {
+  const Query query{.expr = parsed(text), .grid = grid, .dialect = dialect, .target = {.relative = target}};
+  return evaluate(query, *store.source(dialect, std::move(slivers)), nullptr);
+}
+
+Plan samples_only_plan() {
+  Plan plan;
+  for (const char* name : {"requests", "level", "drift"})
+    plan.metrics.push_back({name, 30 * kDay, 30 * kDay});
+  return plan;
+}
+
+Answer truth(const Dataset& data, std::string_view text, const Grid& grid, const Dialect& dialect) {
+  StoreRig rig(samples_only_plan(), dialect, {.has_upstream = true});
+  rig.now = std::max(grid.end(), kEpoch) + kDay;
+  rig.store.maintain();
+  const std::optional<Repair> repair = rig.store.begin_repair(30 * kDay, 3);
+  for (const auto& [labels, samples] : data) {
+    SampleBuffer buffer;
+    for (const Sample& sample : samples) buffer.push_back(sample);
+    EXPECT_TRUE(rig.store.fill(labels, buffer.span()).ok());
+  }
+  rig.store.finish_repair(*repair, true);
+  Result<Answer> answer = rig.ask(text, grid);
+  if (!answer.ok()) throw std::invalid_argument(answer.error().message);
+  return *std::move(answer);
+}
+
+::testing::AssertionResult keeps_its_word(const Result<Answer>& answer, const Answer& expected) {
+  if (!answer.ok()) return ::testing::AssertionFailure() << answer.error().message;
+  const Matrix& got = answer->matrix;
+  if (got.rows() != expected.matrix.rows()) {
+    return ::testing::AssertionFailure() << got.rows() << " series for " << expected.matrix.rows();
+  }
+  for (std::size_t row = 0; row < got.rows(); ++row) {
+    if (got.labels(row) != expected.matrix.labels(row)) {
+      return ::testing::AssertionFailure() << "unexpected series " << got.labels(row).to_string();
+    }
+    for (std::size_t step = 0; step < got.steps(); ++step) {
+      const double value = got.row(row).values[step];
+      const double wanted = expected.matrix.row(row).values[step];
+      const double allowed = (answer->guarantee.relative + 1e-9) * std::abs(wanted) + 1e-12;
+      const bool is_same = value == wanted || (std::isnan(value) && std::isnan(wanted));
+      if (is_absent(value) == is_absent(wanted) && (is_same || std::abs(value - wanted) <= allowed)) continue;
+      return ::testing::AssertionFailure()
+             << got.labels(row).to_string() << " at step " << step << ": " << value << " for " << wanted;
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
+}  // namespace sketchcar::testing
