@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/ingest_settings.h"
 #include "promql/model/dialect.h"
 #include "promql/model/guarantee.h"
 #include "promql/model/time.h"
@@ -29,14 +30,6 @@ struct StorageSettings {
   Millis retention = kDay;                 ///< How far back an evaluation time may lie.
   std::optional<Millis> sample_retention;  ///< Nothing for `auto`.
   std::size_t memory_limit_bytes = 1024 * kMebibyte;
-};
-
-struct IngestSettings {
-  Millis allowed_lateness = kMinute;    ///< Panes and tables wait this long for stragglers.
-  Millis tail_limit = 30 * kSecond;     ///< How far past the watermark an answer may still be local.
-  Millis silence_limit = 90 * kSecond;  ///< A longer gap in the stream's sample time is a hole.
-  /// Stripped from each series. Where unset, they are read from upstream.
-  std::optional<std::map<std::string, std::string>> external_labels;
 };
 
 struct BackfillSettings {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/family.h"
 #include "promql/model/guarantee.h"
 #include "promql/model/window_summary.h"
 #include "promql/parser/ast.h"
@@ -28,12 +29,27 @@ struct MetricPlan {
   double value = 1;            ///< At the memory limit, the metric with the least value per byte goes first.
 };
 
+/// What a table's cells are. Each family uses only its own parameters.
+struct SketchParams {
+  Family family = Family::kExact;
+  double alpha = 0;             ///< DDSketch.
+  std::uint32_t k = 0;          ///< KLL.
+  std::uint32_t precision = 0;  ///< HyperLogLog: it has 2^precision registers.
+  std::uint32_t width = 0;      ///< Count-Min and Count-Sketch, like the next two.
+  std::uint32_t depth = 0;
+  std::uint32_t heavy_keys = 0;  ///< How many of the largest keys each cell names; 0 to name them all.
+  double delta = 0;              ///< The chance of a miss for which intervals are drawn.
+  std::uint64_t seed = 0;
+  friend bool operator==(const SketchParams&, const SketchParams&) = default;
+};
+
 /// The value of one expression at each multiple of `step`.
 struct TablePlan {
   ExprPtr expr;
   Millis step = 0;
   Millis history = 0;
-  double sketch_alpha = 0;  ///< Above 0, `expr` is a quantile aggregation and each cell a DDSketch.
+  SketchParams sketch;
+  bool is_preferred = false;  ///< A sketch that answers even where an exact table could.
 };
 
 struct PlannedQuery {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <limits>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "config/settings.h"
+#include "config/ingest_settings.h"
 #include "precompute/plan.h"
 #include "precompute/write_batch.h"
 #include "promql/eval/source.h"
@@ -14,7 +15,7 @@ namespace sketchcar {
 
 struct StoreOptions {
   IngestSettings ingest;
-  std::size_t memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
+  std::size_t memory_limit_bytes = std::numeric_limits<std::size_t>::max() / 4;
   bool has_upstream = false;  ///< Whether holes can be repaired.
   Clock clock = system_now;
 };

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "config/settings.h"
+#include "config/ingest_settings.h"
 #include "promql/model/sample.h"
 
 namespace sketchcar {

@@ -106,8 +106,8 @@ std::vector<StoreSource::TableMatch> StoreSource::tables_for(const Expr& expr, c
     if (auto view = view_of(table->plan, expr)) matches.push_back({table, *std::move(view)});
   }
   const auto rank = [](const TableMatch& match) {
-    return std::tuple(!match.table->cells->is_exact(), match.view.regrouping.has_value(),
-                      match.view.filters.size());
+    return std::tuple(!match.table->is_preferred, !match.table->cells->is_exact(),
+                      match.view.regrouping.has_value(), match.view.filters.size());
   };
   std::stable_sort(matches.begin(), matches.end(),
                    [&](const TableMatch& a, const TableMatch& b) { return rank(a) < rank(b); });

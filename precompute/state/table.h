@@ -25,6 +25,7 @@ struct Table {
   mutable FairSharedMutex cells_mutex;  ///< Taken before State::mutex.
   const std::unique_ptr<TableCells> cells;
   std::atomic<std::size_t> bytes{0};
+  std::atomic<bool> is_preferred{false};
 
   // State::mutex guards the rest.
   Millis history = 0;

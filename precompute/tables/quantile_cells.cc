@@ -10,7 +10,7 @@ namespace {
 class QuantileCells final : public TableCells {
  public:
   explicit QuantileCells(const TablePlan& plan)
-      : aggregate_(*plan.expr->as<Aggregate>()), alpha_(plan.sketch_alpha), rows_(plan.step) {}
+      : aggregate_(*plan.expr->as<Aggregate>()), alpha_(plan.sketch.alpha), rows_(plan.step) {}
 
   const ExprPtr& input() const override { return aggregate_.inner; }
   bool is_exact() const override { return false; }

@@ -32,7 +32,7 @@ std::unique_ptr<TableCells> make_exact_cells(const TablePlan& plan);
 std::unique_ptr<TableCells> make_quantile_cells(const TablePlan& plan);
 
 inline std::unique_ptr<TableCells> make_cells(const TablePlan& plan) {
-  return plan.sketch_alpha > 0 ? make_quantile_cells(plan) : make_exact_cells(plan);
+  return plan.sketch.family == Family::kDDSketch ? make_quantile_cells(plan) : make_exact_cells(plan);
 }
 
 }  // namespace sketchcar

@@ -113,7 +113,7 @@ std::optional<TableView> view_of(const TablePlan& table, const Expr& query) {
 
   const Aggregate& held = *table.expr->as<Aggregate>();
   const Aggregate& asked = *view.aggregate;
-  const bool is_sketch = table.sketch_alpha > 0;
+  const bool is_sketch = table.sketch.family != Family::kExact;
   if (held.op != asked.op) return std::nullopt;
   if (is_sketch ? asked.parameter->as<NumberLiteral>() == nullptr : !has_same_parameter(held, asked)) {
     return std::nullopt;

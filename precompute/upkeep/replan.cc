@@ -115,6 +115,7 @@ class Replanner {
 
   void link(Table& table, const TablePlan& plan) {
     table.history = plan.history;
+    table.is_preferred = plan.is_preferred;
     table.metrics.clear();
     for (const Leaf& leaf : leaves_of(*plan.expr, plan.step, next_->dialect)) {
       table.lead = std::max(table.lead, -leaf.nearest);
@@ -138,7 +139,10 @@ class Replanner {
 }  // namespace
 
 std::string table_identity(const TablePlan& plan) {
-  return fmt::format("{} every {} ms, alpha {}", to_promql(*plan.expr), plan.step, plan.sketch_alpha);
+  const SketchParams& sketch = plan.sketch;
+  return fmt::format("{} every {} ms as {}({}, {}, {}, {}, {}, {}, {}, {})", to_promql(*plan.expr), plan.step,
+                     name_of(sketch.family), sketch.alpha, sketch.k, sketch.precision, sketch.width,
+                     sketch.depth, sketch.heavy_keys, sketch.delta, sketch.seed);
 }
 
 void replan(State& state, const Plan& plan, const Dialect& dialect) {

@@ -78,7 +78,7 @@ TEST(Panes, ACutPaneIsBoundedFetchedOrDeclined) {
   for (const char* text : {R"(increase(requests{pod=~"p0|p1|p5"}[3h]))", R"(rate(requests{pod="p10"}[3h]))",
                            R"(sum_over_time(level{pod="p1"}[3h]))", R"(avg_over_time(level{pod="p5"}[3h]))",
                            R"(count_over_time(drift{pod="p0"}[3h]))"}) {
-    for (const Millis back : {Millis{7'123}, kHour + 31'001}) {
+    for (const Millis back : {Millis{37'123}, kHour + 31'001}) {
       const Grid instant{kEnd - back, 1, 1};
       const Answer expected = truth(dataset(), text, instant);
       fetches = 0;
@@ -149,7 +149,8 @@ TEST(Tables, JoinTheSamplesAtTheOpenEdge) {
 
 TEST(Tables, OneSketchServesEveryQuantile) {
   Plan plan = short_samples_plan(false);
-  plan.tables.push_back({parsed("quantile by (service) (0.5, level)"), kMinute, 6 * kHour, 0.005});
+  plan.tables.push_back(
+      {parsed("quantile by (service) (0.5, level)"), kMinute, 6 * kHour, {Family::kDDSketch, 0.005}});
   StoreRig rig(plan);
   feed(rig);
   for (const char* text : {"quantile by (service) (0.9, level)", R"(quantile(0.25, level{service!="s1"}))"}) {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace sketchcar {
+
+/// The kinds of summary from which an answer can come.
+enum class Family { kExact, kDDSketch, kKll, kCountMin, kCountSketch, kHll };
+
+constexpr std::array<std::string_view, 6> kFamilyNames = {"exact", "ddsketch",     "kll",
+                                                          "cms",   "count_sketch", "hll"};
+constexpr std::string_view name_of(Family family) { return kFamilyNames[static_cast<std::size_t>(family)]; }
+
+}  // namespace sketchcar
