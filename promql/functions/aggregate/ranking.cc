@@ -19,13 +19,19 @@ constexpr Merit kUnbeatable = std::numeric_limits<Merit>::max();
 constexpr Merit kAbsent = std::numeric_limits<Merit>::min();
 constexpr Merit kNan = kAbsent + 1;
 
-/// Turns the sign and magnitude of a double into an order, and back. `flip` is the sign bit, for bottomk.
-constexpr Merit fold_sign(Merit bits) { return bits < 0 ? bits ^ kUnbeatable : bits; }
+/// By a mask, since a conditional here keeps screen() from being vectorised.
+constexpr Merit pick(bool condition, Merit if_so, Merit if_not) {
+  return if_not ^ ((if_so ^ if_not) & -static_cast<Merit>(condition));
+}
 
+/// Turns the sign and magnitude of a double into an order, and back.
+constexpr Merit fold_sign(Merit bits) { return pick(bits < 0, bits ^ kUnbeatable, bits); }
+
+/// `flip` is the sign bit for bottomk, and 0 for topk.
 inline Merit merit_of(double value, Merit flip) {
   const auto bits = std::bit_cast<Merit>(value);
-  const Merit special = is_absent(value) ? kAbsent : kNan;
-  return (bits & kUnbeatable) > std::bit_cast<Merit>(kInfiniteValue) ? special : fold_sign(bits ^ flip);
+  const bool is_nan = (bits & kUnbeatable) > std::bit_cast<Merit>(kInfiniteValue);
+  return pick(is_nan, pick(is_absent(value), kAbsent, kNan), fold_sign(bits ^ flip));
 }
 
 double value_of(Merit merit, Merit flip) {
@@ -39,10 +45,9 @@ SKETCHCAR_CPU_CLONES bool screen(std::span<const double> values, const double* a
   for (std::size_t step = 0; step < values.size(); ++step) {
     const Merit hope = merit_of(at_best[step], flip);
     const Merit best = best_losers[step];
-    const Merit raised = hope > best ? hope : best;
     const bool beats = merit_of(values[step], flip) > to_beat[step];
-    best_losers[step] = beats ? best : raised;
-    wins |= static_cast<Merit>(beats);
+    best_losers[step] = pick(beats, best, pick(hope > best, hope, best));
+    wins |= pick(beats, 1, 0);
   }
   return wins != 0;
 }
