@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/family.h"
 #include "config/ingest_settings.h"
 #include "promql/model/dialect.h"
 #include "promql/model/guarantee.h"
@@ -50,12 +51,23 @@ struct QueryOptions {
   AccuracyTarget target{.relative = 0.01, .rank = 0, .delta = 0.01};
   Millis step = 15 * kSecond;
   std::optional<Millis> window;  ///< The finest pane's length; nothing for `auto`.
+  std::optional<Family> family;  ///< Answers come from it if it can meet the target, and else are exact.
+};
+
+/// Statistics of a query's aggregation, for where profiling finds nothing.
+struct Hints {
+  std::optional<double> groups;
+  std::optional<double> l1;
+  std::optional<double> l2;
+  std::optional<double> smallest;
 };
 
 struct QuerySettings {
   std::string expr;
   QueryOptions options;  ///< With the defaults filled in.
   std::string origin;    ///< "file:line", for messages.
+  Hints hints;
+  double runs_per_minute = 2;  ///< How often it is asked, which weighs its cost and its worth.
 };
 
 struct Settings {
