@@ -23,6 +23,7 @@ struct PaneDemand {
   Millis longest_window = 0;
   SummaryParts parts = 0;
   double alpha = 0;
+  bool is_asked_for = false;
 };
 
 bool can_tabulate(const Expr& expr) {
@@ -67,7 +68,7 @@ class RulePlanner {
         while (lengths.back() * kRollUpFan * 2 <= std::min(demand.longest_window, kLongestPane)) {
           lengths.push_back(lengths.back() * kRollUpFan);
         }
-        metric.prefers_panes = settings_.defaults.window.has_value();
+        metric.prefers_panes = demand.is_asked_for;
       }
       plan.metrics.push_back(std::move(metric));
     }
@@ -115,6 +116,7 @@ class RulePlanner {
       demand.length = std::gcd(demand.length, length);
       demand.longest_window = std::max(demand.longest_window, leaf.length);
       demand.parts |= leaf.function->parts;
+      demand.is_asked_for |= options.window.has_value();
       // Half of the target is left for what is done with the quantile afterwards.
       const double alpha = std::clamp(options.target.relative * 0.45, 1e-4, 0.05);
       if (sketches) demand.alpha = demand.alpha > 0 ? std::min(demand.alpha, alpha) : alpha;

@@ -148,7 +148,7 @@ class AloneWithFewSamples(Differential):
         cls.start_alone(sample_retention="10m")
 
     def test_old_samples_are_really_gone(self) -> None:
-        self.check(["changes(queue_length[20s])"], [Instant(EARLIEST + 30_123)], "declined")
+        self.check(["deriv(temperature[5m])"], [Instant(EARLIEST + 123)], "declined")
 
     def test_tables_answer_on_their_grid(self) -> None:
         self.check(QUERIES["tables"], ON_GRID, "local")

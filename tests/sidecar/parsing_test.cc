@@ -43,7 +43,7 @@ TEST(QueryParameters, AreReadAsPrometheusReadsThem) {
       {"/?query=up&limit=-1", "bad: invalid parameter \"limit\""},
       {"/?query=sum(", "bad: invalid parameter \"query\": 1:5: parse error"},
       {"/?query=up&stats=all", "forward: "},
-      {"/?query=up&time=9999-01-01T00:00:00Z", "forward: "},
+      {"/?query=up&time=9100000000", "forward: "},
   };
   for (const auto& [target, outcome, version] : cases) {
     EXPECT_THAT(read_query({"GET", target}, version), HasSubstr(outcome)) << target;
