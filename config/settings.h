@@ -31,6 +31,10 @@ struct StorageSettings {
   Millis retention = kDay;                 ///< How far back an evaluation time may lie.
   std::optional<Millis> sample_retention;  ///< Nothing for `auto`.
   std::size_t memory_limit_bytes = 1024 * kMebibyte;
+  Millis snapshot_interval = 15 * kMinute;
+  std::size_t max_log_bytes =
+      256 * kMebibyte;  ///< A longer write-ahead log brings the next snapshot forward.
+  Millis log_sync_interval = kSecond;
 };
 
 struct BackfillSettings {

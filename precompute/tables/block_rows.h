@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <string_view>
 #include <vector>
 
 #include "precompute/tables/row_index.h"
@@ -9,6 +11,13 @@
 namespace sketchcar {
 
 constexpr std::size_t kBlockPoints = 64;
+
+/// Takes one row's cells in one block, as bytes that last only for the call.
+using BlockSink = std::function<void(const Labels& row, std::int64_t block, std::string_view bytes)>;
+
+inline Grid points_of_block(std::int64_t block, Millis table_step) {
+  return {block * Millis{kBlockPoints} * table_step, table_step, kBlockPoints};
+}
 
 /// The part of a grid that falls in one block.
 struct BlockSlice {
@@ -53,6 +62,18 @@ class BlockRows {
     const Run& run = rows_[row];
     const auto at = static_cast<std::size_t>(block - run.first);
     return at < run.blocks.size() && !run.blocks[at].empty() ? &run.blocks[at] : nullptr;
+  }
+
+  /// Calls visit(labels, block's index, const Block&) for each block that has a cell, row by row.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+      std::int64_t index = rows_[row].first;
+      for (const Block& block : rows_[row].blocks) {
+        if (!block.empty()) visit(labels(row), index, block);
+        ++index;
+      }
+    }
   }
 
   /// Calls change(Block&), and accounts for the memory that it takes or frees.

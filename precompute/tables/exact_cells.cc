@@ -43,6 +43,12 @@ class ValueBlock {
     }
   }
 
+  /// One value, or kBlockPoints of them.
+  std::string_view bytes() const {
+    if (values_ == nullptr) return {reinterpret_cast<const char*>(&constant_), sizeof constant_};
+    return {reinterpret_cast<const char*>(values_->data()), sizeof(Values)};
+  }
+
  private:
   using Values = std::array<double, kBlockPoints>;
   double constant_ = absent_value();
@@ -103,6 +109,26 @@ class ExactCells final : public TableCells {
       return ranked(result, op == AggregateOp::kTopk);
     }
     return result;
+  }
+
+  void save(const BlockSink& sink) const override {
+    rows_.for_each([&](const Labels& row, std::int64_t index, const ValueBlock& block) {
+      sink(row, index, block.bytes());
+    });
+  }
+
+  Status load(const Labels& row, std::int64_t block, std::string_view bytes) override {
+    std::array<double, kBlockPoints> values{};
+    if (bytes.size() != sizeof(double) && bytes.size() != sizeof values) {
+      return make_error(ErrorCode::kCorrupt, "a block of table values has {} bytes", bytes.size());
+    }
+    std::memcpy(values.data(), bytes.data(), bytes.size());
+    if (bytes.size() == sizeof(double)) std::fill(values.begin() + 1, values.end(), values.front());
+    rows_.edit(rows_.find_or_add(row), block, [&](ValueBlock& edited) { edited.write(0, values); });
+    const Grid points = points_of_block(block, step_);
+    written_.extend_to(points.start);
+    written_.extend_to(points.end());
+    return {};
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "precompute/tables/packed_rows.h"
 
+#include "precompute/encoding/byte_stream.h"
+
 namespace sketchcar {
 
 std::string_view PackedRows::Block::cell(std::size_t offset) const {
@@ -58,6 +60,35 @@ std::string_view PackedRows::cell(std::size_t row, Millis time) const {
   const Block* block = rows_.find(row, index);
   if (block == nullptr) return {};
   return block->cell(static_cast<std::size_t>(point - index * std::int64_t{kBlockPoints}));
+}
+
+void PackedRows::save(const BlockSink& sink) const {
+  std::string bytes;
+  rows_.for_each([&](const Labels& row, std::int64_t index, const Block& block) {
+    bytes.clear();
+    for (std::size_t offset = 0; offset < kBlockPoints; ++offset) {
+      std::uint8_t length[kMaxVarintBytes];
+      bytes.append(length, write_varint(length, block.cell(offset).size()));
+      bytes.append(block.cell(offset));
+    }
+    sink(row, index, bytes);
+  });
+}
+
+Status PackedRows::load(const Labels& row, std::int64_t block, std::string_view bytes,
+                        const std::function<Status(std::string_view)>& check) {
+  std::array<std::string_view, kBlockPoints> cells;
+  ByteReader reader(bytes);
+  for (std::string_view& cell : cells) {
+    const std::size_t length = reader.varint();
+    const auto* start = reinterpret_cast<const char*>(reader.take(length));
+    if (!reader.ok()) return Error{ErrorCode::kCorrupt, "a block of table cells is cut short"};
+    cell = {start, length};
+    if (!cell.empty()) RETURN_IF_ERROR(check(cell));
+  }
+  if (reader.remaining() > 0) return Error{ErrorCode::kCorrupt, "a block of table cells is too long"};
+  write(row, points_of_block(block, step_), [&](std::size_t step, std::string& out) { out += cells[step]; });
+  return {};
 }
 
 std::vector<PackedRows::Output> PackedRows::outputs(const TableView& view) const {

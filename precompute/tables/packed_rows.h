@@ -7,6 +7,7 @@
 
 #include "precompute/tables/block_rows.h"
 #include "precompute/tables/table_view.h"
+#include "promql/model/result.h"
 
 namespace sketchcar {
 
@@ -26,6 +27,12 @@ class PackedRows {
   void write(const Labels& labels, const Grid& grid,
              const std::function<void(std::size_t, std::string&)>& pack);
   std::string_view cell(std::size_t row, Millis time) const;
+
+  /// A saved block is kBlockPoints cells, each a varint length and that many bytes.
+  void save(const BlockSink& sink) const;
+  /// Safe on any bytes. `check` vouches for each cell that is not empty.
+  Status load(const Labels& row, std::int64_t block, std::string_view bytes,
+              const std::function<Status(std::string_view)>& check);
 
   /// The rows that make up one row of a view's result.
   struct Output {

@@ -57,6 +57,13 @@ class QuantileCells final : public TableCells {
     return result;
   }
 
+  void save(const BlockSink& sink) const override { rows_.save(sink); }
+
+  Status load(const Labels& row, std::int64_t block, std::string_view bytes) override {
+    const DDSketch sketch(alpha_);
+    return rows_.load(row, block, bytes, [&](std::string_view cell) { return sketch.check_packed(cell); });
+  }
+
  private:
   Aggregate aggregate_;
   double alpha_;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "precompute/tables/block_rows.h"
 #include "precompute/tables/table_view.h"
 #include "promql/model/matrix.h"
 #include "promql/model/result.h"
@@ -26,6 +27,11 @@ class TableCells {
   virtual Result<Matrix> read(const TableView& view, const Grid& grid) const = 0;
   /// Frees cells before `time`, a block at a time, so that some may stay.
   virtual void drop_before(Millis time) = 0;
+
+  /// Gives `sink` every cell. Snapshots hold these bytes, so later versions must be able to load them.
+  virtual void save(const BlockSink& sink) const = 0;
+  /// Takes back one block that save() gave. Safe on any bytes: fails with kCorrupt unless they are valid.
+  virtual Status load(const Labels& row, std::int64_t block, std::string_view bytes) = 0;
 };
 
 std::unique_ptr<TableCells> make_exact_cells(const TablePlan& plan);
