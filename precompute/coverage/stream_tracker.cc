@@ -1,6 +1,7 @@
 #include "precompute/coverage/stream_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace sketchcar {
 
@@ -11,10 +12,14 @@ StreamBreak StreamTracker::resume_at(Millis first, Millis last) {
   // Shards run apart by up to the allowed lateness, so that much on either side of a break is in doubt.
   // With no upstream to repair from, the first sample is trusted: a new queue sends all from its start.
   const Millis trusted = position_.is_live ? position_.front : watermark();
+  Millis resumes_at = has_upstream_ ? last + settings_.allowed_lateness : first;
+  if (std::exchange(position_.has_lost_requests, false)) {
+    resumes_at = std::max(last, trusted) + settings_.allowed_lateness;
+  }
   position_.is_live = true;
   position_.front = first;
   return {.lost_from = trusted == kStartOfTime ? kEndOfTime : trusted - settings_.allowed_lateness,
-          .resumes_at = has_upstream_ ? last + settings_.allowed_lateness : first};
+          .resumes_at = resumes_at};
 }
 
 std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples, TimeRange span, Millis now) {

@@ -29,9 +29,10 @@ class StreamTracker {
   /// What a restart needs in order to go on where the stream left off.
   struct Position {
     bool is_live = false;
-    Millis front = kStartOfTime;    ///< How far the stream has come.
-    Millis highest = kStartOfTime;  ///< The latest sample seen, which may be a stray far past `front`.
-    Millis horizon = kStartOfTime;  ///< How far backfill was to fetch when there last was no stream.
+    bool has_lost_requests = false;  ///< Since the last one that was observed.
+    Millis front = kStartOfTime;     ///< How far the stream has come.
+    Millis highest = kStartOfTime;   ///< The latest sample seen, which may be a stray far past `front`.
+    Millis horizon = kStartOfTime;   ///< How far backfill was to fetch when there last was no stream.
   };
 
   StreamTracker(const IngestSettings& settings, bool has_upstream);
@@ -42,6 +43,11 @@ class StreamTracker {
   std::optional<StreamBreak> tick(Millis now);
   /// The next request starts a new stream.
   void interrupt() { position_.is_live = false; }
+  /// Likewise, but the next request may have had companions that are lost, so its own times are in doubt.
+  void note_lost_requests() {
+    position_.is_live = false;
+    position_.has_lost_requests = true;
+  }
 
   const Position& position() const { return position_; }
   void restore(const Position& position, Millis now);
