@@ -2,6 +2,7 @@
 
 #include "optimizer/planner.h"
 #include "sidecar/log.h"
+#include "sidecar/storage/storage.h"
 
 namespace sketchcar {
 namespace {
@@ -27,46 +28,79 @@ void log_changes(const Regime* before, const Regime& after) {
   }
 }
 
+/// Snapshots hold this text, and one with another is not loaded, so its wording must stay.
+std::string origin_of(const Regime& regime, const HttpClient* upstream) {
+  std::string origin = upstream != nullptr ? "upstream " + upstream->url() : "no upstream";
+  for (const auto& [name, value] : regime.external_labels)
+    origin += fmt::format(", external label {}=\"{}\"", name, value);
+  return regime.relabeling.empty() ? origin : origin + ", relabelling " + regime.relabeling;
+}
+
 }  // namespace
 
 Dialect configured_dialect(const Settings& settings) {
   return {.version = settings.prometheus_version.value_or(PrometheusVersion{})};
 }
 
-Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock)
+Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock,
+               const DataFolder* folder)
     : settings_(settings),
       upstream_(upstream),
-      store_({settings.ingest, settings.storage.memory_limit_bytes, upstream != nullptr, std::move(clock)},
+      store_({settings.ingest, settings.storage.memory_limit_bytes, upstream != nullptr,
+              [this, clock] {
+                const Millis replayed = replayed_time_;
+                return replayed != kStartOfTime ? replayed : clock();
+              }},
              Plan{}, configured_dialect(settings)),
       receiver_(settings.limits, [this, &metrics](const WriteBatch& batch) {
         WriteOutcome outcome = store_.write(batch);
-        metrics.count_samples(outcome);
+        if (replayed_time_ == kStartOfTime) metrics.count_samples(outcome);
         return outcome;
       }) {
+  if (folder != nullptr)
+    storage_ =
+        std::make_unique<Storage>(settings.storage, *folder, store_, upstream != nullptr, std::move(clock));
   const Dialect dialect = configured_dialect(settings);
   if (upstream == nullptr) {
     Regime regime{dialect, make_plan(settings, dialect)};
     if (settings.ingest.external_labels) regime.external_labels = *settings.ingest.external_labels;
-    adopt(std::move(regime), State::kKeep);
+    if (storage_) {
+      recovery_ = std::thread(&Engine::adopt, this, std::move(regime), State::kKeep);
+    } else {
+      adopt(std::move(regime), State::kKeep);
+    }
     return;
   }
   upstream_status_ = make_error(ErrorCode::kUnavailable, "upstream {} has not answered yet", upstream->url());
-  if (settings.prometheus_version && settings.ingest.external_labels) {
+  // A snapshot loads only into an empty store.
+  if (settings.prometheus_version && settings.ingest.external_labels &&
+      !(storage_ && storage_->has_snapshot())) {
     store_.replan(make_plan(settings, dialect), dialect);
     receiver_.set_external_labels(*settings.ingest.external_labels);
     takes_writes_ = true;
   }
 }
 
+Engine::~Engine() {
+  is_stopping_ = true;
+  if (recovery_.joinable()) recovery_.join();
+}
+
 HttpResponse Engine::write(const HttpRequest& request) {
   // Checking before the lock as well keeps a steady stream of writes from starving adopt().
   if (takes_writes_) {
     const std::shared_lock lock(writes_);
-    if (takes_writes_) return receiver_.receive(request);
+    if (takes_writes_) return storage_ ? storage_->write(request, receiver_) : receiver_.receive(request);
   }
+  return text_response(503, why_no_regime().message);
+}
+
+Error Engine::why_no_regime() const {
+  if (upstream_ == nullptr || storage_status().is_loading)
+    return {ErrorCode::kUnavailable, "saved state is being loaded"};
   const Status status = upstream_status();
-  return text_response(503, "waiting to learn upstream's version and external labels" +
-                                (status.ok() ? "" : ": " + status.error().message));
+  return {ErrorCode::kUnavailable, "waiting to learn upstream's version and external labels" +
+                                       (status.ok() ? "" : ": " + status.error().message)};
 }
 
 void Engine::adopt(Regime regime, State state) {
@@ -74,7 +108,10 @@ void Engine::adopt(Regime regime, State state) {
   const std::shared_ptr<const Regime> previous = this->regime();
   log_changes(previous.get(), *next);
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
-    restart_feeds(*next, state);
+    if (const Status status = restart_feeds(*next, state); !status.ok()) {
+      if (!is_stopping_) log_error("saved state is not loaded: {}", status.error().message);
+      return;
+    }
   } else {
     store_.set_unfaithful_metrics(next->unfaithful_metrics);
     store_.replan(next->plan, next->dialect);
@@ -84,7 +121,7 @@ void Engine::adopt(Regime regime, State state) {
 }
 
 // Nothing that was labelled the old way may reach the store afterwards, so both feeds stop meanwhile.
-void Engine::restart_feeds(const Regime& regime, State state) {
+Status Engine::restart_feeds(const Regime& regime, State state) {
   std::unique_ptr<Backfiller> backfiller;
   {
     const std::lock_guard lock(mutex_);
@@ -95,17 +132,37 @@ void Engine::restart_feeds(const Regime& regime, State state) {
   takes_writes_ = false;
   const std::lock_guard no_writes(writes_);
 
-  if (state == State::kDiscard) store_.replan(Plan{}, regime.dialect);
-  receiver_.set_external_labels(regime.external_labels);
-  store_.forget_series_keys();
-  store_.set_unfaithful_metrics(regime.unfaithful_metrics);
-  store_.replan(regime.plan, regime.dialect);
+  const auto change = [&] {
+    if (state == State::kDiscard) store_.replan(Plan{}, regime.dialect);
+    receiver_.set_external_labels(regime.external_labels);
+    store_.forget_series_keys();
+    store_.set_unfaithful_metrics(regime.unfaithful_metrics);
+    store_.replan(regime.plan, regime.dialect);
+  };
+  if (storage_) {
+    RETURN_IF_ERROR(
+        storage_->enter(origin_of(regime, upstream_), change, std::bind_front(&Engine::replay, this)));
+  } else {
+    change();
+  }
 
   takes_writes_ = true;
-  if (upstream_ == nullptr) return;
+  if (upstream_ == nullptr) return {};
   const std::lock_guard lock(mutex_);
   backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, settings_.backfill, regime.external_labels);
+  return {};
 }
+
+// Which samples lie too far ahead must be judged as it was then.
+std::optional<int> Engine::replay(const HttpRequest& request, Millis received_at) {
+  if (is_stopping_) return std::nullopt;
+  replayed_time_ = received_at;
+  const int status = receiver_.receive(request).status;
+  replayed_time_ = kStartOfTime;
+  return status;
+}
+
+StorageStatus Engine::storage_status() const { return storage_ ? storage_->status() : StorageStatus(); }
 
 std::shared_ptr<const Regime> Engine::regime() const {
   const std::lock_guard lock(mutex_);

@@ -7,14 +7,19 @@
 #include <optional>
 #include <shared_mutex>
 #include <string>
+#include <thread>
 
 #include "config/settings.h"
 #include "precompute/store.h"
 #include "sidecar/backfill/backfiller.h"
 #include "sidecar/metrics.h"
+#include "sidecar/storage/storage_status.h"
 #include "sidecar/write/receiver.h"
 
 namespace sketchcar {
+
+class DataFolder;
+class Storage;
 
 /// The terms on which samples are kept and queries answered. Replaced whole, never changed.
 struct Regime {
@@ -22,6 +27,7 @@ struct Regime {
   Plan plan;
   std::map<std::string, std::string> external_labels;
   std::map<std::string, std::string> unfaithful_metrics;  ///< Each with the reason.
+  std::string relabeling;  ///< Describes upstream's write relabelling; empty for none.
 };
 
 /// The semantics to follow where no upstream says otherwise.
@@ -33,16 +39,22 @@ class Engine {
   enum class State { kKeep, kDiscard };
 
   /// With no `upstream`, the settings decide the regime. With one, there is none until adopt() is called.
-  /// The references and `upstream` must outlive this.
-  Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock);
+  /// With a `folder`, state is saved there, and the first regime begins only once that has been loaded.
+  /// The references and pointers must outlive this.
+  Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock,
+         const DataFolder* folder = nullptr);
+  ~Engine();
 
-  /// Takes a remote write. Gives 503, which senders retry, while it is unknown which labels to strip.
+  /// Takes a remote write. Gives 503, which senders retry, while state loads or the labels to strip are
+  /// unknown.
   HttpResponse write(const HttpRequest& request);
 
   /// From one thread at a time.
   void adopt(Regime regime, State state);
-  /// Null while upstream has not said what queries mean.
+  /// Null while upstream has not said what queries mean, and while saved state loads.
   std::shared_ptr<const Regime> regime() const;
+  /// Which of those it is.
+  Error why_no_regime() const;
 
   /// Records the outcome of the latest attempt to ask upstream about itself.
   void note_upstream(const Status& status);
@@ -51,14 +63,20 @@ class Engine {
   Store& store() { return store_; }
   const Store& store() const { return store_; }
   std::optional<BackfillProgress> backfill_progress() const;
+  StorageStatus storage_status() const;
 
  private:
-  void restart_feeds(const Regime& regime, State state);
+  Status restart_feeds(const Regime& regime, State state);
+  std::optional<int> replay(const HttpRequest& request, Millis received_at);
 
   const Settings& settings_;
   HttpClient* const upstream_;
+  std::atomic<Millis> replayed_time_ = kStartOfTime;  // During a replay, the store's clock.
+  std::atomic<bool> is_stopping_ = false;
   Store store_;
   WriteReceiver receiver_;
+  std::unique_ptr<Storage> storage_;  // Null with no folder.
+  std::thread recovery_;              // With no upstream, adopts the first regime.
 
   std::atomic<bool> takes_writes_ = false;
   std::shared_mutex writes_;  // Shared by each write, so that a change of labels can wait them out.

@@ -56,6 +56,17 @@ void add_store(Registry& registry, const Readings& readings) {
   }
 }
 
+void add_storage(Registry& registry, const StorageStatus& storage) {
+  add_gauge(registry, "log_bytes", "Write-ahead log that a restart would replay.", storage.log_bytes);
+  counters(registry, "storage_failures_total", "Failures to save a snapshot, or to write or sync the log.")
+      .Add({})
+      .Increment(static_cast<double>(storage.failures));
+  if (!storage.saved_at) return;
+  add_gauge(registry, "snapshot_timestamp_seconds", "When the last snapshot was saved.",
+            seconds(*storage.saved_at));
+  add_gauge(registry, "snapshot_bytes", "The size of the last snapshot.", storage.snapshot_bytes);
+}
+
 void add_backfill(Registry& registry, const BackfillProgress& progress, Millis missing_length) {
   const auto add_counter = [&](const std::string& name, const std::string& help, std::uint64_t count) {
     counters(registry, name, help).Add({}).Increment(static_cast<double>(count));
@@ -168,6 +179,7 @@ void Metrics::count_audit(bool is_equal) {
 std::string Metrics::render(const Readings& readings) const {
   Registry now;
   add_store(now, readings);
+  add_storage(now, readings.storage);
   if (readings.backfill) add_backfill(now, *readings.backfill, readings.store.missing_length);
   if (readings.upstream_is_up) {
     add_gauge(now, "upstream_up", "Whether upstream answered when last asked.", *readings.upstream_is_up);

@@ -7,6 +7,7 @@
 
 #include "precompute/store.h"
 #include "sidecar/backfill/backfiller.h"
+#include "sidecar/storage/storage_status.h"
 
 namespace sketchcar {
 
@@ -22,6 +23,7 @@ struct Readings {
   std::size_t memory_limit_bytes = 0;
   std::optional<BackfillProgress> backfill;
   std::optional<bool> upstream_is_up;
+  StorageStatus storage;
 };
 
 /// Sketchcar's own metrics. Safe on any thread.

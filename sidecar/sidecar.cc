@@ -8,6 +8,7 @@
 #include "sidecar/api/api.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
+#include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
 #include "sidecar/upstream/auditor.h"
 #include "sidecar/upstream/watcher.h"
@@ -28,11 +29,12 @@ std::unique_ptr<PooledClient> client_for(const std::optional<ServerUrl>& url, Mi
 // Each member uses only those above it, so they are destroyed in a safe order.
 struct Sidecar::Parts {
   Parts(Settings given, const std::optional<ServerUrl>& url, std::unique_ptr<HttpServer> bound,
-        const Clock& clock)
+        DataFolder locked, const Clock& clock)
       : settings(std::move(given)),
+        folder(std::move(locked)),
         client(client_for(url, settings.upstream.value_or(UpstreamSettings{}).timeout)),
         watch_client(client_for(url, kWatchTimeout)),
-        engine(settings, client.get(), metrics, clock),
+        engine(settings, client.get(), metrics, clock, &folder),
         proxy(client.get(), std::to_string(std::random_device()())),
         api(settings, engine, proxy, metrics, clock),
         maintenance([this] { return engine.store().maintain() ? 0 : kMaintenanceInterval; }),
@@ -52,6 +54,7 @@ struct Sidecar::Parts {
   }
 
   const Settings settings;
+  const DataFolder folder;
   Metrics metrics;
   std::unique_ptr<PooledClient> client;        // Null with no upstream, like the next.
   std::unique_ptr<PooledClient> watch_client;  // Gives up sooner than a query may.
@@ -73,7 +76,8 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
     ASSIGN_OR_RETURN(url, ServerUrl::parse(settings.upstream->url));
   }
   ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings.listen, {settings.limits.max_body_bytes}));
-  auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), clock);
+  ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
+  auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), std::move(folder), clock);
   if (url) parts->watch_upstream(clock);
   parts->server->start([&api = parts->api](HttpRequest request) { return api.handle(std::move(request)); });
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));

@@ -7,7 +7,7 @@
 
 namespace sketchcar {
 
-/// A running Sketchcar: every part, wired together. Destroying it stops it promptly.
+/// A running Sketchcar: every part, wired together. Destroying it stops it and saves its state.
 class Sidecar {
  public:
   /// Returns once requests are being served. Gives upstream a moment first, to say what queries mean.

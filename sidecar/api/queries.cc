@@ -57,9 +57,7 @@ std::string header_text(const Error& reason) {
 HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
   const auto began = std::chrono::steady_clock::now();
   const std::shared_ptr<const Regime> regime = engine_.regime();
-  const Result<Answer> result =
-      regime ? answer(request, kind, *regime)
-             : Error{ErrorCode::kUnavailable, "upstream's version and settings are not known yet"};
+  const Result<Answer> result = regime ? answer(request, kind, *regime) : engine_.why_no_regime();
   AnswerSource source = proxy_.upstream() != nullptr ? AnswerSource::kUpstream : AnswerSource::kNone;
   if (result.ok()) source = result->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
   HttpResponse response = result.ok() ? answer_response(*result, source, regime->dialect.version)

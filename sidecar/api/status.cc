@@ -49,6 +49,15 @@ Json describe(const BackfillProgress& progress) {
           {"last_error", text_or_null(progress.last_error)}};
 }
 
+Json describe(const StorageStatus& storage) {
+  return {{"loading", storage.is_loading},
+          {"saved_at", seconds(storage.saved_at)},
+          {"snapshot_bytes", storage.snapshot_bytes},
+          {"log_bytes", storage.log_bytes},
+          {"failures", storage.failures},
+          {"last_error", text_or_null(storage.last_error)}};
+}
+
 Json describe(const Regime& regime) {
   return {{"prometheus_version", regime.dialect.version.to_string()},
           {"lookback_seconds", seconds(regime.dialect.lookback)},
@@ -79,7 +88,7 @@ Json describe_each(const std::vector<T>& items) {
 }  // namespace
 
 HttpResponse StatusApi::ready() const {
-  const Status upstream = engine_.upstream_status();
+  const Status upstream = upstream_ != nullptr ? engine_.upstream_status() : engine_.why_no_regime();
   const bool can_forward = upstream.ok() || (upstream.error().code != ErrorCode::kUnavailable &&
                                              upstream.error().code != ErrorCode::kTimeout);
   if (can_forward || engine_.regime()) return text_response(200, "Sketchcar is ready.");
@@ -101,6 +110,7 @@ HttpResponse StatusApi::status() const {
       {"upstream", upstream_ != nullptr ? describe_upstream(*upstream_, engine_.upstream_status()) : Json()},
       {"semantics", regime ? describe(*regime) : Json()},
       {"backfill", backfill ? describe(*backfill) : Json()},
+      {"storage", describe(engine_.storage_status())},
       {"metrics", describe_each(engine_.store().metric_statuses())},
       {"queries", regime ? describe_each(regime->plan.queries) : Json::array()}};
   return json_response(200, report.dump(-1, ' ', false, Json::error_handler_t::replace));
@@ -109,6 +119,7 @@ HttpResponse StatusApi::status() const {
 HttpResponse StatusApi::metrics() const {
   Readings readings{clock_(), engine_.store().status(), settings_.storage.memory_limit_bytes,
                     engine_.backfill_progress()};
+  readings.storage = engine_.storage_status();
   if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
   return {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, metrics_.render(readings)};
 }

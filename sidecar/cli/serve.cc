@@ -59,6 +59,7 @@ Status serve(const ServeFlags& flags) {
     log_warning("there is nothing to answer from: give --upstream URL, or --config FILE with queries");
   }
   raise_descriptor_limit();
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then met like a full disk.
   const sigset_t signals = block_stop_signals();
 
   ASSIGN_OR_RETURN(std::unique_ptr<Sidecar> sidecar, Sidecar::start(settings, system_now));

@@ -12,6 +12,16 @@ constexpr Millis kPollInterval = 2 * kSecond;
 constexpr Millis kRetryInterval = 500;
 constexpr Millis kAmbiguityInterval = 10 * kSecond;
 
+std::string describe(const std::vector<RelabelRule>& rules) {
+  std::string text;
+  for (const RelabelRule& rule : rules) {
+    text += "(" + rule.action;
+    for (const std::string& label : rule.source_labels) text += " " + label;
+    text += fmt::format(" '{}' '{}' {})", rule.separator, rule.regex, rule.target_label);
+  }
+  return text;
+}
+
 }  // namespace
 
 UpstreamWatcher::UpstreamWatcher(const Settings& settings, int port, HttpClient& upstream, Engine& engine,
@@ -115,6 +125,7 @@ void UpstreamWatcher::publish() {
   for (const MetricPlan& metric : plan_.metrics) metrics.push_back(metric.name);
 
   Regime regime{facts_->dialect, plan_, facts_->external_labels, relabeled_metrics(rules_, metrics)};
+  regime.relabeling = describe(rules_);
   regime.unfaithful_metrics.insert(ambiguous_.begin(), ambiguous_.end());
   if (!facts_->foreign_feature.empty()) {
     for (const std::string& metric : metrics) {
@@ -122,6 +133,7 @@ void UpstreamWatcher::publish() {
           fmt::format("upstream runs with --enable-feature={}", facts_->foreign_feature);
     }
   }
+  engine_.note_upstream({});  // Queries can be forwarded while adopt() loads a snapshot.
   engine_.adopt(std::move(regime), state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep);
   has_news_ = false;
   state_is_tainted_ = false;

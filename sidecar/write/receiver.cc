@@ -57,7 +57,8 @@ struct WriteReceiver::Parts {
   Parts(const LimitSettings& limit_settings, Apply apply_batch, std::uint64_t first_seed)
       : limits(limit_settings), apply(std::move(apply_batch)), seed(first_seed) {}
 
-  Status write(const HttpRequest& request, WriteVersion version, WrittenCounts& written);
+  Status write(const HttpRequest& request, WriteVersion version, const std::function<Status()>& admit,
+               WrittenCounts& written);
 
   const LimitSettings limits;
   const Apply apply;
@@ -101,7 +102,8 @@ class WriteReceiver::Parts::Turn {
   std::shared_ptr<const SeriesNaming> naming_;
 };
 
-Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion version, WrittenCounts& written) {
+Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion version,
+                                   const std::function<Status()>& admit, WrittenCounts& written) {
   const Turn turn(*this);
   if (turn.decoder() == nullptr) {
     return make_error(ErrorCode::kUnavailable, "{} writes are in progress, which is the limit; send it again",
@@ -109,6 +111,7 @@ Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion vers
   }
   RequestDecoder& decoder = *turn.decoder();
   RETURN_IF_ERROR(decoder.decode(request, version, limits, turn.naming()));
+  if (admit && !decoder.batch().entries.empty()) RETURN_IF_ERROR(admit());
   WriteOutcome outcome = decoder.batch().entries.empty() ? WriteOutcome() : apply(decoder.batch());
   if (version == WriteVersion::kV2) written = count_written(decoder, outcome);
   if (!outcome.first_invalid.empty()) return Error{ErrorCode::kBadData, std::move(outcome.first_invalid)};
@@ -130,11 +133,11 @@ void WriteReceiver::set_external_labels(std::map<std::string, std::string> label
   parts_->naming = std::make_shared<SeriesNaming>(SeriesNaming{KeyHasher(++parts_->seed), std::move(labels)});
 }
 
-HttpResponse WriteReceiver::receive(const HttpRequest& request) {
+HttpResponse WriteReceiver::receive(const HttpRequest& request, const std::function<Status()>& admit) {
   const Result<WriteVersion> version = write_version_of(request.headers);
   if (!version.ok()) return refusal(version.error());
   WrittenCounts written;
-  const Status status = parts_->write(request, *version, written);
+  const Status status = parts_->write(request, *version, admit, written);
   HttpResponse response = status.ok() ? HttpResponse{.status = 204} : refusal(status.error());
   if (*version == WriteVersion::kV2) add_headers(written, response.headers);
   return response;

@@ -27,7 +27,8 @@ class WriteReceiver {
   void set_external_labels(std::map<std::string, std::string> labels);
 
   /// 204; or 400, 413, 415 or 503 with the cause as text. A 400 for some samples keeps the others.
-  HttpResponse receive(const HttpRequest& request);
+  /// `admit` is optional. It runs once the request has been decoded, and if it fails nothing is applied.
+  HttpResponse receive(const HttpRequest& request, const std::function<Status()>& admit = {});
 
  private:
   struct Parts;
