@@ -8,18 +8,19 @@ namespace sketchcar {
 StreamTracker::StreamTracker(const IngestSettings& settings, bool has_upstream)
     : settings_(settings), has_upstream_(has_upstream) {}
 
-StreamBreak StreamTracker::resume_at(Millis first, Millis last) {
+StreamBreak StreamTracker::resume_at(Millis first) {
   // Shards run apart by up to the allowed lateness, so that much on either side of a break is in doubt.
   // With no upstream to repair from, the first sample is trusted: a new queue sends all from its start.
   const Millis trusted = position_.is_live ? position_.front : watermark();
-  Millis resumes_at = has_upstream_ ? last + settings_.allowed_lateness : first;
-  if (std::exchange(position_.has_lost_requests, false)) {
-    resumes_at = std::max(last, trusted) + settings_.allowed_lateness;
-  }
+  const bool has_lost_requests = std::exchange(position_.has_lost_requests, false);
+  // A backlog or a straggler may start far back. It vouches for nothing before where the break was, nor for
+  // what polling has already made answerable.
+  const Millis complete_from =
+      std::max(position_.highest + settings_.allowed_lateness, position_.horizon + 1);
   position_.is_live = true;
   position_.front = first;
   return {.lost_from = trusted == kStartOfTime ? kEndOfTime : trusted - settings_.allowed_lateness,
-          .resumes_at = resumes_at};
+          .resumes_at = has_upstream_ || has_lost_requests ? complete_from : first};
 }
 
 std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples, TimeRange span, Millis now) {
@@ -27,7 +28,7 @@ std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples,
   if (span.empty()) return breaks;
   last_request_clock_ = now;
   position_.highest = std::max(position_.highest, span.last);
-  if (!position_.is_live) breaks.push_back(resume_at(span.first, span.last));
+  if (!position_.is_live) breaks.push_back(resume_at(span.first));
   Millis& front = position_.front;
   if (span.last <= front + settings_.silence_limit) {
     front = std::max(front, span.last);
@@ -43,7 +44,7 @@ std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples,
     if (time > front + settings_.silence_limit) {
       // Among samples that carry the stream on, one from the future is a stray and not the end of a silence.
       if (time > now + settings_.silence_limit && span.first <= front) break;
-      breaks.push_back(resume_at(time, span.last));
+      breaks.push_back(resume_at(time));
     }
     front = time;
   }

@@ -64,7 +64,7 @@ class StreamTracker {
   Millis fetchable_until() const { return is_live() ? kEndOfTime : position_.horizon; }
 
  private:
-  StreamBreak resume_at(Millis first, Millis last);
+  StreamBreak resume_at(Millis first);
 
   IngestSettings settings_;
   bool has_upstream_;

@@ -135,6 +135,31 @@ TEST(Coverage, BackfillAloneCoversUpToItsHorizonNewestFirst) {
   EXPECT_FALSE(rig.ask(kSum, {kEnd, 1, 1}).ok());
 }
 
+TEST(Coverage, ABacklogVouchesForNothingThatItHasYetToBring) {
+  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  rig.now = kEnd;
+  rig.store.maintain();
+  rig.write(dataset(), {kEnd - 30 * kMinute, kEnd - 29 * kMinute});
+  EXPECT_FALSE(rig.ask(kSum, {kEnd - 5 * kMinute, 1, 1}).ok());
+  rig.settle(&dataset());
+  expect_right(rig, kLastHour);
+}
+
+TEST(Coverage, AStragglerFromTheOldStreamDoesNotCloseTheHoleOfARestart) {
+  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  const Millis restart = kEnd - 10 * kMinute;
+  rig.stream(dataset(), {restart - 10 * kMinute, restart - 40 * kSecond});
+  rig.settle(&dataset());
+  rig.stream(dataset(), {restart - 10 * kSecond, restart});
+  rig.store.distrust_stream_since(restart - kMinute);
+  for (const Millis last : {restart - 110 * kSecond, restart - 50 * kSecond}) {
+    rig.write(dataset(), {last - 15 * kSecond, last});
+  }
+  rig.stream(dataset(), {restart + 1, kEnd});
+  rig.settle(&dataset());
+  expect_right(rig, kLastHour);
+}
+
 TEST(Coverage, ABreakDuringARepairIsFetchedAgain) {
   StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
   rig.stream(dataset(), {kEnd - kMinute, kEnd});
