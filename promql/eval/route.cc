@@ -54,8 +54,6 @@ void plan_read(const Router& router, Route& route) {
   remove_failures(ends, router.setbacks.failed_reads, route.expr);
   route.reads_series = true;
   route.local = steps_ending_in(ends, route, windows);
-  // Series that collide fail the query even if they never overlap, which no single stretch would show.
-  if (window.may_collide() && route.local != all_steps(route.grid)) route.local = {};
   route.partly_local = route.local;
   route.local_share = share_of(route.local, route.grid);
 }
@@ -113,6 +111,7 @@ void plan_operands(const Router& router, Route& route) {
 void plan_table(const Router& router, Route& route) {
   // A table keeps no order of rows.
   if (route.expr->as<VectorSelector>() || (route.shows_order && inherits_order(*route.expr))) return;
+  if (route.collision_risk == CollisionRisk::kDroppedNames && route.grid.count > 1) return;
   TimeSet times = router.source.tabulated(*route.expr, route.grid, route.precision);
   remove_failures(times, router.setbacks.failed_tables, route.expr);
   route.tabulated = steps_in(times, route.grid);
@@ -121,6 +120,10 @@ void plan_table(const Router& router, Route& route) {
 
 void plan_fetches(const Router& router, Route& route) {
   route.partly_local.add(route.local);
+  const bool is_all_or_nothing = router.has_upstream && route.collision_risk != CollisionRisk::kNone;
+  if (is_all_or_nothing && route.partly_local != all_steps(route.grid)) {
+    route.tabulated = route.local = route.partly_local = {};
+  }
   route.local_share = std::max(share_of(route.local, route.grid),
                                std::min(route.local_share, share_of(route.partly_local, route.grid)));
   if (router.has_upstream) route.fetched = all_steps(route.grid).without(route.partly_local);
@@ -170,6 +173,10 @@ Route Router::plan(const Expr& expr, const Grid& grid, Precision precision, bool
     plan_window(*this, route);
   } else {
     plan_operands(*this, route);
+  }
+  route.collision_risk = collision_risk(expr, dialect);
+  for (const Route& operand : route.operands) {
+    route.collision_risk = std::max(route.collision_risk, operand.collision_risk);
   }
   if (route.reads_series) {
     plan_table(*this, route);

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "promql/eval/collisions.h"
 #include "promql/eval/source.h"
 #include "promql/eval/window_call.h"
 
@@ -38,6 +39,7 @@ struct Route {
   TimeSet tabulated;
   TimeSet fetched;
 
+  CollisionRisk collision_risk = CollisionRisk::kNone;  ///< The highest at or below this node.
   bool reads_series = false;
   TimeSet local;           ///< Where nothing is needed from upstream.
   TimeSet partly_local;    ///< Where something worth using is held, or everything is.

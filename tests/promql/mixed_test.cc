@@ -241,6 +241,30 @@ TEST(MixedAnswers, AreLeftToPrometheusWhereThatIsCheaperOrSafer) {
   }
 }
 
+TEST(MixedAnswers, DoNotHideSeriesThatCollideInDifferentStretches) {
+  // Pod 1 ends before the stretches meet at 40m, and pod 2 starts after.
+  const std::string renamed = R"(sum(label_replace(a, "pod", "x", "pod", "1|2")))";
+  const std::string named = "a and on () vector(time()) < 1800 or b and on () vector(time()) > 3000";
+  const std::string negated = fmt::format("sum(-({}))", named);
+  const std::string windowed = fmt::format("sum(max_over_time(({})[2m:1m]))", named);
+  const auto holding = [](const std::string& tabulated) {
+    return Holdings{{{"a", {{35, 60}}}, {"b", {{35, 60}}}}, {{to_promql(*parsed(tabulated)), {{0, 39}}}}};
+  };
+  const std::pair<std::string, Holdings> cases[] = {{renamed, holding("c")},
+                                                    {negated, holding("c")},
+                                                    {negated, holding(negated)},
+                                                    {windowed, holding("c")},
+                                                    {windowed, holding(windowed)}};
+  for (const auto& [text, holdings] : cases) {
+    CompleteSource complete;
+    EXPECT_EQ(result_json(range_query(text), complete, nullptr),
+              "vector cannot contain metrics with the same labelset");
+    PartialSource source(holdings);
+    FakeUpstream upstream;
+    EXPECT_FALSE(evaluate(range_query(text), source, &upstream).ok()) << text;
+  }
+}
+
 TEST(MixedAnswers, WithNoUpstreamNameTheGap) {
   PartialSource source({{{"a", {{0, 60}}}, {"b", {{30, 60}}}}});
   EXPECT_EQ(result_json(range_query("a + sum(rate(b[5m]))"), source, nullptr), "b has a gap");
