@@ -24,6 +24,7 @@ struct ListenAddress {
 struct UpstreamSettings {
   std::string url;  ///< With any path prefix, and no trailing slash.
   Millis timeout = 2 * kMinute;
+  std::size_t max_concurrent_queries = 16;
 };
 
 struct StorageSettings {
@@ -40,6 +41,7 @@ struct StorageSettings {
 struct BackfillSettings {
   std::size_t samples_per_request = 4'000'000;  ///< Each request's stretch is sized to hold about this many.
   double max_load = 1;  ///< The share of time that a request is in flight; the rest is spent in pauses.
+  Millis count_check_interval = kMinute;
 };
 
 struct LimitSettings {

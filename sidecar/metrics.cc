@@ -110,8 +110,8 @@ struct Metrics::Counters {
       counters(registry, "write_requests_total", "Remote write requests, by HTTP status.");
   prometheus::Family<prometheus::Counter>& fallbacks =
       counters(registry, "query_fallbacks_total", "Queries not answered here, by reason.");
-  prometheus::Family<prometheus::Counter>& audits =
-      counters(registry, "audits_total", "Comparisons of sample counts with upstream, by result.");
+  prometheus::Family<prometheus::Counter>& count_checks =
+      counters(registry, "count_checks_total", "Comparisons of sample counts with upstream, by result.");
   std::vector<prometheus::Counter*> dropped;      // By DropReason.
   std::vector<prometheus::Counter*> queries;      // By AnswerSource.
   std::vector<prometheus::Histogram*> durations;  // By AnswerSource.
@@ -141,7 +141,7 @@ Metrics::Metrics() : counters_(std::make_unique<Counters>()) {
   }
 
   // A series that first appears at 1 shows no increase.
-  for (const char* result : {"equal", "different"}) counters_->audits.Add({{"result", result}});
+  for (const char* result : {"equal", "different"}) counters_->count_checks.Add({{"result", result}});
   for (const char* status : {"204", "400", "503"}) counters_->writes.Add({{"code", status}});
   for (const auto reason :
        {ErrorCode::kBadData, ErrorCode::kUnsupported, ErrorCode::kNotCovered, ErrorCode::kInexact}) {
@@ -172,8 +172,8 @@ void Metrics::count_fallback(ErrorCode reason) {
   counters_->fallbacks.Add({{"reason", std::string(name_of(reason))}}).Increment();
 }
 
-void Metrics::count_audit(bool is_equal) {
-  counters_->audits.Add({{"result", is_equal ? "equal" : "different"}}).Increment();
+void Metrics::count_check(bool is_equal) {
+  counters_->count_checks.Add({{"result", is_equal ? "equal" : "different"}}).Increment();
 }
 
 std::string Metrics::render(const Readings& readings) const {

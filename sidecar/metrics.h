@@ -36,7 +36,7 @@ class Metrics {
   void count_write(int http_status);
   void count_query(AnswerSource source, double seconds);
   void count_fallback(ErrorCode reason);
-  void count_audit(bool is_equal);
+  void count_check(bool is_equal);
 
   /// In Prometheus's text format.
   std::string render(const Readings& readings) const;

@@ -10,7 +10,8 @@
 #include "sidecar/http/server.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
-#include "sidecar/upstream/auditor.h"
+#include "sidecar/upstream/count_check.h"
+#include "sidecar/upstream/query_queue.h"
 #include "sidecar/upstream/watcher.h"
 
 namespace sketchcar {
@@ -24,6 +25,11 @@ std::unique_ptr<PooledClient> client_for(const std::optional<ServerUrl>& url, Mi
   return url ? std::make_unique<PooledClient>(*url, timeout) : nullptr;
 }
 
+std::unique_ptr<QueryQueue> queue_for(HttpClient* client, const std::optional<UpstreamSettings>& upstream) {
+  if (!upstream) return nullptr;
+  return std::make_unique<QueryQueue>(*client, upstream->max_concurrent_queries, upstream->timeout);
+}
+
 }  // namespace
 
 // Each member uses only those above it, so they are destroyed in a safe order.
@@ -34,8 +40,9 @@ struct Sidecar::Parts {
         folder(std::move(locked)),
         client(client_for(url, settings.upstream.value_or(UpstreamSettings{}).timeout)),
         watch_client(client_for(url, kWatchTimeout)),
+        queue(queue_for(client.get(), settings.upstream)),
         engine(settings, client.get(), metrics, clock, &folder),
-        proxy(client.get(), std::to_string(std::random_device()())),
+        proxy(queue.get(), std::to_string(std::random_device()())),
         api(settings, engine, proxy, metrics, clock),
         maintenance([this] { return engine.store().maintain() ? 0 : kMaintenanceInterval; }),
         server(std::move(bound)) {}
@@ -48,16 +55,17 @@ struct Sidecar::Parts {
       if (std::exchange(is_first, false)) first_poll.set_value();
       return pause;
     });
-    auditor.emplace(settings.ingest, *client, engine, metrics);
-    auditing.emplace([this] { return auditor->poll(); });
+    count_check.emplace(settings, *client, engine, metrics);
+    checking_counts.emplace([this] { return count_check->poll(); });
     polled.wait_for(kFirstPollWait);
   }
 
   const Settings settings;
   const DataFolder folder;
   Metrics metrics;
-  std::unique_ptr<PooledClient> client;        // Null with no upstream, like the next.
+  std::unique_ptr<PooledClient> client;        // Null with no upstream, like the next two.
   std::unique_ptr<PooledClient> watch_client;  // Gives up sooner than a query may.
+  std::unique_ptr<QueryQueue> queue;           // Before `client`, for what users ask.
   Engine engine;
   Proxy proxy;
   Api api;
@@ -65,8 +73,8 @@ struct Sidecar::Parts {
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;
   std::optional<Ticker> watching;
-  std::optional<Auditor> auditor;
-  std::optional<Ticker> auditing;
+  std::optional<CountCheck> count_check;
+  std::optional<Ticker> checking_counts;
   std::unique_ptr<HttpServer> server;
 };
 

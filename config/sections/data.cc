@@ -36,6 +36,7 @@ void read_ingest(const Section& section, IngestSettings& ingest) {
 void read_backfill(const Section& section, BackfillSettings& backfill) {
   section.read("samples_per_request", backfill.samples_per_request, as_count);
   section.read("max_load", backfill.max_load, as_load);
+  section.read("count_check_interval", backfill.count_check_interval, as_positive_duration);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ std::optional<UpstreamSettings> read_upstream(const Section& section) {
   UpstreamSettings upstream;
   section.read("url", upstream.url, parse_upstream_url);
   section.read("timeout", upstream.timeout, as_positive_duration);
+  section.read("max_concurrent_queries", upstream.max_concurrent_queries, as_count);
   if (section.empty()) return std::nullopt;
   section.require("url", "http://127.0.0.1:9090");
   return upstream;

@@ -9,7 +9,7 @@
 #include "promql/model/time_text.h"
 #include "sidecar/api/api.h"
 #include "sidecar/http/url.h"
-#include "sidecar/upstream/auditor.h"
+#include "sidecar/upstream/count_check.h"
 #include "sidecar/upstream/watcher.h"
 #include "tests/sidecar/support.h"
 
@@ -56,10 +56,10 @@ struct Prometheus {
     if (path == "/api/v1/status/config") return api_data(fmt::format(R"({{"yaml":"{}"}})", config));
     if (path == "/api/v1/status/runtimeinfo") return api_data(runtime);
     if (path == "/api/v1/label/__name__/values") return api_data(owners_of_external_labels);
-    if (Form form; form.parse(request.body).ok() && form.get("query").starts_with("sum(count_over_time(")) {
-      return api_data(
-          fmt::format(R"({{"resultType":"matrix","result":[{{"metric":{{}},"values":[[{},"{}"]]}}]}})",
-                      form.get("start"), recent_samples));
+    if (Form form; form.parse(request.body).ok() && form.get("query").starts_with("label_replace(")) {
+      return api_data(fmt::format(
+          R"({{"resultType":"matrix","result":[{{"metric":{{"index":"0"}},"values":[[{},"{}"]]}}]}})",
+          form.get("start"), recent_samples));
     }
     forwarded.push_back(request);
     return api_data(R"("from Prometheus")");
@@ -145,7 +145,7 @@ struct Process {
   Proxy proxy{&client, "self"};
   Api api{settings, engine, proxy, metrics, clock};
   UpstreamWatcher watcher{settings, 9095, client, engine, clock};
-  Auditor auditor{settings.ingest, client, engine, metrics};
+  CountCheck count_check{settings, client, engine, metrics};
 };
 
 void expect_backfilled(const Process& process) {
@@ -260,7 +260,7 @@ TEST(Watcher, OtherExternalLabelsDiscardWhatWasKept) {
   EXPECT_THAT(process.query().body, HasSubstr(R"([{"metric":{"site":"eu"},"value":[1798177380,"8.5"]}])"));
 }
 
-TEST(Auditor, AStretchWhoseCountDiffersBecomesAHole) {
+TEST(CountCheck, AStretchWhoseCountDiffersBecomesAHole) {
   // The stream has five samples in a minute with both its ends.
   for (const auto& [recent_samples, source] : {std::pair{4, "upstream"}, {5, "local"}, {6, "upstream"}}) {
     Process process;
@@ -268,7 +268,7 @@ TEST(Auditor, AStretchWhoseCountDiffersBecomesAHole) {
     process.stream();
     process.prometheus()->reads_break_off = true;
     process.prometheus()->recent_samples = recent_samples;
-    process.auditor.poll();
+    process.count_check.poll();
     EXPECT_EQ(process.source_at(process.now - 100 * kSecond), source) << recent_samples;
     EXPECT_THAT(process.get("/metrics").body,
                 HasSubstr(recent_samples == 5 ? R"({result="equal"} 1)" : R"({result="different"} 1)"));

@@ -1,0 +1,67 @@
+#include "sidecar/upstream/query_queue.h"
+
+#include <chrono>
+
+#include "promql/model/time_text.h"
+#include "sidecar/http/url.h"
+
+namespace sketchcar {
+namespace {
+
+bool reads_samples(const HttpRequest& request) {
+  const std::string_view path = path_of(request.target);
+  return path == "/api/v1/query" || path == "/api/v1/query_range" || path == "/api/v1/read";
+}
+
+}  // namespace
+
+/// A place among the running requests, held from a successful wait() until this is destroyed.
+class QueryQueue::Turn {
+ public:
+  explicit Turn(QueryQueue& queue) : queue_(queue) {}
+  Turn(const Turn&) = delete;
+  ~Turn() {
+    if (!is_running_) return;
+    const std::lock_guard lock(queue_.mutex_);
+    --queue_.running_;
+    wake_next();
+  }
+
+  Status wait() {
+    std::unique_lock lock(queue_.mutex_);
+    const auto place = queue_.waiting_.emplace(queue_.waiting_.end());
+    is_running_ = place->wait_for(lock, std::chrono::milliseconds(queue_.patience_), [&] {
+      return place == queue_.waiting_.begin() && queue_.running_ < queue_.max_running_;
+    });
+    queue_.waiting_.erase(place);
+    if (is_running_) ++queue_.running_;
+    wake_next();
+    if (is_running_) return {};
+    return make_error(
+        ErrorCode::kTimeout,
+        "the query waited {} for its turn at upstream {}; upstream.max_concurrent_queries is {}",
+        format_duration(queue_.patience_), queue_.url(), queue_.max_running_);
+  }
+
+ private:
+  void wake_next() {
+    if (!queue_.waiting_.empty()) queue_.waiting_.front().notify_one();
+  }
+
+  QueryQueue& queue_;
+  bool is_running_ = false;
+};
+
+Result<HttpResponse> QueryQueue::send(const HttpRequest& request) {
+  Turn turn(*this);
+  if (reads_samples(request)) RETURN_IF_ERROR(turn.wait());
+  return upstream_.send(request);
+}
+
+Result<HttpResponse> QueryQueue::stream(const HttpRequest& request, const BodySink& sink) {
+  Turn turn(*this);
+  if (reads_samples(request)) RETURN_IF_ERROR(turn.wait());
+  return upstream_.stream(request, sink);
+}
+
+}  // namespace sketchcar

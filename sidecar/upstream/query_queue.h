@@ -1,0 +1,35 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "promql/model/time.h"
+#include "sidecar/http/client.h"
+
+namespace sketchcar {
+
+/// Lets only so many queries and remote reads be under way at once; the rest wait in order of arrival.
+/// Lookups pass straight through, so that a scan does not hold up a dashboard's variables.
+class QueryQueue final : public HttpClient {
+ public:
+  /// A request that has waited for `patience` fails with kTimeout. `upstream` must outlive this.
+  QueryQueue(HttpClient& upstream, std::size_t max_running, Millis patience)
+      : upstream_(upstream), max_running_(max_running), patience_(patience) {}
+
+  const std::string& url() const override { return upstream_.url(); }
+  Result<HttpResponse> send(const HttpRequest& request) override;
+  Result<HttpResponse> stream(const HttpRequest& request, const BodySink& sink) override;
+
+ private:
+  class Turn;
+
+  HttpClient& upstream_;
+  const std::size_t max_running_;
+  const Millis patience_;
+  std::mutex mutex_;
+  std::size_t running_ = 0;
+  std::list<std::condition_variable> waiting_;
+};
+
+}  // namespace sketchcar
