@@ -127,6 +127,7 @@ TimeSet StoreSource::tabulated(const Expr& expr, const Grid& grid, Precision pre
 }
 
 Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Precision precision) {
+  Result<Matrix> result = Error{ErrorCode::kNotCovered, "no table holds these times"};
   for (const auto& [table, view] : tables_for(expr, grid, precision)) {
     const std::shared_lock cells_lock(table->cells_mutex);
     std::unique_lock lock(state_.mutex);
@@ -137,9 +138,11 @@ Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Preci
       is_built = step == grid.count;
     }
     lock.unlock();
-    if (is_built) return table->cells->read(view, grid);
+    if (!is_built) continue;
+    result = table->cells->read(view, grid);
+    if (result.ok() || result.error().code != ErrorCode::kInexact) break;
   }
-  return Error{ErrorCode::kNotCovered, "no table holds these times"};
+  return result;
 }
 
 Error StoreSource::explain_gap(const SeriesRead& request) {

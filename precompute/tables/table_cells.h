@@ -37,8 +37,7 @@ class TableCells {
 std::unique_ptr<TableCells> make_exact_cells(const TablePlan& plan);
 std::unique_ptr<TableCells> make_quantile_cells(const TablePlan& plan);
 
-inline std::unique_ptr<TableCells> make_cells(const TablePlan& plan) {
-  return plan.sketch.family == Family::kDDSketch ? make_quantile_cells(plan) : make_exact_cells(plan);
-}
+/// Requires local_error(plan.sketch) and family_can_hold(plan.sketch, *plan.expr).
+std::unique_ptr<TableCells> make_cells(const TablePlan& plan);
 
 }  // namespace sketchcar

@@ -23,8 +23,6 @@ bool is_coarser(const Grouping& coarse, const Grouping& fine) {
          std::ranges::none_of(fine.labels, [&](const std::string& label) { return keeps(coarse, label); });
 }
 
-bool selects_series(AggregateOp op) { return op == AggregateOp::kTopk || op == AggregateOp::kBottomk; }
-
 const Expr& operand_of(const Expr& expr) {
   const auto* aggregate = expr.as<Aggregate>();
   return aggregate != nullptr ? *aggregate->inner : expr;
@@ -45,6 +43,80 @@ std::optional<std::vector<Matcher>> extra_filters(const Expr& table, const Expr&
 
 bool has_same_parameter(const Aggregate& a, const Aggregate& b) {
   return a.parameter == nullptr || to_promql(*a.parameter) == to_promql(*b.parameter);
+}
+
+std::string operand_key(const Expr& expr) {
+  const Expr& operand = operand_of(expr);
+  const Selector* selector = filterable_selector(operand);
+  return (&operand != &expr ? "aggregation of " : "") +
+         (selector != nullptr ? to_promql(*with_selector(operand, without_filters(*selector)))
+                              : to_promql(operand));
+}
+
+bool counts_by_key(Family family) { return family == Family::kCountMin || family == Family::kCountSketch; }
+
+bool can_regroup(Family family, AggregateOp op) {
+  // Adding up keys would add up their chances of a miss too.
+  return family == Family::kExact ? is_regroupable(op) : !counts_by_key(family);
+}
+
+/// Requires equal operand keys.
+std::optional<TableView> operand_view(const Expr& table, Family family, const Expr& query) {
+  std::optional<std::vector<Matcher>> filters = extra_filters(operand_of(table), operand_of(query));
+  if (!filters) return std::nullopt;
+  TableView view{.filters = *std::move(filters), .aggregate = query.as<Aggregate>()};
+  if (view.aggregate == nullptr) return view;
+
+  const Aggregate& held = *table.as<Aggregate>();
+  const Aggregate& asked = *view.aggregate;
+  if (held.op != asked.op) return std::nullopt;
+  if (family == Family::kExact ? !has_same_parameter(held, asked) : !family_can_hold({family}, query)) {
+    return std::nullopt;
+  }
+  for (const Matcher& filter : view.filters) {
+    if (!keeps(held.grouping, filter.name())) return std::nullopt;
+  }
+  if (held.grouping == asked.grouping) return view;
+  if (!can_regroup(family, held.op) || !is_coarser(asked.grouping, held.grouping)) return std::nullopt;
+  view.regrouping = asked.grouping;
+  return view;
+}
+
+/// Whether every key that `asked` returns is one that `held` does.
+bool is_narrower(const HeavyQuery& asked, const HeavyQuery& held) {
+  using Kind = HeavyQuery::Kind;
+  if (asked.kind == Kind::kTop || held.kind == Kind::kTop)
+    return asked.kind == held.kind && asked.limit <= held.limit;
+  if (asked.limit != held.limit) return asked.limit > held.limit;
+  return asked.kind == Kind::kAbove || held.kind == Kind::kAtLeast;
+}
+
+/// The one group that `filters` leave, if they fix each of its labels.
+std::optional<Labels> key_fixed_by(const std::vector<Matcher>& filters, const Grouping& grouping) {
+  if (grouping.without) return std::nullopt;
+  std::vector<Label> labels;
+  for (const std::string& name : grouping.labels) {
+    const auto fixing = std::ranges::find_if(filters, [&](const Matcher& filter) {
+      return filter.name() == name && filter.type() == MatchType::kEqual;
+    });
+    if (fixing == filters.end()) return std::nullopt;
+    labels.push_back({name, fixing->value()});
+  }
+  return Labels(labels);
+}
+
+std::optional<TableView> heavy_view(const TablePlan& table, const Expr& query) {
+  const HeavyQuery held = *as_heavy_query(*table.expr);
+  const std::optional<HeavyQuery> asked = as_heavy_query(query);
+  std::optional<TableView> view =
+      operand_view(*held.totals, table.sketch.family, asked ? *asked->totals : query);
+  if (!view) return std::nullopt;
+  if (asked) {
+    view->heavy = asked;
+    return view->filters.empty() && is_narrower(*asked, held) ? view : std::nullopt;
+  }
+  view->only_key = key_fixed_by(view->filters, view->aggregate->grouping);
+  return view->only_key ? view : std::nullopt;
 }
 
 }  // namespace
@@ -98,34 +170,16 @@ ExprPtr with_selector(const Expr& expr, Selector selector) {
 }
 
 std::string table_key(const Expr& expr) {
-  const Expr& operand = operand_of(expr);
-  const Selector* selector = filterable_selector(operand);
-  return (&operand != &expr ? "aggregation of " : "") +
-         (selector != nullptr ? to_promql(*with_selector(operand, without_filters(*selector)))
-                              : to_promql(operand));
+  const std::optional<HeavyQuery> heavy = as_heavy_query(expr);
+  return operand_key(heavy ? *heavy->totals : expr);
 }
 
 std::optional<TableView> view_of(const TablePlan& table, const Expr& query) {
-  std::optional<std::vector<Matcher>> filters = extra_filters(operand_of(*table.expr), operand_of(query));
-  if (!filters) return std::nullopt;
-  TableView view{.filters = *std::move(filters), .aggregate = query.as<Aggregate>()};
-  if (view.aggregate == nullptr) return view;
-
-  const Aggregate& held = *table.expr->as<Aggregate>();
-  const Aggregate& asked = *view.aggregate;
-  const bool is_sketch = table.sketch.family != Family::kExact;
-  if (held.op != asked.op) return std::nullopt;
-  if (is_sketch ? asked.parameter->as<NumberLiteral>() == nullptr : !has_same_parameter(held, asked)) {
-    return std::nullopt;
-  }
-  for (const Matcher& filter : view.filters) {
-    if (!keeps(held.grouping, filter.name())) return std::nullopt;
-  }
-  if (held.grouping == asked.grouping) return view;
-  if (selects_series(held.op) || !(is_sketch || is_regroupable(held.op))) return std::nullopt;
-  if (!is_coarser(asked.grouping, held.grouping)) return std::nullopt;
-  view.regrouping = asked.grouping;
-  return view;
+  if (table.sketch.heavy_keys > 0 && counts_by_key(table.sketch.family)) return heavy_view(table, query);
+  // Such a query shares its key with the totals that it reads, which only a table of heavy keys can use.
+  const bool either_is_heavy = as_heavy_query(query) || as_heavy_query(*table.expr);
+  if (either_is_heavy && operand_key(query) != operand_key(*table.expr)) return std::nullopt;
+  return operand_view(*table.expr, table.sketch.family, query);
 }
 
 }  // namespace sketchcar

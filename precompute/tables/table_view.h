@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "precompute/plan.h"
+#include "precompute/tables/family_shapes.h"
 
 namespace sketchcar {
 
@@ -13,6 +14,9 @@ struct TableView {
   std::vector<Matcher> filters;          ///< Only rows that match all of these count.
   std::optional<Grouping> regrouping;    ///< Set where rows must be merged into coarser groups.
   const Aggregate* aggregate = nullptr;  ///< The query's own node, if it is an aggregation.
+  /// A table of heavy keys is asked for one of these two.
+  std::optional<HeavyQuery> heavy;
+  std::optional<Labels> only_key;
 
   bool selects(const Labels& labels) const;
   /// The labels of the output row to which a table's row belongs.
