@@ -98,6 +98,7 @@ class Snapshot : public ::testing::Test {
     ASSERT_TRUE(loaded.ok()) << loaded.error().message;
   }
   void expect_refused(const std::string& bytes) const {
+    unlink(path.c_str());  // Overwriting makes some file systems flush.
     std::ofstream(path, std::ios::binary) << bytes;
     StoreRig rig(every_form());
     ASSERT_FALSE(load_snapshot(rig.store, path, kOrigin).ok());
