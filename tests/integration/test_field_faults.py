@@ -39,8 +39,8 @@ class FieldFaults(EndToEndTest):
     def start(self, data: Sequence[Series], query: Mapping[str, str], **sections: object) -> None:
         """Gives `data` to Prometheus only."""
         remote_write.load(prometheus.client, data)
-        settings = {"defaults": {"prometheus_version": prometheus.version()}, "queries": [dict(query)], **sections}
-        self.sketchcar = self.enterContext(Sketchcar(settings))
+        sections |= {"defaults": {"prometheus_version": prometheus.version()}, "queries": [dict(query)]}
+        self.sketchcar = self.enterContext(Sketchcar(sections))
         self.client = self.sketchcar.client
 
     def assert_right(self, expr: str, when: When) -> None:

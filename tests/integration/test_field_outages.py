@@ -36,7 +36,8 @@ class FieldOutages(EndToEndTest):
     def start_sketchcar(
         self, queries: Sequence[str], address: Address | None = None, **sections: Mapping[str, object]
     ) -> None:
-        upstream = {"url": self.gateway.address.url, **sections.pop("upstream", {})}
+        upstream: dict[str, object] = {"url": self.gateway.address.url}
+        upstream.update(sections.pop("upstream", {}))
         planned = [{"expr": expr} for expr in queries]
         settings = {"upstream": upstream, "queries": planned, "storage": {"retention": "1h"}, **sections}
         self.sketchcar = self.enterContext(Sketchcar(settings, address))
