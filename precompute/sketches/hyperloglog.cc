@@ -1,6 +1,7 @@
 #include "precompute/sketches/hyperloglog.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -103,9 +104,15 @@ void HyperLogLog::add_packed(std::string_view packed) {
     return;
   }
   make_dense();
-  std::transform(
-      body.begin(), body.end(), registers_.begin(), registers_.begin(),
-      [](char theirs, std::uint8_t ours) { return std::max(ours, static_cast<std::uint8_t>(theirs)); });
+  // Copies of a fixed size cannot overlap, which lets the compiler use vector instructions.
+  using Run = std::array<std::uint8_t, 16>;
+  std::uint8_t* const registers = registers_.data();
+  for (std::size_t at = 0; at < body.size(); at += sizeof(Run)) {
+    auto ours = load_raw<Run>(registers + at);
+    const auto theirs = load_raw<Run>(&body[at]);
+    for (std::size_t i = 0; i < ours.size(); ++i) ours[i] = ours[i] > theirs[i] ? ours[i] : theirs[i];
+    std::memcpy(registers + at, ours.data(), sizeof ours);
+  }
 }
 
 Status HyperLogLog::check_packed(std::string_view packed) const {
