@@ -19,12 +19,14 @@ constexpr std::size_t kMebibyte = std::size_t{1} << 20;
 struct ListenAddress {
   std::string host = "127.0.0.1";
   int port = 9095;
+  bool operator==(const ListenAddress&) const = default;
 };
 
 struct UpstreamSettings {
   std::string url;  ///< With any path prefix, and no trailing slash.
   Millis timeout = 2 * kMinute;
   std::size_t max_concurrent_queries = 16;
+  bool operator==(const UpstreamSettings&) const = default;
 };
 
 struct StorageSettings {
@@ -36,12 +38,23 @@ struct StorageSettings {
   std::size_t max_log_bytes =
       256 * kMebibyte;  ///< A longer write-ahead log brings the next snapshot forward.
   Millis log_sync_interval = kSecond;
+  bool operator==(const StorageSettings&) const = default;
 };
 
 struct BackfillSettings {
   std::size_t samples_per_request = 4'000'000;  ///< Each request's stretch is sized to hold about this many.
   double max_load = 1;  ///< The share of time that a request is in flight; the rest is spent in pauses.
   Millis count_check_interval = kMinute;
+  bool operator==(const BackfillSettings&) const = default;
+};
+
+struct ProfilingSettings {
+  std::size_t max_concurrent_queries = 2;
+  std::size_t max_samples = 25'000'000;  ///< A query that would read more than this upstream is not sent.
+  Millis timeout = 10 * kSecond;         ///< For one query.
+  Millis max_wait = 30 * kSecond;        ///< For all that one plan needs.
+  Millis interval = 10 * kMinute;        ///< How often a statistic is measured again.
+  bool operator==(const ProfilingSettings&) const = default;
 };
 
 struct LimitSettings {
@@ -50,6 +63,7 @@ struct LimitSettings {
   std::size_t max_concurrent_writes = 64;
   std::size_t max_points = 50'000'000;
   Millis query_timeout = 2 * kMinute;
+  bool operator==(const LimitSettings&) const = default;
 };
 
 /// What `defaults` sets, and each query may override.
@@ -82,6 +96,7 @@ struct Settings {
   StorageSettings storage;
   IngestSettings ingest;
   BackfillSettings backfill;
+  ProfilingSettings profiling;
   LimitSettings limits;
   QueryOptions defaults;
   std::optional<PrometheusVersion> prometheus_version;  ///< Upstream's own version comes first.

@@ -123,6 +123,12 @@ Result<double> as_fraction(std::string_view text) {
   return *number;
 }
 
+Result<double> as_number(std::string_view text) {
+  const std::optional<double> number = to_number(text);
+  if (!number) return expected(text, "a number such as 250 or 1.5e9");
+  return *number;
+}
+
 Result<std::string> as_choice(std::string_view text, std::initializer_list<std::string_view> choices) {
   std::string listed;
   for (const std::string_view choice : choices) {

@@ -29,6 +29,7 @@ Result<Millis> as_positive_duration(std::string_view text);
 Result<std::size_t> as_size(std::string_view text);   // "1GiB", "512MB", "1.5Gi", or bytes; above zero
 Result<std::size_t> as_count(std::string_view text);  // "64", "50_000_000", "5e7"; above zero
 Result<double> as_fraction(std::string_view text);    // "0.01", "1%"; not below zero, but maybe above one
+Result<double> as_number(std::string_view text);      // "-2.5", "1e9"; finite
 
 /// The member of `choices` that `text` spells.
 Result<std::string> as_choice(std::string_view text, std::initializer_list<std::string_view> choices);

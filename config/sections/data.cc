@@ -39,12 +39,21 @@ void read_backfill(const Section& section, BackfillSettings& backfill) {
   section.read("count_check_interval", backfill.count_check_interval, as_positive_duration);
 }
 
+void read_profiling(const Section& section, ProfilingSettings& profiling) {
+  section.read("max_concurrent_queries", profiling.max_concurrent_queries, as_count);
+  section.read("max_samples", profiling.max_samples, as_count);
+  section.read("timeout", profiling.timeout, as_positive_duration);
+  section.read("max_wait", profiling.max_wait, as_positive_duration);
+  section.read("interval", profiling.interval, as_positive_duration);
+}
+
 }  // namespace
 
 void read_data_settings(const Section& root, Settings& settings) {
   read_storage(root.section("storage"), settings.storage);
   read_ingest(root.section("ingest"), settings.ingest);
   read_backfill(root.section("backfill"), settings.backfill);
+  read_profiling(root.section("profiling"), settings.profiling);
 }
 
 }  // namespace sketchcar

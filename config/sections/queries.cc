@@ -25,6 +25,37 @@ Result<double> as_relative_error(std::string_view text) {
   return AccuracyTarget::kUnconstrained;
 }
 
+Result<std::optional<Family>> as_family(std::string_view text) {
+  if (equals_ignoring_case(text, "auto")) return std::optional<Family>();
+  std::string listed = "auto";
+  for (std::size_t i = 0; i < kFamilyNames.size(); ++i) {
+    if (equals_ignoring_case(text, kFamilyNames[i])) return std::optional(static_cast<Family>(i));
+    listed.append(", ").append(kFamilyNames[i]);
+  }
+  return invalid_config("{:?} is not one of {}", text, listed);
+}
+
+Result<double> as_group_count(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::size_t count, as_count(text));
+  return static_cast<double>(count);
+}
+
+Result<double> as_norm(std::string_view text) {
+  ASSIGN_OR_RETURN(const double norm, as_number(text));
+  if (norm <= 0) return invalid_config("{} must be above 0; leave out a statistic that is not known", text);
+  return norm;
+}
+
+void read_hints(const Section& section, Hints& hints) {
+  section.read("groups", hints.groups, as_group_count);
+  section.read("l1", hints.l1, as_norm);
+  section.read("l2", hints.l2, as_norm);
+  section.read("smallest", hints.smallest, as_number);
+  if (hints.smallest && hints.l1 && *hints.smallest > *hints.l1) {
+    section.refuse("smallest", "is above l1, which is the sum over all groups; correct one of the two");
+  }
+}
+
 void read_target(const Section& section, AccuracyTarget& target) {
   const bool is_exact =
       section.read("accuracy_sla", target.relative, as_relative_error) && target.relative == 0;
@@ -39,6 +70,7 @@ void read_options(const Section& section, QueryOptions& options) {
   read_target(section, options.target);
   section.read("step", options.step, as_positive_duration);
   section.read("window", options.window, as_duration_or_auto);
+  section.read("family", options.family, as_family);
 }
 
 QuerySettings read_query(const Section& section, const QueryOptions& defaults) {
@@ -48,6 +80,7 @@ QuerySettings read_query(const Section& section, const QueryOptions& defaults) {
     query.expr = *expr;
   }
   read_options(section, query.options);
+  read_hints(section.section("hints"), query.hints);
   section.require("expr", "sum(rate(http_requests_total[5m]))");
   return query;
 }

@@ -96,6 +96,24 @@ defaults: {accuracy_sla: 2%, rank_sla: 0.03, window: 1h})");
   EXPECT_EQ(settings.queries[2].origin, "f.yml:4");
 }
 
+TEST(Settings, WhatGuidesTheOptimizer) {
+  const Settings settings = parsed(R"(
+profiling: {max_concurrent_queries: 1, max_samples: 2, timeout: 3s, max_wait: 4s, interval: 5s}
+defaults: {family: KLL}
+queries:
+  - a
+  - {expr: b, family: auto}
+  - {expr: c, family: count_sketch, hints: {groups: 5, l1: 1e3, l2: "600.5", smallest: -1}})");
+  EXPECT_TRUE(settings.profiling == (ProfilingSettings{1, 2, 3000, 4000, 5000}));
+  EXPECT_EQ(settings.queries.at(0).options.family, Family::kKll);
+  EXPECT_EQ(settings.queries.at(0).hints.groups, std::nullopt);
+  EXPECT_EQ(settings.queries.at(1).options.family, std::nullopt);
+  EXPECT_EQ(settings.queries.at(2).options.family, Family::kCountSketch);
+  const Hints& hints = settings.queries.at(2).hints;
+  EXPECT_THAT((std::vector{hints.groups, hints.l1, hints.l2, hints.smallest}),
+              ElementsAre(5, 1000, 600.5, -1));
+}
+
 TEST(Settings, FilesReadTheSameHoweverTheyWereSaved) {
   constexpr std::u16string_view kWide = u"\uFEFFqueries:\r\n- expr: up{a=\"é😀\"}\r\n  step: 1m\r\n";
   const std::string files[] = {
@@ -127,6 +145,10 @@ TEST(Settings, ErrorsNameTheLineTheCauseAndTheFix) {
   };
   const Case cases[] = {
       {"storage:\n  retension: 1h", 2, "unknown key \"storage.retension\"; did you mean retention?"},
+      {"defaults:\n  family: tdigest", 2, "is not one of auto, exact, ddsketch, kll, cms, count_sketch, hll"},
+      {"queries:\n- expr: a\n  hints: {l1: 0}", 3, "leave out a statistic that is not known"},
+      {"queries:\n- expr: a\n  hints: {l1: 5, smallest: 6}", 3, "is above l1"},
+      {"queries:\n- expr: a\n  hints: {smallest: NaN}", 3, "is not a number"},
       {"storage:\n  memoryLimit: 1GiB", 2, "did you mean memory_limit?"},
       {"\nretention: 1h", 2, "it belongs under storage"},
       {"storage.path: a", 1, "did you mean path, under storage?"},
