@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "optimizer/profiling/prober.h"
+#include "optimizer/profiling/statistics.h"
+
+namespace sketchcar {
+
+/// Profiles that answer from what has been measured, and note what they are asked so that fetch() can
+/// measure it. An empty or failed reply changes nothing, and its question is soon due again.
+/// Threads: one owner at a time.
+class Profiler final : public Profiles {
+ public:
+  /// `known` answers until it has been measured again. A statistic is due once it is `interval` old.
+  explicit Profiler(Statistics known = {}, Millis interval = kDay)
+      : known_(std::move(known)), interval_(interval) {}
+
+  MetricProfile metric(const std::string& name) override;
+  ResultProfile size(const ExprPtr& expr) override;
+  ResultProfile values(const ExprPtr& expr) override;
+
+  const Statistics& known() const { return known_; }
+  bool has_due(Millis now) const;
+
+  /// Measures what is due, at the first of `sources` that can say. Fails with what kept the last of them
+  /// from answering some question; the other answers are kept.
+  Status fetch(std::span<const ProfileSource> sources, Millis now);
+
+  /// Calls `plan`, fetches what it asked, and calls it again, until it asks nothing new. Then forgets
+  /// whatever it did not ask. Fails as fetch() does, and `plan` has still seen all that is known.
+  Status inform(const std::function<void(Profiles&)>& plan, std::span<const ProfileSource> sources,
+                Millis now);
+
+  /// Takes what a store has seen of a metric. Its count includes series that have ended, so that is only
+  /// taken as a sign: when it drifts, all that concerns the metric is due.
+  void observe(const std::string& metric, const MetricProfile& held);
+
+ private:
+  /// In the order of measuring: each kind tells what the next will cost.
+  enum class Kind { kSeries, kInterval, kSize, kValues };
+  using Key = std::pair<Kind, std::string>;
+
+  struct Question {
+    ExprPtr expr;  // Null where it is about a metric.
+    std::set<std::string> metrics;
+    Millis due = kStartOfTime;
+    Millis pause = 0;  // Since the last attempt, if that failed.
+    bool is_wanted = true;
+    std::optional<double> held_series;  // With Kind::kSeries, as of the last drift.
+  };
+
+  void ask(Kind kind, const std::string& subject, const ExprPtr& expr);
+  void fetch_kind(Kind kind, Prober& prober, const Dialect& dialect, Millis now);
+  std::vector<Probe> probes_for(const Key& key, const Question& question, const Dialect& dialect) const;
+  bool record(const Key& key, std::span<const Probe> replies);
+  void forget_unwanted();
+
+  Statistics known_;
+  Millis interval_;
+  std::map<Key, Question> questions_;
+  std::set<std::string> drifted_metrics_;
+};
+
+}  // namespace sketchcar
