@@ -39,12 +39,12 @@ Grid next_points(State& state, const Pass& pass, const Table& table, Source& sou
     for (const Metric* metric : table.metrics) series += metric->series.size();
   }
   const std::size_t most = std::max<std::size_t>(1, kCellsPerBatch / series);
-  for (auto range = left.ranges().rbegin(); range != left.ranges().rend(); ++range) {
-    const Grid points = Grid::multiples(table.plan.step, *range);
+  for (std::size_t gap = left.ranges().size(); gap-- > 0;) {
+    const Grid points = Grid::multiples(table.plan.step, left.ranges()[gap]);
     const TimeSet local =
         local_times(*table.cells->input(), points, pass.catalog->dialect, source, Precision::kExact);
-    for (auto times = local.ranges().rbegin(); times != local.ranges().rend(); ++times) {
-      const Grid run = points.within(*times);
+    for (std::size_t stretch = local.ranges().size(); stretch-- > 0;) {
+      const Grid run = points.within(local.ranges()[stretch]);
       if (run.count > 0) return run.count > most ? run.slice(run.count - most, most) : run;
     }
   }
