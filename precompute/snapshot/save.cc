@@ -131,13 +131,16 @@ Status save_table(const Table& table, RecordWriter& file) {
                              MessageWriter().bytes(schema::table::kIdentity, table_identity(table.plan)));
   MessageWriter row;
   Labels row_labels;
+  std::int64_t last_block = 0;
   const auto flush = [&] {
     if (status.ok() && !row.encoded().empty()) status = add_record(file, schema::record::kRow, row);
     row.clear();
   };
   const std::shared_lock lock(table.cells_mutex);
   table.cells->save([&](const Labels& labels, std::int64_t block, std::string_view bytes) {
-    if (labels != row_labels || row.encoded().size() > kMaxRowBytes) flush();
+    // Two rows may have the same labels, as a sketch of sums and its only key do.
+    if (labels != row_labels || block <= last_block || row.encoded().size() > kMaxRowBytes) flush();
+    last_block = block;
     if (row.encoded().empty()) add_labels(schema::row::kLabels, row_labels = labels, row);
     row.integer(schema::row::kIndexes, block).bytes(schema::row::kBlocks, bytes);
   });

@@ -109,6 +109,21 @@ class Snapshot : public ::testing::Test {
   const std::string path = fmt::format("{}sketchcar-snapshot-{}", ::testing::TempDir(), getpid());
 };
 
+TEST_F(Snapshot, KeepsASketchOfSumsApartFromItsOnlyKey) {
+  Plan plan = every_form();
+  plan.tables = {
+      {parsed("count(drift)"), kMinute, 3 * kHour, {.family = Family::kCountMin, .width = 64, .depth = 5}}};
+  StoreRig saved(plan);
+  saved.stream(dataset(), {kEpoch, kEnd});
+  saved.settle();
+  ASSERT_TRUE(save_snapshot(saved.store, path, kOrigin).ok());
+  StoreRig rig(plan);
+  load(rig);
+  const Query query{.expr = plan.tables[0].expr, .grid = kOld, .target = {.relative = 0.01, .delta = 0.01}};
+  EXPECT_TRUE(keeps_its_word(evaluate(query, *rig.store.source(rig.dialect), nullptr),
+                             truth(dataset(), "count(drift)", kOld)));
+}
+
 TEST_F(Snapshot, KeepsEveryFormAndTheStreamGoesOn) {
   save();
   StoreRig rig(every_form());
