@@ -1,1 +1,2 @@
 sketchcar_folder_library(sketchcar_optimizer sketchcar_precompute)
+target_link_libraries(sketchcar_optimizer PRIVATE nlohmann_json::nlohmann_json)

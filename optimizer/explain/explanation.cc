@@ -1,0 +1,155 @@
+#include "optimizer/explain/explanation.h"
+
+#include <algorithm>
+
+#include "optimizer/costs/sizes.h"
+#include "optimizer/passes/passes.h"
+#include "promql/model/time_text.h"
+#include "promql/parser/printer.h"
+#include "promql/parser/vocabulary.h"
+
+namespace sketchcar {
+namespace {
+
+std::string operation_of(const QueryNode& node) {
+  const Expr& expr = *node.expr;
+  if (node.leaf || node.operands.empty()) return to_promql(expr);
+  if (const auto* call = expr.as<Call>()) return call->function;
+  if (const auto* binary = expr.as<Binary>()) return std::string(spelling(binary->op));
+  if (const auto* subquery = expr.as<Subquery>()) return "subquery over " + format_duration(subquery->range);
+  const auto* aggregate = expr.as<Aggregate>();
+  if (aggregate == nullptr) return "negation";
+  std::string labels;
+  for (const std::string& label : aggregate->grouping.labels) labels += (labels.empty() ? "" : ", ") + label;
+  if (labels.empty() && !aggregate->grouping.without) return std::string(spelling(aggregate->op));
+  return fmt::format("{} {} ({})", spelling(aggregate->op), aggregate->grouping.without ? "without" : "by",
+                     labels);
+}
+
+ExplainedCandidate summary_of(const Candidate& candidate) {
+  return {.family = candidate.family(),
+          .params = candidate.sketches.empty() ? SketchParams() : candidate.sketches.back().params,
+          .split = candidate.split,
+          .rejection = candidate.rejection};
+}
+
+std::vector<ExplainedNode> nodes_of(const BoundQuery& query, const QueryLayout& layout,
+                                    const std::vector<std::size_t>& metric_positions) {
+  std::vector<ExplainedNode> nodes;
+  nodes.reserve(query.nodes.size());
+  for (const QueryNode& node : query.nodes) {
+    nodes.push_back({operation_of(node), node.operands, node.rows, "computed"});
+  }
+  for (const LeafService& leaf : layout.leaves) {
+    nodes[leaf.node].form = leaf.pane_length > 0 ? "panes" : "samples";
+    nodes[leaf.node].metrics.push_back(metric_positions[leaf.metric]);
+  }
+  const Candidate& candidate = *layout.candidate;
+  for (std::size_t i = 0; i < candidate.guarantees.size(); ++i) nodes[i].guarantee = candidate.guarantees[i];
+  for (const SketchChoice& sketch : candidate.sketches) nodes[sketch.node].sketch = sketch;
+  return nodes;
+}
+
+std::vector<std::string> warnings_of(const BoundQuery& query, const std::optional<QueryLayout>& layout) {
+  std::vector<std::string> warnings;
+  if (query.nodes.empty()) return warnings;
+  if (!layout) return {"it is forwarded, since " + query.planned.why_forwarded->message};
+  const QueryOptions& options = query.settings->options;
+  if (options.target.relative == AccuracyTarget::kUnconstrained) {
+    warnings.emplace_back("accuracy_sla is 0, which sets no target; write 'exact' for exact answers");
+  }
+  if (options.family.value_or(Family::kExact) != Family::kExact && layout->candidate->sketches.empty()) {
+    const auto miss = std::ranges::find(query.rejected, *options.family, &Candidate::family);
+    warnings.push_back(fmt::format("answers are exact, and not from {}: {}", name_of(*options.family),
+                                   miss != query.rejected.end()
+                                       ? miss->rejection->detail
+                                       : "its window is longer than storage.sample_retention"));
+  }
+  if (layout->unserved > 0) {
+    warnings.emplace_back(
+        "it needs older samples than storage.sample_retention allows, so its past comes from upstream");
+  }
+  return warnings;
+}
+
+void add_choice(const Workload& workload, const BoundQuery& query, const Terms& terms,
+                const QueryLayout& layout, ExplainedQuery& explained) {
+  explained.params = summary_of(*layout.candidate).params;
+  explained.split = layout.candidate->split;
+  explained.cost = layout.cost;
+  explained.latency_ns = layout.latency_ns;
+  for (const Candidate& candidate : query.legal) {
+    if (&candidate == layout.candidate) continue;
+    const QueryLayout other = choose_tables(workload, query, candidate, terms);
+    ExplainedCandidate& alternative = explained.alternatives.emplace_back(summary_of(candidate));
+    alternative.cost = other.cost;
+    alternative.is_local = other.unserved == 0;
+  }
+}
+
+/// The position in `part` of element `index` of `whole`, which is copied there when first asked for.
+template <typename T>
+std::size_t carry(std::size_t index, const std::vector<T>& whole, std::vector<T>& part,
+                  std::map<std::size_t, std::size_t>& carried) {
+  const auto [position, is_new] = carried.try_emplace(index, part.size());
+  if (is_new) part.push_back(whole[index]);
+  return position->second;
+}
+
+}  // namespace
+
+Explanation explain(const Workload& workload, const Draft& draft) {
+  const UnitCosts& units = workload.options.units;
+  Explanation explanation{.predicted_bytes = draft.bytes,
+                          .assumed_bytes = draft.bytes - draft.known_bytes,
+                          .limit_bytes = static_cast<double>(workload.settings.storage.memory_limit_bytes)};
+  std::vector<std::size_t> metric_positions(workload.metrics.size());
+  for (const DraftMetric& metric : draft.metrics) {
+    const MetricFacts& facts = workload.metrics[metric.facts];
+    metric_positions[metric.facts] = explanation.metrics.size();
+    explanation.metrics.push_back(
+        {metric.plan, facts.series, facts.interval, metric.bytes,
+         facts.series.count * ratio(kSecond, facts.interval) * units.ingest_sample_ns});
+  }
+  for (std::size_t index = 0; index < workload.queries.size(); ++index) {
+    const BoundQuery& query = workload.queries[index];
+    ExplainedQuery explained{.expr = query.planned.text,
+                             .origin = query.planned.origin,
+                             .target = query.planned.target,
+                             .profile = query.profile,
+                             .warnings = warnings_of(query, draft.layouts[index])};
+    if (query.planned.why_forwarded) explained.why_forwarded = query.planned.why_forwarded->message;
+    for (const Candidate& candidate : query.rejected) explained.rejected.push_back(summary_of(candidate));
+    if (const std::optional<QueryLayout>& layout = draft.layouts[index]) {
+      explained.nodes = nodes_of(query, *layout, metric_positions);
+      add_choice(workload, query, draft.terms, *layout, explained);
+    }
+    explanation.queries.push_back(std::move(explained));
+  }
+  for (const DraftTable& table : draft.tables) {
+    for (const auto& [query, node] : table.readers) {
+      explanation.queries[query].nodes[node].form = "table";
+      explanation.queries[query].nodes[node].table = explanation.tables.size();
+    }
+    explanation.tables.push_back(
+        {table.plan, table.rows, table_bytes(units, table), table.readers.size(), table.note});
+  }
+  return explanation;
+}
+
+Explanation focused_on(const Explanation& explanation, std::size_t query) {
+  Explanation focused{.queries = {explanation.queries[query]},
+                      .predicted_bytes = explanation.predicted_bytes,
+                      .assumed_bytes = explanation.assumed_bytes,
+                      .limit_bytes = explanation.limit_bytes};
+  std::map<std::size_t, std::size_t> tables;
+  std::map<std::size_t, std::size_t> metrics;
+  for (ExplainedNode& node : focused.queries.front().nodes) {
+    if (node.table) node.table = carry(*node.table, explanation.tables, focused.tables, tables);
+    for (std::size_t& metric : node.metrics)
+      metric = carry(metric, explanation.metrics, focused.metrics, metrics);
+  }
+  return focused;
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "optimizer/layout.h"
+
+namespace sketchcar {
+
+struct ExplainedNode {
+  std::string operation;  ///< Its whole text for a leaf, and otherwise just its own operator.
+  std::vector<std::size_t> operands;
+  Cardinality rows;
+  std::string_view form;             ///< "table", "panes", "samples" or "computed".
+  std::optional<std::size_t> table;  ///< In Explanation::tables.
+  std::vector<std::size_t> metrics;  ///< In Explanation::metrics.
+  ValueGuarantee guarantee;
+  std::optional<SketchChoice> sketch;
+};
+
+/// A candidate that was not chosen: illegal if it has a rejection, and otherwise costed.
+struct ExplainedCandidate {
+  Family family = Family::kExact;
+  SketchParams params;
+  std::string split;
+  std::optional<Rejection> rejection;
+  Cost cost;
+  bool is_local = true;
+};
+
+struct ExplainedQuery {
+  std::string expr;
+  std::string origin;
+  AccuracyTarget target;
+  std::optional<std::string> why_forwarded;
+  SketchParams params;  ///< Of the outermost approximate node.
+  std::string split;
+  ResultProfile profile;
+  std::vector<ExplainedNode> nodes;  ///< Operands come before their users.
+  Cost cost;
+  double latency_ns = 0;
+  std::vector<ExplainedCandidate> rejected;
+  std::vector<ExplainedCandidate> alternatives;
+  std::vector<std::string> warnings;
+};
+
+struct ExplainedMetric {
+  MetricPlan plan;
+  Cardinality series;
+  Millis interval = 0;
+  double bytes = 0;
+  double ingest_ns = 0;  ///< Each second.
+};
+
+struct ExplainedTable {
+  TablePlan plan;
+  Cardinality rows;
+  double bytes = 0;
+  std::size_t readers = 0;
+  std::string note;
+};
+
+struct Explanation {
+  std::vector<ExplainedQuery> queries;
+  std::vector<ExplainedMetric> metrics;
+  std::vector<ExplainedTable> tables;
+  double predicted_bytes = 0;  ///< Of the whole plan.
+  double assumed_bytes = 0;    ///< The part of that for which there is no profile.
+  double limit_bytes = 0;
+};
+
+Explanation explain(const Workload& workload, const Draft& draft);
+
+/// With just one query, and the state that it reads.
+Explanation focused_on(const Explanation& explanation, std::size_t query);
+
+// Phrases that the renderings share.
+
+/// The parameters that the family uses, by name.
+std::vector<std::pair<std::string_view, double>> parameters_of(const SketchParams& params);
+std::string describe(const SketchParams& params);
+std::string describe(const ValueGuarantee& guarantee);
+std::string describe(const ExplainedMetric& metric);
+std::string describe(const ExplainedTable& table);
+std::string describe_bytes(double bytes);
+
+}  // namespace sketchcar

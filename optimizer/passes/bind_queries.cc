@@ -1,0 +1,223 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "optimizer/costs/cost_model.h"
+#include "optimizer/passes/passes.h"
+#include "precompute/tables/table_view.h"
+#include "promql/eval/evaluator.h"
+#include "promql/parser/parser.h"
+#include "promql/parser/printer.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr double kAssumedSeries = 1000;
+constexpr Millis kAssumedInterval = 15 * kSecond;
+constexpr double kAssumedGroupSize = 10;
+constexpr double kAssumedBuckets = 10;
+/// An alert's condition usually passes nothing when it is profiled.
+constexpr double kFewestPassing = 10;
+
+const Selector* selector_of(const Expr& expr) {
+  if (const auto* vector = expr.as<VectorSelector>()) return &vector->selector;
+  const auto* range = expr.as<RangeSelector>();
+  return range != nullptr ? &range->selector : nullptr;
+}
+
+bool is_read_by(const Expr& operand, const Expr& user) {
+  const auto* call = user.as<Call>();
+  return operand.as<RangeSelector>() != nullptr ||
+         (operand.as<VectorSelector>() != nullptr && call != nullptr && call->function == "timestamp");
+}
+
+bool depends_on_request(const Expr& expr) {
+  if (const auto* call = expr.as<Call>()) return call->function.starts_with("sort");
+  const auto* aggregate = expr.as<Aggregate>();
+  return aggregate != nullptr && aggregate->op == AggregateOp::kCountValues;
+}
+
+bool is_filter(const Binary& binary) { return is_comparison(binary.op) && !binary.returns_bool; }
+
+Status check_plannable(const Expr& expr, Millis step, const Dialect& dialect) {
+  RETURN_IF_ERROR(check_supported(expr, dialect));
+  for (const Leaf& leaf : leaves_of(expr, step, dialect)) {
+    if (leaf.selector->metric_names()) continue;
+    return make_error(ErrorCode::kUnsupported, "{} does not name its metrics", to_promql(*leaf.selector));
+  }
+  return {};
+}
+
+class Binder {
+ public:
+  explicit Binder(Workload& workload) : workload_(workload) {}
+
+  void bind(BoundQuery& query) {
+    query_ = &query;
+    add(query.planned.expr, {query.settings->options.step, workload_.settings.storage.retention, false});
+    query.worth = upstream_samples_per_second(workload_, query);
+  }
+
+  void recall(const Plan& previous) {
+    for (const MetricPlan& plan : previous.metrics) {
+      const auto found = positions_.find(plan.name);
+      if (found != positions_.end()) workload_.metrics[found->second].previous = &plan;
+    }
+  }
+
+ private:
+  struct Scope {
+    Millis step;
+    Millis history;
+    bool is_anchored;
+  };
+
+  std::size_t add(const ExprPtr& expr, Scope scope) {
+    QueryNode node{.expr = expr, .step = scope.step, .history = scope.history};
+    if (const auto* subquery = expr->as<Subquery>()) {
+      scope = {step_of(*subquery, workload_.dialect),
+               scope.history + subquery->range + std::max<Millis>(0, subquery->shift.offset),
+               scope.is_anchored || subquery->shift.anchor != TimeShift::Anchor::kNone};
+    }
+    node.is_reproducible = !scope.is_anchored && !depends_on_request(*expr);
+    const Selector* selector = selector_of(*expr);
+    for (const ExprPtr& operand : children(*expr)) {
+      if (is_read_by(*operand, *expr)) {
+        selector = selector_of(*operand);
+      } else {
+        node.operands.push_back(add(operand, scope));
+      }
+    }
+    if (selector != nullptr) add_leaf(node, *selector);
+    inherit(node);
+    node.rows = rows_of(node);
+    if (node.can_be_table()) node.previous_tables = workload_.previous_tables_for(*expr, node.step);
+    query_->nodes.push_back(std::move(node));
+    return query_->nodes.size() - 1;
+  }
+
+  void add_leaf(QueryNode& node, const Selector& selector) {
+    for (const Leaf& leaf : leaves_of(*node.expr, node.step, workload_.dialect)) {
+      if (leaf.selector == &selector) node.leaf = leaf;
+    }
+    for (const std::string& name : selector.metric_names().value_or(std::vector<std::string>())) {
+      node.metrics.push_back(position_of(name));
+      Millis& history = workload_.metrics[node.metrics.back()].history;
+      history = std::max(history, node.history + std::max<Millis>(0, node.leaf->farthest));
+    }
+    node.reads_series = true;
+    node.is_reproducible &=
+        !node.leaf->is_anchored && node.leaf->function != nullptr && node.metrics.size() == 1;
+  }
+
+  void inherit(QueryNode& node) {
+    for (const std::size_t index : node.operands) {
+      QueryNode& operand = query_->nodes[index];
+      operand.parent = query_->nodes.size();
+      node.reads_series |= operand.reads_series;
+      node.is_reproducible &= operand.is_reproducible;
+      node.is_aggregated |= operand.is_aggregated;
+    }
+    if (node.expr->as<Aggregate>() == nullptr) return;
+    node.is_first_aggregation = !node.is_aggregated;
+    node.is_aggregated = true;
+  }
+
+  std::size_t position_of(const std::string& name) {
+    const auto [found, is_new] = positions_.try_emplace(name, workload_.metrics.size());
+    if (!is_new) return found->second;
+    const MetricProfile profile = workload_.profiles.metric(name);
+    const Millis interval = profile.scrape_interval.value_or(0);
+    workload_.metrics.push_back(
+        {.name = name,
+         .series = {std::max(1.0, profile.series.value_or(kAssumedSeries)), profile.series.has_value()},
+         .interval = interval > 0 ? interval : kAssumedInterval,
+         .sample_bytes = profile.bytes_per_sample.value_or(workload_.options.units.sample_bytes)});
+    return found->second;
+  }
+
+  Cardinality rows_of(const QueryNode& node) {
+    if (node.expr->type == ValueType::kScalar || !node.reads_series) return {};
+    Cardinality rows{.count = node.leaf ? 0.0 : 1.0};
+    for (const std::size_t metric : node.metrics) {
+      rows.count += workload_.metrics[metric].series.count;
+      rows.is_known &= workload_.metrics[metric].series.is_known;
+    }
+    for (const std::size_t operand : node.operands) {
+      rows.count = std::max(rows.count, query_->nodes[operand].rows.count);
+      rows.is_known &= query_->nodes[operand].rows.is_known;
+    }
+    if (const auto* aggregate = node.expr->as<Aggregate>()) return groups_of(node, *aggregate, rows);
+    if (const auto* binary = node.expr->as<Binary>();
+        binary != nullptr && is_filter(*binary) && node.is_reproducible) {
+      const std::optional<double> passing = workload_.profiles.size(node.expr).groups;
+      if (passing) return {std::min(rows.count, std::max(*passing, kFewestPassing)), rows.is_known};
+    }
+    if (const auto* call = node.expr->as<Call>()) {
+      if (call->function.starts_with("absent")) return {};
+      if (call->function == "histogram_quantile") rows.count = std::ceil(rows.count / kAssumedBuckets);
+    }
+    return rows;
+  }
+
+  Cardinality groups_of(const QueryNode& node, const Aggregate& aggregate, Cardinality input) {
+    const bool selects = aggregate.op == AggregateOp::kTopk || aggregate.op == AggregateOp::kBottomk;
+    const bool has_groups = aggregate.grouping.without || !aggregate.grouping.labels.empty();
+    const auto* k = selects ? aggregate.parameter->as<NumberLiteral>() : nullptr;
+    if (!has_groups && k != nullptr && k->value >= 1) return {std::min(input.count, k->value)};
+    if (!has_groups && !selects) return {};
+    if (!node.is_reproducible) return {input.count, false};
+    const std::optional<double> measured = workload_.profiles.size(node.expr).groups;
+    const std::optional<double> hinted =
+        node.is_first_aggregation ? query_->settings->hints.groups : std::nullopt;
+    if (hinted && measured.value_or(0) == 0) return {std::max(1.0, *hinted)};
+    if (measured) return {std::max(1.0, *measured)};
+    return {std::ceil(input.count / kAssumedGroupSize), false};
+  }
+
+  Workload& workload_;
+  BoundQuery* query_ = nullptr;
+  std::unordered_map<std::string, std::size_t> positions_;
+};
+
+}  // namespace
+
+std::vector<const TablePlan*> Workload::previous_tables_for(const Expr& expr, Millis step) const {
+  std::vector<const TablePlan*> tables;
+  const auto found = previous_tables.empty() ? previous_tables.end() : previous_tables.find(table_key(expr));
+  if (found == previous_tables.end()) return tables;
+  for (const TablePlan* table : found->second) {
+    if (step % table->step == 0 && view_of(*table, expr)) tables.push_back(table);
+  }
+  return tables;
+}
+
+void bind_queries(Workload& workload, const Plan* previous) {
+  std::set<std::string_view> shed;
+  if (previous != nullptr) {
+    for (const TablePlan& table : previous->tables)
+      workload.previous_tables[table_key(*table.expr)].push_back(&table);
+    for (const PlannedQuery& query : previous->queries) {
+      if (query.why_forwarded) shed.insert(query.text);
+    }
+  }
+  Binder binder(workload);
+  for (const QuerySettings& settings : workload.settings.queries) {
+    BoundQuery& query = workload.queries.emplace_back();
+    query.settings = &settings;
+    query.planned = {.text = settings.expr, .origin = settings.origin, .target = settings.options.target};
+    query.was_shed = shed.contains(settings.expr);
+    const Result<ExprPtr> expr = parse_query(settings.expr, workload.dialect.version);
+    if (expr.ok()) query.planned.expr = *expr;
+    const Status status =
+        expr.ok() ? check_plannable(**expr, settings.options.step, workload.dialect) : Status(expr.error());
+    if (status.ok()) {
+      binder.bind(query);
+    } else {
+      query.planned.why_forwarded = status.error();
+    }
+  }
+  if (previous != nullptr) binder.recall(*previous);
+}
+
+}  // namespace sketchcar

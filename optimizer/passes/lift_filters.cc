@@ -1,0 +1,64 @@
+#include <algorithm>
+
+#include "optimizer/costs/sizes.h"
+#include "optimizer/passes/passes.h"
+#include "precompute/query_shape.h"
+#include "precompute/tables/table_view.h"
+#include "promql/parser/printer.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr double kMostRows = 1000;
+constexpr double kMostMemoryShare = 0.02;
+/// A table that was lifted stays so until it is this many times too large.
+constexpr double kSlack = 2;
+
+/// `expr` over every series of its metric, grouped also by the labels that it filtered on; or null.
+ExprPtr lifted(const Expr& expr) {
+  const auto* aggregate = expr.as<Aggregate>();
+  const Selector* selector = aggregate != nullptr ? filterable_selector(*aggregate->inner) : nullptr;
+  if (selector == nullptr) return nullptr;
+  Selector unfiltered = without_filters(*selector);
+  if (unfiltered.matchers.size() == selector->matchers.size()) return nullptr;
+  Aggregate wider = *aggregate;
+  wider.inner = with_selector(*aggregate->inner, std::move(unfiltered));
+  std::set<std::string> labels(wider.grouping.labels.begin(), wider.grouping.labels.end());
+  for (const Matcher& matcher : selector->matchers) {
+    if (matcher.name() == kNameLabel) continue;
+    if (wider.grouping.without) {
+      labels.erase(matcher.name());
+    } else {
+      labels.insert(matcher.name());
+    }
+  }
+  wider.grouping.labels.assign(labels.begin(), labels.end());
+  return make_expr(std::move(wider));
+}
+
+}  // namespace
+
+void lift_filters(const Workload& workload, DraftTable& table) {
+  if (table.plan.sketch.family != Family::kExact) return;
+  DraftTable wider = table;
+  wider.plan.expr = lifted(*table.plan.expr);
+  if (wider.plan.expr == nullptr || !view_of(wider.plan, *table.plan.expr)) return;
+
+  const bool was_lifted = !workload.previous_tables_for(*wider.plan.expr, table.plan.step).empty();
+  const bool could_rebuild = workload.settings.upstream.has_value();
+  if (!was_lifted && !could_rebuild &&
+      !workload.previous_tables_for(*table.plan.expr, table.plan.step).empty())
+    return;
+  const std::optional<double> groups = workload.profiles.size(wider.plan.expr).groups;
+  if (!groups && !was_lifted) return;
+  wider.rows = {std::max(1.0, groups.value_or(table.rows.count)), groups.has_value()};
+  const double slack = was_lifted ? kSlack : 1;
+  const double most_bytes =
+      kMostMemoryShare * static_cast<double>(workload.settings.storage.memory_limit_bytes);
+  if (wider.rows.count > slack * kMostRows || table_bytes(workload.options.units, wider) > slack * most_bytes)
+    return;
+  wider.note = "lift_filters: grouped by the filters' labels, to serve their other values";
+  table = std::move(wider);
+}
+
+}  // namespace sketchcar
