@@ -13,6 +13,7 @@ constexpr Millis kDefaultRetention = 6 * kHour;
 constexpr Millis kShortestRetention = 15 * kMinute;
 /// Retention is lengthened while this share of the budget holds it, but kept while the whole does.
 constexpr double kComfortableShare = 0.7;
+constexpr double kSmallShare = 0.01;
 
 /// A guess at a metric's size never shortens or lengthens anything.
 double known_bytes(const Workload& workload, std::size_t index, Millis retention) {
@@ -42,8 +43,9 @@ void lengthen(const Workload& workload, double budget_bytes, double spent, std::
     const Millis whole = std::min(cap, metric.history);
     const bool was_whole = metric.previous != nullptr &&
                            metric.previous->sample_retention >= std::min(cap, metric.previous->history);
-    if (!metric.series.is_known || spent + extra(i) > budget_bytes * (was_whole ? 1 : kComfortableShare))
-      continue;
+    const bool is_small = extra(i) <= kSmallShare * budget_bytes;
+    const double room = budget_bytes * (was_whole || is_small ? 1 : kComfortableShare);
+    if (!metric.series.is_known || spent + extra(i) > room) continue;
     spent += extra(i);
     retention[i] = whole;
   }
