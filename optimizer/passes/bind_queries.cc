@@ -102,8 +102,10 @@ class Binder {
     }
     for (const std::string& name : selector.metric_names().value_or(std::vector<std::string>())) {
       node.metrics.push_back(position_of(name));
-      Millis& history = workload_.metrics[node.metrics.back()].history;
-      history = std::max(history, node.history + std::max<Millis>(0, node.leaf->farthest));
+      MetricFacts& metric = workload_.metrics[node.metrics.back()];
+      if (!metric.series.is_known)
+        metric.series.count = std::max(metric.series.count, query_->settings->hints.groups.value_or(0));
+      metric.history = std::max(metric.history, node.history + std::max<Millis>(0, node.leaf->farthest));
     }
     node.reads_series = true;
     node.is_reproducible &=

@@ -119,7 +119,14 @@ void shed_queries(Workload& workload, const Draft& draft) {
     const std::size_t middle = (kept + too_many) / 2;
     (fits(workload, only(workload, draft, std::span(order).first(middle))) ? kept : too_many) = middle;
   }
+  // One that is too large must not keep out the smaller ones behind it.
+  double room =
+      kUsableShare * limit_of(workload) - only(workload, draft, std::span(order).first(kept)).known_bytes;
   for (const std::size_t query : std::span(order).subspan(kept)) {
+    if (query != order[kept] && burdens[query].alone <= room) {
+      room -= burdens[query].alone;
+      continue;
+    }
     workload.queries[query].planned.why_forwarded = make_error(
         ErrorCode::kTooLarge, "it needs about {:.1f} MiB, for which storage.memory_limit has no room",
         burdens[query].alone / kMebibyte);

@@ -217,6 +217,15 @@ TEST_F(Planner, WhatDoesNotFitGoesUpstreamLeastValuableFirst) {
   EXPECT_EQ(run().plan.metrics.size(), 3);
 }
 
+TEST_F(Planner, AQueryThatDoesNotFitKeepsOutNoSmallerOne) {
+  profiles.metrics = {{"a", {50'000}}, {"b", {50'000}}, {"c", {100}}};
+  add("sum(a)").runs_per_minute = 3;
+  add("sum(b)");
+  add("sum(c)").runs_per_minute = 0.1;
+  settings.storage.memory_limit_bytes = 100 * kMebibyte;
+  EXPECT_THAT(tables_of(run().plan), ElementsAre("sum(a)", "sum(c)"));
+}
+
 TEST_F(Planner, ReplanningKeepsWhatIsStillLegal) {
   add("sum by (a) (x)").options.family = Family::kCountMin;
   add("max(max_over_time(y[5h]))");
