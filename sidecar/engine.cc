@@ -1,26 +1,12 @@
 #include "sidecar/engine.h"
 
-#include "optimizer/planner.h"
 #include "sidecar/log.h"
 #include "sidecar/storage/storage.h"
 
 namespace sketchcar {
 namespace {
 
-void log_plan(const Plan& plan) {
-  std::size_t local = 0;
-  for (const PlannedQuery& query : plan.queries) {
-    if (query.why_forwarded) {
-      log_warning("{}: not answered locally: {}: {}", query.origin, query.text, query.why_forwarded->message);
-    } else {
-      ++local;
-    }
-  }
-  log_info("planned {} of {} queries, over {} metrics", local, plan.queries.size(), plan.metrics.size());
-}
-
 void log_changes(const Regime* before, const Regime& after) {
-  if (before == nullptr || before->dialect != after.dialect) log_plan(after.plan);
   for (const auto& [metric, reason] : after.unfaithful_metrics) {
     if (before == nullptr || !before->unfaithful_metrics.contains(metric)) {
       log_warning("{} is not answered locally: {}", metric, reason);
@@ -60,30 +46,24 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
   if (folder != nullptr)
     storage_ =
         std::make_unique<Storage>(settings.storage, *folder, store_, upstream != nullptr, std::move(clock));
-  const Dialect dialect = configured_dialect(settings);
-  if (upstream == nullptr) {
-    Regime regime{dialect, make_plan(settings, dialect)};
-    if (settings.ingest.external_labels) regime.external_labels = *settings.ingest.external_labels;
-    if (storage_) {
-      recovery_ = std::thread(&Engine::adopt, this, std::move(regime), State::kKeep);
-    } else {
-      adopt(std::move(regime), State::kKeep);
-    }
-    return;
-  }
-  upstream_status_ = make_error(ErrorCode::kUnavailable, "upstream {} has not answered yet", upstream->url());
-  // A snapshot loads only into an empty store.
-  if (settings.prometheus_version && settings.ingest.external_labels &&
-      !(storage_ && storage_->has_snapshot())) {
-    store_.replan(make_plan(settings, dialect), dialect);
-    receiver_.set_external_labels(*settings.ingest.external_labels);
-    takes_writes_ = true;
+  if (upstream != nullptr) {
+    upstream_status_ =
+        make_error(ErrorCode::kUnavailable, "upstream {} has not answered yet", upstream->url());
   }
 }
 
-Engine::~Engine() {
-  is_stopping_ = true;
-  if (recovery_.joinable()) recovery_.join();
+Engine::~Engine() = default;
+
+bool Engine::can_write_early() const {
+  // A snapshot loads only into an empty store.
+  return upstream_ != nullptr && settings_.prometheus_version && settings_.ingest.external_labels &&
+         !(storage_ && storage_->has_snapshot());
+}
+
+void Engine::write_early(const Plan& plan) {
+  store_.replan(plan, configured_dialect(settings_));
+  receiver_.set_external_labels(settings_.ingest.external_labels.value());
+  takes_writes_ = true;
 }
 
 HttpResponse Engine::write(const HttpRequest& request) {
@@ -103,14 +83,14 @@ Error Engine::why_no_regime() const {
                                        (status.ok() ? "" : ": " + status.error().message)};
 }
 
-void Engine::adopt(Regime regime, State state) {
+Status Engine::adopt(Regime regime, State state) {
   auto next = std::make_shared<const Regime>(std::move(regime));
   const std::shared_ptr<const Regime> previous = this->regime();
   log_changes(previous.get(), *next);
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
     if (const Status status = restart_feeds(*next, state); !status.ok()) {
       if (!is_stopping_) log_error("saved state is not loaded: {}", status.error().message);
-      return;
+      return status;
     }
   } else {
     store_.set_unfaithful_metrics(next->unfaithful_metrics);
@@ -118,6 +98,20 @@ void Engine::adopt(Regime regime, State state) {
   }
   const std::lock_guard lock(mutex_);
   regime_ = std::move(next);
+  start_backfill_if_free();
+  return {};
+}
+
+void Engine::release_backfill() {
+  const std::lock_guard lock(mutex_);
+  may_backfill_ = true;
+  start_backfill_if_free();
+}
+
+void Engine::start_backfill_if_free() {
+  if (upstream_ == nullptr || !may_backfill_ || !regime_ || backfiller_) return;
+  backfiller_ =
+      std::make_unique<Backfiller>(store_, *upstream_, settings_.backfill, regime_->external_labels);
 }
 
 // Nothing that was labelled the old way may reach the store afterwards, so both feeds stop meanwhile.
@@ -147,9 +141,6 @@ Status Engine::restart_feeds(const Regime& regime, State state) {
   }
 
   takes_writes_ = true;
-  if (upstream_ == nullptr) return {};
-  const std::lock_guard lock(mutex_);
-  backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, settings_.backfill, regime.external_labels);
   return {};
 }
 

@@ -7,7 +7,6 @@
 #include <optional>
 #include <shared_mutex>
 #include <string>
-#include <thread>
 
 #include "config/settings.h"
 #include "precompute/store.h"
@@ -38,7 +37,7 @@ class Engine {
  public:
   enum class State { kKeep, kDiscard };
 
-  /// With no `upstream`, the settings decide the regime. With one, there is none until adopt() is called.
+  /// There is no regime until adopt() is called. `upstream` may be null.
   /// With a `folder`, state is saved there, and the first regime begins only once that has been loaded.
   /// The references and pointers must outlive this.
   Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock,
@@ -49,8 +48,17 @@ class Engine {
   /// unknown.
   HttpResponse write(const HttpRequest& request);
 
-  /// From one thread at a time.
-  void adopt(Regime regime, State state);
+  /// Whether the settings say all that writes need, so that they need not wait for upstream to.
+  bool can_write_early() const;
+  /// Keeps samples under `plan` until there is a regime. Requires can_write_early().
+  void write_early(const Plan& plan);
+
+  /// From one thread at a time. Fails if saved state cannot be loaded, or abort() cut that short.
+  Status adopt(Regime regime, State state);
+  /// Backfill waits for this, so that it does not fetch history for a plan that is about to change.
+  void release_backfill();
+  /// Ends a replay of the write-ahead log, for stopping.
+  void abort() { is_stopping_ = true; }
   /// Null while upstream has not said what queries mean, and while saved state loads.
   std::shared_ptr<const Regime> regime() const;
   /// Which of those it is.
@@ -67,6 +75,7 @@ class Engine {
 
  private:
   Status restart_feeds(const Regime& regime, State state);
+  void start_backfill_if_free();  // Requires `mutex_`.
   std::optional<int> replay(const HttpRequest& request, Millis received_at);
 
   const Settings& settings_;
@@ -76,7 +85,6 @@ class Engine {
   Store store_;
   WriteReceiver receiver_;
   std::unique_ptr<Storage> storage_;  // Null with no folder.
-  std::thread recovery_;              // With no upstream, adopts the first regime.
 
   std::atomic<bool> takes_writes_ = false;
   std::shared_mutex writes_;  // Shared by each write, so that a change of labels can wait them out.
@@ -84,6 +92,7 @@ class Engine {
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const Regime> regime_;
   Status upstream_status_;
+  bool may_backfill_ = false;
   std::unique_ptr<Backfiller> backfiller_;
 };
 

@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "sidecar/cli/check.h"
+#include "sidecar/cli/plan.h"
 #include "sidecar/cli/serve.h"
 #include "sidecar/version.h"
 
@@ -31,6 +32,16 @@ int run(int argc, char** argv) {
   serve_command->add_option("--listen", flags.listen, "Where to listen; 127.0.0.1:9095 by default")
       ->type_name("ADDRESS");
 
+  PlanFlags plan_flags;
+  CLI::App* plan_command =
+      app.add_subcommand("plan", "Profile the queries, and print their plan with its reasons");
+  plan_command->add_option("--config", plan_flags.config, "The settings, in YAML")
+      ->required()
+      ->type_name("FILE");
+  plan_command->add_option("--upstream", plan_flags.upstream, "The Prometheus to profile")->type_name("URL");
+  plan_command->add_option("--format", plan_flags.format, "text (the default), json or dot")
+      ->type_name("FORMAT");
+
   std::string file;
   CLI::App* check_command = app.add_subcommand("check", "Validate settings, and say which queries are local");
   check_command->add_option("FILE", file, "The settings, in YAML")->required()->type_name("");
@@ -44,7 +55,10 @@ int run(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kUsageError;
   }
-  const Status status = serve_command->parsed() ? serve(flags) : check(file);
+  Status status;
+  if (serve_command->parsed()) status = serve(flags);
+  if (plan_command->parsed()) status = print_plan(plan_flags);
+  if (check_command->parsed()) status = check(file);
   return status.ok() ? 0 : fail(status.error().message.c_str());
 }
 

@@ -46,6 +46,10 @@ void add_store(Registry& registry, const Readings& readings) {
                                     {"tables", store.table_bytes}}) {
     memory.Add({{"form", form}}).Set(static_cast<double>(bytes));
   }
+  if (readings.predicted_bytes) {
+    add_gauge(registry, "memory_predicted_bytes",
+              "The memory that the plan is expected to take once it is full.", *readings.predicted_bytes);
+  }
   if (store.watermark) {
     add_gauge(registry, "watermark_timestamp_seconds", "How far the stream or backfill has come.",
               seconds(*store.watermark));

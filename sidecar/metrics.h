@@ -24,6 +24,7 @@ struct Readings {
   std::optional<BackfillProgress> backfill;
   std::optional<bool> upstream_is_up;
   StorageStatus storage;
+  std::optional<std::size_t> predicted_bytes;
 };
 
 /// Sketchcar's own metrics. Safe on any thread.

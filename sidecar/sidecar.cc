@@ -8,6 +8,7 @@
 #include "sidecar/api/api.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
+#include "sidecar/planning/sources.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
 #include "sidecar/upstream/count_check.h"
@@ -40,16 +41,19 @@ struct Sidecar::Parts {
         folder(std::move(locked)),
         client(client_for(url, settings.upstream.value_or(UpstreamSettings{}).timeout)),
         watch_client(client_for(url, kWatchTimeout)),
+        profile_client(client_for(url, profiling_patience(settings.profiling))),
         queue(queue_for(client.get(), settings.upstream)),
         engine(settings, client.get(), metrics, clock, &folder),
+        planning(settings, engine, {watch_client.get(), profile_client.get()}, &folder, clock),
         proxy(queue.get(), std::to_string(std::random_device()())),
-        api(settings, engine, proxy, metrics, clock),
+        api(settings, engine, planning, proxy, metrics, clock),
         maintenance([this] { return engine.store().maintain() ? 0 : kMaintenanceInterval; }),
+        planner([this] { return planning.step(); }),
         server(std::move(bound)) {}
 
   void watch_upstream(const Clock& clock) {
     const std::future<void> polled = first_poll.get_future();
-    watcher.emplace(settings, server->port(), *watch_client, engine, clock);
+    watcher.emplace(settings, server->port(), *watch_client, engine, planning, clock);
     watching.emplace([this, is_first = true]() mutable {
       const Millis pause = watcher->poll();
       if (std::exchange(is_first, false)) first_poll.set_value();
@@ -63,13 +67,16 @@ struct Sidecar::Parts {
   const Settings settings;
   const DataFolder folder;
   Metrics metrics;
-  std::unique_ptr<PooledClient> client;        // Null with no upstream, like the next two.
+  std::unique_ptr<PooledClient> client;        // Null with no upstream, like the next three.
   std::unique_ptr<PooledClient> watch_client;  // Gives up sooner than a query may.
-  std::unique_ptr<QueryQueue> queue;           // Before `client`, for what users ask.
+  std::unique_ptr<PooledClient> profile_client;
+  std::unique_ptr<QueryQueue> queue;  // Before `client`, for what users ask.
   Engine engine;
+  Planning planning;
   Proxy proxy;
   Api api;
   Ticker maintenance;
+  Ticker planner;
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;
   std::optional<Ticker> watching;
@@ -96,8 +103,15 @@ Sidecar::Sidecar(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 // The parts wait for their threads, so whatever those are waiting for is ended first.
 Sidecar::~Sidecar() {
   parts_->api.abort();
+  parts_->engine.abort();
+  parts_->planning.abort();
   if (parts_->client) parts_->client->abort();
   if (parts_->watch_client) parts_->watch_client->abort();
+  if (parts_->profile_client) parts_->profile_client->abort();
+}
+
+void Sidecar::configure(const Settings& settings) {
+  parts_->planning.configure(settings.defaults, settings.queries);
 }
 
 int Sidecar::port() const { return parts_->server->port(); }

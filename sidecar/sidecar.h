@@ -14,6 +14,8 @@ class Sidecar {
   static Result<std::unique_ptr<Sidecar>> start(Settings settings, const Clock& clock);
   ~Sidecar();
 
+  /// Takes the queries and their defaults from `settings`, and nothing else.
+  void configure(const Settings& settings);
   int port() const;
 
  private:

@@ -58,6 +58,11 @@ bool Profiler::has_due(Millis now) const {
                      [now](const auto& entry) { return entry.second.due <= now; });
 }
 
+void Profiler::postpone_all() {
+  for (auto& [key, question] : questions_) question.due = kEndOfTime;
+  drifted_metrics_.clear();
+}
+
 Status Profiler::fetch(std::span<const ProfileSource> sources, Millis now) {
   for (auto& [key, question] : questions_) {
     for (const std::string& name : question.metrics) {

@@ -27,6 +27,8 @@ class Profiler final : public Profiles {
 
   const Statistics& known() const { return known_; }
   bool has_due(Millis now) const;
+  /// From now on, only a question that has never been asked is due.
+  void postpone_all();
 
   /// Measures what is due, at the first of `sources` that can say. Fails with what kept the last of them
   /// from answering some question; the other answers are kept.

@@ -1,5 +1,6 @@
 #include "sidecar/api/api.h"
 
+#include "sidecar/api/explain.h"
 #include "sidecar/log.h"
 
 namespace sketchcar {
@@ -14,9 +15,10 @@ HttpResponse take_write(Engine& engine, Metrics& metrics, const HttpRequest& req
 
 }  // namespace
 
-Api::Api(const Settings& settings, Engine& engine, const Proxy& proxy, Metrics& metrics, const Clock& clock)
+Api::Api(const Settings& settings, Engine& engine, const Planning& planning, const Proxy& proxy,
+         Metrics& metrics, const Clock& clock)
     : queries_(settings.limits, engine, proxy, metrics, clock),
-      status_(settings, engine, proxy.upstream(), metrics, clock) {
+      status_(settings, engine, planning, proxy.upstream(), metrics, clock) {
   using In = const HttpRequest&;
   const auto forward = [&proxy](In request) { return proxy.forward(request); };
   const PrometheusVersion version = configured_dialect(settings).version;
@@ -31,6 +33,8 @@ Api::Api(const Settings& settings, Engine& engine, const Proxy& proxy, Metrics& 
       {"GET, HEAD", "/-/ready", [this](In) { return status_.ready(); }},
       {"GET", "/metrics", [this](In) { return status_.metrics(); }},
       {"GET", "/sketchcar/v1/status", [this](In) { return status_.status(); }},
+      {"GET, POST", "/sketchcar/v1/explain",
+       [&planning, &engine](In in) { return explain(planning, engine, in); }},
 
       {"GET", "/api/v1/status/buildinfo", [&proxy, version](In in) { return proxy.build_info(in, version); }},
       {"GET", "/api/v1/status/*", forward},

@@ -12,7 +12,8 @@ namespace sketchcar {
 class Api {
  public:
   /// The references must outlive this.
-  Api(const Settings& settings, Engine& engine, const Proxy& proxy, Metrics& metrics, const Clock& clock);
+  Api(const Settings& settings, Engine& engine, const Planning& planning, const Proxy& proxy,
+      Metrics& metrics, const Clock& clock);
 
   HttpResponse handle(HttpRequest request) const { return dispatch(routes_, std::move(request)); }
   /// Ends the queries under way.

@@ -24,21 +24,6 @@ Result<T> as_parameter(std::string_view parameter, Result<T> value) {
   return invalid(parameter, value.error().message);
 }
 
-// The body's fields come first, so that they win.
-Result<Form> read_form(const HttpRequest& request) {
-  Form form;
-  std::string_view content_type = request.headers.get("Content-Type");
-  const std::string_view media_type = trim_blanks(take_until(content_type, ';'));
-  if (equals_ignoring_case(media_type, "multipart/form-data")) {
-    return Error{ErrorCode::kUnsupported, "multipart forms are not read; send a URL-encoded one"};
-  }
-  if (request.method == "POST" && equals_ignoring_case(media_type, "application/x-www-form-urlencoded")) {
-    RETURN_IF_ERROR(form.parse(request.body));
-  }
-  RETURN_IF_ERROR(form.parse(query_of(request.target)));
-  return form;
-}
-
 Result<std::size_t> read_limit(std::string_view text) {
   if (text.empty()) return std::size_t{0};
   const std::string_view number = text.substr(text.starts_with('+') ? 1 : 0);
@@ -102,6 +87,20 @@ Result<ExprPtr> read_expr(const Form& form, QueryKind kind, PrometheusVersion ve
 }
 
 }  // namespace
+
+Result<Form> read_form(const HttpRequest& request) {
+  Form form;
+  std::string_view content_type = request.headers.get("Content-Type");
+  const std::string_view media_type = trim_blanks(take_until(content_type, ';'));
+  if (equals_ignoring_case(media_type, "multipart/form-data")) {
+    return Error{ErrorCode::kUnsupported, "multipart forms are not read; send a URL-encoded one"};
+  }
+  if (request.method == "POST" && equals_ignoring_case(media_type, "application/x-www-form-urlencoded")) {
+    RETURN_IF_ERROR(form.parse(request.body));
+  }
+  RETURN_IF_ERROR(form.parse(query_of(request.target)));
+  return form;
+}
 
 Result<QueryParameters> parse_query_parameters(const HttpRequest& request, QueryKind kind,
                                                PrometheusVersion version, Millis now) {

@@ -5,6 +5,7 @@
 #include "promql/model/dialect.h"
 #include "promql/parser/ast.h"
 #include "sidecar/http/message.h"
+#include "sidecar/http/url.h"
 
 namespace sketchcar {
 
@@ -18,6 +19,9 @@ struct QueryParameters {
   std::optional<Millis> lookback;
   std::size_t limit = 0;  ///< The most series to return; 0 for all.
 };
+
+/// The fields of a request. The body's come first, so that they win.
+Result<Form> read_form(const HttpRequest& request);
 
 /// Reads a request as Prometheus `version` does, which ignores the parameters that came after it.
 /// Fails with kBadData in Prometheus's words, or with kUnsupported where only Prometheus can answer.

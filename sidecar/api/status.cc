@@ -65,12 +65,13 @@ Json describe(const Regime& regime) {
           {"external_labels", regime.external_labels}};
 }
 
-Json describe_memory(const StoreStatus& store, std::size_t limit_bytes) {
+Json describe_memory(const StoreStatus& store, const RunningPlan* plan, std::size_t limit_bytes) {
   return {{"index", store.index_bytes},
           {"samples", store.sample_bytes},
           {"panes", store.pane_bytes},
           {"tables", store.table_bytes},
           {"total", store.index_bytes + store.sample_bytes + store.pane_bytes + store.table_bytes},
+          {"predicted", plan != nullptr ? Json(plan->predicted_bytes()) : Json()},
           {"limit", limit_bytes}};
 }
 
@@ -96,17 +97,21 @@ HttpResponse StatusApi::ready() const {
 }
 
 HttpResponse StatusApi::status() const {
+  // Read first: a plan that is adopted after this must not lend its word to the store as it was before.
+  const bool is_planning = planning_.is_pending();
   const std::shared_ptr<const Regime> regime = engine_.regime();
   const StoreStatus store = engine_.store().status();
   const std::optional<BackfillProgress> backfill = engine_.backfill_progress();
   const Json report = {
       {"version", kVersion},
-      {"settled", regime != nullptr && store.is_settled},
+      {"settled", regime != nullptr && !is_planning && store.is_settled},
+      {"planning", is_planning},
       {"watermark", seconds(store.watermark)},
       {"stream_time", seconds(store.stream_time)},
       {"series", store.series},
       {"tables", store.tables},
-      {"memory_bytes", describe_memory(store, settings_.storage.memory_limit_bytes)},
+      {"memory_bytes",
+       describe_memory(store, planning_.running().get(), settings_.storage.memory_limit_bytes)},
       {"upstream", upstream_ != nullptr ? describe_upstream(*upstream_, engine_.upstream_status()) : Json()},
       {"semantics", regime ? describe(*regime) : Json()},
       {"backfill", backfill ? describe(*backfill) : Json()},
@@ -119,6 +124,7 @@ HttpResponse StatusApi::status() const {
 HttpResponse StatusApi::metrics() const {
   Readings readings{clock_(), engine_.store().status(), settings_.storage.memory_limit_bytes,
                     engine_.backfill_progress()};
+  if (const auto plan = planning_.running()) readings.predicted_bytes = plan->predicted_bytes();
   readings.storage = engine_.storage_status();
   if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
   return {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, metrics_.render(readings)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sidecar/engine.h"
+#include "sidecar/planning/planning.h"
 
 namespace sketchcar {
 
@@ -8,10 +9,11 @@ namespace sketchcar {
 class StatusApi {
  public:
   /// `upstream` may be null. It and the references must outlive this.
-  StatusApi(const Settings& settings, const Engine& engine, const HttpClient* upstream,
-            const Metrics& metrics, Clock clock)
+  StatusApi(const Settings& settings, const Engine& engine, const Planning& planning,
+            const HttpClient* upstream, const Metrics& metrics, Clock clock)
       : settings_(settings),
         engine_(engine),
+        planning_(planning),
         upstream_(upstream),
         metrics_(metrics),
         clock_(std::move(clock)) {}
@@ -24,6 +26,7 @@ class StatusApi {
  private:
   const Settings& settings_;
   const Engine& engine_;
+  const Planning& planning_;
   const HttpClient* upstream_;
   const Metrics& metrics_;
   const Clock clock_;

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <tuple>
 
 #include "config/load.h"
 #include "sidecar/log.h"
@@ -18,11 +19,12 @@ Result<T> as_flag(std::string_view flag, Result<T> value) {
   return make_error(value.error().code, "{}: {}", flag, value.error().message);
 }
 
-sigset_t block_stop_signals() {
+sigset_t block_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
 }
@@ -33,6 +35,46 @@ void raise_descriptor_limit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// The keys whose change a running server cannot take up.
+std::string changes_needing_restart(const Settings& started, const Settings& fresh) {
+  const auto fields = [](const IngestSettings& ingest) {
+    const auto& [lateness, tail, silence, labels] = ingest;
+    return std::tie(lateness, tail, silence, labels);
+  };
+  const std::pair<std::string_view, bool> sections[] = {
+      {"listen", started.listen != fresh.listen},
+      {"upstream", started.upstream != fresh.upstream},
+      {"storage", started.storage != fresh.storage},
+      {"ingest", fields(started.ingest) != fields(fresh.ingest)},
+      {"backfill", started.backfill != fresh.backfill},
+      {"profiling", started.profiling != fresh.profiling},
+      {"limits", started.limits != fresh.limits},
+      {"defaults.prometheus_version", started.prometheus_version != fresh.prometheus_version}};
+  std::string changed;
+  for (const auto& [name, differs] : sections) {
+    if (differs) changed.append(changed.empty() ? "" : ", ").append(name);
+  }
+  return changed;
+}
+
+void reload(const ServeFlags& flags, const Settings& started, Sidecar& sidecar) {
+  if (!flags.config) {
+    log_warning("SIGHUP has nothing to reload: there is no --config");
+    return;
+  }
+  const Result<Settings> fresh = settings_for(flags);
+  if (!fresh.ok()) {
+    log_error("not reloaded, and the running plan stays: {}", fresh.error().message);
+    return;
+  }
+  set_log_level(fresh->log_level);
+  sidecar.configure(*fresh);
+  if (const std::string changed = changes_needing_restart(started, *fresh); !changed.empty()) {
+    log_warning("these settings have changed, and need a restart: {}", changed);
+  }
+  log_info("reloaded {}, with {} queries", *flags.config, fresh->queries.size());
 }
 
 }  // namespace
@@ -60,13 +102,14 @@ Status serve(const ServeFlags& flags) {
   }
   raise_descriptor_limit();
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then met like a full disk.
-  const sigset_t signals = block_stop_signals();
+  const sigset_t signals = block_signals();
 
   ASSIGN_OR_RETURN(std::unique_ptr<Sidecar> sidecar, Sidecar::start(settings, system_now));
   log_info("Sketchcar {} is listening on {}:{}", kVersion, settings.listen.host, sidecar->port());
   int signal = 0;
-  sigwait(&signals, &signal);
+  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) reload(flags, settings, *sidecar);
   log_info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+  std::signal(SIGHUP, SIG_IGN);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // A second signal ends the process at once.
   sidecar.reset();
   log_info("stopped");

@@ -17,7 +17,8 @@ struct ServeFlags {
 /// The file's settings, or the defaults, with the other flags on top.
 Result<Settings> settings_for(const ServeFlags& flags);
 
-/// Serves until SIGTERM or SIGINT. Call it before any other thread starts, so that none takes the signal.
+/// Serves until SIGTERM or SIGINT, and reloads the queries on SIGHUP. Call it before any other thread starts,
+/// so that none takes the signal.
 Status serve(const ServeFlags& flags);
 
 }  // namespace sketchcar

@@ -51,6 +51,16 @@ std::vector<RelabelRule> rules_feeding(const std::vector<RemoteWriteEntry>& entr
   return rules;
 }
 
+std::string describe(const std::vector<RelabelRule>& rules) {
+  std::string text;
+  for (const RelabelRule& rule : rules) {
+    text += "(" + rule.action;
+    for (const std::string& label : rule.source_labels) text += " " + label;
+    text += fmt::format(" '{}' '{}' {})", rule.separator, rule.regex, rule.target_label);
+  }
+  return text;
+}
+
 std::map<std::string, std::string> relabeled_metrics(const std::vector<RelabelRule>& rules,
                                                      const std::vector<std::string>& metrics) {
   RE2::Options options(RE2::Quiet);

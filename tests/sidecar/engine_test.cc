@@ -115,6 +115,7 @@ struct Process {
 
   bool settle() {
     watcher.poll();
+    planning.step();
     return maintain_until([this] { return engine.store().status().is_settled; });
   }
 
@@ -142,9 +143,10 @@ struct Process {
   const Settings settings = planning_m();
   Metrics metrics;
   Engine engine{settings, &client, metrics, clock};
+  Planning planning{settings, engine, {&client, &client}, nullptr, clock};
   Proxy proxy{&client, "self"};
-  Api api{settings, engine, proxy, metrics, clock};
-  UpstreamWatcher watcher{settings, 9095, client, engine, clock};
+  Api api{settings, engine, planning, proxy, metrics, clock};
+  UpstreamWatcher watcher{settings, 9095, client, engine, planning, clock};
   CountCheck count_check{settings, client, engine, metrics};
 };
 
@@ -177,6 +179,7 @@ TEST(Backfill, ForwardsWhileItFailsThenResumesAndCountsNothingTwice) {
   Process process;
   process.prometheus()->reads_break_off = true;
   process.watcher.poll();
+  process.planning.step();
   ASSERT_TRUE(process.maintain_until([&] { return process.engine.backfill_progress()->failures > 0; }));
   EXPECT_THAT(process.query().body, HasSubstr("from Prometheus"));
   const std::string status = process.get("/sketchcar/v1/status").body;
@@ -273,6 +276,34 @@ TEST(CountCheck, AStretchWhoseCountDiffersBecomesAHole) {
     EXPECT_THAT(process.get("/metrics").body,
                 HasSubstr(recent_samples == 5 ? R"({result="equal"} 1)" : R"({result="different"} 1)"));
   }
+}
+
+TEST(Planning, WritesStartWithTheFactsAndBackfillWithTheProfiledPlan) {
+  Process process;
+  process.watcher.poll();
+  EXPECT_EQ(process.api.handle({"POST", "/api/v1/write", {}, wire::snappy("")}).status, 204);
+  EXPECT_FALSE(process.engine.backfill_progress());
+  EXPECT_THAT(process.get("/sketchcar/v1/status").body, HasSubstr(R"("planning":true)"));
+
+  process.planning.step();
+  EXPECT_TRUE(process.engine.backfill_progress());
+  EXPECT_THAT(process.get("/sketchcar/v1/status").body, HasSubstr(R"("planning":false)"));
+}
+
+TEST(Planning, LearnedQueriesComeAndGoBesideTheConfiguredOnes) {
+  Process process;
+  ASSERT_TRUE(process.settle());
+  process.prometheus()->owners_of_external_labels = R"(["n"])";
+  process.planning.set_learned({{.expr = "sum(n)"}});
+  EXPECT_TRUE(process.planning.is_pending());
+  process.planning.step();
+  EXPECT_EQ(process.engine.regime()->plan.metrics.size(), 2);
+  EXPECT_TRUE(process.engine.regime()->unfaithful_metrics.contains("n"));
+
+  process.planning.set_learned({});
+  process.planning.step();
+  EXPECT_EQ(process.engine.regime()->plan.metrics.size(), 1);
+  expect_backfilled(process);
 }
 
 TEST(Routes, OnlyTheReadApiReachesPrometheus) {

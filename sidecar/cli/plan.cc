@@ -1,0 +1,54 @@
+#include "sidecar/cli/plan.h"
+
+#include "sidecar/cli/serve.h"
+#include "sidecar/engine.h"
+#include "sidecar/http/pooled_client.h"
+#include "sidecar/planning/formats.h"
+#include "sidecar/planning/sources.h"
+#include "sidecar/upstream/facts.h"
+
+namespace sketchcar {
+namespace {
+
+void warn(std::string_view message) { fmt::print(stderr, "sketchcar: {}\n", message); }
+
+/// `upstream` may be null.
+Optimized profile_and_plan(const Settings& settings, const Dialect& dialect, HttpClient* upstream) {
+  const HttpRequest no_headers;
+  const std::atomic<bool> never = false;
+  const ProfileSources sources(settings, dialect, nullptr, upstream, no_headers, system_now, never);
+  Optimized optimized;
+  const Status measured =
+      Profiler().inform([&](Profiles& profiles) { optimized = optimize(settings, dialect, profiles); },
+                        sources.all(), system_now());
+  if (!measured.ok()) warn("some statistics are not measured: " + measured.error().message);
+  return optimized;
+}
+
+Result<Optimized> plan_for(const Settings& settings) {
+  std::string obstacle = "there is no upstream to profile";
+  if (settings.upstream) {
+    ASSIGN_OR_RETURN(const ServerUrl url, ServerUrl::parse(settings.upstream->url));
+    PooledClient client(url, profiling_patience(settings.profiling));
+    const Result<UpstreamFacts> facts = fetch_facts(client, configured_dialect(settings));
+    if (facts.ok()) return profile_and_plan(settings, facts->dialect, &client);
+    obstacle = facts.error().message;
+  }
+  warn(obstacle + "; planning from hints and defaults");
+  return profile_and_plan(settings, configured_dialect(settings), nullptr);
+}
+
+}  // namespace
+
+Status print_plan(const PlanFlags& flags) {
+  ASSIGN_OR_RETURN(const PlanFormat format, plan_format(flags.format));
+  ASSIGN_OR_RETURN(const Settings settings,
+                   settings_for({.config = flags.config, .upstream = flags.upstream}));
+  ASSIGN_OR_RETURN(const Optimized optimized, plan_for(settings));
+  for (const std::string& warning : optimized.warnings) warn(warning);
+  fmt::print("{}", format.render(*optimized.explanation));
+  if (std::fflush(stdout) != 0) return Error{ErrorCode::kUnavailable, "cannot write to standard output"};
+  return {};
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,189 @@
+#include "sidecar/planning/planning.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sidecar/log.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr Millis kIdlePause = 20;
+constexpr Millis kLookInterval = 2 * kSecond;
+constexpr Millis kRetryPause = 2 * kSecond;
+
+std::vector<std::string> warnings_of(const Optimized& optimized) {
+  std::vector<std::string> warnings = optimized.warnings;
+  for (const PlannedQuery& query : optimized.plan.queries) {
+    if (!query.why_forwarded) continue;
+    warnings.push_back(fmt::format("{}: not answered locally: {}: {}", query.origin, query.text,
+                                   query.why_forwarded->message));
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Planning::Planning(const Settings& settings, Engine& engine, Clients clients, const DataFolder* folder,
+                   Clock clock)
+    : settings_(settings),
+      engine_(engine),
+      clients_(clients),
+      clock_(std::move(clock)),
+      publisher_(engine, clients.facts, folder, clock_),
+      configured_(settings.queries),
+      workload_(std::make_shared<const Settings>(settings)) {
+  if (engine_.can_write_early()) {
+    engine_.write_early(publisher_.provisional(workload_, configured_dialect(settings))->plan());
+  }
+}
+
+Status Planning::follow(const StreamFacts& facts) { return publisher_.follow(facts, workload()); }
+
+void Planning::configure(const QueryOptions& defaults, std::vector<QuerySettings> queries) {
+  const std::lock_guard lock(mutex_);
+  configured_ = std::move(queries);
+  replace_workload(defaults);
+}
+
+void Planning::set_learned(std::vector<QuerySettings> queries) {
+  const std::lock_guard lock(mutex_);
+  learned_ = std::move(queries);
+  replace_workload(workload_->defaults);
+}
+
+void Planning::replace_workload(const QueryOptions& defaults) {
+  Settings next = settings_;
+  next.defaults = defaults;
+  next.queries = configured_;
+  next.queries.insert(next.queries.end(), learned_.begin(), learned_.end());
+  workload_ = std::make_shared<const Settings>(std::move(next));
+}
+
+std::shared_ptr<const Settings> Planning::workload() const {
+  const std::lock_guard lock(mutex_);
+  return workload_;
+}
+
+bool Planning::is_pending() const {
+  const std::shared_ptr<const RunningPlan> plan = running();
+  const std::lock_guard lock(mutex_);
+  return !plan || has_drift_ || profiled_workload_ != workload_ || profiled_dialect_ != plan->dialect;
+}
+
+Millis Planning::step() {
+  if (!running() && clients_.facts == nullptr && !start_alone().ok())
+    return kDay;  // The engine has said why.
+  const std::shared_ptr<const RunningPlan> last = running();
+  if (!last) return kIdlePause;
+  if (!profiler_) profiler_.emplace(last->profiler.known(), settings_.profiling.interval);
+  if (!is_pending()) look_for_drift(*last);
+  if (!is_pending()) return kIdlePause;
+
+  const Status status = replan(workload());
+  if (is_aborted_) return kDay;
+  engine_.release_backfill();
+  const std::string error = status.ok() ? "" : status.error().message;
+  if (!error.empty() && error != last_error_) log_warning("the new plan has to wait: {}", error);
+  last_error_ = error;
+  return status.ok() ? kIdlePause : kRetryPause;
+}
+
+Status Planning::start_alone() {
+  return follow({configured_dialect(settings_), settings_.ingest.external_labels.value_or(ExternalLabels())});
+}
+
+ProfileSources Planning::sources_for(const Dialect& dialect, const HttpRequest& request) const {
+  return {settings_, dialect, &engine_.store(), clients_.profiles, request, clock_, is_aborted_};
+}
+
+void Planning::look_for_drift(const RunningPlan& last) {
+  const Millis now = clock_();
+  if (now < next_look_) return;
+  next_look_ = now + kLookInterval;
+  observe_store(engine_.store(), *profiler_);
+  if (profiler_->has_due(now)) {
+    const HttpRequest no_headers;
+    const ProfileSources sources = sources_for(last.dialect, no_headers);
+    note_profiling(profiler_->fetch(sources.all(), now));
+  }
+  if (const std::optional<std::string> drift = find_drift(considered_, profiler_->known())) {
+    log_debug("planning again: {}", *drift);
+    const std::lock_guard lock(mutex_);
+    has_drift_ = true;
+  }
+}
+
+Status Planning::replan(const std::shared_ptr<const Settings>& workload) {
+  // With no upstream only the user's own change may cost history, so that is made first and by itself.
+  const bool can_rebuild = clients_.facts != nullptr;
+  if (const auto last = running(); !can_rebuild && last->workload != workload) {
+    RETURN_IF_ERROR(publisher_.adopt(publisher_.provisional(workload, last->dialect)));
+  }
+  const std::shared_ptr<const RunningPlan> last = running();
+  const HttpRequest no_headers;
+  const ProfileSources sources = sources_for(last->dialect, no_headers);
+  Optimized optimized;
+  note_profiling(profiler_->inform(
+      [&](Profiles& profiles) { optimized = optimize(*workload, last->dialect, profiles, &last->plan()); },
+      sources.all(), clock_()));
+  if (is_aborted_) return {};
+  considered_ = profiler_->known();
+
+  if (const auto loss = can_rebuild ? std::nullopt : first_loss(last->plan(), optimized.plan); !loss) {
+    RETURN_IF_ERROR(publisher_.adopt(std::make_shared<const RunningPlan>(
+        RunningPlan{workload, last->dialect, *profiler_, std::move(optimized)})));
+  } else if (!std::exchange(has_logged_loss_, true)) {
+    log_info("another plan would suit the data better, but with no upstream it would lose history of {}",
+             *loss);
+  }
+  log_news(*running(), workload != profiled_workload_);
+
+  const std::lock_guard lock(mutex_);
+  profiled_workload_ = workload;
+  profiled_dialect_ = last->dialect;
+  has_drift_ = false;
+  return {};
+}
+
+// A store that lacks the data is no cause for concern, and a query that fails now will mostly fail again.
+void Planning::note_profiling(const Status& status) {
+  if (status.ok() || clients_.profiles == nullptr || is_aborted_) return;
+  const LogLevel level = std::exchange(has_logged_profiling_, true) ? LogLevel::kDebug : LogLevel::kWarning;
+  write_log(level, "some statistics are not measured, and will be tried again: {}",
+            fmt::make_format_args(status.error().message));
+}
+
+void Planning::log_news(const RunningPlan& plan, bool workload_is_new) {
+  std::set<std::string> current;
+  for (const std::string& warning : warnings_of(plan.optimized)) {
+    if (current.insert(warning).second && !logged_warnings_.contains(warning)) log_warning("{}", warning);
+  }
+  logged_warnings_ = std::move(current);
+  if (!workload_is_new) return;
+  const std::vector<PlannedQuery>& queries = plan.plan().queries;
+  const auto local = std::count_if(queries.begin(), queries.end(),
+                                   [](const PlannedQuery& query) { return !query.why_forwarded; });
+  log_info("planned {} of {} queries, over {} metrics", local, queries.size(), plan.plan().metrics.size());
+}
+
+Result<std::shared_ptr<const Explanation>> Planning::explain(const RunningPlan& plan, std::string_view query,
+                                                             std::optional<Millis> step,
+                                                             const HttpRequest& request) const {
+  const std::lock_guard one_at_a_time(explaining_);
+  Settings workload = *plan.workload;
+  if (step) workload.defaults.step = *step;
+  Profiler profiler = plan.profiler;
+  profiler.postpone_all();
+  const ProfileSources sources = sources_for(plan.dialect, request);
+  Result<std::shared_ptr<const Explanation>> explanation = plan.optimized.explanation;
+  const Status measured = profiler.inform(
+      [&](Profiles& profiles) {
+        explanation = explain_query(query, workload, plan.dialect, profiles, &plan.plan());
+      },
+      sources.all(), clock_());
+  if (!measured.ok()) log_debug("an explanation lacks statistics: {}", measured.error().message);
+  return explanation;
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "config/settings.h"
+#include "optimizer/profiling/profiler.h"
+#include "precompute/store.h"
+#include "sidecar/http/client.h"
+
+namespace sketchcar {
+
+/// How long the client that profiles should wait: past the time at which Prometheus gives up and says so.
+inline Millis profiling_patience(const ProfilingSettings& settings) { return settings.timeout + kSecond; }
+
+/// Where one pass of profiling measures: in the store what that covers, which spares Prometheus, and the rest
+/// upstream. The pass has `profiling.max_wait` from construction, unless it is aborted.
+class ProfileSources {
+ public:
+  /// `store` and `upstream` may be null. The headers of `request` go with each query. All must outlive this.
+  ProfileSources(const Settings& settings, const Dialect& dialect, const Store* store, HttpClient* upstream,
+                 const HttpRequest& request, const Clock& clock, const std::atomic<bool>& is_aborted);
+
+  std::span<const ProfileSource> all() const { return sources_; }
+
+ private:
+  std::vector<std::unique_ptr<Upstream>> evaluators_;
+  std::vector<ProfileSource> sources_;
+};
+
+/// Tells `profiler` what `store` holds of each metric, unless backfill has yet to complete the picture.
+void observe_store(const Store& store, Profiler& profiler);
+
+}  // namespace sketchcar
