@@ -195,7 +195,7 @@ class Beside(EndToEndTest):
         for moment in (began - 30 * MINUTE, int(missed.times[0])):
             self.assert_same_from("local", prometheus, sketchcar, COUNT, Instant(moment))
         self.assertLess(sketchcar.status()["backfill"]["samples"], 20)
-        self.assertEqual([path.name for path in (sketchcar.folder / "data").iterdir()], ["snapshot"])
+        self.assertEqual({path.name for path in (sketchcar.folder / "data").iterdir()}, {"plan", "snapshot"})
 
 
 class Layout(EndToEndTest):
@@ -210,6 +210,7 @@ class Layout(EndToEndTest):
             remote_write.write(sketchcar.client, [level(0, 1)]).successful()
             log = records_of(sketchcar.folder / "data/log-00000001")
             sketchcar.stop()
+            plan = records_of(sketchcar.folder / "data/plan")
             fresh = records_of(sketchcar.folder / "data/snapshot")
         example = records_of(ROOT / "tests/precompute/examples/snapshot-1")
         schema = "precompute/snapshot/snapshot.proto"
@@ -217,5 +218,7 @@ class Layout(EndToEndTest):
         text = "".join(self.decode(schema, "sketchcar.snapshot.Record", one) for one in fresh[1:] + example[1:])
         for expected in ('origin: "no upstream"', f"front: {START + MINUTE}", "pane_sketch_alpha: 0.004", "blocks:"):
             self.assertIn(expected, text)
+        saved_plan = self.decode("sidecar/planning/saved_plan.proto", "sketchcar.saved_plan.SavedPlan", plan[1])
+        self.assertIn('name: "level"', saved_plan)
         request = self.decode("sidecar/storage/write_log.proto", "sketchcar.log.Record", log[2])
         self.assertIn('content_encoding: "snappy"', request)
