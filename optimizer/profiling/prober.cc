@@ -14,7 +14,7 @@ namespace {
 constexpr double kMaxSharedSamples = 1e6;
 constexpr std::string_view kProbeLabel = "sketchcar_probe";
 
-// A balanced tree of `or`, in which each probe's series is labelled with its position.
+// A balanced tree of `or`, in which each probe's series are labelled with its position.
 std::string joined(std::span<Probe* const> batch, std::size_t first) {
   if (batch.size() == 1) {
     return fmt::format(R"(label_replace({}, "{}", "{}", "", ""))", batch[0]->promql, kProbeLabel, first);
@@ -62,7 +62,6 @@ std::vector<Prober::Batch> Prober::batches_of(Batch cheapest_first) const {
     std::size_t size = 1;
     for (double samples = rest[0]->samples; size < std::min(rest.size(), source_.probes_per_query); ++size) {
       samples += rest[size]->samples;
-      if (!rest[0]->is_single || !rest[size]->is_single) break;
       if (samples > std::min(kMaxSharedSamples, source_.max_samples)) break;
     }
     batches.push_back(rest.first(size));

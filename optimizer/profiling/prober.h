@@ -24,11 +24,10 @@ struct ProfileSource {
   std::function<bool()> is_overdue;                              ///< Optional. Once true, no more is sent.
 };
 
-/// One question in PromQL.
+/// One question in PromQL, of which only the values matter and not the labels.
 struct Probe {
   std::string promql;
   double samples = 0;          ///< About how many it reads.
-  bool is_single = true;       ///< It gives at most one series, without labels, so it can share a query.
   std::vector<double> values;  ///< The reply. Empty if that was, or if it failed or was never sent.
 };
 

@@ -126,7 +126,7 @@ std::vector<Probe> value_probes(const ExprPtr& expr, const Statistics& known, co
   if (samples == 0) return {};
   const std::string text = to_promql(*expr);
   const auto size = known.sizes.find(text);
-  if (size != known.sizes.end() && size->second.groups <= kMaxGroupsFetched) return {{text, samples, false}};
+  if (size != known.sizes.end() && size->second.groups <= kMaxGroupsFetched) return {{text, samples}};
 
   // Each of these reads it all again, and they are of no use apart, so each is charged for the four.
   const double cost = 4 * samples;

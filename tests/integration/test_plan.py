@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import signal
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from typing import Any
 import yaml
 
 from support import EndToEndTest, values_of
-from testbed import remote_write
+from testbed import ROOT, remote_write
 from testbed.client import Instant, Range
 from testbed.process import reserve_address
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
@@ -181,8 +182,8 @@ class Serve(BesidePrometheus):
         self.fill(levels("other", range(2), self.end - HOUR, self.end))
         unconstrained = {"expr": BY, "accuracy_sla": 0}
         sketchcar = self.start(self.config(unconstrained))
-        reload(sketchcar, self.config(unconstrained, "sum(other)", limits={"max_points": 5}))
-        self.assertIn("need a restart: limits\n", sketchcar.log())
+        reload(sketchcar, self.config(unconstrained, "sum(other)", storage={"retention": "1h"}))
+        self.assertIn("need a restart: storage\n", sketchcar.log())
         self.assertEqual(sketchcar.log().count("accuracy_sla"), 1)
         self.assert_local(sketchcar, "sum(other)")
 
@@ -197,7 +198,7 @@ class Serve(BesidePrometheus):
     def test_a_sketch_gives_way_when_the_data_no_longer_allows_it(self) -> None:
         sketchcar = self.start(self.config({"expr": BY, "family": "cms"}, profiling={"interval": "1s"}))
         self.assert_count_min_is_legal(explained(sketchcar, BY))
-        # Backfill is behind this series, so it goes to both, as remote write would take it.
+        # It goes to both, as it would by remote write.
         tiny = [Series.of("bytes_sent", {"user": "tiny"}, ticks(self.end - 5 * MINUTE, self.end, 15 * SECOND), 1e-9)]
         self.fill(tiny)
         remote_write.write(sketchcar.client, tiny).successful()
@@ -212,6 +213,17 @@ class Serve(BesidePrometheus):
         sketchcar.wait_until_settled()
         self.assertEqual(explained(sketchcar, BY)["params"], before)
         self.assertRegex(sketchcar.log(), "loaded .* 1 tables")
+
+    def test_a_saved_example_still_loads(self) -> None:
+        # It holds a Count-Min table for BY, with the statistics of SUMS.
+        sketchcar = self.enterContext(Sketchcar({"queries": [{"expr": BY, "family": "cms"}]}))
+        sketchcar.stop()
+        shutil.copy(ROOT / "tests/integration/examples/plan-1", sketchcar.folder / "data/plan")
+        sketchcar.start()
+        sketchcar.wait_until_settled()
+        entry = explained(sketchcar, BY)
+        self.assertEqual(entry["profile"]["l1"], sum(SUMS))
+        self.assert_count_min_is_legal(entry)
 
     def test_a_damaged_plan_is_set_aside(self) -> None:
         sketchcar = self.start(self.config(BY))
