@@ -132,7 +132,7 @@ class Plan(BesidePrometheus):
         many_to_many = "sum(bytes_sent * on (pod) m3)"
         entries = self.entries(self.config(many_to_many, *(f"sum by (user) (m{i})" for i in range(100))))
         self.assertEqual([entry["profile"]["groups"] for entry in entries[1:]], [1, 2, 3, 4] * 25)
-        self.assertLess(len(self.asked()), 40)
+        self.assertLess(len(self.asked()), 80)  # For 400 questions, and for finding the two that fail.
 
     def test_the_three_formats(self) -> None:
         config = self.config(BY)
