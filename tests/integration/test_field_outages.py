@@ -85,14 +85,14 @@ class FieldOutages(EndToEndTest):
         others = [f"other_{number}" for number in range(299)]
         settings = {"ingest": {"allowed_lateness": "1s"}, "backfill": {"count_check_interval": "200ms"}}
         self.start_sketchcar([expr, *others], None, **settings)
-        client = self.sketchcar.client
+        client, for_profiling = self.sketchcar.client, self.gateway.queries
 
         def checks(result: str) -> float:
             return client.own_metric("sketchcar_count_checks_total", result=result)
 
         remote_write.write(client, [series.between(start, start + 5 * SECOND) for series in data]).successful()
         self.sketchcar.wait_until(lambda: checks("equal") >= 300, "a check of every metric")
-        self.assertLessEqual(self.gateway.queries, 10)
+        self.assertLessEqual(self.gateway.queries - for_profiling, 10)
         self.assertEqual(checks("different"), 0)
 
         # A metric that Prometheus cannot count does not keep the others of its batch from being checked.
