@@ -90,6 +90,27 @@ struct QuerySettings {
   double runs_per_minute = 2;  ///< How often it is asked, which weighs its cost and its worth.
 };
 
+/// Makes the process an edge.
+struct TransmitSettings {
+  std::string url;  ///< Of a hub, or of NATS.
+  std::string edge_id;
+  Millis interval = 5 * kSecond;
+  double epsilon = 0.05;
+  Millis buffer = kDay;  ///< How far back it sends, and so how long it can wait for the hub.
+  bool operator==(const TransmitSettings&) const = default;
+};
+
+/// Makes the process a hub.
+struct HubSettings {
+  std::vector<std::string> edges;
+  std::string url;  ///< Of NATS; empty where edges post their frames.
+  Millis silence_limit = kMinute;
+  bool declines_partial = false;
+  std::size_t shard = 0;  ///< It holds the queries whose number is this, modulo `shards`.
+  std::size_t shards = 1;
+  bool operator==(const HubSettings&) const = default;
+};
+
 struct Settings {
   ListenAddress listen;
   std::optional<UpstreamSettings> upstream;
@@ -98,6 +119,8 @@ struct Settings {
   BackfillSettings backfill;
   ProfilingSettings profiling;
   LimitSettings limits;
+  std::optional<TransmitSettings> transmit;
+  std::optional<HubSettings> hub;
   QueryOptions defaults;
   std::optional<PrometheusVersion> prometheus_version;  ///< Upstream's own version comes first.
   std::vector<QuerySettings> queries;

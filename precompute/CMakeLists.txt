@@ -1,1 +1,1 @@
-sketchcar_folder_library(sketchcar_precompute sketchcar_config)
+sketchcar_folder_library(sketchcar_precompute sketchcar_config PkgConfig::zstd)

@@ -50,6 +50,8 @@ struct TablePlan {
   Millis history = 0;
   SketchParams sketch;
   bool is_preferred = false;  ///< A sketch that answers even where an exact table could.
+  /// Unless 0, the table has no cells. It stands for the stream with this id that an edge sends to its hub.
+  std::uint64_t stream = 0;
 };
 
 struct PlannedQuery {

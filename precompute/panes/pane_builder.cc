@@ -4,7 +4,6 @@
 #include <mutex>
 
 namespace sketchcar {
-namespace {
 
 bool are_plain(std::span<const double> values) {
   bool plain = true;
@@ -13,8 +12,6 @@ bool are_plain(std::span<const double> values) {
   }
   return plain;
 }
-
-}  // namespace
 
 PaneBuilder::PaneBuilder(const PaneLayout& layout, std::size_t level, TimeRange range)
     : layout_(layout),

@@ -23,10 +23,6 @@ std::optional<Estimate> between(double low, double high) {
   return Estimate{low + (high - low) / 2, low, high};
 }
 
-double increase_of(const WindowSummary& summary) {
-  return summary.last.value - summary.first.value + summary.lost_to_resets.value();
-}
-
 /// A sample that is not negative never lowers the change between the outer samples. Extrapolation then
 /// scales that by at least 1, and by at most the window's length over the time between them.
 std::optional<Estimate> bound_increase(const CutWindow& window, Millis length, double unit) {

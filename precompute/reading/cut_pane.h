@@ -17,6 +17,11 @@ Share share_of(const WindowSummary& pane, SummaryParts parts, TimeRange span, Ti
 /// Requires a share that is known.
 WindowSummary summary_of(Share share, const WindowSummary& pane, SummaryParts parts);
 
+/// From a counter's first sample to its last, with resets made good.
+inline double increase_of(const WindowSummary& summary) {
+  return summary.last.value - summary.first.value + summary.lost_to_resets.value();
+}
+
 /// A window of which an unknown run of samples at either end lies inside.
 struct CutWindow {
   WindowSummary certain;  ///< Without those samples.

@@ -116,6 +116,14 @@ void DDSketch::add_packed(std::string_view packed) { change_packed(packed, Direc
 
 void DDSketch::remove_packed(std::string_view packed) { change_packed(packed, Direction::kRemove); }
 
+bool DDSketch::contains_packed(std::string_view packed) const {
+  DDSketch rest = *this;
+  rest.remove_packed(packed);
+  return std::ranges::all_of(rest.pages_, [](const BucketPage& holder) {
+    return std::ranges::max(holder.counts) <= kMaxCount;  // A count that went below zero has wrapped round.
+  });
+}
+
 Status DDSketch::check_packed(std::string_view packed) const {
   std::int64_t id = 0;
   std::uint64_t total = 0;

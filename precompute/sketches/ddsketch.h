@@ -54,6 +54,7 @@ class DDSketch {
   /// These require the output of one pack() with the same alpha.
   void add_packed(std::string_view packed);
   void remove_packed(std::string_view packed);
+  bool contains_packed(std::string_view packed) const;  // Whether all of it could be removed.
   /// For bytes from outside the process: fails with kCorrupt unless add_packed() can take them.
   Status check_packed(std::string_view packed) const;
 

@@ -42,12 +42,13 @@ class FrequencySketch {
     std::uint64_t seed() const { return seed_; }
     const Totals& totals() const { return totals_; }
     double counter(std::uint32_t index) const;
+    /// The counters that are stored, among which are all that are not zero.
+    std::size_t entries() const;
+    double value_of(std::size_t entry) const;
 
    private:
     friend FrequencySketch;
-    std::size_t entries() const;
     std::uint32_t index_of(std::size_t entry) const;
-    double value_of(std::size_t entry) const;
 
     std::uint64_t seed_;
     Totals totals_;

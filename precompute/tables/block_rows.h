@@ -51,6 +51,7 @@ class BlockRows {
   const Labels& labels(std::size_t row) const { return index_.labels(row); }
   std::size_t memory_bytes() const { return index_.memory_bytes() + rows_.capacity() * sizeof(Run) + bytes_; }
 
+  std::optional<std::size_t> row_of(const Labels& labels) const { return index_.find(labels); }
   std::size_t find_or_add(const Labels& labels) {
     const std::size_t row = index_.find_or_add(labels);
     if (row == rows_.size()) rows_.emplace_back();

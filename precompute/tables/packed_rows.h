@@ -18,6 +18,7 @@ class PackedRows {
 
   std::size_t size() const { return rows_.size(); }
   const Labels& labels(std::size_t row) const { return rows_.labels(row); }
+  std::optional<std::size_t> find(const Labels& labels) const { return rows_.row_of(labels); }
   std::size_t memory_bytes() const { return rows_.memory_bytes(); }
   void drop_before(Millis time) { rows_.drop_before(floor_div(time, step_ * Millis{kBlockPoints})); }
 

@@ -81,7 +81,9 @@ void finish_repair(State& state, const Repair& repair, bool is_complete) {
     }
     metric->repairing = {};
   }
-  if (is_complete) ++state.revision;
+  if (!is_complete) return;
+  ++state.revision;
+  ++state.repairs;
 }
 
 void rebuild(State& state, std::string_view name, TimeRange range) {

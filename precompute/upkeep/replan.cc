@@ -80,7 +80,8 @@ class Replanner {
     for (const auto& [size, plan] : by_size) {
       auto kept = reusable.extract(table_identity(*plan));
       next_->tables.push_back(kept ? std::move(kept.mapped()) : std::make_shared<Table>(*plan));
-      next_->tables_by_key[table_key(*plan->expr)].push_back(next_->tables.back().get());
+      if (plan->stream == 0)
+        next_->tables_by_key[table_key(*plan->expr)].push_back(next_->tables.back().get());
       table_plans_.push_back(plan);
     }
     for (const auto& [identity, table] : reusable) retired_tables_.push_back(table);
@@ -123,7 +124,8 @@ class Replanner {
         Metric* metric = next_->find(name);
         if (metric == nullptr) continue;
         table.metrics.push_back(metric);
-        metric->dependents.push_back({&table, leaf.nearest, leaf.farthest, !panes_serve(*metric, leaf)});
+        metric->dependents.push_back(
+            {&table, leaf.nearest, leaf.farthest, plan.stream != 0 || !panes_serve(*metric, leaf)});
       }
     }
   }
@@ -139,6 +141,7 @@ class Replanner {
 }  // namespace
 
 std::string table_identity(const TablePlan& plan) {
+  if (plan.stream != 0) return fmt::format("stream {:016x}", plan.stream);
   const SketchParams& sketch = plan.sketch;
   return fmt::format("{} every {} ms as {}({}, {}, {}, {}, {}, {}, {}, {})", to_promql(*plan.expr), plan.step,
                      name_of(sketch.family), sketch.alpha, sketch.k, sketch.precision, sketch.width,

@@ -28,7 +28,7 @@ bool run_upkeep(State& state) {
   }
   if (has_begun) {
     for (const auto& table : pass.catalog->tables) {
-      has_more |= build_table(state, pass, *table);
+      if (table->plan.stream == 0) has_more |= build_table(state, pass, *table);
       retain(state, pass, *table);
     }
     for (Metric* metric : pass.catalog->metrics) retain(state, pass, *metric);

@@ -1,0 +1,171 @@
+// The units of a stream of tumbling windows, summed up from samples.
+
+#include <cmath>
+
+#include "precompute/global/unit_builder.h"
+#include "precompute/leaves.h"
+#include "precompute/panes/pane_builder.h"
+#include "precompute/sketches/count_min.h"
+#include "precompute/sketches/count_sketch.h"
+#include "precompute/sketches/hyperloglog.h"
+
+namespace sketchcar {
+namespace {
+
+/// Order means nothing between series, so only the parts that ignore it are of use.
+void merge_series(Pane& group, const Pane& series) {
+  const Millis latest = group.summary.count > 0 ? std::max(group.summary.last.time, series.summary.last.time)
+                                                : series.summary.last.time;
+  group.summary.append(series.summary, kSumPart | kExtremesPart);
+  group.summary.last = {latest, 0};
+  group.summary.stale_time = kStartOfTime;
+  group.is_plain &= series.is_plain;
+}
+
+std::optional<StreamProfile> profile_of(std::span<const WeightedKey> keys) {
+  if (keys.empty()) return std::nullopt;
+  StreamProfile profile{.groups = static_cast<double>(keys.size()), .smallest = keys[0].weight};
+  for (const auto& [key, weight] : keys) {
+    profile.l1 += std::abs(weight);
+    profile.l2 = std::hypot(profile.l2, weight);
+    profile.smallest = std::min(profile.smallest, weight);
+  }
+  return std::isfinite(profile.l1) ? std::optional(profile) : std::nullopt;
+}
+
+std::string packed_sketch(std::span<const WeightedKey> keys, const SketchParams& params) {
+  std::string packed;
+  const auto weigh = [&](FrequencySketch&& sketch) {
+    sketch.add(keys);
+    sketch.pack(packed);
+  };
+  if (params.family == Family::kCountMin) weigh(CountMin(params));
+  if (params.family == Family::kCountSketch) weigh(CountSketch(params));
+  if (params.family == Family::kHll) {
+    HyperLogLog sketch(params);
+    for (const WeightedKey& key : keys) sketch.add(key.key);
+    sketch.pack(packed);
+  }
+  return packed;
+}
+
+class WindowBuilder final : public UnitBuilder {
+ public:
+  explicit WindowBuilder(const UnitInputs& inputs)
+      : inputs_(inputs),
+        stream_(inputs.stream),
+        leaf_(leaves_of(*stream_.expr, stream_.length, inputs.dialect).front()),
+        catalog_(inputs.state.current_catalog()),
+        metric_(catalog_->find(leaf_.selector->metric_names()->front())) {}
+
+  std::size_t batch_size() const override { return 1; }
+
+  TimeSet buildable(const Grid& units) override {
+    TimeSet times;
+    for (std::size_t step = 0; step < units.count; ++step) {
+      if (is_covered(units.at(step))) times.add({units.at(step), units.at(step) + units.step - 1});
+    }
+    return times;
+  }
+
+  Result<std::vector<Unit>> build(const Grid& times) override {
+    std::vector<Unit> units;
+    for (std::size_t step = 0; step < times.count; ++step) {
+      const Millis time = times.at(step);
+      units.push_back(stream_.kind == StreamKind::kSeriesWindows ? by_series(time) : by_group(time));
+      if (!is_covered(time))
+        return Error{ErrorCode::kNotCovered, "samples went while a window was being read"};
+    }
+    return units;
+  }
+
+ private:
+  TimeRange window_ending(Millis time) const { return {time - stream_.length + 1, time}; }
+
+  bool is_covered(Millis time) const {
+    const State& state = inputs_.state;
+    const std::lock_guard lock(state.mutex);
+    const TimeRange so_far = window_ending(time).clipped({kStartOfTime, state.stream.answerable_until()});
+    return metric_ != nullptr && state.covered(*metric_).contains(so_far);
+  }
+
+  template <typename Visitor>
+  void each_series(Millis time, SummaryParts parts, Visitor visit) const {
+    const Selection selection = metric_->series.select(inputs_.local_part(*leaf_.selector));
+    SampleBuffer samples;
+    for (const Series* series : selection.series) {
+      samples.clear();
+      {
+        const std::lock_guard lock(series->lock);
+        series->samples.read(window_ending(time), samples);
+      }
+      if (samples.size() == 0) continue;
+      const Labels labels = inputs_.with_external_labels(series->labels);
+      if (!leaf_.selector->matches(labels)) continue;
+      const std::span<const double> values = samples.span().values;
+      visit(labels, Pane{WindowSummary::of(samples.span(), parts), are_plain(values)}, values);
+    }
+  }
+
+  Unit by_series(Millis time) const {
+    Unit unit{time};
+    each_series(
+        time, stream_.parts, [&](const Labels& labels, const Pane& pane, std::span<const double> values) {
+          Cell& cell = unit.cells.emplace_back(labels, Cell::of_pane(pane, stream_.parts)).second;
+          add_quantile_sketch(cell, values, stream_.sketch, labels.hash() + static_cast<std::uint64_t>(time));
+        });
+    return unit;
+  }
+
+  Unit by_group(Millis time) const {
+    const bool is_sketch = stream_.kind == StreamKind::kSketchWindows;
+    const ExprPtr expr = is_sketch ? stream_.expr : keeping_apart(stream_.expr, inputs_.external_names());
+    const Grouping& grouping = innermost_aggregate(*expr)->grouping;
+    RowIndex groups;
+    std::vector<Pane> panes;
+    each_series(time, stream_.parts | kSumPart,
+                [&](const Labels& labels, const Pane& pane, std::span<const double>) {
+                  if (pane.summary.count == 0) return;
+                  const std::size_t group = groups.find_or_add(group_of(labels.without_name(), grouping));
+                  panes.resize(groups.size());
+                  merge_series(panes[group], pane);
+                });
+
+    Unit unit{time};
+    std::vector<WeightedKey> keys;
+    Pane all;
+    for (std::size_t group = 0; group < panes.size(); ++group) {
+      keys.push_back({groups.labels(group).hash(), weight_of(panes[group].summary)});
+      merge_series(all, panes[group]);
+      if (stream_.sketch.family == Family::kHll) continue;
+      unit.cells.emplace_back(groups.labels(group),
+                              is_sketch ? Cell::of_value() : Cell::of_pane(panes[group], stream_.parts));
+    }
+    unit.profile = profile_of(keys);
+    if (is_sketch && !keys.empty()) {
+      all.summary.count = keys.size();
+      unit.cells.emplace_back(sketch_row(), Cell::of_pane(all, 0)).second.sketch =
+          packed_sketch(keys, stream_.sketch);
+    }
+    return unit;
+  }
+
+  double weight_of(const WindowSummary& summary) const {
+    if (leaf_.function->name != "sum_over_time") return static_cast<double>(summary.count);
+    return summary.specials == 0 ? summary.sum.value() : std::nan("");
+  }
+
+  const UnitInputs inputs_;
+  const StreamPlan& stream_;
+  const Leaf leaf_;
+  const std::shared_ptr<const Catalog> catalog_;
+  const Metric* const metric_;
+};
+
+}  // namespace
+
+std::unique_ptr<UnitBuilder> make_window_builder(const UnitInputs& inputs) {
+  return std::make_unique<WindowBuilder>(inputs);
+}
+
+}  // namespace sketchcar
