@@ -1,5 +1,6 @@
 #include "sidecar/api/api.h"
 
+#include "precompute/query_shape.h"
 #include "sidecar/api/explain.h"
 #include "sidecar/log.h"
 
@@ -13,12 +14,25 @@ HttpResponse take_write(Engine& engine, Metrics& metrics, const HttpRequest& req
   return response;
 }
 
+std::set<std::string> planned_shapes(const Engine& engine) {
+  std::set<std::string> shapes;
+  const std::shared_ptr<const Regime> regime = engine.regime();
+  if (!regime) return shapes;
+  for (const PlannedQuery& query : regime->plan.queries) {
+    if (query.expr && !query.why_forwarded) shapes.insert(query_shape(*query.expr));
+  }
+  return shapes;
+}
+
 }  // namespace
 
 Api::Api(const Settings& settings, Engine& engine, const Planning& planning, const Proxy& proxy,
          Metrics& metrics, const Clock& clock)
-    : queries_(settings.limits, engine, proxy, metrics, clock),
+    : ledger_([&engine] { return planned_shapes(engine); }),
+      queries_(settings.limits, engine, proxy, metrics, clock),
       status_(settings, engine, planning, proxy.upstream(), metrics, clock) {
+  listen([this](const QueryEvent& query) { ledger_.record(query); });
+
   using In = const HttpRequest&;
   const auto forward = [&proxy](In request) { return proxy.forward(request); };
   const PrometheusVersion version = configured_dialect(settings).version;
@@ -33,6 +47,7 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       {"GET, HEAD", "/-/ready", [this](In) { return status_.ready(); }},
       {"GET", "/metrics", [this](In) { return status_.metrics(); }},
       {"GET", "/sketchcar/v1/status", [this](In) { return status_.status(); }},
+      {"GET", "/sketchcar/v1/queries", [this](In) { return json_response(200, to_json(ledger_.entries())); }},
       {"GET, POST", "/sketchcar/v1/explain",
        [&planning, &engine](In in) { return explain(planning, engine, in); }},
 

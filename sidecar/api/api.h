@@ -5,6 +5,7 @@
 #include "sidecar/api/queries.h"
 #include "sidecar/api/status.h"
 #include "sidecar/http/router.h"
+#include "sidecar/trust/ledger.h"
 
 namespace sketchcar {
 
@@ -16,10 +17,14 @@ class Api {
       Metrics& metrics, const Clock& clock);
 
   HttpResponse handle(HttpRequest request) const { return dispatch(routes_, std::move(request)); }
+  /// `listener` hears of every query. Call this before the first one.
+  void listen(QueryListener listener) { queries_.listen(std::move(listener)); }
+  const Ledger& ledger() const { return ledger_; }
   /// Ends the queries under way.
   void abort() { queries_.abort(); }
 
  private:
+  Ledger ledger_;
   QueryApi queries_;
   StatusApi status_;
   std::vector<HttpRoute> routes_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "precompute/query_shape.h"
 #include "promql/eval/answer_json.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/log.h"
@@ -57,20 +58,40 @@ std::string header_text(const Error& reason) {
 HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
   const auto began = std::chrono::steady_clock::now();
   const std::shared_ptr<const Regime> regime = engine_.regime();
-  const Result<Answer> result = regime ? answer(request, kind, *regime) : engine_.why_no_regime();
+  const Millis now = clock_();
+  const Result<QueryParameters> parameters =
+      regime ? parse_query_parameters(request, kind, regime->dialect.version, now) : engine_.why_no_regime();
+  const Result<Answer> result =
+      parameters.ok() ? answer(request, *parameters, kind, *regime) : parameters.error();
   AnswerSource source = proxy_.upstream() != nullptr ? AnswerSource::kUpstream : AnswerSource::kNone;
   if (result.ok()) source = result->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
   HttpResponse response = result.ok() ? answer_response(*result, source, regime->dialect.version)
                                       : fall_back(request, result.error());
-  metrics_.count_query(source,
-                       std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+  const std::string shape = parameters.ok() ? query_shape(*parameters->expr) : "";
+  QueryEvent event{.shape = shape,
+                   .is_instant = kind == QueryKind::kInstant,
+                   .source = source,
+                   .status = response.status,
+                   .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(),
+                   .time = now};
+  if (parameters.ok()) {
+    event.text = parameters->text;
+    event.expr = parameters->expr;
+    event.grid = parameters->grid;
+  }
+  if (result.ok()) {
+    event.stated = result->guarantee;
+  } else {
+    event.fallback = result.error();
+  }
+  metrics_.count_query(source, event.seconds);
+  for (const QueryListener& listener : listeners_) listener(event);
   return response;
 }
 
-Result<Answer> QueryApi::answer(const HttpRequest& request, QueryKind kind, const Regime& regime) const {
+Result<Answer> QueryApi::answer(const HttpRequest& request, const QueryParameters& parameters, QueryKind kind,
+                                const Regime& regime) const {
   const Millis now = clock_();
-  ASSIGN_OR_RETURN(const QueryParameters parameters,
-                   parse_query_parameters(request, kind, regime.dialect.version, now));
   const Millis timeout = std::min(parameters.timeout.value_or(limits_.query_timeout), limits_.query_timeout);
   if (timeout <= 0) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
 

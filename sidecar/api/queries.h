@@ -6,6 +6,7 @@
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/engine.h"
+#include "sidecar/trust/query_event.h"
 
 namespace sketchcar {
 
@@ -19,11 +20,14 @@ class QueryApi {
       : limits_(limits), engine_(engine), proxy_(proxy), metrics_(metrics), clock_(std::move(clock)) {}
 
   HttpResponse handle(const HttpRequest& request, QueryKind kind) const;
+  /// `listener` hears of every query. Call this before the first one.
+  void listen(QueryListener listener) { listeners_.push_back(std::move(listener)); }
   /// Ends the evaluations under way, and all later ones, as if their time had run out.
   void abort() { is_aborted_ = true; }
 
  private:
-  Result<Answer> answer(const HttpRequest& request, QueryKind kind, const Regime& regime) const;
+  Result<Answer> answer(const HttpRequest& request, const QueryParameters& parameters, QueryKind kind,
+                        const Regime& regime) const;
   HttpResponse fall_back(const HttpRequest& request, const Error& reason) const;
 
   const LimitSettings& limits_;
@@ -31,6 +35,7 @@ class QueryApi {
   const Proxy& proxy_;
   Metrics& metrics_;
   const Clock clock_;
+  std::vector<QueryListener> listeners_;
   std::atomic<bool> is_aborted_ = false;
 };
 

@@ -121,6 +121,7 @@ Result<QueryParameters> parse_query_parameters(const HttpRequest& request, Query
     ASSIGN_OR_RETURN(parameters.lookback, read_lookback(form.get("lookback_delta")));
   }
   ASSIGN_OR_RETURN(parameters.expr, read_expr(form, kind, version));
+  parameters.text = form.get("query");
 
   if (!form.get("stats").empty()) {
     return Error{ErrorCode::kUnsupported, "the stats parameter describes Prometheus's own engine"};

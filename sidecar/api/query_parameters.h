@@ -12,6 +12,7 @@ namespace sketchcar {
 enum class QueryKind { kInstant, kRange };
 
 struct QueryParameters {
+  std::string text;
   ExprPtr expr;
   Grid grid;
   std::optional<Millis> end;  ///< Of a range, as it was given; it need not be on the grid.
