@@ -66,6 +66,15 @@ struct LimitSettings {
   bool operator==(const LimitSettings&) const = default;
 };
 
+struct TrustSettings {
+  bool is_shadow = false;  ///< Prometheus's answers are served, and local ones only compared with them.
+  bool approximates_alerts = false;
+  double audit_share = 0.01;             ///< Of local and mixed answers.
+  Millis audit_interval = 10 * kSecond;  ///< The least time between two audits.
+  double audit_max_load = 0.02;          ///< The share of time that an audit may be in flight.
+  bool operator==(const TrustSettings&) const = default;
+};
+
 /// What `defaults` sets, and each query may override.
 struct QueryOptions {
   AccuracyTarget target{.relative = 0.01, .rank = 0, .delta = 0.01};
@@ -88,6 +97,7 @@ struct QuerySettings {
   std::string origin;    ///< "file:line", for messages.
   Hints hints;
   double runs_per_minute = 2;  ///< How often it is asked, which weighs its cost and its worth.
+  std::string name;            ///< Unless empty, its value is published as this metric.
 };
 
 /// Makes the process an edge.
@@ -119,6 +129,7 @@ struct Settings {
   BackfillSettings backfill;
   ProfilingSettings profiling;
   LimitSettings limits;
+  TrustSettings trust;
   std::optional<TransmitSettings> transmit;
   std::optional<HubSettings> hub;
   QueryOptions defaults;

@@ -46,6 +46,28 @@ Result<double> as_norm(std::string_view text) {
   return norm;
 }
 
+Result<std::string> as_metric_name(std::string_view text) {
+  const auto is_allowed = [](char c) { return is_word_character(c) || c == ':'; };
+  if (text.empty() || is_digit(text[0]) || !std::all_of(text.begin(), text.end(), is_allowed)) {
+    return invalid_config("{:?} is not a metric name; use letters, digits, _ and :, and no digit first",
+                          text);
+  }
+  if (text.starts_with("sketchcar_") || text.starts_with("__") || text.starts_with("scrape_") ||
+      text == "up") {
+    return invalid_config("{} is reserved; avoid up, and names that start with __, scrape_ or sketchcar_",
+                          text);
+  }
+  return std::string(text);
+}
+
+void refuse_repeated_name(const Section& section, const std::string& name,
+                          const std::vector<QuerySettings>& earlier) {
+  for (const QuerySettings& other : earlier) {
+    if (name.empty() || other.name != name) continue;
+    section.refuse("name", fmt::format("{} is taken by the query at {}; rename one", name, other.origin));
+  }
+}
+
 void read_hints(const Section& section, Hints& hints) {
   section.read("groups", hints.groups, as_group_count);
   section.read("l1", hints.l1, as_norm);
@@ -79,6 +101,7 @@ QuerySettings read_query(const Section& section, const QueryOptions& defaults) {
     if (without_blanks(*expr).empty()) section.refuse("expr", "is empty; write a query or remove the item");
     query.expr = *expr;
   }
+  section.read("name", query.name, as_metric_name);
   read_options(section, query.options);
   read_hints(section.section("hints"), query.hints);
   section.require("expr", "sum(rate(http_requests_total[5m]))");
@@ -92,7 +115,9 @@ void read_query_settings(const Section& root, Settings& settings) {
   read_options(defaults, settings.defaults);
   defaults.read("prometheus_version", settings.prometheus_version, PrometheusVersion::parse);
   for (const Section& query : root.list("queries", "expr")) {
-    settings.queries.push_back(read_query(query, settings.defaults));
+    QuerySettings read = read_query(query, settings.defaults);
+    refuse_repeated_name(query, read.name, settings.queries);
+    settings.queries.push_back(std::move(read));
   }
 }
 
