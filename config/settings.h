@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -97,6 +98,7 @@ struct QuerySettings {
   std::string origin;    ///< "file:line", for messages.
   Hints hints;
   double runs_per_minute = 2;  ///< How often it is asked, which weighs its cost and its worth.
+  bool is_instant = false;     ///< It is asked only at single times, which lie on no grid.
   std::string name;            ///< Unless empty, its value is published as this metric.
 };
 
@@ -121,6 +123,8 @@ struct HubSettings {
   bool operator==(const HubSettings&) const = default;
 };
 
+struct Inventory;  // In config/workload/inventory.h.
+
 struct Settings {
   ListenAddress listen;
   std::optional<UpstreamSettings> upstream;
@@ -135,6 +139,8 @@ struct Settings {
   QueryOptions defaults;
   std::optional<PrometheusVersion> prometheus_version;  ///< Upstream's own version comes first.
   std::vector<QuerySettings> queries;
+  std::shared_ptr<const Inventory>
+      inventory;  ///< The panels and rules behind `queries`; null if none is named.
   std::string log_level = "info";
 };
 
