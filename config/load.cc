@@ -23,6 +23,7 @@ Result<Settings> parse_settings(std::string_view yaml, std::string_view file_nam
     read_server_settings(root, settings);
     read_data_settings(root, settings);
     read_query_settings(root, settings);
+    read_global_settings(root, settings);
     read_trust_settings(root, settings);
   }));
   return settings;

@@ -19,6 +19,7 @@ namespace sketchcar {
 
 class DataFolder;
 class Storage;
+struct HubPlan;
 
 /// The terms on which samples are kept and queries answered. Replaced whole, never changed.
 struct Regime {
@@ -26,7 +27,8 @@ struct Regime {
   Plan plan;
   std::map<std::string, std::string> external_labels;
   std::map<std::string, std::string> unfaithful_metrics;  ///< Each with the reason.
-  std::string relabeling;  ///< Describes upstream's write relabelling; empty for none.
+  std::string relabeling;                   ///< Describes upstream's write relabelling; empty for none.
+  std::shared_ptr<const HubPlan> hub_plan;  ///< On an edge, the one whose streams `plan` includes.
 };
 
 /// The semantics to follow where no upstream says otherwise.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sidecar/api/api.h"
+#include "sidecar/global/transmitter.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
 #include "sidecar/planning/sources.h"
@@ -64,6 +65,15 @@ struct Sidecar::Parts {
     polled.wait_for(kFirstPollWait);
   }
 
+  Status transmit(const Clock& clock) {
+    ASSIGN_OR_RETURN(auto link, HubLink::create(*settings.transmit));
+    transmitter.emplace(*settings.transmit, std::move(link), engine,
+                        std::bind_front(&Planning::adopt_streams, &planning), clock);
+    api.watch([this] { return transmitter->status(); });
+    transmitting.emplace([this] { return transmitter->step(); });
+    return {};
+  }
+
   const Settings settings;
   const DataFolder folder;
   Metrics metrics;
@@ -82,6 +92,8 @@ struct Sidecar::Parts {
   std::optional<Ticker> watching;
   std::optional<CountCheck> count_check;
   std::optional<Ticker> checking_counts;
+  std::optional<Transmitter> transmitter;
+  std::optional<Ticker> transmitting;
   std::unique_ptr<HttpServer> server;
 };
 
@@ -93,6 +105,7 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings.listen, {settings.limits.max_body_bytes}));
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
   auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), std::move(folder), clock);
+  if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   if (url) parts->watch_upstream(clock);
   parts->server->start([&api = parts->api](HttpRequest request) { return api.handle(std::move(request)); });
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
@@ -105,6 +118,7 @@ Sidecar::~Sidecar() {
   parts_->api.abort();
   parts_->engine.abort();
   parts_->planning.abort();
+  if (parts_->transmitter) parts_->transmitter->abort();
   if (parts_->client) parts_->client->abort();
   if (parts_->watch_client) parts_->watch_client->abort();
   if (parts_->profile_client) parts_->profile_client->abort();

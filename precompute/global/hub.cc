@@ -55,9 +55,11 @@ void Hub::set_plan(const HubPlan& plan, const std::optional<std::set<std::uint64
   retain(*state_);
 }
 
-FrameReply Hub::receive(std::string_view bytes, Route route, const Persist& persist) {
+FrameReply Hub::receive(std::string_view bytes, Route route, const Persist& persist,
+                        std::optional<Millis> came_at) {
   const std::lock_guard writer(state_->writer_mutex);
-  return receive_frame(*state_, bytes, route, persist);
+  const Millis now = state_->options.clock();
+  return receive_frame(*state_, bytes, route, persist, std::min(now, came_at.value_or(now)));
 }
 
 Status Hub::checkpoint(const Persist& write, const std::function<Status()>& finish) {

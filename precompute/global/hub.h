@@ -53,7 +53,9 @@ class Hub {
   void set_plan(const HubPlan& plan, const std::optional<std::set<std::uint64_t>>& share = std::nullopt);
 
   /// Applies a frame at most once, and only in its turn. Safe on any bytes.
-  FrameReply receive(std::string_view bytes, Route route, const Persist& persist = {});
+  /// A frame that has waited in a broker shows only that its edge was alive at `came_at`.
+  FrameReply receive(std::string_view bytes, Route route, const Persist& persist = {},
+                     std::optional<Millis> came_at = std::nullopt);
   /// Gives `write` frames that, received by a new hub as kOwnLog, make it equal to this one. Then calls
   /// `finish`. No frame is applied in between, so the result can replace a log.
   Status checkpoint(const Persist& write, const std::function<Status()>& finish);

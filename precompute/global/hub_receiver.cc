@@ -11,7 +11,7 @@ class Receipt {
   Receipt(HubState& hub, HubEdge& edge, Frame frame, Hub::Route route)
       : hub_(hub), edge_(edge), frame_(std::move(frame)), at_(frame_.position), route_(route) {}
 
-  FrameReply settle(const std::function<Status()>& persist) {
+  FrameReply settle(Millis came_at, const std::function<Status()>& persist) {
     if (edge_.retired.contains(at_.instance)) {
       return reply(Outcome::kRefused,
                    fmt::format("a newer process also sends as edge \"{}\"; give each edge its own "
@@ -20,7 +20,7 @@ class Receipt {
     }
     if (route_ != Hub::Route::kOwnLog) {
       const std::lock_guard lock(hub_.mutex);
-      edge_.heard_at = hub_.options.clock();
+      edge_.heard_at = came_at;
     }
     const bool is_checkpoint = frame_.role == Frame::Role::kCheckpoint;
     if (is_checkpoint && route_ != Hub::Route::kOwnLog)
@@ -128,8 +128,8 @@ class Receipt {
 
 }  // namespace
 
-FrameReply receive_frame(HubState& hub, std::string_view bytes, Hub::Route route,
-                         const Hub::Persist& persist) {
+FrameReply receive_frame(HubState& hub, std::string_view bytes, Hub::Route route, const Hub::Persist& persist,
+                         Millis came_at) {
   Result<Frame> frame = Frame::decode(bytes);
   if (!frame.ok()) {
     const bool is_damaged = frame.error().code == ErrorCode::kCorrupt;
@@ -141,7 +141,7 @@ FrameReply receive_frame(HubState& hub, std::string_view bytes, Hub::Route route
     return {Outcome::kRefused, frame->position.epoch, frame->position.sequence,
             fmt::format("edge \"{}\" is not in the hub's hub.edges", frame->edge_id.substr(0, 100))};
   }
-  return Receipt(hub, edge->second, *std::move(frame), route).settle([&]() -> Status {
+  return Receipt(hub, edge->second, *std::move(frame), route).settle(came_at, [&]() -> Status {
     const Status status = persist ? persist(bytes) : Status();
     if (status.ok()) return {};
     return make_error(ErrorCode::kUnavailable, "the hub cannot store the frame: {}", status.error().message);

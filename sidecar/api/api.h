@@ -20,6 +20,7 @@ class Api {
   /// `listener` hears of every query. Call this before the first one.
   void listen(QueryListener listener) { queries_.listen(std::move(listener)); }
   const Ledger& ledger() const { return ledger_; }
+  void watch(std::function<TransmitStatus()> transmit) { status_.watch(std::move(transmit)); }
   /// Ends the queries under way.
   void abort() { queries_.abort(); }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sidecar/global/reports.h"
 #include "sidecar/version.h"
 
 namespace sketchcar {
@@ -58,6 +59,15 @@ Json describe(const StorageStatus& storage) {
           {"last_error", text_or_null(storage.last_error)}};
 }
 
+Json describe(const TransmitStatus& transmit) {
+  return {{"url", transmit.url},
+          {"plan", transmit.plan_id != 0 ? Json(fmt::format("{:016x}", transmit.plan_id)) : Json()},
+          {"frames", transmit.frames},
+          {"bytes", transmit.bytes},
+          {"resyncs", transmit.resyncs},
+          {"error", text_or_null(transmit.error)}};
+}
+
 Json describe(const Regime& regime) {
   return {{"prometheus_version", regime.dialect.version.to_string()},
           {"lookback_seconds", seconds(regime.dialect.lookback)},
@@ -102,9 +112,11 @@ HttpResponse StatusApi::status() const {
   const std::shared_ptr<const Regime> regime = engine_.regime();
   const StoreStatus store = engine_.store().status();
   const std::optional<BackfillProgress> backfill = engine_.backfill_progress();
+  const std::optional<TransmitStatus> transmit = transmit_ ? std::optional(transmit_()) : std::nullopt;
   const Json report = {
       {"version", kVersion},
-      {"settled", regime != nullptr && !is_planning && store.is_settled},
+      {"settled",
+       regime != nullptr && !is_planning && store.is_settled && (!transmit || transmit->is_settled)},
       {"planning", is_planning},
       {"watermark", seconds(store.watermark)},
       {"stream_time", seconds(store.stream_time)},
@@ -115,6 +127,7 @@ HttpResponse StatusApi::status() const {
       {"upstream", upstream_ != nullptr ? describe_upstream(*upstream_, engine_.upstream_status()) : Json()},
       {"semantics", regime ? describe(*regime) : Json()},
       {"backfill", backfill ? describe(*backfill) : Json()},
+      {"transmit", transmit ? describe(*transmit) : Json()},
       {"storage", describe(engine_.storage_status())},
       {"metrics", describe_each(engine_.store().metric_statuses())},
       {"queries", regime ? describe_each(regime->plan.queries) : Json::array()}};
@@ -127,7 +140,9 @@ HttpResponse StatusApi::metrics() const {
   if (const auto plan = planning_.running()) readings.predicted_bytes = plan->predicted_bytes();
   readings.storage = engine_.storage_status();
   if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
-  return {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, metrics_.render(readings)};
+  return {200,
+          {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
+          metrics_.render(readings) + (transmit_ ? transmit_metrics(transmit_()) : "")};
 }
 
 }  // namespace sketchcar

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sidecar/engine.h"
+#include "sidecar/global/transmit_status.h"
 #include "sidecar/planning/planning.h"
 
 namespace sketchcar {
@@ -22,6 +23,8 @@ class StatusApi {
   HttpResponse ready() const;
   HttpResponse status() const;
   HttpResponse metrics() const;
+  /// Makes the reports those of an edge. Call this before the first request.
+  void watch(std::function<TransmitStatus()> transmit) { transmit_ = std::move(transmit); }
 
  private:
   const Settings& settings_;
@@ -30,6 +33,7 @@ class StatusApi {
   const HttpClient* upstream_;
   const Metrics& metrics_;
   const Clock clock_;
+  std::function<TransmitStatus()> transmit_;
 };
 
 }  // namespace sketchcar

@@ -2,6 +2,7 @@
 
 #include "sidecar/cli/serve.h"
 #include "sidecar/engine.h"
+#include "sidecar/global/reports.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/planning/formats.h"
 #include "sidecar/planning/sources.h"
@@ -44,9 +45,13 @@ Status print_plan(const PlanFlags& flags) {
   ASSIGN_OR_RETURN(const PlanFormat format, plan_format(flags.format));
   ASSIGN_OR_RETURN(const Settings settings,
                    settings_for({.config = flags.config, .upstream = flags.upstream}));
-  ASSIGN_OR_RETURN(const Optimized optimized, plan_for(settings));
-  for (const std::string& warning : optimized.warnings) warn(warning);
-  fmt::print("{}", format.render(*optimized.explanation));
+  if (settings.hub) {
+    fmt::print("{}", hub_plan_report(settings, format.name));
+  } else {
+    ASSIGN_OR_RETURN(const Optimized optimized, plan_for(settings));
+    for (const std::string& warning : optimized.warnings) warn(warning);
+    fmt::print("{}", format.render(*optimized.explanation));
+  }
   if (std::fflush(stdout) != 0) return Error{ErrorCode::kUnavailable, "cannot write to standard output"};
   return {};
 }

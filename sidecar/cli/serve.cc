@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "config/load.h"
+#include "sidecar/global/hub_server.h"
 #include "sidecar/log.h"
 #include "sidecar/sidecar.h"
 #include "sidecar/version.h"
@@ -50,6 +51,8 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
       {"ingest", fields(started.ingest) != fields(fresh.ingest)},
       {"backfill", started.backfill != fresh.backfill},
       {"profiling", started.profiling != fresh.profiling},
+      {"transmit", started.transmit != fresh.transmit},
+      {"hub", started.hub != fresh.hub},
       {"limits", started.limits != fresh.limits},
       {"defaults.prometheus_version", started.prometheus_version != fresh.prometheus_version}};
   std::string changed;
@@ -59,7 +62,8 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
   return changed;
 }
 
-void reload(const ServeFlags& flags, const Settings& started, Sidecar& sidecar) {
+template <typename Server>
+void reload(const ServeFlags& flags, const Settings& started, Server& server) {
   if (!flags.config) {
     log_warning("SIGHUP has nothing to reload: there is no --config");
     return;
@@ -70,11 +74,25 @@ void reload(const ServeFlags& flags, const Settings& started, Sidecar& sidecar) 
     return;
   }
   set_log_level(fresh->log_level);
-  sidecar.configure(*fresh);
+  server.configure(*fresh);
   if (const std::string changed = changes_needing_restart(started, *fresh); !changed.empty()) {
     log_warning("these settings have changed, and need a restart: {}", changed);
   }
   log_info("reloaded {}, with {} queries", *flags.config, fresh->queries.size());
+}
+
+template <typename Server>
+Status run(const ServeFlags& flags, const Settings& settings, const sigset_t& signals) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::start(settings, system_now));
+  log_info("Sketchcar {} is listening on {}:{}", kVersion, settings.listen.host, server->port());
+  int signal = 0;
+  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) reload(flags, settings, *server);
+  log_info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+  std::signal(SIGHUP, SIG_IGN);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // A second signal ends the process at once.
+  server.reset();
+  log_info("stopped");
+  return {};
 }
 
 }  // namespace
@@ -103,17 +121,7 @@ Status serve(const ServeFlags& flags) {
   raise_descriptor_limit();
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then met like a full disk.
   const sigset_t signals = block_signals();
-
-  ASSIGN_OR_RETURN(std::unique_ptr<Sidecar> sidecar, Sidecar::start(settings, system_now));
-  log_info("Sketchcar {} is listening on {}:{}", kVersion, settings.listen.host, sidecar->port());
-  int signal = 0;
-  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) reload(flags, settings, *sidecar);
-  log_info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
-  std::signal(SIGHUP, SIG_IGN);
-  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // A second signal ends the process at once.
-  sidecar.reset();
-  log_info("stopped");
-  return {};
+  return (settings.hub ? run<HubServer> : run<Sidecar>)(flags, settings, signals);
 }
 
 }  // namespace sketchcar

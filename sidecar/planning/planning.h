@@ -33,6 +33,9 @@ class Planning {
   /// Replaces the queries that are planned beside those. One that is left out is retired.
   void set_learned(std::vector<QuerySettings> queries);
 
+  /// On an edge, keeps what a hub's plan needs too, from now on.
+  Status adopt_streams(const HubPlan& hub_plan) { return publisher_.adopt_streams(hub_plan); }
+
   /// Profiles and plans as far as is due, and returns how long to wait before the next time.
   Millis step();
   /// Ends profiling, for stopping.

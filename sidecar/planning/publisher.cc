@@ -1,5 +1,6 @@
 #include "sidecar/planning/publisher.h"
 
+#include "sidecar/global/saved_plans.h"
 #include "sidecar/log.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/upstream/relabeling.h"
@@ -24,7 +25,8 @@ Publisher::Publisher(Engine& engine, HttpClient* upstream, const DataFolder* fol
       folder_(folder),
       clock_(std::move(clock)),
       saved_(saved_in(folder)),
-      fidelity_(upstream) {}
+      fidelity_(upstream),
+      hub_plan_(folder != nullptr ? load_followed_plan(*folder) : nullptr) {}
 
 std::shared_ptr<const RunningPlan> Publisher::provisional(std::shared_ptr<const Settings> workload,
                                                           const Dialect& dialect) const {
@@ -59,18 +61,42 @@ Status Publisher::adopt(std::shared_ptr<const RunningPlan> next) {
   return publish(std::move(next));
 }
 
+Status Publisher::adopt_streams(const HubPlan& hub_plan) {
+  const std::lock_guard lock(publishing_);
+  std::shared_ptr<const RunningPlan> last = running();
+  if (!last) return engine_.why_no_regime();
+  if (const Status status = folder_ != nullptr ? save_followed_plan(*folder_, hub_plan) : Status();
+      !status.ok())
+    log_warning("after a restart the hub's plan must be fetched again: {}", status.error().message);
+  {
+    const std::lock_guard changing(mutex_);
+    hub_plan_ = std::make_shared<const HubPlan>(hub_plan);
+  }
+  facts_are_new_ = true;
+  return publish(std::move(last));
+}
+
+Plan Publisher::with_streams(const RunningPlan& plan) const {
+  Plan whole = plan.plan();
+  const std::optional<TransmitSettings>& transmit = plan.workload->transmit;
+  const std::lock_guard lock(mutex_);
+  if (transmit && hub_plan_) add_streams(whole, *hub_plan_, transmit->buffer, plan.dialect);
+  return whole;
+}
+
 Status Publisher::publish(std::shared_ptr<const RunningPlan> next) {
   const StreamFacts& facts = facts_.value();
-  ASSIGN_OR_RETURN(auto unfaithful, fidelity_.unfaithful_metrics(facts, next->plan(), clock_()));
+  Plan whole = with_streams(*next);
+  ASSIGN_OR_RETURN(auto unfaithful, fidelity_.unfaithful_metrics(facts, whole, clock_()));
   const bool plan_is_new = next != running();
   const std::shared_ptr<const Regime> regime = engine_.regime();
   if (!plan_is_new && !facts_are_new_ && regime && regime->unfaithful_metrics == unfaithful) return {};
 
   // Saved first, so that no snapshot holds state of which the saved plan knows nothing.
   if (plan_is_new) save(*next);
-  RETURN_IF_ERROR(engine_.adopt(
-      {facts.dialect, next->plan(), facts.external_labels, std::move(unfaithful), describe(facts.rules)},
-      state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
+  RETURN_IF_ERROR(engine_.adopt({facts.dialect, std::move(whole), facts.external_labels,
+                                 std::move(unfaithful), describe(facts.rules), hub_plan_},
+                                state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
   facts_are_new_ = false;
   state_is_tainted_ = false;
   const std::lock_guard lock(mutex_);

@@ -29,6 +29,11 @@ class Publisher {
   /// Requires a running plan. Fails if the dialect has changed since `next` was made.
   Status adopt(std::shared_ptr<const RunningPlan> next);
 
+  /// Adds the streams of a hub's plan to the running plan and to all later ones.
+  Status adopt_streams(const HubPlan& hub_plan);
+
+  /// What the store is to keep under `plan`: on an edge, the hub's streams too.
+  Plan with_streams(const RunningPlan& plan) const;
   /// Null until follow() has succeeded.
   std::shared_ptr<const RunningPlan> running() const;
 
@@ -49,6 +54,7 @@ class Publisher {
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const RunningPlan> running_;
+  std::shared_ptr<const HubPlan> hub_plan_;  // Set only with `publishing_` held too.
 };
 
 }  // namespace sketchcar

@@ -1,0 +1,42 @@
+#include "sidecar/api/answers.h"
+
+#include <algorithm>
+
+#include "promql/eval/answer_json.h"
+#include "sidecar/api/proxy.h"
+
+namespace sketchcar {
+
+Status apply_limit(Answer& answer, std::size_t limit, bool can_forward) {
+  if (limit == 0 || answer.matrix.rows() <= limit) return {};
+  if (answer.type == ValueType::kVector && can_forward) {
+    return Error{ErrorCode::kUnsupported,
+                 "which series of an instant vector a limit keeps is up to Prometheus"};
+  }
+  Matrix kept(answer.matrix.steps());
+  for (std::size_t row = 0; row < limit; ++row) {
+    kept.accept(answer.matrix.labels(row), answer.matrix.row(row));
+  }
+  answer.matrix = std::move(kept);
+  answer.warnings.emplace_back("results truncated due to limit");
+  return {};
+}
+
+HttpResponse answer_response(const Answer& answer, AnswerSource source, PrometheusVersion version) {
+  HttpResponse response = json_response(200, to_json(answer, version));
+  const Guarantee& stated = answer.guarantee;
+  response.headers.add(kSourceHeader, std::string(name_of(source)));
+  response.headers.add("X-Sketchcar-Guarantee", fmt::format("relative={}; rank={}; delta={}", stated.relative,
+                                                            stated.rank, stated.delta));
+  return response;
+}
+
+// The message may quote the query, so it is cut short and kept to what any header can carry.
+std::string header_text(const Error& reason) {
+  std::string text =
+      fmt::format("{}: {}", name_of(reason.code), std::string_view(reason.message).substr(0, 300));
+  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return text;
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+
+#include "sidecar/global/broker.h"
+#include "sidecar/global/hub_engine.h"
+
+namespace sketchcar {
+
+/// Gives a hub every frame in JetStream, in order, and tells edges what it objects to.
+/// step() is for one thread; the rest is safe on any.
+class BrokerFeed {
+ public:
+  /// `engine` must outlive this.
+  BrokerFeed(std::string urls, HubEngine& engine) : urls_(std::move(urls)), engine_(engine) {}
+
+  /// Waits a moment for a frame, and returns how long to wait before the next time.
+  Millis step();
+
+  std::string name() const { return Broker::name_of(urls_); }
+  std::string error() const { return trouble_.cause(); }
+  /// Whether it has ever reached the end of the stream.
+  bool has_rebuilt() const { return has_rebuilt_; }
+  /// Asks the broker whether the hub has applied all that the stream holds now.
+  bool is_current() const;
+
+ private:
+  Status advance();
+  Status connect();
+  Status take(const Broker::StoredFrame& frame);
+  Status check_for_stall();
+  Status send_notices();
+  void set_broker(std::shared_ptr<Broker> broker);
+
+  const std::string urls_;
+  HubEngine& engine_;
+  Trouble trouble_{"the hub is not receiving frames", "the hub is receiving frames again"};
+  std::atomic<std::uint64_t> applied_ = 0;  // The number in the stream of the last frame taken.
+  std::atomic<bool> has_rebuilt_ = false;
+
+  // For the thread of step().
+  std::int64_t stream_created_ = 0;
+  std::uint64_t backlog_end_ = 0;  // Frames up to this one were waiting when the connection was made.
+  std::shared_ptr<const HubPlanning> provided_for_;
+  int idle_waits_ = 0;
+  bool was_behind_ = false;
+  std::map<std::string, FrameReply> notices_;  // For each edge whose latest frame met an objection.
+
+  mutable std::mutex mutex_;  // Guards the setting of the next, and its reading by other threads.
+  std::shared_ptr<Broker> broker_;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,47 @@
+#include "sidecar/global/hub_server.h"
+
+#include "sidecar/global/hub_api.h"
+#include "sidecar/http/server.h"
+#include "sidecar/ticker.h"
+
+namespace sketchcar {
+
+// Each member uses only those above it, so they are destroyed in a safe order.
+struct HubServer::Parts {
+  Parts(Settings given, std::unique_ptr<HttpServer> bound, DataFolder locked, const Clock& clock)
+      : settings(std::move(given)),
+        folder(std::move(locked)),
+        engine(settings, folder, clock),
+        feed(settings.hub->url.empty() ? nullptr : std::make_unique<BrokerFeed>(settings.hub->url, engine)),
+        api(settings, engine, feed.get(), clock),
+        maintenance([this] { return engine.maintain(); }),
+        server(std::move(bound)) {
+    if (feed) feeding.emplace([this] { return feed->step(); });
+  }
+
+  const Settings settings;
+  const DataFolder folder;
+  HubEngine engine;
+  std::unique_ptr<BrokerFeed> feed;
+  HubApi api;
+  Ticker maintenance;
+  std::optional<Ticker> feeding;
+  std::unique_ptr<HttpServer> server;
+};
+
+Result<std::unique_ptr<HubServer>> HubServer::start(Settings settings, const Clock& clock) {
+  if (settings.upstream) return Error{ErrorCode::kInvalidConfig, "--upstream: a hub has no upstream"};
+  ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings.listen, {settings.limits.max_body_bytes}));
+  ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
+  auto parts = std::make_unique<Parts>(std::move(settings), std::move(server), std::move(folder), clock);
+  parts->server->start([&api = parts->api](HttpRequest request) { return api.handle(std::move(request)); });
+  return std::unique_ptr<HubServer>(new HubServer(std::move(parts)));
+}
+
+HubServer::HubServer(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+HubServer::~HubServer() { parts_->api.abort(); }
+
+void HubServer::configure(const Settings& settings) { parts_->engine.configure(settings); }
+int HubServer::port() const { return parts_->server->port(); }
+
+}  // namespace sketchcar

@@ -1,0 +1,188 @@
+#include "sidecar/global/reports.h"
+
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "promql/model/time_text.h"
+#include "promql/parser/printer.h"
+#include "sidecar/engine.h"
+#include "sidecar/global/broker_feed.h"
+#include "sidecar/version.h"
+
+namespace sketchcar {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Collects values by metric. A name that ends in "_total" is a counter's.
+class Exposition {
+ public:
+  template <typename Number>
+  void add(const std::string& name, const char* help, Number value, const std::string& edge = "") {
+    prometheus::MetricFamily& family = families_[name];
+    family.name = "sketchcar_" + name;
+    family.help = help;
+    family.type = name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge;
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+    if (!edge.empty()) metric.label.push_back({"edge", edge});
+  }
+
+  std::string render() const {
+    std::vector<prometheus::MetricFamily> families;
+    families.reserve(families_.size());
+    for (const auto& [name, family] : families_) families.push_back(family);
+    return prometheus::TextSerializer().Serialize(families);
+  }
+
+ private:
+  std::map<std::string, prometheus::MetricFamily> families_;
+};
+
+double seconds(Millis time) { return static_cast<double>(time) / kSecond; }
+std::string hex(std::uint64_t id) { return fmt::format("{:016x}", id); }
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string_view kind_of(const StreamPlan& stream) {
+  constexpr std::array<std::string_view, 4> kNames = {"points", "series_windows", "group_windows",
+                                                      "sketch_windows"};
+  return kNames.at(static_cast<std::size_t>(stream.kind));
+}
+
+std::string_view family_of(const StreamPlan& stream) {
+  return kFamilyNames.at(static_cast<std::size_t>(stream.sketch.family));
+}
+
+Json describe(const StreamPlan& stream) {
+  return {{"id", hex(stream.id())},
+          {"kind", kind_of(stream)},
+          {"expr", to_promql(*stream.expr)},
+          {"length_seconds", seconds(stream.length)},
+          {"history_seconds", seconds(stream.history)},
+          {"family", family_of(stream)},
+          {"max_epsilon", stream.max_epsilon}};
+}
+
+Json describe(const HubPlanning& planning, std::size_t shards) {
+  Json report = {{"plan", hex(planning.plan.id())}, {"streams", Json::array()}, {"queries", Json::array()}};
+  for (const StreamPlan& stream : planning.plan.streams) report["streams"].push_back(describe(stream));
+  for (std::size_t i = 0; i < planning.queries.size(); ++i) {
+    const PlannedQuery& query = planning.queries[i];
+    Json streams = Json::array();
+    for (const std::uint64_t id : planning.query_streams[i]) streams.push_back(hex(id));
+    report["queries"].push_back(
+        {{"expr", query.text},
+         {"origin", query.origin},
+         {"shard", i % shards},
+         {"streams", streams},
+         {"why_declined", query.why_forwarded ? Json(query.why_forwarded->message) : Json()}});
+  }
+  return report;
+}
+
+Json describe(const EdgeStatus& edge, const EdgeTraffic& traffic, Millis now) {
+  return {{"id", edge.id},
+          {"alive", edge.is_alive},
+          {"heard_at", edge.heard_at ? Json(seconds(*edge.heard_at)) : Json()},
+          {"lag_seconds", edge.front ? Json(seconds(now - *edge.front)) : Json()},
+          {"frames", traffic.frames},
+          {"bytes", traffic.bytes},
+          {"resyncs", traffic.resyncs},
+          {"memory_bytes", edge.memory_bytes}};
+}
+
+std::string in_words(const StreamPlan& stream) {
+  return fmt::format("{} of {}: {}, every {} for {}, {}", kind_of(stream), to_promql(*stream.expr),
+                     family_of(stream), format_duration(stream.length), format_duration(stream.history),
+                     stream.max_epsilon >= 1 ? "epsilon as each edge sets it"
+                                             : fmt::format("epsilon at most {:.3g}", stream.max_epsilon));
+}
+
+std::string as_text(const HubPlanning& planning, std::size_t shards) {
+  std::string text =
+      fmt::format("Hub plan {}, with {} streams\n", hex(planning.plan.id()), planning.plan.streams.size());
+  for (std::size_t i = 0; i < planning.queries.size(); ++i) {
+    const PlannedQuery& query = planning.queries[i];
+    text += fmt::format("\n{}\n", query.text);
+    if (shards > 1) text += fmt::format("  on shard {}\n", i % shards);
+    if (query.why_forwarded) text += fmt::format("  declined: {}\n", query.why_forwarded->message);
+    for (const StreamPlan& stream : planning.plan.streams) {
+      if (planning.query_streams[i].contains(stream.id())) text += fmt::format("  {}\n", in_words(stream));
+    }
+  }
+  return text;
+}
+
+std::string as_dot(const HubPlanning& planning) {
+  std::string text = "digraph hub {\n  rankdir=LR;\n";
+  for (const StreamPlan& stream : planning.plan.streams) {
+    text += fmt::format("  s{} [shape=box, label={}];\n", hex(stream.id()), dump(in_words(stream)));
+  }
+  for (std::size_t i = 0; i < planning.queries.size(); ++i) {
+    text += fmt::format("  q{} [label={}];\n", i, dump(planning.queries[i].text));
+    for (const std::uint64_t id : planning.query_streams[i])
+      text += fmt::format("  s{} -> q{};\n", hex(id), i);
+  }
+  return text + "}\n";
+}
+
+}  // namespace
+
+std::string transmit_metrics(const TransmitStatus& status) {
+  Exposition out;
+  out.add("transmit_up", "Whether frames get through to the hub.", status.error.empty());
+  out.add("transmit_frames_total", "Frames acknowledged.", status.frames);
+  out.add("transmit_bytes_total", "Bytes in the frames acknowledged.", status.bytes);
+  out.add("transmit_resyncs_total", "Resyncs that a hub asked for.", status.resyncs);
+  return out.render();
+}
+
+std::string hub_metrics(const HubEngine& engine, Millis now) {
+  Exposition out;
+  const std::map<std::string, EdgeTraffic> all_traffic = engine.traffic();
+  for (const EdgeStatus& edge : engine.hub().edge_statuses()) {
+    const EdgeTraffic& traffic = all_traffic.at(edge.id);
+    out.add("edge_alive", "Whether the edge was heard within hub.silence_limit.", edge.is_alive, edge.id);
+    out.add("edge_frames_total", "Frames received.", traffic.frames, edge.id);
+    out.add("edge_bytes_total", "Bytes in the frames received.", traffic.bytes, edge.id);
+    out.add("edge_resyncs_total", "Resyncs asked of the edge.", traffic.resyncs, edge.id);
+    if (edge.front) {
+      out.add("edge_lag_seconds", "How far the edge's samples trail the clock.", seconds(now - *edge.front),
+              edge.id);
+    }
+  }
+  return out.render();
+}
+
+std::string hub_status_json(const Settings& settings, const HubEngine& engine, const BrokerFeed* feed,
+                            Millis now) {
+  Json report = describe(*engine.planning(), settings.hub->shards);
+  report["version"] = kVersion;
+  report["settled"] = feed == nullptr || feed->is_current();
+  report["shard"] = settings.hub->shard;
+  report["broker"] =
+      feed != nullptr ? Json{{"url", feed->name()}, {"error", text_or_null(feed->error())}} : Json();
+  const StorageStatus storage = engine.storage_status();
+  report["storage"] = {{"snapshot_bytes", storage.snapshot_bytes},
+                       {"log_bytes", storage.log_bytes},
+                       {"failures", storage.failures},
+                       {"last_error", text_or_null(storage.last_error)}};
+  const std::map<std::string, EdgeTraffic> traffic = engine.traffic();
+  for (const EdgeStatus& edge : engine.hub().edge_statuses()) {
+    report["edges"].push_back(describe(edge, traffic.at(edge.id), now));
+  }
+  return dump(report);
+}
+
+std::string hub_plan_report(const Settings& settings, std::string_view format) {
+  const HubPlanning planning = plan_hub(settings, configured_dialect(settings));
+  if (format == "json") return dump(describe(planning, settings.hub->shards), 2) + "\n";
+  return format == "dot" ? as_dot(planning) : as_text(planning, settings.hub->shards);
+}
+
+}  // namespace sketchcar
