@@ -31,6 +31,12 @@ class Script(unittest.TestCase):
         self.addCleanup(demo.terminate)
         return demo
 
+    def test_the_hub_shows_the_window_so_far(self) -> None:
+        demo = self.start("--hub", "--once")
+        output, _ = demo.communicate()
+        self.assertEqual(demo.returncode, 0, output)
+        self.assertRegex(output, r"59m .* \d\.\d\d% +\d\.\d\d% ")
+
     def test_once_prints_the_table_and_exits(self) -> None:
         demo = self.start("--once")
         output, _ = demo.communicate()

@@ -4,7 +4,7 @@ import argparse
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from testbed import TestbedError
@@ -12,9 +12,18 @@ from testbed.client import Response
 from testbed.comparison import EXACT_RELATIVE, Verdict, compare
 from testbed.dashboard import Panel, read_panels
 from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
+from testbed.hub_demo import hub_demo
 from testbed.loadgen import add_fleet_arguments
 
-_HEADINGS = ("Panel", "Prometheus", "Sketchcar", "Speed-up", "Source", "Stated bound", "Measured error")
+_HEADINGS = (
+    "Panel",
+    "Prometheus",
+    "Sketchcar",
+    "Speed-up",
+    "Source",
+    "Stated bound",
+    "Measured error",
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,11 @@ class Measurement:
             f"{speed_up:,.0f}x" if speed_up >= 10 else f"{speed_up:.1f}x",
             self.ours.source or "none",
             f"{bound:.2%}" if bound else "exact",
-            "WRONG" if self.verdict.faults else f"{error:.2%}" if error > EXACT_RELATIVE else "0",
+            "WRONG"
+            if self.verdict.faults
+            else f"{error:.2%}"
+            if error > EXACT_RELATIVE
+            else "0",
         )
 
 
@@ -49,7 +62,9 @@ def measure(stack: DemoStack, panel: Panel, end: int) -> Measurement:
     """Asks each server once, so neither has seen the query before."""
     when = panel.range_ending(end)
     ours = stack.sketchcar.client.query(panel.expr, when)
-    return Measurement.of(panel.title, stack.prometheus.client.query(panel.expr, when), ours)
+    return Measurement.of(
+        panel.title, stack.prometheus.client.query(panel.expr, when), ours
+    )
 
 
 def print_report(measurements: Sequence[Measurement]) -> bool:
@@ -57,33 +72,59 @@ def print_report(measurements: Sequence[Measurement]) -> bool:
     rows = [_HEADINGS, *(measurement.cells() for measurement in measurements)]
     widths = [max(map(len, column)) for column in zip(*rows)]
     for title, *figures in rows:
-        print(title.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(figures, widths[1:])), sep="  ")
-    faults = [f"{each.title}: {fault}" for each in measurements for fault in each.verdict.faults[:3]]
+        print(
+            title.ljust(widths[0]),
+            *(cell.rjust(width) for cell, width in zip(figures, widths[1:])),
+            sep="  ",
+        )
+    faults = [
+        f"{each.title}: {fault}"
+        for each in measurements
+        for fault in each.verdict.faults[:3]
+    ]
     values = sum(measurement.verdict.points for measurement in measurements)
-    print("", *faults or [f"All {values:,} values equal Prometheus's or lie within the stated bound."], sep="\n")
+    print(
+        "",
+        *faults
+        or [
+            f"All {values:,} values equal Prometheus's or lie within the stated bound."
+        ],
+        sep="\n",
+    )
     return not faults
 
 
 def serve_until_interrupted(stack: DemoStack) -> None:
     print(f"\nPrometheus  {stack.prometheus.address.url}")
-    print(f"Sketchcar   {stack.sketchcar.address.url}  (a Prometheus data source; see also /sketchcar/v1/status)")
+    print(
+        f"Sketchcar   {stack.sketchcar.address.url}  (a Prometheus data source; see also /sketchcar/v1/status)"
+    )
+    wait_for_interrupt(stack.check_running)
+
+
+def wait_for_interrupt(check_running: Callable[[], None]) -> None:
     try:
         print("Serving until Ctrl-C.", flush=True)
         while True:
-            stack.check_running()
+            check_running()
             time.sleep(1)
     except KeyboardInterrupt:
         print()
 
 
 def run(size: str, seed: int, once: bool) -> bool:
-    panels = [panel for panel in read_panels(DASHBOARD) if panel.data_source == "sketchcar"]
+    panels = [
+        panel for panel in read_panels(DASHBOARD) if panel.data_source == "sketchcar"
+    ]
     with demo_stack(size, seed, lambda line: print(line, flush=True)) as stack:
         end = stack.catch_up()
         series = stack.prometheus.client.own_metric("prometheus_tsdb_head_series")
-        samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
+        samples = stack.prometheus.client.own_metric(
+            "prometheus_tsdb_head_samples_appended_total"
+        )
         print(
-            f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples\n", flush=True
+            f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples\n",
+            flush=True,
         )
         is_right = print_report([measure(stack, panel, end) for panel in panels])
         if not once:
@@ -91,15 +132,38 @@ def run(size: str, seed: int, once: bool) -> bool:
     return is_right
 
 
+def run_hub(once: bool) -> bool:
+    with hub_demo() as demo:
+        is_right = demo.report()
+        if not once:
+            print(
+                f"\nHub  {demo.hub.address.url}  (it holds the hour just shown; see also /sketchcar/v1/status)"
+            )
+            wait_for_interrupt(demo.hub.check_running)
+    return is_right
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
-    parser.add_argument("--once", action="store_true", help="exit after the table; with 1 if an answer is wrong")
+    parser.add_argument(
+        "--once",
+        action="store_true",
+        help="exit after the table; with 1 if an answer is wrong",
+    )
+    parser.add_argument(
+        "--hub", action="store_true", help="show three edges and a hub instead"
+    )
     add_fleet_arguments(parser)
     arguments = parser.parse_args()
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(signal_number, signal.default_int_handler)
     try:
-        return 0 if run(arguments.size, arguments.seed, arguments.once) else 1
+        is_right = (
+            run_hub(arguments.once)
+            if arguments.hub
+            else run(arguments.size, arguments.seed, arguments.once)
+        )
+        return 0 if is_right else 1
     except (TestbedError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -72,6 +72,9 @@ class Server:
     def command(self) -> Sequence[str]:
         raise NotImplementedError
 
+    def is_ready(self) -> bool:
+        return self.client.is_ready()
+
     def __enter__(self) -> Self:
         try:
             self.start()
@@ -101,7 +104,7 @@ class Server:
             self._process = subprocess.Popen(
                 command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
-        self.wait_until(self.client.is_ready, f"{self.name} to be ready")
+        self.wait_until(self.is_ready, f"{self.name} to be ready")
 
     def stop(self, signal_number: int = signal.SIGTERM) -> int | None:
         """Returns the exit status, or None if it was not started."""

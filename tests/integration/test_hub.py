@@ -1,0 +1,301 @@
+"""Three edges and their hubs, over HTTP and NATS, against a Prometheus that has every sample."""
+
+import json
+import signal
+from contextlib import ExitStack
+from os import kill
+
+from support import EndToEndTest, values_of
+from testbed import remote_write
+from testbed.client import Instant, Range, Response, When
+from testbed.comparison import Guarantee, compare
+from testbed.process import reserve_address
+from testbed.regions import Nats, Regions, hub_config, nats_cluster
+from testbed.series import HOUR, MINUTE, now, round_down
+from testbed.servers import Sketchcar, run_sketchcar
+
+START = round_down(now(), HOUR) - 2 * HOUR
+TARGET = Guarantee(relative=0.05, delta=0.01)
+SUM = "sum by (service) (sum_over_time(latency_seconds[{}]))"
+PEAKS = "max_over_time(latency_seconds[{}])"
+RATE = "sum by (service) (rate(requests_total[1m]))"
+DEFAULTS = {"window": "10m", "step": "1m", "accuracy_sla": TARGET.relative}
+CONFIG = {
+    "defaults": DEFAULTS,
+    "queries": [SUM.format("10m"), RATE, PEAKS.format("10m")],
+}
+GATE = {"sub_window_interval": "200ms", "sub_window_epsilon": 0.05}
+
+
+def at(minute: int) -> int:
+    return START + minute * MINUTE
+
+
+def sum_until(hub: Sketchcar, minute: int) -> Response:
+    return hub.client.query(SUM.format(f"{minute}m"), Instant(at(minute)))
+
+
+def alive_edges(hub: Sketchcar) -> list[str]:
+    return [edge["id"] for edge in hub.status()["edges"] if edge["alive"]]
+
+
+class HubTest(EndToEndTest):
+    def setUp(self) -> None:
+        self.regions = Regions(self.enterContext(ExitStack()), at(-5), at(60))
+
+    def start_edges(self, url: str) -> None:
+        """They have no queries of their own, so they keep only what the hub's plan asks for."""
+        self.regions.start_edges(url, {}, **GATE)
+
+    def advance(self, minute: int, *hubs: Sketchcar) -> None:
+        self.regions.feed(at(minute))
+        self.regions.settle(*hubs)
+
+    def assert_right(self, hub: Sketchcar, expr: str, when: When) -> None:
+        actual = hub.client.query(expr, when)
+        verdict = compare(
+            self.regions.prometheus.client.query(expr, when), actual, TARGET
+        )
+        self.assertEqual(verdict.faults, [], expr)
+        self.assertGreater(verdict.points, 0, expr)
+        self.assertNotIn("warnings", actual.json(), expr)
+
+    def assert_whole(self, hub: Sketchcar, minute: int) -> None:
+        """PEAKS shows that external labels keep the regions' series apart, and that no other label is added."""
+        for expr in (SUM, PEAKS):
+            self.assert_right(hub, expr.format(f"{minute}m"), Instant(at(minute)))
+        self.assert_right(hub, RATE, Range(at(0), at(minute - 3), MINUTE))
+
+
+class Direct(HubTest):
+    def start(self, **hub: object) -> Sketchcar:
+        address = reserve_address()
+        self.start_edges(address.url)
+        server = self.regions.start_hub(CONFIG, address, **hub)
+        self.regions.settle(server)
+        return server
+
+    def test_what_was_acknowledged_survives_kills_on_both_sides(self) -> None:
+        hub = self.start()
+        self.advance(14, hub)
+        self.assert_whole(hub, 14)
+        for edge in self.regions.edges.values():
+            edge.kill()
+        for _ in ("from frames", "from the checkpoint"):
+            hub.restart(signal.SIGKILL)
+            self.assert_whole(hub, 14)
+        self.assertEqual(alive_edges(hub), [])
+
+        hub.kill()
+        for edge in self.regions.edges.values():
+            edge.start()
+        self.regions.feed(at(27))
+        edge = self.regions.edges["eu"]
+        edge.wait_until(
+            lambda: edge.status()["transmit"]["error"], "the outage to show"
+        )
+        self.assertFalse(edge.status()["settled"])
+        hub.start()
+        self.regions.settle(hub)
+        self.assert_whole(hub, 27)
+
+    def test_edges_restore_a_hub_whose_log_is_damaged(self) -> None:
+        hub = self.start()
+        self.advance(24, hub)
+        hub.kill()
+        log = hub.folder / "data/hub-log"
+        content = bytearray(log.read_bytes())
+        content[100] ^= 1
+        log.write_bytes(content)
+        hub.start()
+        self.advance(26, hub)
+        self.assert_whole(hub, 26)
+        self.assertEqual((hub.folder / "data/hub-log.unused-1").read_bytes(), content)
+        self.assertGreater(hub.client.own_metric("sketchcar_edge_resyncs_total"), 0)
+
+    def test_a_dead_edge_is_named_or_the_answer_declined(self) -> None:
+        hub = self.start(silence_limit="2s")
+        self.advance(12, hub)
+        self.regions.edges["us"].kill()
+        self.regions.feed(at(16), ["ap", "eu"])
+        self.regions.settle(hub, regions=["ap", "eu"])
+        hub.wait_until(
+            lambda: alive_edges(hub) == ["edge.ap", "edge.eu"], "the edge to be missed"
+        )
+        self.assertEqual(hub.client.own_metric("sketchcar_edge_alive"), 2)
+        (warning,) = sum_until(hub, 16).successful().json()["warnings"]
+        self.assertIn('"edge.us" is missing', warning)
+
+        hub.configure(hub_config(CONFIG, partial_answers="decline"))
+        hub.restart()
+        declined = sum_until(hub, 16)
+        self.assertEqual(declined.status, 422)
+        self.assertIn('"edge.us" is missing', declined.json()["error"])
+        self.assert_right(hub, SUM.format("10m"), Instant(at(10)))
+
+    def test_edges_adopt_another_plan(self) -> None:
+        hub = self.start()
+        self.advance(12, hub)
+        added, first_plan = "min(latency_seconds)", hub.status()["plan"]
+        self.assertEqual(hub.client.query(added, Instant(at(9))).status, 422)
+        hub.configure(hub_config({**CONFIG, "queries": [*CONFIG["queries"], added]}))
+        kill(hub.pid, signal.SIGHUP)
+        hub.wait_until(lambda: hub.status()["plan"] != first_plan, "the new plan")
+        for edge in self.regions.edges.values():
+            edge.wait_until(
+                lambda: edge.status()["transmit"]["plan"] == hub.status()["plan"],
+                "its adoption",
+            )
+            self.assertIn(f"the frame follows plan {first_plan}", edge.log())
+        self.advance(18, hub)
+        self.assert_whole(hub, 18)
+        self.assert_right(hub, added, Range(at(9), at(15), MINUTE))
+
+    def test_a_range_starts_at_the_boundary_on_request(self) -> None:
+        hub = self.start()
+        self.advance(14, hub)
+
+        def ask(expr: str, when: When, start: str = "boundary") -> Response:
+            path, parameters = when.request(expr)
+            return hub.client.post(path, {**parameters, "sketchcar_range_start": start})
+
+        so_far = ask(SUM.format("10m"), Instant(at(14)))
+        expected = self.regions.prometheus.client.query(
+            SUM.format("4m"), Instant(at(14))
+        )
+        self.assertEqual(compare(expected, so_far, TARGET).faults, [])
+        self.assertIn("covers 4m", " ".join(so_far.json()["infos"]))
+        steps = Range(at(0), at(10), MINUTE)
+        self.assertEqual(
+            ask(RATE, steps).successful().body, hub.client.query(RATE, steps).body
+        )
+        self.assertEqual(ask(RATE, Instant(at(9)), "edge").status, 400)
+
+
+class Alone(EndToEndTest):
+    def setUp(self) -> None:
+        self.hub = self.enterContext(Sketchcar(hub_config(CONFIG)))
+
+    def test_it_passes_grafanas_check_and_refuses_what_it_cannot_do(self) -> None:
+        client = self.hub.client
+        self.assertEqual(
+            client.query("1+1", Instant(now())).json()["data"]["result"][1], "2"
+        )
+        self.assertEqual(values_of(client.query("vector(3)", Instant(now()))), [3])
+        client.get(
+            "/api/v1/status/buildinfo", {"sketchcar_range_start": "boundary"}
+        ).successful()
+        self.assertIn("takes no remote write", remote_write.write(client, []).text)
+        self.assertEqual(client.get("/api/v1/labels").status, 422)
+        self.assertEqual(client.query("unplanned", Instant(now())).status, 422)
+        self.assertEqual(
+            client.send("POST", "/sketchcar/v1/frames", b"no frame").status, 503
+        )
+
+    def test_an_unlisted_edge_says_once_why_it_is_refused(self) -> None:
+        edge = self.enterContext(
+            Sketchcar(
+                {"transmit": {"url": self.hub.address.url, "edge_id": "stray", **GATE}}
+            )
+        )
+        edge.wait_until(
+            lambda: "not in the hub's hub.edges"
+            in str(edge.status()["transmit"]["error"]),
+            "the refusal",
+        )
+        self.assertEqual(edge.client.own_metric("sketchcar_transmit_up"), 0)
+        self.assertEqual(edge.log().count("not in the hub's hub.edges"), 1)
+
+    def test_plan_shows_the_running_streams(self) -> None:
+        arguments = ("plan", "--config", str(self.hub.config_file))
+        self.assertEqual(
+            json.loads(run_sketchcar(*arguments, "--format=json").stdout)["streams"],
+            self.hub.status()["streams"],
+        )
+        self.assertRegex(
+            run_sketchcar(*arguments).stdout,
+            r"group_windows of .* epsilon at most 0\.0\d+",
+        )
+
+    def test_bad_settings_are_named(self) -> None:
+        edge = {"url": "http://127.0.0.1:1", "edge_id": "a"}
+        cases: list[tuple[dict[str, object], str]] = [
+            ({"transmit": {"url": edge["url"]}}, "edge_id"),
+            ({"transmit": edge | {"url": "tcp://127.0.0.1:1"}}, "transmit.url: write"),
+            (
+                {"transmit": edge | {"url": "nats://127.0.0.1:1,"}},
+                "transmit.url: write nats://",
+            ),
+            ({"transmit": edge | {"sub_window_epsilon": "1"}}, "below 1"),
+            ({"transmit": edge | {"sub_window_epsilon": "-0.1"}}, "sub_window_epsilon"),
+            ({"transmit": edge | {"sub_window_interval": "0"}}, "sub_window_interval"),
+            (
+                {"transmit": edge | {"sub_window_interval": "10m"}, **CONFIG},
+                "shorter than the window",
+            ),
+            ({"hub": {"edges": ["a", "a"]}}, "listed twice"),
+            ({"hub": {"edges": []}}, "list each edge"),
+            (hub_config({}, url=edge["url"]), "hub.url: write nats://"),
+            (
+                hub_config({}, url="nats://127.0.0.1:1", shard=2, shards=2),
+                "below shards",
+            ),
+            (hub_config({}, shards=2), "only through NATS"),
+            (hub_config({}, partial_answers="maybe"), "decline"),
+            (hub_config({"transmit": edge}), "cannot be an edge"),
+            (hub_config({"upstream": {"url": edge["url"]}}), "no upstream"),
+        ]
+        for config, complaint in cases:
+            with self.subTest(complaint):
+                self.hub.configure(config)
+                run = run_sketchcar("check", str(self.hub.config_file))
+                self.assertNotEqual(run.returncode, 0)
+                self.assertIn(complaint, run.stderr)
+
+
+class JetStream(HubTest):
+    def test_replicas_and_shards_rebuild_from_the_stream(self) -> None:
+        url = self.enterContext(Nats()).url
+        self.start_edges(url)
+        hub = self.regions.start_hub(CONFIG, url=url, silence_limit="1s")
+        self.regions.settle(hub)
+        self.advance(14, hub)
+        self.assert_whole(hub, 14)
+        hub.kill()
+        self.regions.edges["eu"].restart(signal.SIGKILL)
+        self.advance(23)
+        hub.start()
+        self.regions.settle(hub)
+        self.assert_whole(hub, 23)
+
+        self.regions.edges["us"].kill()
+        hub.wait_until(
+            lambda: "edge.us" not in alive_edges(hub), "the edge to be missed"
+        )
+        replica = self.regions.start_hub(CONFIG, url=url, silence_limit="1s")
+        self.assertNotIn("edge.us", alive_edges(replica))
+        self.assert_whole(replica, 23)
+
+        even, odd = (
+            self.regions.start_hub(CONFIG, url=url, shard=shard, shards=2)
+            for shard in (0, 1)
+        )
+        steps = Range(at(0), at(20), MINUTE)
+        self.assert_right(even, SUM.format("23m"), Instant(at(23)))
+        self.assert_right(odd, RATE, steps)
+        self.assertEqual(
+            (even.client.query(RATE, steps).status, sum_until(odd, 23).status),
+            (422, 422),
+        )
+
+    def test_a_cluster_loses_the_node_that_leads_the_stream(self) -> None:
+        nodes = [self.enterContext(node) for node in nats_cluster(3)]
+        url = ",".join(node.url for node in nodes)
+        hub = self.regions.start_hub(CONFIG, url=url)
+        self.start_edges(url)
+        self.regions.settle(hub)
+        self.advance(14, hub)
+        next(node for node in nodes if "new stream leader" in node.log()).kill()
+        self.advance(27, hub)
+        self.assert_whole(hub, 27)
+        self.assert_whole(self.regions.start_hub(CONFIG, url=url), 27)
