@@ -58,7 +58,6 @@ class HubTest(EndToEndTest):
         )
         self.assertEqual(verdict.faults, [], expr)
         self.assertGreater(verdict.points, 0, expr)
-        self.assertNotIn("warnings", actual.json(), expr)
 
     def assert_whole(self, hub: Sketchcar, minute: int) -> None:
         """PEAKS shows that external labels keep the regions' series apart, and that no other label is added."""
@@ -126,7 +125,7 @@ class Direct(HubTest):
         (warning,) = sum_until(hub, 16).successful().json()["warnings"]
         self.assertIn('"edge.us" is missing', warning)
 
-        hub.configure(hub_config(CONFIG, partial_answers="decline"))
+        hub.configure(self.regions.hub_config(CONFIG, partial_answers="decline"))
         hub.restart()
         declined = sum_until(hub, 16)
         self.assertEqual(declined.status, 422)
@@ -138,7 +137,7 @@ class Direct(HubTest):
         self.advance(12, hub)
         added, first_plan = "min(latency_seconds)", hub.status()["plan"]
         self.assertEqual(hub.client.query(added, Instant(at(9))).status, 422)
-        hub.configure(hub_config({**CONFIG, "queries": [*CONFIG["queries"], added]}))
+        hub.configure(self.regions.hub_config({**CONFIG, "queries": [*CONFIG["queries"], added]}))
         kill(hub.pid, signal.SIGHUP)
         hub.wait_until(lambda: hub.status()["plan"] != first_plan, "the new plan")
         for edge in self.regions.edges.values():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
@@ -94,7 +95,12 @@ class Regions:
         address: Address | None = None,
         **hub: object,
     ) -> Sketchcar:
-        return self._stack.enter_context(Sketchcar(hub_config(config, **hub), address))
+        return self._stack.enter_context(Sketchcar(self.hub_config(config, **hub), address))
+
+    def hub_config(self, config: Mapping[str, Any], **hub: object) -> dict[str, object]:
+        """With the semantics of the Prometheus that judges."""
+        defaults = {**config["defaults"], "prometheus_version": self.prometheus.version()}
+        return hub_config({**config, "defaults": defaults}, **hub)
 
     def start_edges(
         self, url: str, config: Mapping[str, object], **transmit: object
