@@ -100,6 +100,16 @@ struct QuerySettings {
   double runs_per_minute = 2;  ///< How often it is asked, which weighs its cost and its worth.
   bool is_instant = false;     ///< It is asked only at single times, which lie on no grid.
   std::string name;            ///< Unless empty, its value is published as this metric.
+  bool is_learned = false;     ///< Then it has only the memory that configured queries leave.
+};
+
+struct LearnSettings {
+  bool is_enabled = true;          ///< It also takes an upstream.
+  Millis min_upstream_time = 100;  ///< Cheaper queries are not worth planning.
+  Millis retire_after = 15 * kDay;
+  Millis max_lookback = 35 * kDay;  ///< Of windows and offsets, which backfill would have to fetch.
+  std::size_t max_queries = 500;    ///< Counting the variants of one query once.
+  bool operator==(const LearnSettings&) const = default;
 };
 
 /// Makes the process an edge.
@@ -133,6 +143,7 @@ struct Settings {
   BackfillSettings backfill;
   ProfilingSettings profiling;
   LimitSettings limits;
+  LearnSettings learn;
   TrustSettings trust;
   std::optional<TransmitSettings> transmit;
   std::optional<HubSettings> hub;

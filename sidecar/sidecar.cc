@@ -9,6 +9,8 @@
 #include "sidecar/global/transmitter.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
+#include "sidecar/learning/export.h"
+#include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
@@ -46,11 +48,20 @@ struct Sidecar::Parts {
         queue(queue_for(client.get(), settings.upstream)),
         engine(settings, client.get(), metrics, clock, &folder),
         planning(settings, engine, {watch_client.get(), profile_client.get()}, &folder, clock),
+        learning(settings, engine, planning, folder, clock),
         proxy(queue.get(), std::to_string(std::random_device()())),
         api(settings, engine, planning, proxy, metrics, clock),
         maintenance([this] { return engine.store().maintain() ? 0 : kMaintenanceInterval; }),
         planner([this] { return planning.step(); }),
         server(std::move(bound)) {}
+
+  void start_learning() {
+    api.add_route(
+        {"GET", "/sketchcar/v1/learned", [this](const HttpRequest&) { return export_learned(planning); }});
+    if (!learning.is_on()) return;
+    api.listen([this](const QueryEvent& query) { learning.observe(query); });
+    reviewing.emplace([this] { return learning.step(); });
+  }
 
   void watch_upstream(const Clock& clock) {
     const std::future<void> polled = first_poll.get_future();
@@ -83,6 +94,7 @@ struct Sidecar::Parts {
   std::unique_ptr<QueryQueue> queue;  // Before `client`, for what users ask.
   Engine engine;
   Planning planning;
+  Learning learning;
   Proxy proxy;
   Api api;
   Ticker maintenance;
@@ -94,6 +106,7 @@ struct Sidecar::Parts {
   std::optional<Ticker> checking_counts;
   std::optional<Transmitter> transmitter;
   std::optional<Ticker> transmitting;
+  std::optional<Ticker> reviewing;
   std::unique_ptr<HttpServer> server;
 };
 
@@ -106,6 +119,7 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
   auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), std::move(folder), clock);
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
+  parts->start_learning();
   if (url) parts->watch_upstream(clock);
   parts->server->start([&api = parts->api](HttpRequest request) { return api.handle(std::move(request)); });
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));

@@ -46,6 +46,12 @@ Result<double> as_norm(std::string_view text) {
   return norm;
 }
 
+Result<double> as_rate(std::string_view text) {
+  ASSIGN_OR_RETURN(const double rate, as_number(text));
+  if (rate <= 0) return invalid_config("{} must be above 0; once in ten minutes is 0.1", text);
+  return rate;
+}
+
 Result<std::string> as_metric_name(std::string_view text) {
   const auto is_allowed = [](char c) { return is_word_character(c) || c == ':'; };
   if (text.empty() || is_digit(text[0]) || !std::all_of(text.begin(), text.end(), is_allowed)) {
@@ -102,6 +108,7 @@ QuerySettings read_query(const Section& section, const QueryOptions& defaults) {
     query.expr = *expr;
   }
   section.read("name", query.name, as_metric_name);
+  section.read("runs_per_minute", query.runs_per_minute, as_rate);
   read_options(section, query.options);
   read_hints(section.section("hints"), query.hints);
   section.require("expr", "sum(rate(http_requests_total[5m]))");

@@ -12,5 +12,6 @@ void read_data_settings(const Section& root, Settings& settings);    // storage,
 void read_query_settings(const Section& root, Settings& settings);   // defaults, queries
 void read_global_settings(const Section& root, Settings& settings);  // transmit, hub; after the queries
 void read_trust_settings(const Section& root, Settings& settings);   // trust
+void read_learn_settings(const Section& root, Settings& settings);   // learn
 
 }  // namespace sketchcar

@@ -7,6 +7,9 @@
 namespace sketchcar {
 namespace {
 
+/// So that at its limit the store gives up the metrics that only learned queries read first.
+constexpr double kLearnedWeight = 1e-12;
+
 std::vector<DraftTable> gather_tables(const Workload& workload, const Draft& draft) {
   std::vector<DraftTable> tables;
   std::unordered_map<std::string, std::size_t> positions;
@@ -39,7 +42,7 @@ DraftMetric plan_metric(const Workload& workload, const Terms& terms, std::size_
     plan.sample_retention = std::max(plan.sample_retention, service->sample_reach);
     plan.prefers_panes |=
         service->pane_length > 0 && (options.window || (options.family && service->alpha > 0));
-    plan.value += query->worth;
+    plan.value += query->worth * (query->settings->is_learned ? kLearnedWeight : 1);
   }
   plan.sample_retention = std::min(
       {plan.sample_retention, plan.history, workload.settings.storage.sample_retention.value_or(kEndOfTime)});

@@ -100,7 +100,7 @@ std::vector<Burden> burdens_of(const Workload& workload, const Draft& draft) {
   return burdens;
 }
 
-/// Keeps the queries of most worth for each byte, as many as fit.
+/// Keeps the queries of most worth for each byte, configured ones first, as many as fit.
 void shed_queries(Workload& workload, const Draft& draft) {
   const std::vector<Burden> burdens = burdens_of(workload, draft);
   std::vector<std::size_t> order;
@@ -112,7 +112,8 @@ void shed_queries(Workload& workload, const Draft& draft) {
     // To displace another, a query that was shed must be worth twice as much.
     const double bytes_per_worth =
         burdens[index].shared / std::max(query.worth, 1e-9) * (query.was_shed ? 2 : 1);
-    return std::pair(burdens[index].alone > kUsableShare * limit_of(workload), bytes_per_worth);
+    return std::tuple(burdens[index].alone > kUsableShare * limit_of(workload), query.settings->is_learned,
+                      bytes_per_worth);
   });
   std::size_t kept = 0;
   for (std::size_t too_many = order.size(); too_many - kept > 1;) {

@@ -19,6 +19,8 @@ class Api {
   HttpResponse handle(HttpRequest request) const { return dispatch(routes_, std::move(request)); }
   /// `listener` hears of every query. Call this before the first one.
   void listen(QueryListener listener) { queries_.listen(std::move(listener)); }
+  /// Likewise to be called before the first request.
+  void add_route(HttpRoute route) { routes_.push_back(std::move(route)); }
   const Ledger& ledger() const { return ledger_; }
   void watch(std::function<TransmitStatus()> transmit) { status_.watch(std::move(transmit)); }
   /// Ends the queries under way.

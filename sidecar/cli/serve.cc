@@ -53,6 +53,7 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
       {"profiling", started.profiling != fresh.profiling},
       {"transmit", started.transmit != fresh.transmit},
       {"hub", started.hub != fresh.hub},
+      {"learn", started.learn != fresh.learn},
       {"limits", started.limits != fresh.limits},
       {"defaults.prometheus_version", started.prometheus_version != fresh.prometheus_version}};
   std::string changed;

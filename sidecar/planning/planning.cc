@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "optimizer/learning/merge_queries.h"
 #include "sidecar/log.h"
 
 namespace sketchcar {
@@ -56,8 +57,7 @@ void Planning::set_learned(std::vector<QuerySettings> queries) {
 void Planning::replace_workload(const QueryOptions& defaults) {
   Settings next = settings_;
   next.defaults = defaults;
-  next.queries = configured_;
-  next.queries.insert(next.queries.end(), learned_.begin(), learned_.end());
+  next.queries = merge_queries(configured_, learned_, defaults);
   workload_ = std::make_shared<const Settings>(std::move(next));
 }
 

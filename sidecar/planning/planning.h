@@ -30,7 +30,8 @@ class Planning {
   Status follow(const StreamFacts& facts);
   /// Replaces the queries of the settings file, and their defaults.
   void configure(const QueryOptions& defaults, std::vector<QuerySettings> queries);
-  /// Replaces the queries that are planned beside those. One that is left out is retired.
+  /// Replaces the queries that are planned beside those, as merge_queries() says. One that is left out is
+  /// retired.
   void set_learned(std::vector<QuerySettings> queries);
 
   /// On an edge, keeps what a hub's plan needs too, from now on.

@@ -1,0 +1,99 @@
+#include "sidecar/learning/learning.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "config/text_file.h"
+#include "sidecar/learning/saved_groups.h"
+#include "sidecar/log.h"
+#include "sidecar/storage/data_folder.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr std::string_view kFile = "learned";
+constexpr Millis kReviewInterval = 250;
+constexpr Millis kSaveInterval = 10 * kMinute;
+
+// An edge and its hub must hold the same queries, so neither may add its own.
+bool can_learn(const Settings& settings) {
+  return settings.learn.is_enabled && settings.upstream && !settings.transmit && !settings.hub;
+}
+
+SavedGroups saved_in(const DataFolder& folder) {
+  if (!folder.has(kFile)) return {};
+  const Result<std::string> bytes = read_file(folder.path_of(kFile));
+  Result<SavedGroups> saved = bytes.ok() ? decode_groups(*bytes) : bytes.error();
+  if (saved.ok()) return *std::move(saved);
+  folder.set_aside(kFile, saved.error().message);
+  return {};
+}
+
+/// Nothing where a plan would not have spared upstream any time. Shadow mode tries out what serving would do.
+std::optional<Millis> upstream_time_of(const QueryEvent& query, bool is_shadow) {
+  if (query.source == AnswerSource::kLocal || (query.is_forwarded_by_choice && !is_shadow))
+    return std::nullopt;
+  return std::llround(query.seconds * kSecond);
+}
+
+}  // namespace
+
+Learning::Learning(const Settings& settings, const Engine& engine, Planning& planning,
+                   const DataFolder& folder, Clock clock)
+    : settings_(settings),
+      engine_(engine),
+      planning_(planning),
+      folder_(folder),
+      clock_(std::move(clock)),
+      saved_at_(clock_()) {
+  if (!can_learn(settings)) return;
+  SavedGroups saved = saved_in(folder);
+  std::vector<QuerySettings> queries =
+      learner_.emplace(settings.learn, std::move(saved.groups), saved.time, clock_()).queries();
+  if (!queries.empty()) planning.set_learned(std::move(queries));
+}
+
+Learning::~Learning() { save(); }
+
+void Learning::observe(const QueryEvent& query) {
+  const std::shared_ptr<const Regime> regime = engine_.regime();
+  if (!learner_ || !regime || !query.expr || query.status != 200) return;
+  const std::optional<Sighting> sighting =
+      sighting_of({query.expr, query.grid, upstream_time_of(query, settings_.trust.is_shadow)}, settings_,
+                  regime->dialect, query.time);
+  const auto is_unfaithful = [&](const std::string& name) {
+    return regime->unfaithful_metrics.contains(name);
+  };
+  if (!sighting || std::ranges::all_of(sighting->metrics, is_unfaithful)) return;
+  const std::lock_guard lock(mutex_);
+  learner_->observe(*sighting, clock_());
+}
+
+Millis Learning::step() {
+  std::optional<std::vector<QuerySettings>> news;
+  {
+    const std::lock_guard lock(mutex_);
+    if (learner_ && learner_->review(clock_())) news = learner_->queries();
+  }
+  // Saved first, so that no snapshot holds state for a query that a restart would not know.
+  if (news || clock_() - saved_at_ >= kSaveInterval) save();
+  if (news) {
+    log_info("learned queries: now {}", news->size());
+    planning_.set_learned(*std::move(news));
+  }
+  return kReviewInterval;
+}
+
+void Learning::save() {
+  if (!learner_) return;
+  SavedGroups saved{.time = saved_at_ = clock_()};
+  {
+    const std::lock_guard lock(mutex_);
+    saved.groups = learner_->groups();
+  }
+  if (saved.groups.empty() && !folder_.has(kFile)) return;
+  const Status status = write_atomically(folder_.path_of(kFile), encode_groups(saved));
+  if (!status.ok()) log_warning("a restart may forget learned queries: {}", status.error().message);
+}
+
+}  // namespace sketchcar
