@@ -217,6 +217,17 @@ TEST_F(Planner, WhatDoesNotFitGoesUpstreamLeastValuableFirst) {
   EXPECT_EQ(run().plan.metrics.size(), 3);
 }
 
+TEST_F(Planner, LearnedQueriesYieldToConfiguredOnes) {
+  profiles.metrics = {{"a", {50'000}}, {"b", {50'000}}};
+  add("sum(a)").runs_per_minute = 1000;
+  add("sum(b)");
+  settings.queries[0].is_learned = true;
+  const Plan roomy = run().plan;
+  EXPECT_LT(roomy.metrics[0].value, roomy.metrics[1].value);
+  settings.storage.memory_limit_bytes = 100 * kMebibyte;
+  EXPECT_THAT(tables_of(run().plan), ElementsAre("sum(b)"));
+}
+
 TEST_F(Planner, AQueryThatDoesNotFitKeepsOutNoSmallerOne) {
   profiles.metrics = {{"a", {50'000}}, {"b", {50'000}}, {"c", {100}}};
   add("sum(a)").runs_per_minute = 3;
