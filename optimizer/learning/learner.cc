@@ -131,7 +131,8 @@ std::vector<QuerySettings> Learner::queries() const {
       queries.push_back({.expr = variant.text,
                          .options = {.step = variant.step},
                          .origin = "learned",
-                         .runs_per_minute = variant.planned_runs_per_minute});
+                         .runs_per_minute = variant.planned_runs_per_minute,
+                         .is_instant = variant.step == 0});
     }
   }
   return queries;

@@ -16,7 +16,7 @@ struct Sighting {
   /// Equal for the members of a group that need the same state, as they differ only in values.
   std::string variant;
   std::vector<std::string> metrics;
-  Millis step = 0;        ///< Of the grid that would serve it; 0 where none is better than the default.
+  Millis step = 0;        ///< Of the grid that would serve it; 0 where samples serve it better.
   bool is_local = false;  ///< Upstream had no part in the answer.
   Millis saving = 0;      ///< The part of upstream's time that a plan would spare.
 };
