@@ -10,9 +10,9 @@ from testbed import remote_write
 from testbed.client import Instant, Range, Response, When
 from testbed.comparison import Guarantee, compare
 from testbed.process import reserve_address
-from testbed.regions import Nats, Regions, hub_config, nats_cluster
-from testbed.series import HOUR, MINUTE, now, round_down
-from testbed.servers import Sketchcar, run_sketchcar
+from testbed.regions import PHASE, Nats, Regions, hub_config, nats_cluster
+from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
+from testbed.servers import Prometheus, Sketchcar, run_sketchcar
 
 START = round_down(now(), HOUR) - 2 * HOUR
 TARGET = Guarantee(relative=0.05, delta=0.01)
@@ -20,10 +20,7 @@ SUM = "sum by (service) (sum_over_time(latency_seconds[{}]))"
 PEAKS = "max_over_time(latency_seconds[{}])"
 RATE = "sum by (service) (rate(requests_total[1m]))"
 DEFAULTS = {"window": "10m", "step": "1m", "accuracy_sla": TARGET.relative}
-CONFIG = {
-    "defaults": DEFAULTS,
-    "queries": [SUM.format("10m"), RATE, PEAKS.format("10m")],
-}
+CONFIG = {"defaults": DEFAULTS, "queries": [SUM.format("10m"), RATE, PEAKS.format("10m")]}
 GATE = {"sub_window_interval": "200ms", "sub_window_epsilon": 0.05}
 
 
@@ -31,8 +28,16 @@ def at(minute: int) -> int:
     return START + minute * MINUTE
 
 
+def scraped(minute: int) -> int:
+    return at(minute) + PHASE
+
+
+def since_start(expr: str, minute: int) -> tuple[str, Instant]:
+    return expr.format(f"{minute}m{PHASE}ms"), Instant(scraped(minute))
+
+
 def sum_until(hub: Sketchcar, minute: int) -> Response:
-    return hub.client.query(SUM.format(f"{minute}m"), Instant(at(minute)))
+    return hub.client.query(*since_start(SUM, minute))
 
 
 def alive_edges(hub: Sketchcar) -> list[str]:
@@ -41,35 +46,34 @@ def alive_edges(hub: Sketchcar) -> list[str]:
 
 class HubTest(EndToEndTest):
     def setUp(self) -> None:
-        self.regions = Regions(self.enterContext(ExitStack()), at(-5), at(60))
+        self.regions = Regions(self.enterContext(ExitStack()), at(-12), at(30))
 
-    def start_edges(self, url: str) -> None:
-        """They have no queries of their own, so they keep only what the hub's plan asks for."""
-        self.regions.start_edges(url, {}, **GATE)
+    def start_edges(self, url: str, *own_queries: str) -> None:
+        """With no queries of their own, they keep only what the hub has yet to get."""
+        self.regions.start_edges(url, {"queries": list(own_queries)}, **GATE)
 
     def advance(self, minute: int, *hubs: Sketchcar) -> None:
-        self.regions.feed(at(minute))
+        self.regions.feed(scraped(minute))
         self.regions.settle(*hubs)
 
     def assert_right(self, hub: Sketchcar, expr: str, when: When) -> None:
         actual = hub.client.query(expr, when)
-        verdict = compare(
-            self.regions.prometheus.client.query(expr, when), actual, TARGET
-        )
+        self.assertNotIn("warnings", actual.json(), expr)
+        verdict = compare(self.regions.prometheus.client.query(expr, when), actual, TARGET)
         self.assertEqual(verdict.faults, [], expr)
         self.assertGreater(verdict.points, 0, expr)
 
     def assert_whole(self, hub: Sketchcar, minute: int) -> None:
         """PEAKS shows that external labels keep the regions' series apart, and that no other label is added."""
         for expr in (SUM, PEAKS):
-            self.assert_right(hub, expr.format(f"{minute}m"), Instant(at(minute)))
+            self.assert_right(hub, *since_start(expr, minute))
         self.assert_right(hub, RATE, Range(at(0), at(minute - 3), MINUTE))
 
 
 class Direct(HubTest):
-    def start(self, **hub: object) -> Sketchcar:
+    def start(self, *edges_queries: str, **hub: object) -> Sketchcar:
         address = reserve_address()
-        self.start_edges(address.url)
+        self.start_edges(address.url, *edges_queries)
         server = self.regions.start_hub(CONFIG, address, **hub)
         self.regions.settle(server)
         return server
@@ -88,18 +92,16 @@ class Direct(HubTest):
         hub.kill()
         for edge in self.regions.edges.values():
             edge.start()
-        self.regions.feed(at(27))
+        self.regions.feed(scraped(27))
         edge = self.regions.edges["eu"]
-        edge.wait_until(
-            lambda: edge.status()["transmit"]["error"], "the outage to show"
-        )
+        edge.wait_until(lambda: edge.status()["transmit"]["error"], "the outage to show")
         self.assertFalse(edge.status()["settled"])
         hub.start()
         self.regions.settle(hub)
         self.assert_whole(hub, 27)
 
     def test_edges_restore_a_hub_whose_log_is_damaged(self) -> None:
-        hub = self.start()
+        hub = self.start("latency_seconds", "requests_total")
         self.advance(24, hub)
         hub.kill()
         log = hub.folder / "data/hub-log"
@@ -109,6 +111,7 @@ class Direct(HubTest):
         hub.start()
         self.advance(26, hub)
         self.assert_whole(hub, 26)
+        self.assertEqual(len(values_of(self.regions.edges["eu"].client.query("requests_total", Instant(at(9))))), 4)
         self.assertEqual((hub.folder / "data/hub-log.unused-1").read_bytes(), content)
         self.assertGreater(hub.client.own_metric("sketchcar_edge_resyncs_total"), 0)
 
@@ -116,11 +119,9 @@ class Direct(HubTest):
         hub = self.start(silence_limit="2s")
         self.advance(12, hub)
         self.regions.edges["us"].kill()
-        self.regions.feed(at(16), ["ap", "eu"])
+        self.regions.feed(scraped(16), ["ap", "eu"])
         self.regions.settle(hub, regions=["ap", "eu"])
-        hub.wait_until(
-            lambda: alive_edges(hub) == ["edge.ap", "edge.eu"], "the edge to be missed"
-        )
+        hub.wait_until(lambda: alive_edges(hub) == ["edge.ap", "edge.eu"], "the edge to be missed")
         self.assertEqual(hub.client.own_metric("sketchcar_edge_alive"), 2)
         (warning,) = sum_until(hub, 16).successful().json()["warnings"]
         self.assertIn('"edge.us" is missing', warning)
@@ -141,14 +142,25 @@ class Direct(HubTest):
         kill(hub.pid, signal.SIGHUP)
         hub.wait_until(lambda: hub.status()["plan"] != first_plan, "the new plan")
         for edge in self.regions.edges.values():
-            edge.wait_until(
-                lambda: edge.status()["transmit"]["plan"] == hub.status()["plan"],
-                "its adoption",
-            )
+            edge.wait_until(lambda: edge.status()["transmit"]["plan"] == hub.status()["plan"], "its adoption")
             self.assertIn(f"the frame follows plan {first_plan}", edge.log())
         self.advance(18, hub)
         self.assert_whole(hub, 18)
         self.assert_right(hub, added, Range(at(9), at(15), MINUTE))
+
+    def test_a_sketch_is_sized_from_the_edges_profiles_and_keeps_its_size(self) -> None:
+        hub = self.regions.start_hub({"defaults": DEFAULTS, "queries": [{"expr": SUM.format("10m"), "family": "cms"}]})
+        self.start_edges(hub.address.url, "latency_seconds")
+        self.regions.settle(hub)
+        self.advance(14, hub)
+        hub.wait_until(lambda: "cms" in [stream["family"] for stream in hub.status()["streams"]], "a sketch")
+        self.advance(18, hub)
+        plan = hub.status()["plan"]
+        for edge in self.regions.edges.values():
+            edge.kill()
+        hub.restart(signal.SIGKILL)
+        self.assertEqual(hub.status()["plan"], plan)
+        self.assert_right(hub, *since_start(SUM, 18))
 
     def test_a_range_starts_at_the_boundary_on_request(self) -> None:
         hub = self.start()
@@ -158,17 +170,33 @@ class Direct(HubTest):
             path, parameters = when.request(expr)
             return hub.client.post(path, {**parameters, "sketchcar_range_start": start})
 
-        so_far = ask(SUM.format("10m"), Instant(at(14)))
-        expected = self.regions.prometheus.client.query(
-            SUM.format("4m"), Instant(at(14))
-        )
+        so_far = ask(SUM.format("10m"), Instant(scraped(14)))
+        expected = self.regions.prometheus.client.query(SUM.format("4m1s"), Instant(scraped(14)))
         self.assertEqual(compare(expected, so_far, TARGET).faults, [])
-        self.assertIn("covers 4m", " ".join(so_far.json()["infos"]))
+        self.assertIn("covers 4m1s", " ".join(so_far.json()["infos"]))
         steps = Range(at(0), at(10), MINUTE)
-        self.assertEqual(
-            ask(RATE, steps).successful().body, hub.client.query(RATE, steps).body
-        )
+        self.assertEqual(ask(RATE, steps).successful().body, hub.client.query(RATE, steps).body)
         self.assertEqual(ask(RATE, Instant(at(9)), "edge").status, 400)
+
+
+class BesidePrometheus(EndToEndTest):
+    def test_history_arrives_under_upstreams_external_labels_of_the_day(self) -> None:
+        prometheus = self.enterContext(Prometheus({"global": {"external_labels": {"site": "old"}}}))
+        remote_write.load(prometheus.client, [Series.of("latency_seconds", {}, ticks(at(0), at(20), 15 * SECOND), 7)])
+        config = {"defaults": DEFAULTS, "queries": [PEAKS.format("10m")], "storage": {"retention": "4h"}}
+        hub = self.enterContext(Sketchcar({**config, "hub": {"edges": ["a"]}}))
+        transmit = {"url": hub.address.url, "edge_id": "a", **GATE}
+        edge = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}, "transmit": transmit}))
+
+        def series() -> list[tuple[object, str]]:
+            rows = hub.client.query(PEAKS.format("10m"), Instant(at(10))).json().get("data", {}).get("result", [])
+            return [(row["metric"], row["value"][1]) for row in rows]
+
+        edge.wait_until_settled()
+        self.assertEqual(series(), [({"site": "old"}, "7")])
+        prometheus.configure({"global": {"external_labels": {"site": "new"}}})
+        prometheus.restart()
+        edge.wait_until(lambda: series() == [({"site": "new"}, "7")], "the hub to have the new label")
 
 
 class Alone(EndToEndTest):
@@ -177,68 +205,41 @@ class Alone(EndToEndTest):
 
     def test_it_passes_grafanas_check_and_refuses_what_it_cannot_do(self) -> None:
         client = self.hub.client
-        self.assertEqual(
-            client.query("1+1", Instant(now())).json()["data"]["result"][1], "2"
-        )
+        self.assertEqual(client.query("1+1", Instant(now())).json()["data"]["result"][1], "2")
         self.assertEqual(values_of(client.query("vector(3)", Instant(now()))), [3])
-        client.get(
-            "/api/v1/status/buildinfo", {"sketchcar_range_start": "boundary"}
-        ).successful()
+        client.get("/api/v1/status/buildinfo", {"sketchcar_range_start": "boundary"}).successful()
         self.assertIn("takes no remote write", remote_write.write(client, []).text)
         self.assertEqual(client.get("/api/v1/labels").status, 422)
         self.assertEqual(client.query("unplanned", Instant(now())).status, 422)
-        self.assertEqual(
-            client.send("POST", "/sketchcar/v1/frames", b"no frame").status, 503
-        )
+        self.assertEqual(client.send("POST", "/sketchcar/v1/frames", b"no frame").status, 503)
 
     def test_an_unlisted_edge_says_once_why_it_is_refused(self) -> None:
-        edge = self.enterContext(
-            Sketchcar(
-                {"transmit": {"url": self.hub.address.url, "edge_id": "stray", **GATE}}
-            )
-        )
-        edge.wait_until(
-            lambda: "not in the hub's hub.edges"
-            in str(edge.status()["transmit"]["error"]),
-            "the refusal",
-        )
+        edge = self.enterContext(Sketchcar({"transmit": {"url": self.hub.address.url, "edge_id": "stray", **GATE}}))
+        edge.wait_until(lambda: "not in the hub's hub.edges" in str(edge.status()["transmit"]["error"]), "the refusal")
         self.assertEqual(edge.client.own_metric("sketchcar_transmit_up"), 0)
         self.assertEqual(edge.log().count("not in the hub's hub.edges"), 1)
 
     def test_plan_shows_the_running_streams(self) -> None:
         arguments = ("plan", "--config", str(self.hub.config_file))
         self.assertEqual(
-            json.loads(run_sketchcar(*arguments, "--format=json").stdout)["streams"],
-            self.hub.status()["streams"],
+            json.loads(run_sketchcar(*arguments, "--format=json").stdout)["streams"], self.hub.status()["streams"]
         )
-        self.assertRegex(
-            run_sketchcar(*arguments).stdout,
-            r"group_windows of .* epsilon at most 0\.0\d+",
-        )
+        self.assertRegex(run_sketchcar(*arguments).stdout, r"group_windows of .* epsilon at most 0\.0\d+")
 
     def test_bad_settings_are_named(self) -> None:
         edge = {"url": "http://127.0.0.1:1", "edge_id": "a"}
         cases: list[tuple[dict[str, object], str]] = [
             ({"transmit": {"url": edge["url"]}}, "edge_id"),
             ({"transmit": edge | {"url": "tcp://127.0.0.1:1"}}, "transmit.url: write"),
-            (
-                {"transmit": edge | {"url": "nats://127.0.0.1:1,"}},
-                "transmit.url: write nats://",
-            ),
+            ({"transmit": edge | {"url": "nats://127.0.0.1:1,"}}, "transmit.url: write nats://"),
             ({"transmit": edge | {"sub_window_epsilon": "1"}}, "below 1"),
             ({"transmit": edge | {"sub_window_epsilon": "-0.1"}}, "sub_window_epsilon"),
             ({"transmit": edge | {"sub_window_interval": "0"}}, "sub_window_interval"),
-            (
-                {"transmit": edge | {"sub_window_interval": "10m"}, **CONFIG},
-                "shorter than the window",
-            ),
+            ({"transmit": edge | {"sub_window_interval": "10m"}, **CONFIG}, "shorter than the window"),
             ({"hub": {"edges": ["a", "a"]}}, "listed twice"),
             ({"hub": {"edges": []}}, "list each edge"),
             (hub_config({}, url=edge["url"]), "hub.url: write nats://"),
-            (
-                hub_config({}, url="nats://127.0.0.1:1", shard=2, shards=2),
-                "below shards",
-            ),
+            (hub_config({}, url="nats://127.0.0.1:1", shard=2, shards=2), "below shards"),
             (hub_config({}, shards=2), "only through NATS"),
             (hub_config({}, partial_answers="maybe"), "decline"),
             (hub_config({"transmit": edge}), "cannot be an edge"),
@@ -268,24 +269,16 @@ class JetStream(HubTest):
         self.assert_whole(hub, 23)
 
         self.regions.edges["us"].kill()
-        hub.wait_until(
-            lambda: "edge.us" not in alive_edges(hub), "the edge to be missed"
-        )
+        hub.wait_until(lambda: "edge.us" not in alive_edges(hub), "the edge to be missed")
         replica = self.regions.start_hub(CONFIG, url=url, silence_limit="1s")
         self.assertNotIn("edge.us", alive_edges(replica))
         self.assert_whole(replica, 23)
 
-        even, odd = (
-            self.regions.start_hub(CONFIG, url=url, shard=shard, shards=2)
-            for shard in (0, 1)
-        )
+        even, odd = (self.regions.start_hub(CONFIG, url=url, shard=shard, shards=2) for shard in (0, 1))
         steps = Range(at(0), at(20), MINUTE)
-        self.assert_right(even, SUM.format("23m"), Instant(at(23)))
+        self.assert_right(even, *since_start(SUM, 23))
         self.assert_right(odd, RATE, steps)
-        self.assertEqual(
-            (even.client.query(RATE, steps).status, sum_until(odd, 23).status),
-            (422, 422),
-        )
+        self.assertEqual((even.client.query(RATE, steps).status, sum_until(odd, 23).status), (422, 422))
 
     def test_a_cluster_loses_the_node_that_leads_the_stream(self) -> None:
         nodes = [self.enterContext(node) for node in nats_cluster(3)]

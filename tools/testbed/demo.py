@@ -15,15 +15,7 @@ from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
 from testbed.hub_demo import hub_demo
 from testbed.loadgen import add_fleet_arguments
 
-_HEADINGS = (
-    "Panel",
-    "Prometheus",
-    "Sketchcar",
-    "Speed-up",
-    "Source",
-    "Stated bound",
-    "Measured error",
-)
+_HEADINGS = ("Panel", "Prometheus", "Sketchcar", "Speed-up", "Source", "Stated bound", "Measured error")
 
 
 @dataclass(frozen=True)
@@ -50,11 +42,7 @@ class Measurement:
             f"{speed_up:,.0f}x" if speed_up >= 10 else f"{speed_up:.1f}x",
             self.ours.source or "none",
             f"{bound:.2%}" if bound else "exact",
-            "WRONG"
-            if self.verdict.faults
-            else f"{error:.2%}"
-            if error > EXACT_RELATIVE
-            else "0",
+            "WRONG" if self.verdict.faults else f"{error:.2%}" if error > EXACT_RELATIVE else "0",
         )
 
 
@@ -62,9 +50,7 @@ def measure(stack: DemoStack, panel: Panel, end: int) -> Measurement:
     """Asks each server once, so neither has seen the query before."""
     when = panel.range_ending(end)
     ours = stack.sketchcar.client.query(panel.expr, when)
-    return Measurement.of(
-        panel.title, stack.prometheus.client.query(panel.expr, when), ours
-    )
+    return Measurement.of(panel.title, stack.prometheus.client.query(panel.expr, when), ours)
 
 
 def print_report(measurements: Sequence[Measurement]) -> bool:
@@ -72,33 +58,16 @@ def print_report(measurements: Sequence[Measurement]) -> bool:
     rows = [_HEADINGS, *(measurement.cells() for measurement in measurements)]
     widths = [max(map(len, column)) for column in zip(*rows)]
     for title, *figures in rows:
-        print(
-            title.ljust(widths[0]),
-            *(cell.rjust(width) for cell, width in zip(figures, widths[1:])),
-            sep="  ",
-        )
-    faults = [
-        f"{each.title}: {fault}"
-        for each in measurements
-        for fault in each.verdict.faults[:3]
-    ]
+        print(title.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(figures, widths[1:])), sep="  ")
+    faults = [f"{each.title}: {fault}" for each in measurements for fault in each.verdict.faults[:3]]
     values = sum(measurement.verdict.points for measurement in measurements)
-    print(
-        "",
-        *faults
-        or [
-            f"All {values:,} values equal Prometheus's or lie within the stated bound."
-        ],
-        sep="\n",
-    )
+    print("", *faults or [f"All {values:,} values equal Prometheus's or lie within the stated bound."], sep="\n")
     return not faults
 
 
 def serve_until_interrupted(stack: DemoStack) -> None:
     print(f"\nPrometheus  {stack.prometheus.address.url}")
-    print(
-        f"Sketchcar   {stack.sketchcar.address.url}  (a Prometheus data source; see also /sketchcar/v1/status)"
-    )
+    print(f"Sketchcar   {stack.sketchcar.address.url}  (a Prometheus data source; see also /sketchcar/v1/status)")
     wait_for_interrupt(stack.check_running)
 
 
@@ -113,18 +82,13 @@ def wait_for_interrupt(check_running: Callable[[], None]) -> None:
 
 
 def run(size: str, seed: int, once: bool) -> bool:
-    panels = [
-        panel for panel in read_panels(DASHBOARD) if panel.data_source == "sketchcar"
-    ]
+    panels = [panel for panel in read_panels(DASHBOARD) if panel.data_source == "sketchcar"]
     with demo_stack(size, seed, lambda line: print(line, flush=True)) as stack:
         end = stack.catch_up()
         series = stack.prometheus.client.own_metric("prometheus_tsdb_head_series")
-        samples = stack.prometheus.client.own_metric(
-            "prometheus_tsdb_head_samples_appended_total"
-        )
+        samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
         print(
-            f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples\n",
-            flush=True,
+            f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples\n", flush=True
         )
         is_right = print_report([measure(stack, panel, end) for panel in panels])
         if not once:
@@ -136,33 +100,21 @@ def run_hub(once: bool) -> bool:
     with hub_demo() as demo:
         is_right = demo.report()
         if not once:
-            print(
-                f"\nHub  {demo.hub.address.url}  (it holds the hour just shown; see also /sketchcar/v1/status)"
-            )
+            print(f"\nHub  {demo.hub.address.url}  (it holds the hour just shown; see also /sketchcar/v1/status)")
             wait_for_interrupt(demo.hub.check_running)
     return is_right
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
-    parser.add_argument(
-        "--once",
-        action="store_true",
-        help="exit after the table; with 1 if an answer is wrong",
-    )
-    parser.add_argument(
-        "--hub", action="store_true", help="show three edges and a hub instead"
-    )
+    parser.add_argument("--once", action="store_true", help="exit after the table; with 1 if an answer is wrong")
+    parser.add_argument("--hub", action="store_true", help="show three edges and a hub instead")
     add_fleet_arguments(parser)
     arguments = parser.parse_args()
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(signal_number, signal.default_int_handler)
     try:
-        is_right = (
-            run_hub(arguments.once)
-            if arguments.hub
-            else run(arguments.size, arguments.seed, arguments.once)
-        )
+        is_right = run_hub(arguments.once) if arguments.hub else run(arguments.size, arguments.seed, arguments.once)
         return 0 if is_right else 1
     except (TestbedError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

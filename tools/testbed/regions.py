@@ -12,6 +12,7 @@ from testbed.series import SECOND, Series, running_totals, ticks
 from testbed.servers import Prometheus, Sketchcar
 
 REGIONS = ("ap", "eu", "us")
+PHASE = SECOND  # Keeps samples off the windows' boundaries, as real scrapes nearly always are.
 
 
 class Nats(Server):
@@ -24,11 +25,7 @@ class Nats(Server):
 
     def command(self) -> Sequence[str]:
         program = find_program("NATS_SERVER", "nats-server", "put it on PATH")
-        places = [
-            "--store_dir=data",
-            f"--addr={self.address.host}",
-            f"--port={self.address.port}",
-        ]
+        places = ["--store_dir=data", f"--addr={self.address.host}", f"--port={self.address.port}"]
         return [program, "--jetstream", *places, *self.flags]
 
     def is_ready(self) -> bool:
@@ -38,28 +35,16 @@ class Nats(Server):
 def nats_cluster(size: int) -> list[Nats]:
     routes = [f"nats://{reserve_address()}" for _ in range(size)]
     shared = ["--cluster_name=test", f"--routes={','.join(routes)}"]
-    return [
-        Nats([*shared, f"--name=n{number}", f"--cluster={route}"])
-        for number, route in enumerate(routes)
-    ]
+    return [Nats([*shared, f"--name=n{number}", f"--cluster={route}"]) for number, route in enumerate(routes)]
 
 
-def regional_series(
-    region: str, after: int, until: int, pods: int, step: int
-) -> list[Series]:
+def regional_series(region: str, after: int, until: int, pods: int, step: int) -> list[Series]:
     """A gauge and a counter for each pod. Regions differ only in their values and their `region`."""
-    generator, times, made = (
-        np.random.default_rng(REGIONS.index(region)),
-        ticks(after, until, step),
-        [],
-    )
+    generator, times, made = (np.random.default_rng(REGIONS.index(region)), ticks(after, until, step, PHASE), [])
     for pod in range(pods):
         labels = {"region": region, "service": ("api", "db")[pod % 2], "pod": f"p{pod}"}
         latencies = generator.lognormal(-2, 0.5, len(times)).round(4)
-        requests = running_totals(
-            generator.poisson(20, len(times)) * 1.0,
-            generator.random(len(times)) < 0.002,
-        )
+        requests = running_totals(generator.poisson(20, len(times)) * 1.0, generator.random(len(times)) < 0.002)
         made.append(Series.of("latency_seconds", labels, times, latencies))
         made.append(Series.of("requests_total", labels, times, requests))
     return made
@@ -68,57 +53,32 @@ def regional_series(
 class Regions:
     """Every server lasts as long as `stack`."""
 
-    def __init__(
-        self,
-        stack: ExitStack,
-        after: int,
-        until: int,
-        pods: int = 4,
-        step: int = 5 * SECOND,
-    ) -> None:
+    def __init__(self, stack: ExitStack, after: int, until: int, pods: int = 4, step: int = 5 * SECOND) -> None:
         self._stack = stack
-        self.series = {
-            region: regional_series(region, after, until, pods, step)
-            for region in REGIONS
-        }
+        self.series = {region: regional_series(region, after, until, pods, step) for region in REGIONS}
         self.edges: dict[str, Sketchcar] = {}
         self._fed_until = dict.fromkeys(REGIONS, after)
         self.prometheus = stack.enter_context(Prometheus())
-        remote_write.load(
-            self.prometheus.client,
-            [one for series in self.series.values() for one in series],
-        )
+        remote_write.load(self.prometheus.client, [one for series in self.series.values() for one in series])
 
-    def start_hub(
-        self,
-        config: Mapping[str, object],
-        address: Address | None = None,
-        **hub: object,
-    ) -> Sketchcar:
+    def start_hub(self, config: Mapping[str, object], address: Address | None = None, **hub: object) -> Sketchcar:
         return self._stack.enter_context(Sketchcar(self.hub_config(config, **hub), address))
 
     def hub_config(self, config: Mapping[str, Any], **hub: object) -> dict[str, object]:
-        """With the semantics of the Prometheus that judges."""
-        defaults = {**config["defaults"], "prometheus_version": self.prometheus.version()}
+        """With the semantics of the Prometheus that judges, unless `config` names a version."""
+        defaults = {"prometheus_version": self.prometheus.version(), **config["defaults"]}
         return hub_config({**config, "defaults": defaults}, **hub)
 
-    def start_edges(
-        self, url: str, config: Mapping[str, object], **transmit: object
-    ) -> None:
+    def start_edges(self, url: str, config: Mapping[str, object], **transmit: object) -> None:
         for region in REGIONS:
             own = {"transmit": {"url": url, "edge_id": f"edge.{region}", **transmit}}
             labels = {"ingest": {"external_labels": {"region": region}}}
-            self.edges[region] = self._stack.enter_context(
-                Sketchcar({**config, **own, **labels})
-            )
+            self.edges[region] = self._stack.enter_context(Sketchcar({**config, **own, **labels}))
 
     def feed(self, until: int, regions: Sequence[str] = REGIONS) -> None:
         """Sends each of those edges its samples from where it left off."""
         for region in regions:
-            batch = [
-                one.between(self._fed_until[region], until)
-                for one in self.series[region]
-            ]
+            batch = [one.between(self._fed_until[region], until) for one in self.series[region]]
             for request in remote_write.in_time_order(batch):
                 remote_write.post(self.edges[region].client, request).successful()
             self._fed_until[region] = until
