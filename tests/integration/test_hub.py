@@ -21,7 +21,7 @@ PEAKS = "max_over_time(latency_seconds[{}])"
 RATE = "sum by (service) (rate(requests_total[1m]))"
 DEFAULTS = {"window": "10m", "step": "1m", "accuracy_sla": TARGET.relative}
 CONFIG = {"defaults": DEFAULTS, "queries": [SUM.format("10m"), RATE, PEAKS.format("10m")]}
-GATE = {"sub_window_interval": "200ms", "sub_window_epsilon": 0.05}
+GATE: dict[str, object] = {"sub_window_interval": "200ms", "sub_window_epsilon": 0.05}
 
 
 def at(minute: int) -> int:
@@ -185,7 +185,7 @@ class BesidePrometheus(EndToEndTest):
         remote_write.load(prometheus.client, [Series.of("latency_seconds", {}, ticks(at(0), at(20), 15 * SECOND), 7)])
         config = {"defaults": DEFAULTS, "queries": [PEAKS.format("10m")], "storage": {"retention": "4h"}}
         hub = self.enterContext(Sketchcar({**config, "hub": {"edges": ["a"]}}))
-        transmit = {"url": hub.address.url, "edge_id": "a", **GATE}
+        transmit = GATE | {"url": hub.address.url, "edge_id": "a"}
         edge = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}, "transmit": transmit}))
 
         def series() -> list[tuple[object, str]]:
@@ -214,7 +214,7 @@ class Alone(EndToEndTest):
         self.assertEqual(client.send("POST", "/sketchcar/v1/frames", b"no frame").status, 503)
 
     def test_an_unlisted_edge_says_once_why_it_is_refused(self) -> None:
-        edge = self.enterContext(Sketchcar({"transmit": {"url": self.hub.address.url, "edge_id": "stray", **GATE}}))
+        edge = self.enterContext(Sketchcar({"transmit": GATE | {"url": self.hub.address.url, "edge_id": "stray"}}))
         edge.wait_until(lambda: "not in the hub's hub.edges" in str(edge.status()["transmit"]["error"]), "the refusal")
         self.assertEqual(edge.client.own_metric("sketchcar_transmit_up"), 0)
         self.assertEqual(edge.log().count("not in the hub's hub.edges"), 1)

@@ -71,8 +71,9 @@ class Regions:
 
     def start_edges(self, url: str, config: Mapping[str, object], **transmit: object) -> None:
         for region in REGIONS:
-            own = {"transmit": {"url": url, "edge_id": f"edge.{region}", **transmit}}
-            labels = {"ingest": {"external_labels": {"region": region}}}
+            gate: dict[str, object] = {"url": url, "edge_id": f"edge.{region}"}
+            own: dict[str, object] = {"transmit": gate | transmit}
+            labels: dict[str, object] = {"ingest": {"external_labels": {"region": region}}}
             self.edges[region] = self._stack.enter_context(Sketchcar({**config, **own, **labels}))
 
     def feed(self, until: int, regions: Sequence[str] = REGIONS) -> None:
@@ -89,4 +90,5 @@ class Regions:
 
 
 def hub_config(config: Mapping[str, object], **hub: object) -> dict[str, object]:
-    return {**config, "hub": {"edges": [f"edge.{region}" for region in REGIONS], **hub}}
+    edges: dict[str, object] = {"edges": [f"edge.{region}" for region in REGIONS]}
+    return {**config, "hub": edges | hub}
