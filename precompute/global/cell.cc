@@ -133,7 +133,8 @@ Status Cell::apply(std::string_view delta, const StreamPlan& stream) {
   std::uint64_t mask = in.varint();
   if (mask >> kWordCount != 0) return corrupt();
   for (; mask != 0; mask &= mask - 1) words[std::countr_zero(mask)] += unzigzag(in.varint());
-  if (in.remaining() == 0) return in.ok() ? Status() : corrupt();
+  if (!in.ok()) return corrupt();
+  if (in.remaining() == 0) return {};
 
   const std::uint8_t change = in.byte();
   const std::string_view rest = delta.substr(delta.size() - in.remaining());

@@ -134,14 +134,16 @@ void Edge::take_reply(const FrameReply& reply) {
   const FramePosition position = parts_->status.position;
   if (reply.epoch != position.epoch) return;
   if (reply.outcome == FrameReply::Outcome::kResync) resync(reply.least_epoch);
-  if (reply.outcome != FrameReply::Outcome::kApplied || reply.sequence != position.sequence + 1) return;
-  acknowledge();
-  if (reply.holdings.empty() || !parts_->frames.empty()) return;
+  if (reply.outcome != FrameReply::Outcome::kApplied) return;
+  if (reply.sequence == position.sequence + 1) acknowledge();
+  // Through a broker, these come after the frame was acknowledged.
+  bool lacks_units = false;
   for (OutboundStream& stream : parts_->streams) {
     if (const auto held = reply.holdings.find(stream.slot().stream); held != reply.holdings.end()) {
-      stream.reconcile(held->second);
+      lacks_units |= stream.reconcile(held->second);
     }
   }
+  if (!lacks_units) return;
   parts_->is_due = true;
   const std::lock_guard lock(parts_->mutex);
   parts_->delivered.reset();

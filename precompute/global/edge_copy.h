@@ -10,8 +10,6 @@
 
 namespace sketchcar {
 
-using StreamsById = std::map<std::uint64_t, StreamPlan>;
-
 /// A hub's copy of one stream of one edge.
 struct StreamCopy {
   explicit StreamCopy(Millis length) : cells(length) {}

@@ -22,6 +22,7 @@ bool has_grown_little(double copy, double now, double epsilon) {
 bool is_pane_near(const Pane& copy_pane, const Pane& now_pane, const StreamPlan& stream, double epsilon) {
   const WindowSummary& copy = copy_pane.summary;
   const WindowSummary& now = now_pane.summary;
+  if (copy.count == 0) return now.count == 0;  // Whether a series has a value must be certain.
   const bool is_count_near = now.count - copy.count <= most_unsent(copy.count, epsilon);
   if (stream.sketch.family == Family::kDDSketch && !is_count_near) return false;
   if ((stream.parts & kSumPart) != 0) {

@@ -8,7 +8,8 @@ namespace sketchcar {
 ///
 /// While it has not, the hub relies on these, where "near" means by less than epsilon of the present value:
 ///
-///   every row      Its flags and first sample are the same, and nothing that only grows has shrunk.
+///   every row      Its flags and first sample are the same, it is empty in both or neither,
+///                  and nothing that only grows has shrunk.
 ///   sum, count     Both are near.
 ///   min, max       Both are near.
 ///   counter        Its increase is near, its count too unless that is zero, and it has not been reset. One

@@ -12,7 +12,8 @@ namespace {
 
 /// Requires both of the hub's locks.
 void retain(HubState& hub) {
-  // Sample time, so that a replay gives the same state. No edge's clock may age the others' units early.
+  // Sample time, so that a replay gives the same state, but no later than the clock, so that no edge's
+  // future samples age the others' units early.
   Millis now = kStartOfTime;
   for (const auto& [id, edge] : hub.edges) now = std::max(now, edge.copy.times().front);
   now = std::min(now, hub.options.clock());
@@ -36,6 +37,18 @@ std::optional<Millis> window_of(const HubState& hub, const Selector& selector) {
   return shortest;
 }
 
+/// The rank error that the edges' gates can cause.
+double consented_rank(const HubState& hub) {
+  double epsilon = 0;
+  for (const auto& [id, stream] : hub.streams) {
+    if (stream.kind != StreamKind::kSeriesWindows || stream.sketch.family != Family::kDDSketch) continue;
+    for (const auto& [name, edge] : hub.edges) {
+      if (const StreamCopy* copy = edge.copy.find(id)) epsilon = std::max(epsilon, copy->epsilon);
+    }
+  }
+  return epsilon / (1 - epsilon);
+}
+
 }  // namespace
 
 Hub::Hub(HubOptions options) : state_(std::make_unique<HubState>(std::move(options))) { set_plan({}); }
@@ -47,11 +60,11 @@ void Hub::set_plan(const HubPlan& plan, const std::optional<std::set<std::uint64
   state_->plan_id = plan.id();
   state_->encoded_plan = plan.encode();
   state_->streams.clear();
-  state_->point_keys.clear();
   for (const StreamPlan& stream : plan.streams) {
-    state_->point_keys[stream.id()] = table_key(*stream.expr);
     if (!share || share->contains(stream.id())) state_->streams.emplace(stream.id(), stream);
   }
+  state_->matcher = StreamMatcher(state_->streams);
+  state_->version = plan.version;
   retain(*state_);
 }
 
@@ -85,10 +98,16 @@ Result<Answer> Hub::evaluate(Query query) const {
   const std::shared_lock lock(state_->mutex);
   HubSource source(*state_, query.dialect);
   if (!query.target.is_exact())
-    query.target.rank = std::min(1.0, query.target.rank + source.consented_rank());
+    query.target.rank = std::min(1.0, query.target.rank + consented_rank(*state_));
   Result<Answer> answer = sketchcar::evaluate(query, source, nullptr);
-  if (!answer.ok()) return source.refusal().value_or(answer.error());
-  for (std::string& warning : source.warnings()) answer->warnings.push_back(std::move(warning));
+  if (!answer.ok()) {
+    const ErrorCode code = answer.error().code;
+    const bool is_for_want_of_state = code == ErrorCode::kNotCovered || code == ErrorCode::kInexact;
+    return is_for_want_of_state ? source.refusal().value_or(answer.error()) : answer.error();
+  }
+  for (const std::string& sentence : source.missing_edges().sentences()) {
+    answer->warnings.push_back("Sketchcar: " + sentence);
+  }
   return answer;
 }
 
@@ -100,12 +119,15 @@ std::pair<ExprPtr, std::string> Hub::from_boundary(const ExprPtr& expr, Millis t
     if (!window || range.shift.anchor != TimeShift::Anchor::kNone) return range.range;
     const Millis end = time - range.shift.offset;
     const Millis start = std::min(ceil_to(end - range.range, *window), floor_to(end - 1, *window));
-    if (end - start != range.range) {
+    // Before Prometheus 3 a range includes its start, which belongs to the window before.
+    const Millis closed_start = Dialect{state_->version}.reach(*window) + 1 - *window;
+    const Millis length = std::max<Millis>(1, end - start - closed_start);
+    if (length != range.range) {
       moves.insert(fmt::format("[{}] starts at the window boundary {} and so covers {}",
                                format_duration(range.range), format_rfc3339(start),
                                format_duration(end - start)));
     }
-    return end - start;
+    return length;
   });
   std::string words;
   for (const std::string& move : moves) words += (words.empty() ? "Sketchcar: as requested, " : "; ") + move;

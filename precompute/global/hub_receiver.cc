@@ -12,13 +12,15 @@ class Receipt {
       : hub_(hub), edge_(edge), frame_(std::move(frame)), at_(frame_.position), route_(route) {}
 
   FrameReply settle(Millis came_at, const std::function<Status()>& persist) {
-    if (edge_.retired.contains(at_.instance)) {
+    // Once the successor has gone silent, the other may be the one that is left.
+    const bool is_contested = edge_.heard_at && came_at - *edge_.heard_at <= hub_.options.silence_limit;
+    if (edge_.retired.contains(at_.instance) && is_contested && route_ != Hub::Route::kOwnLog) {
       return reply(Outcome::kRefused,
                    fmt::format("a newer process also sends as edge \"{}\"; give each edge its own "
                                "transmit.edge_id",
                                frame_.edge_id));
     }
-    if (route_ != Hub::Route::kOwnLog) {
+    if (route_ != Hub::Route::kOwnLog && !edge_.retired.contains(at_.instance)) {
       const std::lock_guard lock(hub_.mutex);
       edge_.heard_at = came_at;
     }
@@ -114,6 +116,7 @@ class Receipt {
 
   void retire_predecessor() {
     const FramePosition& last = edge_.received();
+    edge_.retired.erase(at_.instance);
     if (last.sequence == 0 || last.instance == at_.instance) return;
     if (edge_.retired.size() == kMostRetired) edge_.retired.erase(edge_.retired.begin());
     edge_.retired.insert(last.instance);

@@ -1,40 +1,12 @@
 #include "precompute/global/hub_source.h"
 
 #include "precompute/global/window_shape.h"
-#include "precompute/leaves.h"
 #include "promql/eval/route.h"
 #include "promql/functions/aggregator.h"
-#include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 
 namespace sketchcar {
 namespace {
-
-/// Edges send a sum and a count, since means do not merge.
-const Aggregate* as_mean(const Expr& expr) {
-  const auto* aggregate = expr.as<Aggregate>();
-  return aggregate != nullptr && aggregate->op == AggregateOp::kAvg ? aggregate : nullptr;
-}
-
-ExprPtr with_op(Aggregate aggregate, AggregateOp op) {
-  aggregate.op = op;
-  return make_expr(std::move(aggregate));
-}
-
-std::optional<TableView> view_at(const EdgeCopy& edge, const StreamPlan& stream, const ExprPtr& held,
-                                 const Expr& query) {
-  return view_of({.expr = keeping_apart(held, edge.external_labels()), .sketch = stream.sketch}, query);
-}
-
-bool can_serve(const StreamPlan& stream, const WindowFunction& function) {
-  if (function.name == "quantile_over_time") return stream.sketch.family != Family::kExact;
-  return function.from_summary != nullptr && !function.reads_stale_markers &&
-         (function.parts & ~stream.parts) == 0;
-}
-
-bool covers(const TimeSet& times, const Grid& grid) {
-  return steps_in(times, grid) == steps_in(TimeSet(kAllTime), grid);
-}
 
 /// Returns false unless both have the same rows, present at the same steps.
 bool divide_rows(Matrix& sums, const Matrix& counts) {
@@ -53,158 +25,82 @@ bool divide_rows(Matrix& sums, const Matrix& counts) {
   return sums.rows() == counts.rows();
 }
 
-Windows windows_of(const WindowShape& shape, const Grid& grid, const Dialect& dialect) {
-  const Millis offset = shape.range->shift.offset;
-  return {.ends = grid.shifted(-offset), .length = shape.range->range, .offset = offset, .dialect = dialect};
+/// The times of points, or the ends of windows, that one edge's copy can answer for.
+TimeSet times_held(const StreamMatch& match, const StreamCopy& copy, Millis open_until) {
+  const Millis to_window = match.is_points() ? 0 : 1 - match.stream->length;
+  TimeSet times = copy.open_units.moved(to_window, to_window).clipped({kStartOfTime, open_until});
+  times.add(copy.final_units.moved(to_window, to_window));
+  return match.is_points() ? times : times.moved(match.windows.dialect.reach(match.windows.length), 0);
 }
 
 }  // namespace
 
-HubSource::Offer HubSource::offer_of(std::uint64_t id, const Grid& asked, std::optional<Millis> reach,
-                                     const ViewOf& view_for) {
-  Offer offer{&hub_.streams.at(id)};
-  const Millis to_window = reach ? 1 - offer.stream->length : 0;
+bool HubSource::Offer::is_whole() const {
+  return steps_in(times, match.windows.ends) == steps_in(TimeSet(kAllTime), match.windows.ends);
+}
+
+HubSource::Offer HubSource::offer_of(StreamMatch match) {
+  Offer offer{std::move(match)};
   TimeSet from_all(kAllTime);
-  for (const auto& [name, edge] : hub_.edges) {
-    const StreamCopy* copy = edge.copy.find(id);
-    std::optional<TableView> view = copy != nullptr ? view_for(edge.copy) : std::nullopt;
+  // Most edges have the same external labels, and a view is dear to work out.
+  const std::vector<std::string>* viewed = nullptr;
+  std::optional<TableView> view;
+  for (const auto& [id, edge] : hub_.edges) {
+    const StreamCopy* copy = edge.copy.find(offer.match.id);
+    if (copy != nullptr && (viewed == nullptr || *viewed != edge.copy.external_labels())) {
+      viewed = &edge.copy.external_labels();
+      view = offer.match.view_for(*viewed);
+    }
     TimeSet times;
-    if (view) {
+    if (copy != nullptr && view) {
       // What a dead edge had not yet seen will not come.
-      const Millis until = hub_.is_alive(edge) ? edge.copy.times().until : edge.copy.times().front;
-      times = copy->open_units.moved(to_window, to_window).clipped({kStartOfTime, until});
-      times.add(copy->final_units.moved(to_window, to_window));
-      times = times.moved(reach.value_or(0), 0);
+      const EdgeTimes& reached = edge.copy.times();
+      times = times_held(offer.match, *copy, hub_.is_alive(edge) ? reached.until : reached.front);
       offer.times.add(times);
-      offer.edges.push_back({&name, &edge.copy, copy, times, *std::move(view)});
+      offer.edges.push_back({&id, &edge.copy, copy, times, *view});
     }
     from_all = from_all.intersection(times);
-    const TimeSet lacking = steps_in(TimeSet(kAllTime).without(times), asked);
-    if (hub_.options.declines_partial && !lacking.empty() && !refusal_) {
-      refusal_ =
-          Error{ErrorCode::kNotCovered, describe_lack(name, asked.within(lacking.ranges().front()).span())};
-    }
   }
   if (hub_.options.declines_partial) offer.times = from_all;
   return offer;
 }
 
-void HubSource::add_point_offers(const Expr& expr, const Grid& grid, Precision precision,
-                                 std::vector<Offer>& offers) {
-  const std::string key = table_key(expr);
-  for (const auto& [id, stream] : hub_.streams) {
-    const bool is_aligned =
-        grid.start % stream.length == 0 && (grid.count <= 1 || grid.step % stream.length == 0);
-    if (stream.kind != StreamKind::kPoints || !is_aligned || hub_.point_keys.at(id) != key) continue;
-    if (precision == Precision::kExact && stream.sketch.family != Family::kExact) continue;
-    Offer offer = offer_of(id, grid, std::nullopt,
-                           [&](const EdgeCopy& edge) { return view_at(edge, stream, stream.expr, expr); });
-    if (!offer.edges.empty()) offers.push_back(std::move(offer));
-  }
-}
-
-std::vector<HubSource::Offer> HubSource::offers_for(const SeriesRead& request) {
+std::vector<HubSource::Offer> HubSource::offers_of(std::vector<StreamMatch> matches) {
   std::vector<Offer> offers;
-  const Windows& windows = request.windows;
-  if (&request.function == &instant_value()) {
-    add_point_offers(*make_expr(VectorSelector{request.selector}), windows.ends, Precision::kExact, offers);
-    return offers;
-  }
-  for (const auto& [id, stream] : hub_.streams) {
-    if (stream.kind != StreamKind::kSeriesWindows || !can_serve(stream, request.function)) continue;
-    if (filterable_selector(*stream.expr)->metric_names() != request.selector.metric_names()) continue;
-    offers.push_back(offer_of(id, windows.ends, dialect_.reach(windows.length),
-                              [&](const EdgeCopy&) { return TableView{request.selector.matchers}; }));
+  for (StreamMatch& match : matches) {
+    Offer offer = offer_of(std::move(match));
+    if (offer.edges.empty() && !offer.match.view_for({})) continue;
+    if (!refusal_ && !offer.is_whole()) {
+      MissingEdges missing(hub_);
+      missing.note(offer.edges, offer.match.windows.ends);
+      const std::vector<std::string> sentences = missing.sentences();
+      if (!sentences.empty()) refusal_ = Error{ErrorCode::kNotCovered, sentences.front()};
+    }
+    offers.push_back(std::move(offer));
   }
   return offers;
 }
 
 std::vector<HubSource::Offer> HubSource::offers_for(const Expr& expr, const Grid& grid, Precision precision) {
-  std::vector<Offer> offers;
-  add_point_offers(expr, grid, precision, offers);
-  const std::optional<WindowShape> shape = window_shape_of(expr);
-  if (!shape) return offers;
-  const Windows windows = windows_of(*shape, grid, dialect_);
-  for (const auto& [id, stream] : hub_.streams) {
-    const bool is_sketch = stream.kind == StreamKind::kSketchWindows;
-    if (is_sketch ? precision == Precision::kExact : stream.kind != StreamKind::kGroupWindows) continue;
-    const ExprPtr wanted = shape->stream_expr(stream.length);
-    const bool matches = is_sketch ? to_promql(*wanted) == to_promql(*stream.expr) &&
-                                         (shape->counts_groups || shape->aggregate->op == AggregateOp::kSum)
-                                   : !shape->counts_groups && table_key(*wanted) == table_key(*stream.expr) &&
-                                         can_serve(stream, *shape->function);
-    if (!matches) continue;
-    offers.push_back(offer_of(id, windows.ends, dialect_.reach(windows.length), [&](const EdgeCopy& edge) {
-      return is_sketch ? TableView() : view_at(edge, stream, stream.expr, *wanted);
-    }));
+  std::vector<Offer> offers = offers_of(hub_.matcher.for_value(expr, grid, precision, dialect_));
+  if (!offers.empty() || precision != Precision::kExact || refusal_) return offers;
+  for (const StreamMatch& match : hub_.matcher.for_value(expr, grid, Precision::kMayApproximate, dialect_)) {
+    if (!match.view_for({})) continue;
+    refusal_ = make_error(ErrorCode::kInexact,
+                          "edges send {} only as a sketch, whose bound is too wide here; allow more error, "
+                          "or use family: exact",
+                          to_promql(expr));
   }
   return offers;
 }
 
-TimeSet HubSource::readable(const SeriesRead& request) {
-  TimeSet best;
-  for (const Offer& offer : offers_for(request)) {
-    TimeSet times = offer.times.clipped(request.windows.ends.span());
-    if (times.total_length() > best.total_length()) best = std::move(times);
-  }
-  return best;
-}
-
-Result<Doubt> HubSource::read(const SeriesRead& request, Precision precision, RowSink& sink) {
-  const Grid& ends = request.windows.ends;
-  Error failure = explain_gap(request);
-  for (const Offer& offer : offers_for(request)) {
-    if (!covers(offer.times, ends) ||
-        (precision == Precision::kExact && request.function.from_summary == nullptr))
-      continue;
-    // Another stream may yet be tried, so no row is given until all are certain.
-    Result<Matrix> rows = Matrix(ends.count);
-    if (offer.stream->kind == StreamKind::kPoints) {
-      rows = read_points(*offer.stream, offer.edges, *offer.stream->expr, ends);
-    } else if (const Result<Doubt> doubt = read_panes(*offer.stream, offer.edges, request.function,
-                                                      request.windows, precision, *rows);
-               doubt.ok()) {
-      rows->doubt = *doubt;
-    } else {
-      rows = doubt.error();
-    }
-    if (!rows.ok()) {
-      refusal_ = failure = rows.error();
-      continue;
-    }
-    note_lacking(offer, ends);
-    for (std::size_t row = 0; row < rows->rows(); ++row) sink.accept(rows->labels(row), rows->row(row));
-    return rows->doubt;
-  }
-  return failure;
-}
-
-TimeSet HubSource::tabulated(const Expr& expr, const Grid& grid, Precision precision) {
-  if (const Aggregate* mean = as_mean(expr)) {
-    return tabulated(*with_op(*mean, AggregateOp::kSum), grid, precision)
-        .intersection(tabulated(*with_op(*mean, AggregateOp::kCount), grid, precision));
-  }
-  TimeSet best;
-  for (const Offer& offer : offers_for(expr, grid, precision)) {
-    const bool is_points = offer.stream->kind == StreamKind::kPoints;
-    const Millis offset = is_points ? 0 : window_shape_of(expr)->range->shift.offset;
-    TimeSet times = steps_in(offer.times.moved(offset, offset), grid);
-    // Points are exact on any range, where windows must be cut at most steps.
-    if (times.total_length() > best.total_length() && (is_points || best.empty())) best = std::move(times);
-  }
-  return best;
-}
-
-Result<Matrix> HubSource::read_table(const Expr& expr, const Grid& grid, Precision precision) {
-  if (const Aggregate* mean = as_mean(expr)) return read_mean(*mean, grid, precision);
-  Error failure{ErrorCode::kNotCovered, "no stream holds these times"};
-  for (const Offer& offer : offers_for(expr, grid, precision)) {
-    const bool is_points = offer.stream->kind == StreamKind::kPoints;
-    const Grid asked = is_points ? grid : windows_of(*window_shape_of(expr), grid, dialect_).ends;
-    if (!covers(offer.times, asked)) continue;
-    Result<Matrix> result = read_offer(offer, expr, grid, precision);
+Result<Matrix> HubSource::read_any(const std::vector<Offer>& offers, Error failure,
+                                   const std::function<Result<Matrix>(const Offer&)>& read_one) {
+  for (const Offer& offer : offers) {
+    if (!offer.is_whole()) continue;
+    Result<Matrix> result = read_one(offer);
     if (result.ok()) {
-      note_lacking(offer, asked);
+      missing_.note(offer.edges, offer.match.windows.ends);
       return result;
     }
     refusal_ = failure = result.error();
@@ -212,106 +108,83 @@ Result<Matrix> HubSource::read_table(const Expr& expr, const Grid& grid, Precisi
   return failure;
 }
 
-Result<Matrix> HubSource::read_offer(const Offer& offer, const Expr& expr, const Grid& grid,
-                                     Precision precision) {
-  const StreamPlan& stream = *offer.stream;
-  if (stream.kind == StreamKind::kPoints) return read_points(stream, offer.edges, expr, grid);
-  const WindowShape shape = *window_shape_of(expr);
-  const Windows windows = windows_of(shape, grid, dialect_);
+TimeSet HubSource::readable(const SeriesRead& request) {
+  TimeSet best;
+  for (const Offer& offer : offers_of(hub_.matcher.for_read(request))) {
+    TimeSet times = offer.times.clipped(request.windows.ends.span());
+    if (times.total_length() > best.total_length()) best = std::move(times);
+  }
+  return best;
+}
+
+Result<Doubt> HubSource::read(const SeriesRead& request, Precision precision, RowSink& sink) {
+  // Another stream may yet be tried, so no row is given until all are certain.
+  const auto read_one = [&](const Offer& offer) -> Result<Matrix> {
+    const StreamPlan& stream = *offer.match.stream;
+    const Grid& ends = request.windows.ends;
+    if (offer.match.is_points()) return read_points(stream, offer.edges, *stream.expr, ends);
+    Matrix rows(ends.count);
+    ASSIGN_OR_RETURN(rows.doubt,
+                     read_panes(stream, offer.edges, request.function, request.windows, precision, rows));
+    return rows;
+  };
+  ASSIGN_OR_RETURN(const Matrix rows,
+                   read_any(offers_of(hub_.matcher.for_read(request)), no_stream_for(request), read_one));
+  for (std::size_t row = 0; row < rows.rows(); ++row) sink.accept(rows.labels(row), rows.row(row));
+  return rows.doubt;
+}
+
+TimeSet HubSource::tabulated(const Expr& expr, const Grid& grid, Precision precision) {
+  if (const std::optional<MeanParts> mean = mean_parts_of(expr)) {
+    return tabulated(*mean->sum, grid, precision).intersection(tabulated(*mean->count, grid, precision));
+  }
+  TimeSet best;
+  for (const Offer& offer : offers_for(expr, grid, precision)) {
+    const Millis offset = offer.match.windows.offset;
+    TimeSet times = steps_in(offer.times.moved(offset, offset), grid);
+    // Points are exact on any range, where windows must be cut at most steps.
+    if (times.total_length() > best.total_length() && (offer.match.is_points() || best.empty())) {
+      best = std::move(times);
+    }
+  }
+  return best;
+}
+
+Result<Matrix> HubSource::read_table(const Expr& expr, const Grid& grid, Precision precision) {
+  if (const std::optional<MeanParts> mean = mean_parts_of(expr)) return read_mean(*mean, grid, precision);
+  return read_any(offers_for(expr, grid, precision), {ErrorCode::kNotCovered, "no stream holds these times"},
+                  [&](const Offer& offer) { return read_value(offer, expr, precision); });
+}
+
+Result<Matrix> HubSource::read_value(const Offer& offer, const Expr& expr, Precision precision) const {
+  const StreamPlan& stream = *offer.match.stream;
+  const Windows& windows = offer.match.windows;
+  const std::optional<WindowShape> shape = window_shape_of(expr);
+  if (offer.match.is_points() || !shape) return read_points(stream, offer.edges, expr, windows.ends);
   if (stream.kind == StreamKind::kSketchWindows) return read_sketches(stream, offer.edges, windows);
   // The aggregation commutes with the function, so each edge's groups can stand in for its series.
-  ASSIGN_OR_RETURN(const auto collector, make_aggregator(*shape.aggregate, grid.count, {}, dialect_));
+  ASSIGN_OR_RETURN(const auto collector,
+                   make_aggregator(*shape->aggregate, windows.ends.count, {}, dialect_));
   ASSIGN_OR_RETURN(const Doubt doubt,
-                   read_panes(stream, offer.edges, *shape.function, windows, precision, *collector));
+                   read_panes(stream, offer.edges, *shape->function, windows, precision, *collector));
   return collector->finish(doubt);
 }
 
-Result<Matrix> HubSource::read_mean(const Aggregate& mean, const Grid& grid, Precision precision) {
-  const ExprPtr sum = with_op(mean, AggregateOp::kSum);
-  const ExprPtr count = with_op(mean, AggregateOp::kCount);
+Result<Matrix> HubSource::read_mean(const MeanParts& mean, const Grid& grid, Precision precision) {
   const Error apart{ErrorCode::kNotCovered, "the sums and the counts of a mean are not from the same edges"};
-  std::vector<Offer> offers;
-  add_point_offers(*sum, grid, precision, offers);
-  const std::size_t sum_offers = offers.size();
-  add_point_offers(*count, grid, precision, offers);
   const auto is_alike = [&grid](const Contribution& a, const Contribution& b) {
     return a.edge == b.edge && steps_in(a.times, grid) == steps_in(b.times, grid);
   };
-  for (std::size_t i = 0; i < sum_offers; ++i) {
-    for (std::size_t j = sum_offers; j < offers.size(); ++j) {
-      if (!covers(offers[i].times, grid) || !std::ranges::equal(offers[i].edges, offers[j].edges, is_alike))
-        continue;
-      ASSIGN_OR_RETURN(Matrix means, read_points(*offers[i].stream, offers[i].edges, *sum, grid));
-      ASSIGN_OR_RETURN(const Matrix counts, read_points(*offers[j].stream, offers[j].edges, *count, grid));
-      if (!divide_rows(means, counts)) return apart;
-      note_lacking(offers[i], grid);
-      return means;
+  const std::vector<Offer> counters = offers_for(*mean.count, grid, precision);
+  return read_any(offers_for(*mean.sum, grid, precision), apart, [&](const Offer& sums) -> Result<Matrix> {
+    for (const Offer& counter : counters) {
+      if (!sums.match.is_points() || !std::ranges::equal(sums.edges, counter.edges, is_alike)) continue;
+      ASSIGN_OR_RETURN(Matrix means, read_value(sums, *mean.sum, precision));
+      ASSIGN_OR_RETURN(const Matrix counts, read_value(counter, *mean.count, precision));
+      if (divide_rows(means, counts)) return means;
     }
-  }
-  return apart;
-}
-
-Error HubSource::explain_gap(const SeriesRead& request) {
-  return make_error(
-      ErrorCode::kNotCovered,
-      "the hub holds nothing that gives this query's reading of {} at these times; it answers the "
-      "queries of its plan, on their steps or from a boundary of their windows",
-      to_promql(request.selector));
-}
-
-void HubSource::note_lacking(const Offer& offer, const Grid& asked) {
-  auto next = offer.edges.begin();
-  for (const auto& [name, edge] : hub_.edges) {
-    TimeSet lacking(kAllTime);
-    if (next != offer.edges.end() && next->id == &name) lacking.remove((next++)->times);
-    for (const TimeRange range : lacking.ranges()) {
-      const Grid steps = asked.within(range);
-      if (steps.count == 0) continue;
-      lacking_[name].extend_to(steps.start);
-      lacking_[name].extend_to(steps.end());
-    }
-  }
-}
-
-std::string HubSource::describe_lack(const std::string& id, TimeRange times) const {
-  const HubEdge& edge = hub_.edges.find(id)->second;
-  const Millis front = edge.copy.times().front;
-  std::string why = "it is alive, but has not sent that";
-  if (front < times.last)
-    why = "it is alive, but has no samples" + (front > kStartOfTime ? " after " + format_rfc3339(front) : "");
-  if (!hub_.is_alive(edge))
-    why = edge.heard_at ? "it was last heard at " + format_rfc3339(*edge.heard_at)
-                        : "it has not been heard from";
-  const std::string when =
-      times.first == times.last
-          ? "at " + format_rfc3339(times.first)
-          : fmt::format("between {} and {}", format_rfc3339(times.first), format_rfc3339(times.last));
-  return fmt::format("edge \"{}\" is missing from the answer {}: {}", id, when, why);
-}
-
-std::vector<std::string> HubSource::warnings() const {
-  constexpr std::size_t kMostNamed = 10;
-  std::vector<std::string> warnings;
-  for (const auto& [id, times] : lacking_) {
-    if (warnings.size() == kMostNamed) {
-      warnings.push_back(
-          fmt::format("Sketchcar: {} more edges are missing too", lacking_.size() - kMostNamed));
-      break;
-    }
-    warnings.push_back("Sketchcar: " + describe_lack(id, times));
-  }
-  return warnings;
-}
-
-double HubSource::consented_rank() const {
-  double epsilon = 0;
-  for (const auto& [id, stream] : hub_.streams) {
-    if (stream.kind != StreamKind::kSeriesWindows || stream.sketch.family != Family::kDDSketch) continue;
-    for (const auto& [name, edge] : hub_.edges) {
-      if (const StreamCopy* copy = edge.copy.find(id)) epsilon = std::max(epsilon, copy->epsilon);
-    }
-  }
-  return epsilon / (1 - epsilon);
+    return apart;
+  });
 }
 
 }  // namespace sketchcar

@@ -4,6 +4,7 @@
 
 #include "precompute/global/edge_copy.h"
 #include "precompute/global/hub.h"
+#include "precompute/global/stream_match.h"
 #include "precompute/series/locks.h"
 
 namespace sketchcar {
@@ -37,8 +38,9 @@ struct HubState {
 
   std::uint64_t plan_id = 0;
   std::string encoded_plan;
+  PrometheusVersion version;
   StreamsById streams;
-  std::map<std::uint64_t, std::string> point_keys;  ///< The table_key() of each stream.
+  StreamMatcher matcher;  ///< Over `streams`.
   std::map<std::string, HubEdge, std::less<>> edges;
   std::size_t memory_bytes = 0;
 };

@@ -41,6 +41,7 @@ BatchSection OutboundStream::check(UnitBuilder& builder, Check& check) {
                      floor_to(state_.stream.watermark() - table_->history, plan_.length) + plan_.length - 1});
     section.withdrawn = withdrawing_ = vouched_.without(table_->progress.built);
     vouched_.add(table_->progress.built);
+    if (!inherited_) inherited_ = table_->progress.built;
   }
   add_final_units(builder, check, section);
   add_open_units(builder, check, section);
@@ -99,7 +100,12 @@ void OutboundStream::add_open_units(UnitBuilder& builder, const Check& check, Ba
   if (is_window && plan_.sketch.family == Family::kKll) units.count = 0;  // It cannot subtract.
 
   std::set<Millis> current;
-  const TimeSet buildable = units.count > 0 ? builder.buildable(units) : TimeSet();
+  TimeSet buildable = units.count > 0 ? builder.buildable(units) : TimeSet();
+  {
+    // A stream that restarts with a backlog moves back, and what is final must not be opened again.
+    const std::lock_guard lock(state_.mutex);
+    buildable.remove(table_->progress.built);
+  }
   for (const TimeRange times : buildable.ranges()) {
     const Grid run = units.within(times);
     if (run.count == 0) continue;
@@ -107,11 +113,7 @@ void OutboundStream::add_open_units(UnitBuilder& builder, const Check& check, Ba
     if (!built.ok()) continue;
     for (Unit& unit : *built) {
       current.insert(unit.time);
-      // A point that the stream has not reached lacks its newest samples either way.
-      const bool is_ahead = unit.time > check.times.front;
-      if (is_window || !is_ahead || !open_.contains(unit.time)) {
-        add_block(unit, false, is_window && is_ahead ? epsilon_ : 0, section);
-      }
+      add_block(unit, false, is_window && unit.time > check.times.front ? epsilon_ : 0, section);
     }
   }
   std::erase_if(open_, [&](const auto& unit) {
@@ -170,17 +172,25 @@ void OutboundStream::restart() {
   rows_ = {};
   open_.clear();
   reported_.reset();
+  profiled_at_ = kStartOfTime;
+  inherited_.reset();
   withdrawing_ = {};
   if (table_ == nullptr) return;
   const std::lock_guard lock(state_.mutex);
   table_->progress.claimed = {};
 }
 
-void OutboundStream::reconcile(const TimeSet& held) {
-  if (!attach()) return;
+bool OutboundStream::reconcile(const TimeSet& held) {
+  if (table_ == nullptr || !inherited_) return false;
+  const TimeSet lacking = inherited_->without(held);
+  if (lacking.empty()) return false;
+  inherited_->remove(lacking);
   const std::lock_guard lock(state_.mutex);
-  table_->progress.built = table_->progress.built.intersection(held);
+  table_->progress.built.remove(lacking);
+  // Another replica of the hub may hold them, and they are as good as they were.
+  vouched_.remove(lacking);
   ++state_.revision;
+  return true;
 }
 
 }  // namespace sketchcar

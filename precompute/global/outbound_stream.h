@@ -36,8 +36,8 @@ class OutboundStream {
   void acknowledge();
   /// Starts an epoch, in which the hub knows no rows and no open units.
   void restart();
-  /// Makes every unit due again that is not among those that the hub holds.
-  void reconcile(const TimeSet& held);
+  /// Makes every unit due again that an earlier epoch sent and the hub does not hold. Returns whether any is.
+  bool reconcile(const TimeSet& held);
 
  private:
   TimeRange extent_of(Millis time) const { return {time, time + plan_.length - 1}; }
@@ -58,8 +58,9 @@ class OutboundStream {
   std::map<Millis, std::vector<std::string>> open_;  // The hub's copy of each open unit, by row.
   std::optional<StreamProfile> reported_;
   Millis profiled_at_ = kStartOfTime;
-  TimeSet vouched_;      // The final units that the hub may hold.
-  TimeSet withdrawing_;  // Those of them that the batch under way takes back.
+  std::optional<TimeSet> inherited_;  // The final units that earlier epochs sent.
+  TimeSet vouched_;                   // The final units that the hub may hold.
+  TimeSet withdrawing_;               // Those of them that the batch under way takes back.
 };
 
 }  // namespace sketchcar

@@ -1,5 +1,5 @@
 // Range functions over edges' panes, of which the newest may be behind by as much as the gate allows.
-// docs/edges.md derives the bounds.
+// docs/edges-accuracy.md derives the bounds.
 
 #include <cmath>
 
@@ -52,13 +52,15 @@ class PaneReader {
       Cell cell = Cell::load(edge.copy->cells.cell(row, span.last), stream_);
       const Pane pane = cell.pane();
       if (cell.empty()) continue;
+      Share share = share_in(pane, span, span.clipped(range));
       if (edge.epsilon_of(span.last) > 0 && is_gated(pane, stream_)) {
         // The copy does not say where its unsent samples lie, so the window must hold the pane's start.
         if (panes.gated || range.first > span.first) return std::nullopt;
+        if (share != Share::kAll) share = Share::kUnknown;
         panes.gated = pane;
         panes.epsilon = edge.epsilon_of(span.last);
       }
-      add(panes, pane, share_in(pane, span, span.clipped(range)), std::move(cell.sketch));
+      add(panes, pane, share, std::move(cell.sketch));
     }
     return panes;
   }
@@ -170,6 +172,11 @@ class PaneReader {
   Doubt doubt_;
 };
 
+bool is_exact(const Estimate& estimate, const WindowFunction& function) {
+  const bool is_from_sketch = function.from_summary == nullptr;
+  return is_absent(estimate.value) || !(is_from_sketch || estimate.low < estimate.high);
+}
+
 }  // namespace
 
 Result<Doubt> read_panes(const StreamPlan& stream, std::span<const Contribution> edges,
@@ -187,7 +194,7 @@ Result<Doubt> read_panes(const StreamPlan& stream, std::span<const Contribution>
       for (std::size_t step = 0; step < windows.ends.count; ++step) {
         if (!edge.has(windows.ends.at(step))) continue;
         const std::optional<Estimate> estimate = reader.read(edge, row, step);
-        if (!estimate || (precision == Precision::kExact && estimate->low < estimate->high)) {
+        if (!estimate || (precision == Precision::kExact && !is_exact(*estimate, function))) {
           return make_error(
               ErrorCode::kInexact,
               "{} over {} cannot be certified from what edge {} sends; start the range on a boundary "

@@ -1,5 +1,5 @@
 // Sums and distinct counts from edges' Count-Min, Count-Sketch and HyperLogLog windows.
-// docs/edges.md derives the bounds.
+// docs/edges-accuracy.md derives the bounds.
 
 #include "precompute/global/gate.h"
 #include "precompute/global/hub_read.h"

@@ -165,6 +165,11 @@ const Aggregate* innermost_aggregate(const Expr& expr) {
   return deeper != nullptr ? deeper : aggregate;
 }
 
+ExprPtr over_range(std::string function, Selector selector, Millis length) {
+  const ExprPtr range = make_expr(RangeSelector{std::move(selector), length}, ValueType::kMatrix);
+  return make_expr(Call{std::move(function), {range}});
+}
+
 ExprPtr with_ranges(const ExprPtr& expr, const std::function<Millis(const RangeSelector&)>& length_of) {
   if (const auto* range = expr->as<RangeSelector>()) {
     return make_expr(RangeSelector{range->selector, length_of(*range), range->shift}, expr->type);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct StreamPlan {
   std::uint64_t subject() const;
 };
 
+using StreamsById = std::map<std::uint64_t, StreamPlan>;
+
 /// What a hub asks of its edges.
 struct HubPlan {
   PrometheusVersion version;
@@ -57,6 +60,8 @@ void add_streams(Plan& plan, const HubPlan& hub_plan, Millis buffer, const Diale
 
 /// The aggregation nearest to the selector in a chain of aggregations, or null.
 const Aggregate* innermost_aggregate(const Expr& expr);
+/// `function(selector[length])`.
+ExprPtr over_range(std::string function, Selector selector, Millis length);
 /// `expr` with every range selector's length replaced by what `length_of` makes of it.
 ExprPtr with_ranges(const ExprPtr& expr, const std::function<Millis(const RangeSelector&)>& length_of);
 /// An aggregation that also keeps `labels` apart. Any other expression keeps them already.

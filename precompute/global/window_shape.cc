@@ -20,9 +20,8 @@ bool has_value_for_any_sample(std::string_view function) {
 ExprPtr WindowShape::stream_expr(Millis length) const {
   const std::string name =
       !counts_groups && function->name == "sum_over_time" ? "sum_over_time" : "count_over_time";
-  const ExprPtr window = make_expr(RangeSelector{range->selector, length}, ValueType::kMatrix);
-  const ExprPtr groups =
-      make_expr(Aggregate{AggregateOp::kSum, aggregate->grouping, nullptr, make_expr(Call{name, {window}})});
+  const ExprPtr groups = make_expr(
+      Aggregate{AggregateOp::kSum, aggregate->grouping, nullptr, over_range(name, range->selector, length)});
   return counts_groups ? make_expr(Aggregate{AggregateOp::kCount, {}, nullptr, groups}) : groups;
 }
 
