@@ -125,12 +125,28 @@ Dataset made_of(int series, Millis length, const std::function<double(int, int)>
     const std::string service = fmt::format("s{}", one % 2);
     const std::string pod = fmt::format("p{}", one);
     std::vector<Sample>& samples = data[Labels{{kNameLabel, "level"}, {"service", service}, {"pod", pod}}];
-    for (int scrape = 0; 5 * kSecond * scrape <= length; ++scrape) {
+    for (int scrape = 0; kCheck * scrape <= length; ++scrape) {
       const double sample = value(one, scrape);
-      if (!is_absent(sample)) samples.push_back({kEpoch + 5 * kSecond * scrape, sample});
+      if (!is_absent(sample)) samples.push_back({kEpoch + kCheck * scrape, sample});
     }
   }
   return data;
+}
+
+::testing::AssertionResult are_identical(const Result<Answer>& one, const Result<Answer>& other) {
+  if (!one.ok() || !other.ok())
+    return ::testing::AssertionFailure() << (one.ok() ? other : one).error().message;
+  if (one->matrix.rows() != other->matrix.rows() || one->warnings != other->warnings) {
+    return ::testing::AssertionFailure() << "other series, or " << ::testing::PrintToString(one->warnings);
+  }
+  for (std::size_t row = 0; row < one->matrix.rows(); ++row) {
+    if (one->matrix.labels(row) != other->matrix.labels(row) ||
+        !std::ranges::equal(std::as_bytes(one->matrix.row(row).values),
+                            std::as_bytes(other->matrix.row(row).values))) {
+      return ::testing::AssertionFailure() << one->matrix.labels(row).to_string() << " differs";
+    }
+  }
+  return ::testing::AssertionSuccess();
 }
 
 Batch batch_of(std::string_view frame) { return *Batch::decode(Frame::decode(frame)->payload, 1 << 30); }

@@ -6,9 +6,12 @@
 
 namespace sketchcar::testing {
 
+constexpr Millis kWindow = 10 * kMinute;
+constexpr Millis kCheck = 5 * kSecond;
+
 struct FleetOptions {
   std::vector<std::string> queries;
-  QueryOptions query{.target = {.relative = 0.06, .delta = 0.01}, .step = kMinute, .window = 10 * kMinute};
+  QueryOptions query{.target = {.relative = 0.06, .delta = 0.01}, .step = kMinute, .window = kWindow};
   Hints hints;
   double epsilon = 0.05;
   Dialect dialect;
@@ -72,6 +75,9 @@ class Fleet {
 
 /// Series p0, p1 and so on of `level`, in two services, every 5s from kEpoch.
 Dataset made_of(int series, Millis length, const std::function<double(int series, int scrape)>& value);
+
+/// Whether both have the same series, and values with the same bits.
+::testing::AssertionResult are_identical(const Result<Answer>& one, const Result<Answer>& other);
 
 /// The batch of a frame that holds a whole one.
 Batch batch_of(std::string_view frame);
