@@ -3,6 +3,7 @@
 #include "precompute/query_shape.h"
 #include "sidecar/api/explain.h"
 #include "sidecar/log.h"
+#include "sidecar/page/page.h"
 
 namespace sketchcar {
 namespace {
@@ -72,6 +73,7 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       {"POST", "/api/v1/read", forward},
       {"GET", "/federate", forward},
   };
+  add_page_routes(routes_);
 }
 
 }  // namespace sketchcar

@@ -1,4 +1,5 @@
 #include "sidecar/api/status.h"
+#include "precompute/query_shape.h"
 
 #include <nlohmann/json.hpp>
 
@@ -37,6 +38,7 @@ Json describe(const MetricStatus& metric) {
 Json describe(const PlannedQuery& query) {
   return {{"expr", query.text},
           {"origin", query.origin},
+          {"shape", query.expr ? Json(query_shape(*query.expr)) : Json()},
           {"why_forwarded", query.why_forwarded ? Json(query.why_forwarded->message) : Json()}};
 }
 

@@ -8,6 +8,7 @@
 #include "sidecar/api/proxy.h"
 #include "sidecar/global/hub_link.h"
 #include "sidecar/global/reports.h"
+#include "sidecar/page/page.h"
 
 namespace sketchcar {
 namespace {
@@ -64,6 +65,7 @@ HubApi::HubApi(const Settings& settings, HubEngine& engine, const BrokerFeed* fe
       {"GET, POST", "/api/v1/*/*", refuse_read},
       {"GET", "/api/v1/label/*/values", refuse_read},
   };
+  add_page_routes(routes_);
 }
 
 HttpResponse HubApi::take_frame(const HttpRequest& request) {

@@ -43,4 +43,6 @@ HttpResponse json_response(int status, std::string json) {
   return {status, {{"Content-Type", "application/json"}}, std::move(json)};
 }
 
+HttpResponse redirect_response(std::string location) { return {302, {{"Location", std::move(location)}}}; }
+
 }  // namespace sketchcar

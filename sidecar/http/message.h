@@ -42,5 +42,6 @@ struct HttpResponse {
 
 HttpResponse text_response(int status, std::string text);  // Ends the text with a newline.
 HttpResponse json_response(int status, std::string json);
+HttpResponse redirect_response(std::string location);
 
 }  // namespace sketchcar

@@ -40,6 +40,10 @@ HttpResponse dispatch(const std::vector<HttpRoute>& routes, HttpRequest request)
     response.headers.add("Allow", std::string(route->methods));
     return response;
   }
+  if (route->path.ends_with('/') && !path_of(request.target).ends_with('/')) {
+    // Relative, so that it holds under a proxy's path prefix.
+    return redirect_response(path->substr(path->rfind('/') + 1) + '/');
+  }
   request.target.replace(0, written_length, *path);
   return route->handler(request);
 }

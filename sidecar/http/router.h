@@ -15,6 +15,7 @@ struct HttpRoute {
 };
 
 /// Gives `request`, with its path normalised, to the first route for that path. Else 400, 404 or 405.
+/// A request that lacks the slash with which its route ends is redirected.
 HttpResponse dispatch(const std::vector<HttpRoute>& routes, HttpRequest request);
 
 }  // namespace sketchcar

@@ -1,0 +1,141 @@
+// URLs are relative, so the page works under any path prefix. docs/api.md describes the replies.
+
+/**
+ * @typedef {[number, number]} Stretch
+ * @typedef {{relative: number, rank: number, delta: number}} Guarantee
+ * @typedef {{count: number, mean_seconds: number | null}} Timing
+ *
+ * @typedef {object} Metric
+ * @property {string} name
+ * @property {number} series
+ * @property {number} bytes
+ * @property {Stretch[]} samples
+ * @property {Stretch[]} panes
+ * @property {Stretch[]} missing
+ * @property {string | null} why_forwarded
+ *
+ * @typedef {object} Edge
+ * @property {string} id
+ * @property {boolean} alive
+ * @property {number | null} lag_seconds
+ * @property {number} bytes
+ * @property {number} resyncs
+ * @property {number} memory_bytes
+ *
+ * @typedef {{expr: string, origin: string, shape?: string | null, why_forwarded?: string | null,
+ *            why_declined?: string | null}} Planned
+ * @typedef {Record<"index" | "samples" | "panes" | "tables" | "total" | "limit", number>} Memory
+ * @typedef {{running: boolean, fraction_done: number, seconds_left: number | null, samples: number,
+ *            last_error: string | null}} Backfill
+ * @typedef {{url: string, error: string | null}} Peer
+ *
+ * @typedef {object} Status A hub's has `edges`, and none of the other optional parts but `broker`.
+ * @property {string} version
+ * @property {boolean} settled
+ * @property {Planned[]} queries
+ * @property {{last_error: string | null}} storage
+ * @property {boolean} [planning]
+ * @property {number | null} [watermark]
+ * @property {number | null} [stream_time]
+ * @property {number} [series]
+ * @property {Memory} [memory_bytes]
+ * @property {Backfill | null} [backfill]
+ * @property {Metric[]} [metrics]
+ * @property {Peer | null} [upstream]
+ * @property {Peer | null} [transmit]
+ * @property {Peer | null} [broker]
+ * @property {Edge[]} [edges]
+ *
+ * @typedef {object} Served The queries of one shape.
+ * @property {string} shape
+ * @property {string} example
+ * @property {string} last_source
+ * @property {Record<string, Timing>} sources
+ * @property {Timing} prometheus
+ * @property {number | null} speedup
+ * @property {Guarantee | null} stated
+ * @property {number | null} observed_error
+ * @property {number} audits
+ * @property {number} violations
+ * @property {{message: string} | null} fallback
+ *
+ * @typedef {{start: number, end: number, step: number}} Grid
+ *
+ * @typedef {object} Answer
+ * @property {Map<string, Map<number, number>>} series Values by time, by the series' name and labels.
+ * @property {string} source
+ * @property {Guarantee | null} stated
+ * @property {string[]} notes
+ * @property {number} seconds
+ */
+
+/**
+ * Throws the server's own words for a failure.
+ * @param {string} path
+ * @param {Record<string, string>} [form]
+ * @returns {Promise<Response>}
+ */
+async function call(path, form) {
+  // A relative URL would inherit any user and password in the page's address, which fetch() refuses.
+  const url = new URL(path, location.origin + location.pathname);
+  const post = { method: "POST", body: new URLSearchParams(form) };
+  const response = await fetch(url, form ? post : { cache: "no-store", signal: AbortSignal.timeout(30_000) });
+  if (response.ok) return response;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  throw new Error((isJson ? (await response.json()).error : await response.text()) || `status ${response.status}`);
+}
+
+/** @type {() => Promise<Status>} */
+export const fetchStatus = async () => (await call("v1/status")).json();
+
+/** @type {() => Promise<Served[]>} */
+export const fetchServed = async () => (await (await call("v1/queries")).json()).queries;
+
+/** @type {(query: string, step: number) => Promise<string>} */
+export const fetchPlan = async (query, step) => (await call("v1/explain", { query, step: String(step) })).text();
+
+/**
+ * @param {Record<string, string>} metric
+ * @returns {string}
+ */
+function nameOf({ __name__: name = "", ...labels }) {
+  const pairs = Object.keys(labels).sort().map((label) => `${label}=${JSON.stringify(labels[label])}`);
+  return `${name}{${pairs.join(", ")}}`;
+}
+
+/**
+ * @param {string | null} header
+ * @returns {Guarantee | null}
+ */
+function guaranteeOf(header) {
+  if (!header) return null;
+  const { relative, rank, delta } = Object.fromEntries(header.split("; ").map((part) => part.split("=")));
+  return { relative: Number(relative), rank: Number(rank), delta: Number(delta) };
+}
+
+/**
+ * @param {string} query
+ * @param {Grid} grid
+ * @param {"upstream" | "lower" | "upper"} [kind]
+ * @returns {Promise<Answer>}
+ */
+export async function fetchAnswer(query, { start, end, step }, kind) {
+  const form = { query, start: String(start), end: String(end), step: String(step) };
+  const began = performance.now();
+  const response = await call("../api/v1/query_range", kind ? { ...form, sketchcar_answer: kind } : form);
+  const seconds = (performance.now() - began) / 1000;
+  /** @type {{data: {result: {metric: Record<string, string>, values?: [number, string][]}[]}, warnings?: string[]}} */
+  const { data, warnings = [] } = await response.json();
+  const series = new Map();
+  for (const { metric, values = [] } of data.result) {
+    series.set(nameOf(metric), new Map(values.map(([time, text]) => [time, Number(text.replace("Inf", "Infinity"))])));
+  }
+  const reason = response.headers.get("X-Sketchcar-Reason");
+  return {
+    series,
+    source: response.headers.get("X-Sketchcar-Source") ?? "unknown",
+    stated: guaranteeOf(response.headers.get("X-Sketchcar-Guarantee")),
+    notes: reason ? [`Forwarded: ${reason}`, ...warnings] : warnings,
+    seconds,
+  };
+}
