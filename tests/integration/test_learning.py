@@ -11,7 +11,7 @@ from testbed.client import Range
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Prometheus, Sketchcar, run_sketchcar
 
-AWKWARD = 'a: "b" # \\ \'c\'\n\u2028é'
+AWKWARD = "a: \"b\" # \\ 'c'\n\u2028é"
 PANEL = 'sum by (pod) (max_over_time(load{zone!="a: \\"b\\" # \\\\ \'c\'\\n\u2028é"}[10m]))'
 OTHER_VIEW = 'sum by (pod) (max_over_time(load{zone!="east"}[7m]))'
 FAILING = "other + on () other"  # Many series match many.

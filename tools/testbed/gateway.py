@@ -9,17 +9,23 @@ from typing import Self
 from testbed.client import Client, Response
 from testbed.process import reserve_address
 
+_OWN_HEADERS = {"connection", "content-length", "date", "keep-alive", "server", "transfer-encoding"}
+
 
 class Gateway:
-    """Passes requests from its own address to `target`, for as long as a `with` block lasts."""
+    """Passes requests from its own address to `target`, for as long as a `with` block lasts.
 
-    def __init__(self, target: Client) -> None:
+    With a `prefix`, it serves only the paths under that, as a reverse proxy would.
+    """
+
+    def __init__(self, target: Client, prefix: str = "") -> None:
         self.address = reserve_address()
         self.refuses: Callable[[str, bytes], bool] = lambda target, body: False
         self.query_delay_seconds = 0.0
         self.queries = 0
         self.most_queries_at_once = 0
         self._target = target
+        self._prefix = prefix
         self._running = 0
         self._lock = threading.Lock()
         answer = self._answer
@@ -29,7 +35,7 @@ class Gateway:
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 reply = answer(self.command, self.path, body, dict(self.headers.items()))
                 self.send_response(reply.status)
-                for name in {"content-type", "content-encoding"} & reply.headers.keys():
+                for name in reply.headers.keys() - _OWN_HEADERS:
                     self.send_header(name, reply.headers[name])
                 self.send_header("Content-Length", str(len(reply.body)))
                 self.end_headers()
@@ -54,6 +60,9 @@ class Gateway:
         self._server.server_close()
 
     def _answer(self, method: str, target: str, body: bytes, headers: dict[str, str]) -> Response:
+        if not target.startswith(self._prefix):
+            return Response(404, {}, b"this is outside the gateway's prefix")
+        target = target.removeprefix(self._prefix)
         if self.refuses(target, body):
             return Response(422, {}, b"the gateway refuses this")
         is_query = target.startswith("/api/v1/query")

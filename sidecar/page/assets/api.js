@@ -99,7 +99,9 @@ export const fetchPlan = async (query, step) => (await call("v1/explain", { quer
  * @returns {string}
  */
 function nameOf({ __name__: name = "", ...labels }) {
-  const pairs = Object.keys(labels).sort().map((label) => `${label}=${JSON.stringify(labels[label])}`);
+  const pairs = Object.keys(labels)
+    .sort()
+    .map((label) => `${label}=${JSON.stringify(labels[label])}`);
   return `${name}{${pairs.join(", ")}}`;
 }
 

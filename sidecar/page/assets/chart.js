@@ -14,7 +14,10 @@ const MARGIN = { left: 60, right: 18, top: 10, bottom: 24 };
 const TIME_UNITS = [60, 300, 600, 1800, 3600, 4 * 3600, 12 * 3600, 86400, 7 * 86400];
 
 /** @type {(from: [number, number], to: [number, number]) => Scale} */
-const scale = ([low, high], [first, last]) => (value) => first + ((value - low) / (high - low)) * (last - first);
+const scale =
+  ([low, high], [first, last]) =>
+  (value) =>
+    first + ((value - low) / (high - low)) * (last - first);
 
 /** Round values that enclose all that is finite. @type {(lines: Line[]) => number[]} */
 function valueTicks(lines) {
@@ -55,10 +58,14 @@ function runsOf(times, all) {
 /** @type {(line: Line, times: number[], x: Scale, y: Scale) => SVGElement} */
 function drawLine({ colour, ours, theirs, lower, upper }, times, x, y) {
   /** @type {(points: Points, run: number[]) => string} */
-  const trace = (points, run) => run.map((time) => `${x(time).toFixed(1)},${y(points.get(time) ?? 0).toFixed(1)}`).join(" ");
+  const trace = (points, run) =>
+    run.map((time) => `${x(time).toFixed(1)},${y(points.get(time) ?? 0).toFixed(1)}`).join(" ");
   // "h0" gives a lone point a dot.
   /** @type {(points: Points) => string} */
-  const stroke = (points) => runsOf(times, [points]).map((run) => `M${trace(points, run)}h0`).join("");
+  const stroke = (points) =>
+    runsOf(times, [points])
+      .map((run) => `M${trace(points, run)}h0`)
+      .join("");
 
   const group = shape("g", {});
   group.style.setProperty("--tone", colour);
@@ -85,13 +92,19 @@ export function drawChart(lines, times, width, onPoint) {
   const x = scale([start, end], [left, right]);
   const y = scale([ticks[0], ticks[ticks.length - 1]], [bottom, MARGIN.top]);
 
-  const chart = shape("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": "Both answers over time" });
+  const chart = shape("svg", {
+    viewBox: `0 0 ${width} ${HEIGHT}`,
+    role: "img",
+    "aria-label": "Both answers over time",
+  });
   for (const tick of ticks) {
     chart.append(shape("line", { class: "rule", x1: left, x2: right, y1: y(tick), y2: y(tick) }));
     chart.append(shape("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, format.number(tick)));
   }
   for (const time of timeTicks(start, end, width / 110)) {
-    chart.append(shape("text", { x: x(time), y: HEIGHT - 6, "text-anchor": "middle" }, format.clock(time, end - start)));
+    chart.append(
+      shape("text", { x: x(time), y: HEIGHT - 6, "text-anchor": "middle" }, format.clock(time, end - start)),
+    );
   }
   const cursor = shape("line", { class: "cursor", x1: 0, x2: 0, y1: MARGIN.top, y2: bottom });
   chart.append(...lines.map((line) => drawLine(line, times, x, y)), cursor);

@@ -90,7 +90,10 @@ function legendAt(lines, time, isCompared) {
       isCompared ? errorText(worstError(ours, theirs)) : format.NONE,
     ];
   });
-  return table([`At ${new Date(time * 1000).toLocaleString()}`, "Sketchcar", "Band", "Prometheus", "Worst error"], rows);
+  return table(
+    [`At ${new Date(time * 1000).toLocaleString()}`, "Sketchcar", "Band", "Prometheus", "Worst error"],
+    rows,
+  );
 }
 
 /** @type {(answers: Answers, grid: Grid, width: number) => Element[]} */

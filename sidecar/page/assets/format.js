@@ -21,7 +21,10 @@ export function number(value, digits = 6) {
   if (value === undefined) return NONE;
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(Math.min(digits - 1, 3));
-  return value.toLocaleString("en", { notation: size >= 1e6 ? "compact" : "standard", maximumSignificantDigits: digits });
+  return value.toLocaleString("en", {
+    notation: size >= 1e6 ? "compact" : "standard",
+    maximumSignificantDigits: digits,
+  });
 }
 
 /**
@@ -41,7 +44,12 @@ export function bytes(size) {
 export function duration(seconds) {
   if (seconds === null || seconds === undefined) return NONE;
   /** @type {[number, string][]} */
-  const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+  ];
   const [length, unit] = units.find(([least]) => Math.abs(seconds) >= least) ?? [0.001, "ms"];
   return `${SHORT.format(seconds / length)} ${unit}`;
 }

@@ -31,7 +31,11 @@ function answersCard(served) {
     "Answered locally",
     served.length > 0 ? format.percent(local / all) : format.NONE,
     "",
-    bar([["samples", local / all], ["panes", mixed / all], ["missing", upstream / all]]),
+    bar([
+      ["samples", local / all],
+      ["panes", mixed / all],
+      ["missing", upstream / all],
+    ]),
     element("small", `${format.count(local)} local, ${format.count(mixed)} mixed, ${format.count(upstream)} upstream`),
   );
 }
@@ -45,7 +49,10 @@ function auditsCard(served) {
     "Audits within their bound",
     audits > 0 ? format.count(audits - violations) : format.NONE,
     audits > 0 ? `of ${format.count(audits)}` : "",
-    bar([["samples", (audits - violations) / all], ["bad", violations / all]]),
+    bar([
+      ["samples", (audits - violations) / all],
+      ["bad", violations / all],
+    ]),
     element("small", "Replayed against Prometheus"),
   );
 }

@@ -61,7 +61,8 @@ export function showQueries(planned, served, filter, onPick) {
     .map((row) => [queryCell(row, onPick), planCell(row.planned), ...figuresOf(row.served)]);
   const content = element("div");
   if (rows.length > 0) content.append(table(HEADINGS, cells));
-  else content.append(element("p.empty", filter ? "No query matches." : "No queries yet. Point Grafana at this address."));
+  else
+    content.append(element("p.empty", filter ? "No query matches." : "No queries yet. Point Grafana at this address."));
   if (rows.length > MAX_ROWS) content.append(element("p.empty", `${rows.length - MAX_ROWS} more; use the filter.`));
   update(byId("queries"), content);
   byId("export").hidden = !planned.some((query) => query.origin === "learned");
