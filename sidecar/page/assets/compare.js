@@ -36,6 +36,8 @@ async function fetchAnswers(query, grid, hasUpstream) {
   const also = (kind) =>
     fetchAnswer(query, grid, kind).catch((error) => void answers.notes.push(`No ${kind} answer: ${error.message}`));
   if (hasUpstream && ours.source !== "upstream") answers.theirs = await also("upstream");
+  // Were the option lost on the way, the answer would be compared with itself and seem perfect.
+  if (answers.theirs?.source !== "upstream") delete answers.theirs;
   if (ours.stated && ours.stated.relative + ours.stated.rank > 0) {
     [answers.lower, answers.upper] = await Promise.all([also("lower"), also("upper")]);
   }
