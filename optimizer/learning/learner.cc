@@ -63,11 +63,17 @@ Learner::Learner(const LearnSettings& settings, std::vector<LearnedGroup> groups
 void Learner::observe(const Sighting& sighting, Millis now) {
   const auto group = groups_.find(sighting.shape);
   if (group != groups_.end() && note_use(group->second, sighting, now)) return;
-  if (!sighting.is_local && sighting.saving >= settings_.min_upstream_time) consider(sighting, now);
+  if (!sighting.is_local) {
+    if (sighting.saving >= settings_.min_upstream_time) consider(sighting, sighting.saving, now);
+  } else if (group == groups_.end()) {
+    // A costly query that another's samples have begun to serve still deserves its own tables and its own
+    // life.
+    if (const auto saving = waiting_.usual_saving(sighting.shape)) consider(sighting, *saving, now);
+  }
 }
 
-void Learner::consider(const Sighting& sighting, Millis now) {
-  const WaitingRoom::Record record = waiting_.note(sighting.shape, sighting.saving, now);
+void Learner::consider(const Sighting& sighting, Millis saving, Millis now) {
+  const WaitingRoom::Record record = waiting_.note(sighting.shape, saving, now);
   if (record.visits < kVisitsToLearn) return;
   if (!groups_.contains(sighting.shape)) {
     if (!make_room_for_group(record.saving_ms, now)) return;

@@ -32,7 +32,7 @@ class Learner {
   std::size_t waiting() const { return waiting_.size(); }
 
  private:
-  void consider(const Sighting& sighting, Millis now);
+  void consider(const Sighting& sighting, Millis saving, Millis now);
   bool make_room_for_group(double saved_ms, Millis now);
   void sweep(Millis now);
   void note_change(Millis now) { changed_at_ = std::min(changed_at_, now); }

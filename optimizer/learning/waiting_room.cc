@@ -28,6 +28,12 @@ WaitingRoom::Record WaitingRoom::note(std::string_view shape, Millis saving, Mil
   return record;
 }
 
+std::optional<Millis> WaitingRoom::usual_saving(std::string_view shape) const {
+  const auto found = positions_.find(key_of(shape));
+  if (found == positions_.end()) return std::nullopt;
+  return static_cast<Millis>(found->second->saving_ms / found->second->runs);
+}
+
 void WaitingRoom::forget(std::string_view shape) { take(key_of(shape)); }
 
 WaitingRoom::Record WaitingRoom::take(std::size_t key) {

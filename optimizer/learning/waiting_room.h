@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <list>
+#include <optional>
 #include <string_view>
 #include <unordered_map>
 
@@ -29,6 +29,8 @@ class WaitingRoom {
   WaitingRoom(std::size_t capacity, Millis memory) : capacity_(capacity), memory_(memory) {}
 
   Record note(std::string_view shape, Millis saving, Millis now);
+  /// The mean saving of its runs so far, if it is waiting.
+  std::optional<Millis> usual_saving(std::string_view shape) const;
   void forget(std::string_view shape);
   std::size_t size() const { return positions_.size(); }
 

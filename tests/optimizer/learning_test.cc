@@ -65,6 +65,12 @@ TEST_F(Learning, TakesThreeCostlyVisits) {
   EXPECT_EQ(plans, 1);
 }
 
+TEST_F(Learning, ACostlyQueryIsLearnedEvenIfAnotherMakesItLocalFirst) {
+  refresh("max(x)", 1);
+  refresh("max(x)", 2, kLocal);
+  EXPECT_THAT(learned(), ElementsAre("max(x)"));
+}
+
 TEST_F(Learning, ADashboardCostsOnePlanWhateverItsVariables) {
   for (int view = 0; view < 50; ++view) {
     for (int panel = 0; panel < 20; ++panel)
