@@ -37,7 +37,8 @@ class Learning(EndToEndTest):
         self.range = Range(end - 30 * MINUTE, end - 2 * MINUTE, 2 * MINUTE)
 
     def config(self, **learn: object) -> dict[str, object]:
-        return {"upstream": {"url": self.prometheus.address.url}, "learn": {"min_upstream_time": "0s", **learn}}
+        learn.setdefault("min_upstream_time", "0s")
+        return {"upstream": {"url": self.prometheus.address.url}, "learn": learn}
 
     def refresh_until_local(self, sketchcar: Sketchcar, *others: str) -> None:
         def refresh() -> bool:
