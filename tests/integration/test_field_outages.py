@@ -128,7 +128,9 @@ class FieldOutages(EndToEndTest):
         remote_write.load(self.prometheus.client, counters("cpu_total", 500, times) + counters("memory", 500, times))
         held = 'quantile_over_time(0.95, max by (pod) (rate(cpu_total{pod=~"PODS"}[2m]))[2h:1m])'
         unplanned = 'max_over_time(max by (pod) (memory{pod=~"PODS"})[2h:1m])'
-        self.start_sketchcar([held.replace("PODS", ".+")], upstream={"max_concurrent_queries": 4})
+        self.start_sketchcar(
+            [held.replace("PODS", ".+")], upstream={"max_concurrent_queries": 4}, learn={"enabled": False}
+        )
         self.gateway.query_delay_seconds = 0.05
 
         lists = ["|".join(f"p{pod}" for pod in range(first, 500, 50)) for first in range(50)]
