@@ -37,13 +37,16 @@ struct QueryNode {
 
   bool reads_series = false;
   bool is_reproducible = true;  ///< Its value at a time does not depend on the request.
-  bool is_aggregated = false;   ///< It is an aggregation, or has one beneath it.
+  bool has_variable = false;    ///< What Grafana asks differs from `expr` in a filter's value.
+  bool is_lifted = false;       ///< `expr` serves every value of the variables that were written here.
+  bool is_on_grid = true;
+  bool is_aggregated = false;  ///< It is an aggregation, or has one beneath it.
   bool is_first_aggregation = false;
   std::vector<const TablePlan*> previous_tables;  ///< Those of the previous plan that serve it.
 
   bool can_be_table() const {
-    return reads_series && is_reproducible && expr->type == ValueType::kVector &&
-           expr->as<VectorSelector>() == nullptr;
+    return reads_series && is_reproducible && is_on_grid && !has_variable &&
+           expr->type == ValueType::kVector && expr->as<VectorSelector>() == nullptr;
   }
 };
 

@@ -35,16 +35,18 @@ int run(int argc, char** argv) {
   PlanFlags plan_flags;
   CLI::App* plan_command =
       app.add_subcommand("plan", "Profile the queries, and print their plan with its reasons");
-  plan_command->add_option("--config", plan_flags.config, "The settings, in YAML")
-      ->required()
-      ->type_name("FILE");
+  plan_command->add_option("--config", plan_flags.config, "The settings, in YAML")->type_name("FILE");
+  plan_command->add_option("PATH", plan_flags.paths, "Dashboards and rules: files, folders or globs")
+      ->type_name("");
+  plan_command->add_flag("--verbose", plan_flags.is_verbose,
+                         "Show each query's plan as well as each panel's");
   plan_command->add_option("--upstream", plan_flags.upstream, "The Prometheus to profile")->type_name("URL");
   plan_command->add_option("--format", plan_flags.format, "text (the default), json or dot")
       ->type_name("FORMAT");
 
-  std::string file;
+  std::vector<std::string> checked;
   CLI::App* check_command = app.add_subcommand("check", "Validate settings, and say which queries are local");
-  check_command->add_option("FILE", file, "The settings, in YAML")->required()->type_name("");
+  check_command->add_option("PATH", checked, "The settings, dashboards or rules")->required()->type_name("");
 
   try {
     app.parse(argc, argv);
@@ -55,10 +57,14 @@ int run(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kUsageError;
   }
+  if (plan_command->parsed() && !plan_flags.config && plan_flags.paths.empty()) {
+    fail("plan needs --config FILE, or the path of dashboards or rules");
+    return kUsageError;
+  }
   Status status;
   if (serve_command->parsed()) status = serve(flags);
   if (plan_command->parsed()) status = print_plan(plan_flags);
-  if (check_command->parsed()) status = check(file);
+  if (check_command->parsed()) status = check(checked);
   return status.ok() ? 0 : fail(status.error().message.c_str());
 }
 

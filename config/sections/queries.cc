@@ -1,4 +1,6 @@
 #include "config/sections/sections.h"
+#include "config/workload/files.h"
+#include "config/workload/source.h"
 
 namespace sketchcar {
 namespace {
@@ -115,6 +117,25 @@ QuerySettings read_query(const Section& section, const QueryOptions& defaults) {
   return query;
 }
 
+void read_source_entry(const Section& section, Settings& settings) {
+  const std::string origin = section.origin();
+  Source source{.base = folder_of(origin.substr(0, origin.rfind(':'))),
+                .options = settings.defaults,
+                .overrides_step = section.has("step"),
+                .overrides_target = section.has("accuracy_sla") || section.has("rank_sla")};
+  const bool has_path = section.read("path", source.path, as_path);
+  read_options(section, source.options);
+  section.read("scrape_interval", source.scrape_interval, as_positive_duration);
+  source.variables = section.text_map("variables").value_or(source.variables);
+  for (const Section& datasource : section.list("datasources", "name")) {
+    source.datasources.emplace_back(datasource.text("name").value_or(""));
+  }
+  section.require("path", "dashboards/");
+  if (!has_path) return;
+  if (const Status status = read_source(source, settings); !status.ok())
+    section.refuse("path", status.error().message);
+}
+
 }  // namespace
 
 void read_query_settings(const Section& root, Settings& settings) {
@@ -125,6 +146,9 @@ void read_query_settings(const Section& root, Settings& settings) {
     QuerySettings read = read_query(query, settings.defaults);
     refuse_repeated_name(query, read.name, settings.queries);
     settings.queries.push_back(std::move(read));
+  }
+  for (const std::string_view key : {"dashboards", "rules"}) {
+    for (const Section& source : root.list(key, "path")) read_source_entry(source, settings);
   }
 }
 

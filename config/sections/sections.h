@@ -9,7 +9,7 @@ namespace sketchcar {
 
 void read_server_settings(const Section& root, Settings& settings);  // listen, log_level, upstream, limits
 void read_data_settings(const Section& root, Settings& settings);    // storage, ingest, backfill
-void read_query_settings(const Section& root, Settings& settings);   // defaults, queries
+void read_query_settings(const Section& root, Settings& settings);   // defaults, queries, dashboards, rules
 void read_global_settings(const Section& root, Settings& settings);  // transmit, hub; after the queries
 void read_trust_settings(const Section& root, Settings& settings);   // trust
 void read_learn_settings(const Section& root, Settings& settings);   // learn

@@ -76,6 +76,7 @@ void add_choice(const Workload& workload, const BoundQuery& query, const Terms& 
                 const QueryLayout& layout, ExplainedQuery& explained) {
   explained.params = summary_of(*layout.candidate).params;
   explained.split = layout.candidate->split;
+  explained.needs_upstream = layout.unserved > 0;
   explained.cost = layout.cost;
   explained.latency_ns = layout.latency_ns;
   for (const Candidate& candidate : query.legal) {
@@ -116,6 +117,8 @@ Explanation explain(const Workload& workload, const Draft& draft) {
     ExplainedQuery explained{.expr = query.planned.text,
                              .origin = query.planned.origin,
                              .target = query.planned.target,
+                             .step = query.settings->options.step,
+                             .runs_per_minute = query.settings->runs_per_minute,
                              .profile = query.profile,
                              .warnings = warnings_of(query, draft.layouts[index])};
     if (query.planned.why_forwarded) explained.why_forwarded = query.planned.why_forwarded->message;

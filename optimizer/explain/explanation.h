@@ -1,5 +1,6 @@
 #pragma once
 
+#include "optimizer/explain/panels.h"
 #include "optimizer/layout.h"
 
 namespace sketchcar {
@@ -30,6 +31,9 @@ struct ExplainedQuery {
   std::string origin;
   AccuracyTarget target;
   std::optional<std::string> why_forwarded;
+  bool needs_upstream = false;  ///< It is local, but for a past whose samples are not kept.
+  Millis step = 0;
+  double runs_per_minute = 0;
   SketchParams params;  ///< Of the outermost approximate node.
   std::string split;
   ResultProfile profile;
@@ -64,6 +68,7 @@ struct Explanation {
   double predicted_bytes = 0;  ///< Of the whole plan.
   double assumed_bytes = 0;    ///< The part of that for which there is no profile.
   double limit_bytes = 0;
+  std::vector<PanelReport> panels;  ///< Empty unless the caller adds those of report_panels().
 };
 
 Explanation explain(const Workload& workload, const Draft& draft);
@@ -80,5 +85,6 @@ std::string describe(const ValueGuarantee& guarantee);
 std::string describe(const ExplainedMetric& metric);
 std::string describe(const ExplainedTable& table);
 std::string describe_bytes(double bytes);
+std::string describe_memory(const Explanation& explanation);  // A whole line.
 
 }  // namespace sketchcar

@@ -88,6 +88,8 @@ Json query_json(const ExplainedQuery& query) {
   return {
       {"expr", query.expr},
       {"origin", query.origin},
+      {"step", format_duration(query.step)},
+      {"runs_per_minute", query.runs_per_minute},
       {"forwarded", or_null(query.why_forwarded)},
       {"family", name_of(query.params.family)},
       {"params", params_json(query.params)},
@@ -134,10 +136,24 @@ Json table_json(const ExplainedTable& table) {
           {"bytes", table.bytes}};
 }
 
+Json panel_json(const PanelReport& panel) {
+  return {{"kind", panel.item.kind},
+          {"group", panel.item.group},
+          {"title", panel.item.title},
+          {"origin", panel.item.origin},
+          {"verdict", panel.verdict},
+          {"reasons", panel.reasons},
+          {"queries", panel.item.queries},
+          {"run_ns", panel.latency_ns},
+          {"upkeep_ns_per_second", panel.upkeep_ns},
+          {"bytes", panel.bytes}};
+}
+
 }  // namespace
 
 std::string render_json(const Explanation& explanation) {
   const Json json{{"queries", list_of(explanation.queries, query_json)},
+                  {"panels", list_of(explanation.panels, panel_json)},
                   {"metrics", list_of(explanation.metrics, metric_json)},
                   {"tables", list_of(explanation.tables, table_json)},
                   {"memory",

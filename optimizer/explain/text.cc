@@ -81,8 +81,13 @@ std::string render_text(const Explanation& explanation) {
     if (!table.note.empty()) out += fmt::format("  {}\n", table.note);
     if (table.readers > 1) out += fmt::format("  share_tables: read in {} places\n", table.readers);
   }
-  out += fmt::format("memory: {} of {}", describe_bytes(explanation.predicted_bytes),
-                     describe_bytes(explanation.limit_bytes));
+  if (!explanation.panels.empty()) out += '\n' + render_panels(explanation.panels);
+  return out + describe_memory(explanation);
+}
+
+std::string describe_memory(const Explanation& explanation) {
+  std::string out = fmt::format("memory: {} of {}", describe_bytes(explanation.predicted_bytes),
+                                describe_bytes(explanation.limit_bytes));
   if (explanation.assumed_bytes >= 1)
     out += fmt::format(", of which {} is a guess for want of a profile",
                        describe_bytes(explanation.assumed_bytes));

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "config/workload/variable_filter.h"
 #include "optimizer/costs/cost_model.h"
 #include "optimizer/passes/passes.h"
 #include "precompute/tables/table_view.h"
@@ -54,7 +55,8 @@ class Binder {
 
   void bind(BoundQuery& query) {
     query_ = &query;
-    add(query.planned.expr, {query.settings->options.step, workload_.settings.storage.retention, false});
+    add(query.planned.expr, {query.settings->options.step, workload_.settings.storage.retention, false,
+                             !query.settings->is_instant});
     query.worth = upstream_samples_per_second(workload_, query);
   }
 
@@ -70,14 +72,21 @@ class Binder {
     Millis step;
     Millis history;
     bool is_anchored;
+    bool is_on_grid;
   };
 
-  std::size_t add(const ExprPtr& expr, Scope scope) {
-    QueryNode node{.expr = expr, .step = scope.step, .history = scope.history};
+  std::size_t add(const ExprPtr& written, Scope scope) {
+    const ExprPtr wider = over_all_values(*written);
+    const ExprPtr& expr = wider != nullptr ? wider : written;
+    QueryNode node{.expr = expr,
+                   .step = scope.step,
+                   .history = scope.history,
+                   .is_lifted = wider != nullptr,
+                   .is_on_grid = scope.is_on_grid};
     if (const auto* subquery = expr->as<Subquery>()) {
       scope = {step_of(*subquery, workload_.dialect),
                scope.history + subquery->range + std::max<Millis>(0, subquery->shift.offset),
-               scope.is_anchored || subquery->shift.anchor != TimeShift::Anchor::kNone};
+               scope.is_anchored || subquery->shift.anchor != TimeShift::Anchor::kNone, true};
     }
     node.is_reproducible = !scope.is_anchored && !depends_on_request(*expr);
     const Selector* selector = selector_of(*expr);
@@ -108,6 +117,7 @@ class Binder {
       metric.history = std::max(metric.history, node.history + std::max<Millis>(0, node.leaf->farthest));
     }
     node.reads_series = true;
+    node.has_variable = std::ranges::any_of(selector.matchers, is_variable_filter);
     node.is_reproducible &=
         !node.leaf->is_anchored && node.leaf->function != nullptr && node.metrics.size() == 1;
   }
@@ -118,6 +128,7 @@ class Binder {
       operand.parent = query_->nodes.size();
       node.reads_series |= operand.reads_series;
       node.is_reproducible &= operand.is_reproducible;
+      node.has_variable |= operand.has_variable || operand.is_lifted;
       node.is_aggregated |= operand.is_aggregated;
     }
     if (node.expr->as<Aggregate>() == nullptr) return;

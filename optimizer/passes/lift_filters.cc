@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "config/workload/variable_filter.h"
 #include "optimizer/costs/sizes.h"
 #include "optimizer/passes/passes.h"
-#include "precompute/query_shape.h"
 #include "precompute/tables/table_view.h"
 #include "promql/parser/printer.h"
 
@@ -14,18 +14,21 @@ constexpr double kMostMemoryShare = 0.02;
 /// A table that was lifted stays so until it is this many times too large.
 constexpr double kSlack = 2;
 
-/// `expr` over every series of its metric, grouped also by the labels that it filtered on; or null.
-ExprPtr lifted(const Expr& expr) {
+bool is_label_filter(const Matcher& matcher) { return matcher.name() != kNameLabel; }
+
+/// `expr` without the filters that `is_lifted` picks, and grouped also by their labels; or null.
+ExprPtr lifted(const Expr& expr, bool (*is_lifted)(const Matcher&)) {
   const auto* aggregate = expr.as<Aggregate>();
   const Selector* selector = aggregate != nullptr ? filterable_selector(*aggregate->inner) : nullptr;
   if (selector == nullptr) return nullptr;
-  Selector unfiltered = without_filters(*selector);
+  Selector unfiltered = *selector;
+  std::erase_if(unfiltered.matchers, is_lifted);
   if (unfiltered.matchers.size() == selector->matchers.size()) return nullptr;
   Aggregate wider = *aggregate;
   wider.inner = with_selector(*aggregate->inner, std::move(unfiltered));
   std::set<std::string> labels(wider.grouping.labels.begin(), wider.grouping.labels.end());
   for (const Matcher& matcher : selector->matchers) {
-    if (matcher.name() == kNameLabel) continue;
+    if (!is_lifted(matcher)) continue;
     if (wider.grouping.without) {
       labels.erase(matcher.name());
     } else {
@@ -38,10 +41,15 @@ ExprPtr lifted(const Expr& expr) {
 
 }  // namespace
 
+ExprPtr over_all_values(const Expr& expr) {
+  ExprPtr wider = lifted(expr, is_variable_filter);
+  return wider != nullptr && view_of({.expr = wider}, expr) ? wider : nullptr;
+}
+
 void lift_filters(const Workload& workload, DraftTable& table) {
   if (table.plan.sketch.family != Family::kExact) return;
   DraftTable wider = table;
-  wider.plan.expr = lifted(*table.plan.expr);
+  wider.plan.expr = lifted(*table.plan.expr, is_label_filter);
   if (wider.plan.expr == nullptr || !view_of(wider.plan, *table.plan.expr)) return;
 
   const bool was_lifted = !workload.previous_tables_for(*wider.plan.expr, table.plan.step).empty();

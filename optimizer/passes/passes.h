@@ -21,6 +21,9 @@ QueryLayout choose_tables(const Workload& workload, const BoundQuery& query, con
 
 /// Moves a table's filters into its grouping where it stays small, so that it serves their other values.
 void lift_filters(const Workload& workload, DraftTable& table);
+/// The aggregation whose table serves `expr` for every value of a dashboard's variables: it lacks their
+/// filters and is grouped by their labels too. Null if `expr` has no such filter, or no table could serve it.
+ExprPtr over_all_values(const Expr& expr);
 
 /// Drops each table whose readers another serves nearly as quickly.
 void share_tables(const Workload& workload, std::vector<DraftTable>& tables);

@@ -1,14 +1,19 @@
 #include "sidecar/cli/check.h"
 
 #include "config/load.h"
+#include "config/workload/source.h"
+#include "optimizer/explain/panels.h"
 #include "optimizer/planner.h"
+#include "sidecar/cli/sources.h"
 #include "sidecar/engine.h"
 
 namespace sketchcar {
 
 CheckReport check_queries(const Settings& settings) {
   const Dialect dialect = configured_dialect(settings);
-  const Plan plan = make_plan(settings, dialect);
+  NoProfiles profiles;
+  const Optimized optimized = optimize(settings, dialect, profiles);
+  const Plan& plan = optimized.plan;
   CheckReport report;
   std::string faults;
   std::size_t local = 0;
@@ -23,14 +28,27 @@ CheckReport check_queries(const Settings& settings) {
       report.text += fmt::format("{}: forwarded: {}\n    {}\n", query.origin, query.text, why->message);
     }
   }
+  if (settings.inventory) report.text = render_panels(report_panels(settings, *optimized.explanation));
   report.text += fmt::format("{} of {} queries are local under Prometheus {}\n", local, plan.queries.size(),
                              dialect.version.to_string());
   if (!faults.empty()) report.verdict = Error{ErrorCode::kInvalidConfig, "not valid PromQL:" + faults};
   return report;
 }
 
-Status check(const std::string& path) {
-  ASSIGN_OR_RETURN(const Settings settings, load_settings(path));
+Status check(const std::vector<std::string>& paths) {
+  Settings settings;
+  std::vector<std::string> sources;
+  bool has_settings = false;
+  for (const std::string& path : paths) {
+    if (has_settings || is_source(path)) {
+      sources.push_back(path);
+    } else {
+      ASSIGN_OR_RETURN(settings, load_settings(path));
+      has_settings = true;
+    }
+  }
+  RETURN_IF_ERROR(add_sources(sources, settings));
+  for (const std::string& note : notes_on_sources(settings)) fmt::print(stderr, "sketchcar: {}\n", note);
   const CheckReport report = check_queries(settings);
   fmt::print("{}", report.text);
   std::fflush(stdout);

@@ -1,6 +1,8 @@
 #include "sidecar/cli/plan.h"
 
+#include "optimizer/explain/explanation.h"
 #include "sidecar/cli/serve.h"
+#include "sidecar/cli/sources.h"
 #include "sidecar/engine.h"
 #include "sidecar/global/reports.h"
 #include "sidecar/http/pooled_client.h"
@@ -43,14 +45,19 @@ Result<Optimized> plan_for(const Settings& settings) {
 
 Status print_plan(const PlanFlags& flags) {
   ASSIGN_OR_RETURN(const PlanFormat format, plan_format(flags.format));
-  ASSIGN_OR_RETURN(const Settings settings,
-                   settings_for({.config = flags.config, .upstream = flags.upstream}));
+  ASSIGN_OR_RETURN(Settings settings, settings_for({.config = flags.config, .upstream = flags.upstream}));
+  RETURN_IF_ERROR(add_sources(flags.paths, settings));
+  for (const std::string& note : notes_on_sources(settings)) warn(note);
   if (settings.hub) {
     fmt::print("{}", hub_plan_report(settings, format.name));
   } else {
     ASSIGN_OR_RETURN(const Optimized optimized, plan_for(settings));
     for (const std::string& warning : optimized.warnings) warn(warning);
-    fmt::print("{}", format.render(*optimized.explanation));
+    Explanation explanation = *optimized.explanation;
+    explanation.panels = report_panels(settings, explanation);
+    const bool is_brief = format.name == "text" && !flags.is_verbose && !explanation.panels.empty();
+    fmt::print("{}", is_brief ? render_panels(explanation.panels) + describe_memory(explanation)
+                              : format.render(explanation));
   }
   if (std::fflush(stdout) != 0) return Error{ErrorCode::kUnavailable, "cannot write to standard output"};
   return {};

@@ -6,9 +6,11 @@
 #include <tuple>
 
 #include "config/load.h"
+#include "config/workload/inventory.h"
 #include "sidecar/global/hub_server.h"
 #include "sidecar/log.h"
 #include "sidecar/sidecar.h"
+#include "sidecar/upstream/feed_check.h"
 #include "sidecar/version.h"
 
 namespace sketchcar {
@@ -63,6 +65,16 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
   return changed;
 }
 
+void log_inventory(const Settings& settings) {
+  if (!settings.inventory) return;
+  log_info("read {} panels and rules", settings.inventory->items.size());
+  for (const std::string& note : settings.inventory->notes) log_warning("{}", note);
+  for (const InventoryItem& item : settings.inventory->items) {
+    for (const std::string& reason : item.unplanned)
+      log_warning("{}: {} is not planned: {}", item.origin, item.title, reason);
+  }
+}
+
 template <typename Server>
 void reload(const ServeFlags& flags, const Settings& started, Server& server) {
   if (!flags.config) {
@@ -75,6 +87,7 @@ void reload(const ServeFlags& flags, const Settings& started, Server& server) {
     return;
   }
   set_log_level(fresh->log_level);
+  log_inventory(*fresh);
   server.configure(*fresh);
   if (const std::string changed = changes_needing_restart(started, *fresh); !changed.empty()) {
     log_warning("these settings have changed, and need a restart: {}", changed);
@@ -86,6 +99,9 @@ template <typename Server>
 Status run(const ServeFlags& flags, const Settings& settings, const sigset_t& signals) {
   ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::start(settings, system_now));
   log_info("Sketchcar {} is listening on {}:{}", kVersion, settings.listen.host, server->port());
+  if (!settings.hub)
+    log_info("Prometheus feeds it with this block:\n{}", remote_write_block(settings, server->port()));
+  log_inventory(settings);
   int signal = 0;
   while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) reload(flags, settings, *server);
   log_info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");

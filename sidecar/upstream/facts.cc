@@ -73,6 +73,8 @@ Status read_config(HttpClient& upstream, UpstreamFacts& facts) {
   ASSIGN_OR_RETURN(PrometheusConfig config, parse_prometheus_config(text_at(data, "yaml")));
   if (config.evaluation_interval > 0) facts.dialect.default_subquery_step = config.evaluation_interval;
   facts.external_labels = std::move(config.external_labels);
+  facts.scrape_interval = config.scrape_interval;
+  facts.shows_config = true;
   facts.remote_writes = std::move(config.remote_writes);
   return {};
 }

@@ -14,6 +14,8 @@ struct UpstreamFacts {
   Dialect dialect;
   ExternalLabels external_labels;
   std::vector<RemoteWriteEntry> remote_writes;
+  Millis scrape_interval = kMinute;  ///< The global one.
+  bool shows_config = false;
   std::string foreign_feature;           ///< A feature flag, if any, under which queries mean something else.
   std::vector<std::string> assumptions;  ///< What it would not say, and what stands in for that.
 };

@@ -27,6 +27,7 @@ Result<PrometheusConfig> read_config(const YAML::Node& root) {
   if (const YAML::Node global = root["global"]) {
     ASSIGN_OR_RETURN(config.evaluation_interval,
                      parse_duration(text_of(global["evaluation_interval"], "1m")));
+    ASSIGN_OR_RETURN(config.scrape_interval, parse_duration(text_of(global["scrape_interval"], "1m")));
     for (const auto& label : global["external_labels"]) {
       std::string value = text_of(label.second);
       if (!value.empty()) config.external_labels[text_of(label.first)] = std::move(value);
@@ -35,6 +36,11 @@ Result<PrometheusConfig> read_config(const YAML::Node& root) {
   for (const YAML::Node& node : root["remote_write"]) {
     RemoteWriteEntry& entry = config.remote_writes.emplace_back();
     entry.url = text_of(node["url"]);
+    if (const YAML::Node queue = node["queue_config"]) {
+      ASSIGN_OR_RETURN(entry.batch_send_deadline,
+                       parse_duration(text_of(queue["batch_send_deadline"], "5s")));
+      ASSIGN_OR_RETURN(entry.sample_age_limit, parse_duration(text_of(queue["sample_age_limit"], "0s")));
+    }
     for (const YAML::Node& rule : node["write_relabel_configs"]) entry.rules.push_back(read_rule(rule));
   }
   return config;

@@ -28,10 +28,14 @@ struct RelabelRule {
 struct RemoteWriteEntry {
   std::string url;
   std::vector<RelabelRule> rules;
+  Millis batch_send_deadline = 0;
+  Millis sample_age_limit = 0;  ///< 0 for none.
+  friend bool operator==(const RemoteWriteEntry&, const RemoteWriteEntry&) = default;
 };
 
 struct PrometheusConfig {
   Millis evaluation_interval = kMinute;
+  Millis scrape_interval = kMinute;
   ExternalLabels external_labels;
   std::vector<RemoteWriteEntry> remote_writes;
 };

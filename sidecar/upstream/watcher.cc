@@ -21,6 +21,7 @@ UpstreamWatcher::UpstreamWatcher(const Settings& settings, int port, HttpClient&
       engine_(engine),
       planning_(planning),
       clock_(std::move(clock)),
+      feed_check_(settings, port),
       trusted_until_(clock_() - settings.ingest.allowed_lateness) {}
 
 Millis UpstreamWatcher::poll() {
@@ -50,6 +51,7 @@ Status UpstreamWatcher::follow() {
   if (has_changed || stamp_just_changed_ || stamp.empty()) RETURN_IF_ERROR(refresh_facts());
   if (!engine_.regime()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
   RETURN_IF_ERROR(planning_.follow(facts_.value()));
+  feed_check_.observe(engine_.store().status().stream_time, clock_());
 
   run_stamp_ = stamp;
   stamp_just_changed_ = has_changed;
@@ -61,6 +63,7 @@ Status UpstreamWatcher::refresh_facts() {
   ASSIGN_OR_RETURN(UpstreamFacts facts, fetch_facts(upstream_, configured_dialect(settings_)));
   if (settings_.ingest.external_labels) facts.external_labels = *settings_.ingest.external_labels;
 
+  feed_check_.read(facts, clock_());
   if (facts.assumptions != assumptions_) {
     for (const std::string& assumption : facts.assumptions) log_warning("{}", assumption);
     assumptions_ = facts.assumptions;

@@ -6,6 +6,7 @@
 
 #include "sidecar/engine.h"
 #include "sidecar/planning/planning.h"
+#include "sidecar/upstream/feed_check.h"
 
 namespace sketchcar {
 
@@ -30,6 +31,7 @@ class UpstreamWatcher {
   Engine& engine_;
   Planning& planning_;
   const Clock clock_;
+  FeedCheck feed_check_;
 
   std::optional<std::string> run_stamp_;  // As of the last poll that succeeded.
   bool stamp_just_changed_ = false;

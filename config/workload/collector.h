@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/workload/field.h"
+#include "config/workload/inventory.h"
+#include "config/workload/source.h"
+
+namespace sketchcar {
+
+/// What the readers of one source add to.
+struct Collector {
+  const Source& source;
+  std::vector<QuerySettings> queries;
+  Inventory inventory;
+
+  /// A query that is there already is just asked more often.
+  void add(QuerySettings query, InventoryItem& item);
+};
+
+/// Each takes the map that holds the panels or the `groups`, without any wrapper.
+void read_dashboard(const Field& dashboard, std::string_view file_name, Collector& collector);
+Status read_rules(const Field& file, std::string_view file_name, Collector& collector);
+
+}  // namespace sketchcar

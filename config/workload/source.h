@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+
+namespace sketchcar {
+
+/// A file, folder or glob of dashboards and rules, and how to plan what it holds.
+struct Source {
+  std::string path;
+  std::string base;  ///< The folder to which `path` is relative; empty for the working one.
+  QueryOptions options;
+  bool overrides_step = false;            ///< Otherwise each panel and rule group has its own.
+  bool overrides_target = false;          ///< Otherwise alerts are exact.
+  Millis scrape_interval = 15 * kSecond;  ///< As Grafana's data source has it.
+  std::vector<std::string> datasources;   ///< The names and UIDs that mean this Prometheus; empty for any.
+  std::map<std::string, std::string> variables;
+};
+
+/// Adds what `source` holds to the queries and the inventory of `settings`, or fails with kInvalidConfig and
+/// adds nothing. A file that is not valid fails; a query that is not valid does not.
+Status read_source(const Source& source, Settings& settings);
+
+/// Whether `path` is a folder, a glob, or a file of dashboards or rules.
+bool is_source(const std::string& path);
+
+}  // namespace sketchcar

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "promql/model/result.h"
+
+namespace sketchcar {
+
+/// Adds the dashboards and rules that a command line names, with the default options. Fails if they hold
+/// none.
+Status add_sources(const std::vector<std::string>& paths, Settings& settings);
+
+/// The files and folders that gave nothing, each with the reason.
+std::vector<std::string> notes_on_sources(const Settings& settings);
+
+}  // namespace sketchcar
