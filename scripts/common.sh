@@ -45,14 +45,14 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
 }
 
-# provide_server VARIABLE NAME: exports the path of the server NAME in VARIABLE, unless that is set already.
+# provide_server VARIABLE NAME [PACKAGE]: exports the path of the server NAME in VARIABLE, unless that is set.
 # Installing a server's package would start it as a service, so one that is not on PATH is unpacked under build/.
 provide_server() {
   local variable=$1 name=$2 folder=$PWD/build/servers/$2 program
   if [[ -n ${!variable:-} ]]; then
     program=$(command -v "${!variable}") || fail "$variable names '${!variable}', which is not a program"
   elif ! program=$(command -v "$name"); then
-    [[ -d $folder ]] || unpack_package "$name" "$folder"
+    [[ -d $folder ]] || unpack_package "${3:-$name}" "$folder"
     program=$(PATH=$folder/usr/bin:$folder/usr/sbin command -v "$name") || fail "$folder holds no $name; remove it"
   fi
   export "$variable=$(realpath --no-symlinks "$program")"

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "optimizer/explain/bound_json.h"
 #include "optimizer/explain/explanation.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
@@ -150,6 +151,8 @@ Json panel_json(const PanelReport& panel) {
 }
 
 }  // namespace
+
+std::string render_json(const Bound& bound) { return formula_json(bound).dump(); }
 
 std::string render_json(const Explanation& explanation) {
   const Json json{{"queries", list_of(explanation.queries, query_json)},

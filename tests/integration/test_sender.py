@@ -14,6 +14,8 @@ QUERIES = ["jobs_total", "sum by (queue) (rate(jobs_total[2s]))", "count(jobs_to
 
 
 class RealSender(EndToEndTest):
+    protocol: dict[str, str] = {}
+
     def setUp(self) -> None:
         self.scrapes = itertools.count()
         self.queues = ['queue="mail"', 'queue="print"', 'queue="fax",cluster="its-own"']
@@ -26,6 +28,7 @@ class RealSender(EndToEndTest):
                     "url": f"{receiver.url}/api/v1/write",
                     "queue_config": {"batch_send_deadline": "100ms", "max_shards": 1},
                     "metadata_config": {"send_interval": "1s"},
+                    **self.protocol,
                 }
             ],
         }
@@ -61,6 +64,19 @@ class RealSender(EndToEndTest):
         self.assertEqual(clusters, {"mail": None, "scan": None, "fax": "its-own"})
 
         sent = self.prometheus.client.own_metric
-        self.assertGreater(sent("prometheus_remote_storage_metadata_total"), 0)
+        if not self.protocol:  # In 2.0, metadata has no requests of its own.
+            self.assertGreater(sent("prometheus_remote_storage_metadata_total"), 0)
         self.assertEqual(sent("prometheus_remote_storage_metadata_failed_total"), 0)
         self.assertEqual(sent("prometheus_remote_storage_samples_failed_total"), 0)
+
+
+class RealSenderOfVersion2(RealSender):
+    """Prometheus counts a sample as failed unless the reply's headers say that it was written."""
+
+    protocol = {"protobuf_message": "io.prometheus.write.v2.Request"}
+
+    def setUp(self) -> None:
+        with Prometheus() as prometheus:
+            if prometheus.version().startswith("2."):
+                self.skipTest("remote write 2.0 needs Prometheus 3; name one in $PROMETHEUS")
+        super().setUp()

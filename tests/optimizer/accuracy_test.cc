@@ -6,6 +6,7 @@
 #include "optimizer/accuracy/accuracy_model.h"
 #include "optimizer/accuracy/budget.h"
 #include "optimizer/accuracy/sizing.h"
+#include "optimizer/explain/bound_json.h"
 
 namespace sketchcar {
 namespace {
@@ -27,6 +28,27 @@ OrRejection<ValueGuarantee> compose(const Operation& operation, const std::vecto
 
 std::optional<Reason> reason_of(const std::optional<Rejection>& rejection) {
   return rejection ? std::optional(rejection->reason) : std::nullopt;
+}
+
+TEST(BoundJson, EveryKindReadsBackAsItWasWritten) {
+  const Bound third = Bound::constant(1.0 / 3);
+  const Bound known =
+      Bound::union_bound({Bound::scaled(0.1, Bound::sum({third, Bound::product({third, Bound()})})),
+                          Bound::max({third, third})});
+  for (const Bound& bound : {Bound(), known, Bound::product({known, Bound::unknown("l1")})}) {
+    const Result<Bound> read = parse_bound(render_json(bound));
+    ASSERT_TRUE(read.ok()) << read.error().message;
+    EXPECT_EQ(read->to_string(), bound.to_string());
+    EXPECT_EQ(read->evaluate(), bound.evaluate());
+  }
+}
+
+TEST(BoundJson, ADamagedFormulaIsNeverZero) {
+  for (const char* json : {"", "[]", R"({"kind": "mean"})", R"({"kind": "sum"})", R"({"kind": "unknown"})",
+                           R"({"kind": "constant", "value": null})", R"({"kind": "constant", "value": -1})",
+                           R"({"kind": "scaled", "factor": 2})", R"({"kind": "max", "operands": [1]})"}) {
+    EXPECT_FALSE(parse_bound(json).ok()) << json;
+  }
 }
 
 TEST(Bound, EvaluatesUnlessAnUnknownIsReachable) {
