@@ -119,10 +119,10 @@ QuerySettings read_query(const Section& section, const QueryOptions& defaults) {
 
 void read_source_entry(const Section& section, Settings& settings) {
   const std::string origin = section.origin();
-  Source source{.base = folder_of(origin.substr(0, origin.rfind(':'))),
-                .options = settings.defaults,
-                .overrides_step = section.has("step"),
-                .overrides_target = section.has("accuracy_sla") || section.has("rank_sla")};
+  WorkloadSource source{.base = folder_of(origin.substr(0, origin.rfind(':'))),
+                        .options = settings.defaults,
+                        .overrides_step = section.has("step"),
+                        .overrides_target = section.has("accuracy_sla") || section.has("rank_sla")};
   const bool has_path = section.read("path", source.path, as_path);
   read_options(section, source.options);
   section.read("scrape_interval", source.scrape_interval, as_positive_duration);

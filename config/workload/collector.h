@@ -12,7 +12,7 @@ namespace sketchcar {
 
 /// What the readers of one source add to.
 struct Collector {
-  const Source& source;
+  const WorkloadSource& source;
   std::vector<QuerySettings> queries;
   Inventory inventory;
 

@@ -108,7 +108,7 @@ class SourceReader {
 
 }  // namespace
 
-Status read_source(const Source& source, Settings& settings) {
+Status read_source(const WorkloadSource& source, Settings& settings) {
   Collector collector{source, settings.queries, settings.inventory ? *settings.inventory : Inventory()};
   RETURN_IF_ERROR(SourceReader(collector).read_path(source.base, source.path));
   settings.queries = std::move(collector.queries);
@@ -118,7 +118,7 @@ Status read_source(const Source& source, Settings& settings) {
 
 bool is_source(const std::string& path) {
   if (!is_regular_file(path)) return is_folder_or_glob(path);
-  const Source source{.path = path};
+  const WorkloadSource source{.path = path};
   Collector collector{source};
   SourceReader reader(collector);
   return reader.read_path("", path).ok() || reader.recognised() > 0;

@@ -10,7 +10,7 @@
 namespace sketchcar {
 
 /// A file, folder or glob of dashboards and rules, and how to plan what it holds.
-struct Source {
+struct WorkloadSource {
   std::string path;
   std::string base;  ///< The folder to which `path` is relative; empty for the working one.
   QueryOptions options;
@@ -23,7 +23,7 @@ struct Source {
 
 /// Adds what `source` holds to the queries and the inventory of `settings`, or fails with kInvalidConfig and
 /// adds nothing. A file that is not valid fails; a query that is not valid does not.
-Status read_source(const Source& source, Settings& settings);
+Status read_source(const WorkloadSource& source, Settings& settings);
 
 /// Whether `path` is a folder, a glob, or a file of dashboards or rules.
 bool is_source(const std::string& path);
