@@ -14,7 +14,7 @@ auto identity_of(const QuerySettings& query) {
 
 }  // namespace
 
-void Collector::add(QuerySettings query, InventoryItem& item) {
+void QueryCollector::add(QuerySettings query, InventoryItem& item) {
   if (source.overrides_step) query.options.step = source.options.step;
   const auto same = std::find_if(queries.begin(), queries.end(), [&query](const QuerySettings& other) {
     return identity_of(other) == identity_of(query);

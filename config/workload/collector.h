@@ -11,7 +11,7 @@
 namespace sketchcar {
 
 /// What the readers of one source add to.
-struct Collector {
+struct QueryCollector {
   const WorkloadSource& source;
   std::vector<QuerySettings> queries;
   Inventory inventory;
@@ -21,7 +21,7 @@ struct Collector {
 };
 
 /// Each takes the map that holds the panels or the `groups`, without any wrapper.
-void read_dashboard(const Field& dashboard, std::string_view file_name, Collector& collector);
-Status read_rules(const Field& file, std::string_view file_name, Collector& collector);
+void read_dashboard(const Field& dashboard, std::string_view file_name, QueryCollector& collector);
+Status read_rules(const Field& file, std::string_view file_name, QueryCollector& collector);
 
 }  // namespace sketchcar

@@ -24,7 +24,7 @@ bool mentions(std::string_view text, std::string_view word) {
 
 class DashboardReader {
  public:
-  DashboardReader(const Field& dashboard, std::string_view file_name, Collector& collector)
+  DashboardReader(const Field& dashboard, std::string_view file_name, QueryCollector& collector)
       : title_(dashboard["title"].text()),
         file_name_(file_name),
         collector_(collector),
@@ -128,7 +128,7 @@ class DashboardReader {
 
   std::string title_;
   std::string_view file_name_;
-  Collector& collector_;
+  QueryCollector& collector_;
   Variables variables_;
   Millis range_ = PanelClock().range;
   Millis delay_ = 0;
@@ -137,7 +137,7 @@ class DashboardReader {
 
 }  // namespace
 
-void read_dashboard(const Field& dashboard, std::string_view file_name, Collector& collector) {
+void read_dashboard(const Field& dashboard, std::string_view file_name, QueryCollector& collector) {
   DashboardReader reader(dashboard, file_name, collector);
   const std::vector<Panel> panels = panels_of(dashboard);
   if (panels.empty()) collector.inventory.notes.push_back(fmt::format("{}: no panel has a query", file_name));

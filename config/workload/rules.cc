@@ -15,7 +15,8 @@ Result<Millis> interval_of(const Field& group, std::string_view file_name) {
   return *interval > 0 ? *interval : kDefaultInterval;
 }
 
-Status read_rule(const Field& rule, const Field& group, std::string_view file_name, Collector& collector) {
+Status read_rule(const Field& rule, const Field& group, std::string_view file_name,
+                 QueryCollector& collector) {
   ASSIGN_OR_RETURN(const Millis interval, interval_of(group, file_name));
   const bool is_alert = !rule["record"];
   InventoryItem item{.kind = is_alert ? "alert" : "record",
@@ -46,7 +47,7 @@ Status read_rule(const Field& rule, const Field& group, std::string_view file_na
 
 }  // namespace
 
-Status read_rules(const Field& file, std::string_view file_name, Collector& collector) {
+Status read_rules(const Field& file, std::string_view file_name, QueryCollector& collector) {
   const Field groups = file["groups"];
   if (groups && !groups.is_list()) {
     return error_at(file_name, groups.line(), "groups: expected a list; start each group with \"- name:\"");

@@ -17,7 +17,7 @@ constexpr int kDeepestWrapping = 6;
 /// Takes the wrappers off whatever a source holds, and hands the rest to the two readers.
 class SourceReader {
  public:
-  explicit SourceReader(Collector& collector) : collector_(collector) {}
+  explicit SourceReader(QueryCollector& collector) : collector_(collector) {}
 
   Status read_path(const std::string& base, const std::string& path) {
     ASSIGN_OR_RETURN(const std::vector<FoundFile> files, find_files(base, path));
@@ -101,7 +101,7 @@ class SourceReader {
     return {};
   }
 
-  Collector& collector_;
+  QueryCollector& collector_;
   std::set<std::string> seen_;
   std::size_t recognised_ = 0;
 };
@@ -109,7 +109,7 @@ class SourceReader {
 }  // namespace
 
 Status read_source(const WorkloadSource& source, Settings& settings) {
-  Collector collector{source, settings.queries, settings.inventory ? *settings.inventory : Inventory()};
+  QueryCollector collector{source, settings.queries, settings.inventory ? *settings.inventory : Inventory()};
   RETURN_IF_ERROR(SourceReader(collector).read_path(source.base, source.path));
   settings.queries = std::move(collector.queries);
   settings.inventory = std::make_shared<const Inventory>(std::move(collector.inventory));
@@ -119,7 +119,7 @@ Status read_source(const WorkloadSource& source, Settings& settings) {
 bool is_source(const std::string& path) {
   if (!is_regular_file(path)) return is_folder_or_glob(path);
   const WorkloadSource source{.path = path};
-  Collector collector{source};
+  QueryCollector collector{source};
   SourceReader reader(collector);
   return reader.read_path("", path).ok() || reader.recognised() > 0;
 }

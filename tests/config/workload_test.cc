@@ -75,7 +75,7 @@ TEST(PanelClock, StepsAndWindowsAreGrafanas) {
 
 /// Each panel as "title: query@step ...", with the reasons for what is left out.
 std::vector<std::string> panels_in(std::string_view json, const WorkloadSource& source = {}) {
-  Collector collector{source};
+  QueryCollector collector{source};
   const auto documents = parse_documents(json, "d.json");
   EXPECT_TRUE(documents.ok());
   if (documents.ok()) read_dashboard(Field(*documents->front()), "d.json", collector);
