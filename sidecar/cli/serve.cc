@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <cstdio>
 #include <tuple>
 
 #include "config/load.h"
@@ -65,6 +66,13 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
   return changed;
 }
 
+// Not through the log, which would put it on one line.
+void print_remote_write_block(const Settings& settings, int port) {
+  if (settings.log_level != "info" && settings.log_level != "debug") return;
+  const std::string text = "# For prometheus.yml:\n" + remote_write_block(settings, port) + "\n";
+  std::fputs(text.c_str(), stderr);
+}
+
 void log_inventory(const Settings& settings) {
   if (!settings.inventory) return;
   log_info("read {} panels and rules", settings.inventory->items.size());
@@ -99,8 +107,7 @@ template <typename Server>
 Status run(const ServeFlags& flags, const Settings& settings, const sigset_t& signals) {
   ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::start(settings, system_now));
   log_info("Sketchcar {} is listening on {}:{}", kVersion, settings.listen.host, server->port());
-  if (!settings.hub)
-    log_info("Prometheus feeds it with this block:\n{}", remote_write_block(settings, server->port()));
+  if (!settings.hub) print_remote_write_block(settings, server->port());
   log_inventory(settings);
   int signal = 0;
   while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) reload(flags, settings, *server);

@@ -16,7 +16,7 @@ from testbed.series import SECOND, now
 from testbed.servers import Prometheus, Sketchcar
 
 PROGRAM = shutil.which(os.environ.get("VMAGENT") or "vmagent")
-QUERIES = ["jobs_total", "sum by (area) (rate(jobs_total[2s]))"]
+QUERIES = ["last_over_time(jobs_total[1s])", "sum by (area) (rate(jobs_total[2s]))"]
 
 
 class Vmagent(Server):
@@ -53,13 +53,14 @@ class VmagentSender(EndToEndTest):
             flags += ["-remoteWrite.forcePromProto=true,false", "-remoteWrite.forceVMProto=false,true"]
         self.enterContext(Vmagent(target.address, flags))
 
-        def newest(server: Server) -> float:
-            answer = server.client.query("timestamp(jobs_total)", Instant(now()))
-            return min(values_of(answer), default=0) * SECOND if answer.status == 200 else 0
+        def newest() -> float:
+            held = values_of(prometheus.client.query("timestamp(jobs_total)", Instant(now())))
+            return min(held, default=0) * SECOND
 
-        prometheus.wait_until(lambda: newest(prometheus), "the first samples")
-        start = now() + 2 * SECOND
+        sketchcar.wait_until(lambda: sketchcar.status()["stream_time"], "the first samples")
+        start = now() + 3 * SECOND  # With no upstream, no window may reach back before the stream.
         end = start + 2 * SECOND
-        sketchcar.wait_until(lambda: min(newest(prometheus), newest(sketchcar)) > end, "later samples")
+        prometheus.wait_until(lambda: newest() > end, "later samples")
+        sketchcar.wait_until(lambda: sketchcar.status()["stream_time"] * SECOND > end, "later samples")
         for expr in QUERIES:
             self.assert_same_from("local", prometheus, sketchcar, expr, Range(start, end, 100))
