@@ -155,7 +155,7 @@ TEST(Settings, ErrorsNameTheLineTheCauseAndTheFix) {
       {"storage:\n  listen: a", 2, "it belongs at the top level"},
       {"expr: up", 1, "it belongs in an item of queries"},
       {"queries:\n- exp: up", 2, "did you mean expr?"},
-      {"backfill: {zebra: 1}", 1, "the keys under backfill are max_load, samples_per_request"},
+      {"backfill: {zebra: 1}", 1, "the keys under backfill are count_check_interval, max_load"},
       {"listen: :1\n\nlisten: :2", 3, "\"listen\" is already set on line 1"},
       {"queries:\n- step: 1m", 2, "queries[].expr: is missing"},
       {"queries:\n- ' '", 2, "is empty"},
