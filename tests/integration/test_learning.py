@@ -25,7 +25,7 @@ def exported(sketchcar: Sketchcar) -> Any:
 class Learning(EndToEndTest):
     def setUp(self) -> None:
         self.prometheus = self.enterContext(Prometheus())
-        end = round_down(now(), MINUTE)
+        end = round_down(now(), 2 * MINUTE)
         times = ticks(end - HOUR, end, 15 * SECOND)
         series = [
             Series.of(name, {"zone": zone, "pod": f"p{pod}"}, times, times % 977 + pod)
