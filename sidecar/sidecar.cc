@@ -73,6 +73,7 @@ struct Sidecar::Parts {
     });
     count_check.emplace(settings, *client, engine, metrics);
     checking_counts.emplace([this] { return count_check->poll(); });
+    auditing.emplace([this] { return api.auditor().step(); });
     polled.wait_for(kFirstPollWait);
   }
 
@@ -104,6 +105,7 @@ struct Sidecar::Parts {
   std::optional<Ticker> watching;
   std::optional<CountCheck> count_check;
   std::optional<Ticker> checking_counts;
+  std::optional<Ticker> auditing;
   std::optional<Transmitter> transmitter;
   std::optional<Ticker> transmitting;
   std::optional<Ticker> reviewing;
@@ -111,6 +113,10 @@ struct Sidecar::Parts {
 };
 
 Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& clock) {
+  if (settings.trust.is_shadow && !settings.upstream) {
+    return Error{ErrorCode::kInvalidConfig,
+                 "trust.mode: shadow serves Prometheus's answers; set upstream.url"};
+  }
   std::optional<ServerUrl> url;
   if (settings.upstream) {
     ASSIGN_OR_RETURN(url, ServerUrl::parse(settings.upstream->url));
@@ -140,6 +146,7 @@ Sidecar::~Sidecar() {
 
 void Sidecar::configure(const Settings& settings) {
   parts_->planning.configure(settings.defaults, settings.queries);
+  parts_->api.named_queries().configure(settings.queries);
 }
 
 int Sidecar::port() const { return parts_->server->port(); }

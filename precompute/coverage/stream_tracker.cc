@@ -23,11 +23,22 @@ StreamBreak StreamTracker::resume_at(Millis first) {
           .resumes_at = has_upstream_ || has_lost_requests ? complete_from : first};
 }
 
+// A front in the future would vouch for all the time up to it, through any outage. So a leap there is
+// believed only of a sender that keeps it up, as one with a fast clock does.
+bool StreamTracker::is_stray(TimeRange span, Millis now) {
+  const bool is_leap = has_upstream_ && span.first > std::max(now, position_.front) + settings_.silence_limit;
+  if (!is_leap || now > ahead_.last + settings_.silence_limit) ahead_ = {};
+  if (!is_leap) return false;
+  ahead_.extend_to(now);
+  return ahead_.length() <= settings_.silence_limit + 1;
+}
+
 std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples, TimeRange span, Millis now) {
   std::vector<StreamBreak> breaks;
   if (span.empty()) return breaks;
-  last_request_clock_ = now;
   position_.highest = std::max(position_.highest, span.last);
+  if (is_stray(span, now)) return breaks;
+  last_request_clock_ = now;
   if (!position_.is_live) breaks.push_back(resume_at(span.first));
   Millis& front = position_.front;
   if (span.last <= front + settings_.silence_limit) {

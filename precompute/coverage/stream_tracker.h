@@ -65,11 +65,13 @@ class StreamTracker {
 
  private:
   StreamBreak resume_at(Millis first);
+  bool is_stray(TimeRange span, Millis now);
 
   IngestSettings settings_;
   bool has_upstream_;
   Position position_;
   Millis last_request_clock_ = kStartOfTime;
+  TimeRange ahead_;  // By the clock, the latest unbroken run of requests from the future.
 };
 
 }  // namespace sketchcar

@@ -26,8 +26,8 @@ HttpResponse answer_response(const Answer& answer, AnswerSource source, Promethe
   HttpResponse response = json_response(200, to_json(answer, version));
   const Guarantee& stated = answer.guarantee;
   response.headers.add(kSourceHeader, std::string(name_of(source)));
-  response.headers.add("X-Sketchcar-Guarantee", fmt::format("relative={}; rank={}; delta={}", stated.relative,
-                                                            stated.rank, stated.delta));
+  response.headers.add(kGuaranteeHeader, fmt::format("relative={}; rank={}; delta={}", stated.relative,
+                                                     stated.rank, stated.delta));
   return response;
 }
 

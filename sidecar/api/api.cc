@@ -30,7 +30,11 @@ std::set<std::string> planned_shapes(const Engine& engine) {
 Api::Api(const Settings& settings, Engine& engine, const Planning& planning, const Proxy& proxy,
          Metrics& metrics, const Clock& clock)
     : ledger_([&engine] { return planned_shapes(engine); }),
-      queries_(settings.limits, engine, proxy, metrics, clock),
+      auditor_(settings, engine, proxy.upstream(), ledger_,
+               std::bind_front(&QueryApi::evaluate_here, &queries_), clock),
+      queries_(settings, engine, proxy, auditor_, metrics, clock),
+      named_queries_(
+          settings, [this](const HttpRequest& query) { return handle(query); }, clock),
       status_(settings, engine, planning, proxy.upstream(), metrics, clock) {
   listen([this](const QueryEvent& query) { ledger_.record(query); });
 
@@ -46,7 +50,8 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
 
       {"GET, HEAD", "/-/healthy", [](In) { return text_response(200, "Sketchcar is healthy."); }},
       {"GET, HEAD", "/-/ready", [this](In) { return status_.ready(); }},
-      {"GET", "/metrics", [this](In) { return status_.metrics(); }},
+      {"GET", "/metrics", [this](In) { return own_metrics(); }},
+      {"GET", "/sketchcar/v1/published", [this](In in) { return named_queries_.scrape(in); }},
       {"GET", "/sketchcar/v1/status", [this](In) { return status_.status(); }},
       {"GET", "/sketchcar/v1/queries", [this](In) { return json_response(200, to_json(ledger_.entries())); }},
       {"GET, POST", "/sketchcar/v1/explain",
@@ -74,6 +79,12 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       {"GET", "/federate", forward},
   };
   add_page_routes(routes_);
+}
+
+HttpResponse Api::own_metrics() const {
+  HttpResponse response = status_.metrics();
+  response.body += auditor_.metrics();
+  return response;
 }
 
 }  // namespace sketchcar

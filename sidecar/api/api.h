@@ -5,7 +5,7 @@
 #include "sidecar/api/queries.h"
 #include "sidecar/api/status.h"
 #include "sidecar/http/router.h"
-#include "sidecar/trust/ledger.h"
+#include "sidecar/trust/named_queries.h"
 
 namespace sketchcar {
 
@@ -22,13 +22,19 @@ class Api {
   /// Likewise to be called before the first request.
   void add_route(HttpRoute route) { routes_.push_back(std::move(route)); }
   const Ledger& ledger() const { return ledger_; }
+  Auditor& auditor() { return auditor_; }
+  NamedQueries& named_queries() { return named_queries_; }
   void watch(std::function<TransmitStatus()> transmit) { status_.watch(std::move(transmit)); }
   /// Ends the queries under way.
   void abort() { queries_.abort(); }
 
  private:
+  HttpResponse own_metrics() const;
+
   Ledger ledger_;
+  Auditor auditor_;
   QueryApi queries_;
+  NamedQueries named_queries_;
   StatusApi status_;
   std::vector<HttpRoute> routes_;
 };

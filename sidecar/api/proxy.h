@@ -9,6 +9,7 @@
 namespace sketchcar {
 
 constexpr const char* kSourceHeader = "X-Sketchcar-Source";
+constexpr const char* kGuaranteeHeader = "X-Sketchcar-Guarantee";
 
 /// Passes requests to Prometheus. Which may pass is for the table of routes to say. Safe on any thread.
 class Proxy {

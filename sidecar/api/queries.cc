@@ -7,6 +7,7 @@
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/log.h"
+#include "sidecar/trust/band.h"
 #include "sidecar/upstream/http_upstream.h"
 #include "sidecar/upstream/sliver_fetcher.h"
 
@@ -25,57 +26,83 @@ Result<Answer> evaluate_beside(const Query& query, const Store& store, HttpUpstr
 
 HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
   const auto began = std::chrono::steady_clock::now();
+  QueryEvent event{.is_instant = kind == QueryKind::kInstant, .time = clock_()};
   const std::shared_ptr<const Regime> regime = engine_.regime();
-  const Millis now = clock_();
-  const Result<QueryParameters> parameters =
-      regime ? parse_query_parameters(request, kind, regime->dialect.version, now) : engine_.why_no_regime();
-  const Result<Answer> result =
-      parameters.ok() ? answer(request, *parameters, kind, *regime) : parameters.error();
-  AnswerSource source = proxy_.upstream() != nullptr ? AnswerSource::kUpstream : AnswerSource::kNone;
-  if (result.ok()) source = result->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
-  HttpResponse response = result.ok() ? answer_response(*result, source, regime->dialect.version)
-                                      : fall_back(request, result.error());
+  const Result<AnswerChoice> choice = read_answer_choice(request, settings_.trust.approximates_alerts);
+  Result<QueryParameters> parameters =
+      regime ? parse_query_parameters(request, kind, regime->dialect.version, event.time)
+             : engine_.why_no_regime();
   const std::string shape = parameters.ok() ? query_shape(*parameters->expr) : "";
-  QueryEvent event{.shape = shape,
-                   .is_instant = kind == QueryKind::kInstant,
-                   .source = source,
-                   .status = response.status,
-                   .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(),
-                   .time = now};
-  if (parameters.ok()) {
+
+  HttpResponse response;
+  if (!choice.ok()) {
+    // Prometheus would ignore the parameter, and so hide the mistake.
+    event.fallback = choice.error();
+    response = error_response(choice.error());
+  } else if (!parameters.ok()) {
+    response = fall_back(request, parameters.error(), event);
+  } else {
+    parameters->must_be_exact = *choice == AnswerChoice::kExact;
     event.text = parameters->text;
     event.expr = parameters->expr;
+    event.shape = shape;
     event.grid = parameters->grid;
+    response = serve(request, *parameters, *choice, *regime, event);
   }
-  if (result.ok()) {
-    event.stated = result->guarantee;
-  } else {
-    event.fallback = result.error();
-  }
-  metrics_.count_query(source, event.seconds);
+  event.status = response.status;
+  event.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  metrics_.count_query(event.source, event.seconds);
   for (const QueryListener& listener : listeners_) listener(event);
   return response;
 }
 
-Result<Answer> QueryApi::answer(const HttpRequest& request, const QueryParameters& parameters, QueryKind kind,
-                                const Regime& regime) const {
+HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& parameters,
+                             AnswerChoice choice, const Regime& regime, QueryEvent& event) const {
+  if (choice == AnswerChoice::kUpstream) {
+    return forward_by_choice(request, {ErrorCode::kUnsupported, "the request asks for an upstream answer"},
+                             event);
+  }
+  if (const Status admitted = auditor_.admits(*parameters.expr); !admitted.ok()) {
+    event.is_forwarded_by_choice = true;
+    return fall_back(request, admitted.error(), event);
+  }
+  if (settings_.trust.is_shadow && check_supported(*parameters.expr, regime.dialect).ok()) {
+    HttpResponse response =
+        forward_by_choice(request, {ErrorCode::kUnsupported, "trust.mode is shadow"}, event);
+    auditor_.shadow(request, parameters, response);
+    return response;
+  }
+
+  Result<Answer> answer = evaluate_here(request, parameters, regime);
+  if (!answer.ok()) return fall_back(request, answer.error(), event);
+  auditor_.sample(request, parameters);
+  event.source = answer->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
+  event.stated = answer->guarantee;
+  if (choice == AnswerChoice::kLower) move_to_edge(*answer, BandEdge::kLower);
+  if (choice == AnswerChoice::kUpper) move_to_edge(*answer, BandEdge::kUpper);
+  return answer_response(*answer, event.source, regime.dialect.version);
+}
+
+Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
+                                       const Regime& regime) const {
+  const LimitSettings& limits = settings_.limits;
   const Millis now = clock_();
-  const Millis timeout = std::min(parameters.timeout.value_or(limits_.query_timeout), limits_.query_timeout);
+  const Millis timeout = std::min(parameters.timeout.value_or(limits.query_timeout), limits.query_timeout);
   if (timeout <= 0) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
 
   Query query{.expr = parameters.expr,
               .grid = parameters.grid,
-              .is_instant = kind == QueryKind::kInstant,
+              .is_instant = parameters.kind == QueryKind::kInstant,
               .dialect = regime.dialect,
-              .max_points = limits_.max_points,
+              .max_points = limits.max_points,
               .is_overdue = [this, deadline = now + timeout] { return is_aborted_ || clock_() > deadline; },
               .end = parameters.end};
   if (parameters.lookback) query.dialect.lookback = *parameters.lookback;
   RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
-  query.target = engine_.store().target_for(*query.expr);
+  if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
 
   HttpClient* const client = proxy_.upstream();
-  const HttpUpstream::Options options{parameters.lookback, timeout, limits_.max_points};
+  const HttpUpstream::Options options{parameters.lookback, timeout, limits.max_points};
   ASSIGN_OR_RETURN(Answer result,
                    client != nullptr
                        ? evaluate_beside(query, engine_.store(), HttpUpstream(*client, request, options),
@@ -85,10 +112,25 @@ Result<Answer> QueryApi::answer(const HttpRequest& request, const QueryParameter
   return result;
 }
 
-HttpResponse QueryApi::fall_back(const HttpRequest& request, const Error& reason) const {
+HttpResponse QueryApi::fall_back(const HttpRequest& request, const Error& reason, QueryEvent& event) const {
   metrics_.count_fallback(reason.code);
   log_debug("a query is not answered locally: {}", reason.message);
-  HttpResponse response = proxy_.upstream() != nullptr ? proxy_.forward(request) : error_response(reason);
+  return forward(request, reason, event);
+}
+
+HttpResponse QueryApi::forward_by_choice(const HttpRequest& request, const Error& reason,
+                                         QueryEvent& event) const {
+  event.is_forwarded_by_choice = true;
+  return proxy_.upstream() != nullptr
+             ? forward(request, reason, event)
+             : forward(request, {reason.code, reason.message + ", and upstream.url is not set"}, event);
+}
+
+HttpResponse QueryApi::forward(const HttpRequest& request, const Error& reason, QueryEvent& event) const {
+  const bool has_upstream = proxy_.upstream() != nullptr;
+  event.source = has_upstream ? AnswerSource::kUpstream : AnswerSource::kNone;
+  event.fallback = reason;
+  HttpResponse response = has_upstream ? proxy_.forward(request) : error_response(reason);
   response.headers.set("X-Sketchcar-Reason", header_text(reason));
   return response;
 }

@@ -6,7 +6,7 @@
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/engine.h"
-#include "sidecar/trust/query_event.h"
+#include "sidecar/trust/auditor.h"
 
 namespace sketchcar {
 
@@ -15,24 +15,36 @@ namespace sketchcar {
 class QueryApi {
  public:
   /// The references must outlive this.
-  QueryApi(const LimitSettings& limits, const Engine& engine, const Proxy& proxy, Metrics& metrics,
-           Clock clock)
-      : limits_(limits), engine_(engine), proxy_(proxy), metrics_(metrics), clock_(std::move(clock)) {}
+  QueryApi(const Settings& settings, const Engine& engine, const Proxy& proxy, Auditor& auditor,
+           Metrics& metrics, Clock clock)
+      : settings_(settings),
+        engine_(engine),
+        proxy_(proxy),
+        auditor_(auditor),
+        metrics_(metrics),
+        clock_(std::move(clock)) {}
 
   HttpResponse handle(const HttpRequest& request, QueryKind kind) const;
+  /// The local or mixed answer, whether or not it would be served. Nothing is counted or audited.
+  Result<Answer> evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
+                               const Regime& regime) const;
   /// `listener` hears of every query. Call this before the first one.
   void listen(QueryListener listener) { listeners_.push_back(std::move(listener)); }
   /// Ends the evaluations under way, and all later ones, as if their time had run out.
   void abort() { is_aborted_ = true; }
 
  private:
-  Result<Answer> answer(const HttpRequest& request, const QueryParameters& parameters, QueryKind kind,
-                        const Regime& regime) const;
-  HttpResponse fall_back(const HttpRequest& request, const Error& reason) const;
+  /// Each of these notes in `event` who answered, and why.
+  HttpResponse serve(const HttpRequest& request, const QueryParameters& parameters, AnswerChoice choice,
+                     const Regime& regime, QueryEvent& event) const;
+  HttpResponse fall_back(const HttpRequest& request, const Error& reason, QueryEvent& event) const;
+  HttpResponse forward_by_choice(const HttpRequest& request, const Error& reason, QueryEvent& event) const;
+  HttpResponse forward(const HttpRequest& request, const Error& reason, QueryEvent& event) const;
 
-  const LimitSettings& limits_;
+  const Settings& settings_;
   const Engine& engine_;
   const Proxy& proxy_;
+  Auditor& auditor_;
   Metrics& metrics_;
   const Clock clock_;
   std::vector<QueryListener> listeners_;

@@ -102,10 +102,32 @@ Result<Form> read_form(const HttpRequest& request) {
   return form;
 }
 
+Result<AnswerChoice> read_answer_choice(const HttpRequest& request, bool approximates_alerts) {
+  constexpr std::string_view kParameter = "sketchcar_answer";
+  constexpr std::pair<std::string_view, AnswerChoice> kChoices[] = {
+      {"approximate", AnswerChoice::kApproximate},
+      {"exact", AnswerChoice::kExact},
+      {"upstream", AnswerChoice::kUpstream},
+      {"lower", AnswerChoice::kLower},
+      {"upper", AnswerChoice::kUpper}};
+  const Result<Form> form = read_form(request);
+  std::string_view word = form.ok() ? form->get(kParameter) : "";
+  if (word.empty()) word = request.headers.get("X-Sketchcar-Answer");
+  if (word.empty()) {
+    const bool is_alert = equals_ignoring_case(request.headers.get("FromAlert"), "true");
+    return is_alert && !approximates_alerts ? AnswerChoice::kExact : AnswerChoice::kApproximate;
+  }
+  for (const auto& [name, choice] : kChoices) {
+    if (equals_ignoring_case(word, name)) return choice;
+  }
+  return invalid(kParameter, fmt::format("{:?} is not one of approximate, exact, upstream, lower, upper",
+                                         word.substr(0, 100)));
+}
+
 Result<QueryParameters> parse_query_parameters(const HttpRequest& request, QueryKind kind,
                                                PrometheusVersion version, Millis now) {
   ASSIGN_OR_RETURN(const Form form, read_form(request));
-  QueryParameters parameters;
+  QueryParameters parameters{.kind = kind};
   if (version >= PrometheusVersion{3, 2}) {
     ASSIGN_OR_RETURN(parameters.limit, read_limit(form.get("limit")));
   }

@@ -11,7 +11,11 @@ namespace sketchcar {
 
 enum class QueryKind { kInstant, kRange };
 
+/// The kind of answer that a request asks for. kApproximate is any within the query's target.
+enum class AnswerChoice { kApproximate, kExact, kUpstream, kLower, kUpper };
+
 struct QueryParameters {
+  QueryKind kind = QueryKind::kInstant;
   std::string text;
   ExprPtr expr;
   Grid grid;
@@ -19,10 +23,15 @@ struct QueryParameters {
   std::optional<Millis> timeout;
   std::optional<Millis> lookback;
   std::size_t limit = 0;  ///< The most series to return; 0 for all.
+  bool must_be_exact = false;
 };
 
 /// The fields of a request. The body's come first, so that they win.
 Result<Form> read_form(const HttpRequest& request);
+
+/// From the parameter `sketchcar_answer`, or else the header X-Sketchcar-Answer, or else whether Grafana is
+/// evaluating an alert. Fails with kBadData on an unknown word.
+Result<AnswerChoice> read_answer_choice(const HttpRequest& request, bool approximates_alerts);
 
 /// Reads a request as Prometheus `version` does, which ignores the parameters that came after it.
 /// Fails with kBadData in Prometheus's words, or with kUnsupported where only Prometheus can answer.

@@ -57,6 +57,7 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
       {"transmit", started.transmit != fresh.transmit},
       {"hub", started.hub != fresh.hub},
       {"learn", started.learn != fresh.learn},
+      {"trust", started.trust != fresh.trust},
       {"limits", started.limits != fresh.limits},
       {"defaults.prometheus_version", started.prometheus_version != fresh.prometheus_version}};
   std::string changed;

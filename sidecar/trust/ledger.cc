@@ -50,7 +50,9 @@ void Ledger::record(std::string_view shape, const AuditRecord& audit) {
   ++entry.audits;
   if (audit.is_violation) ++entry.violations;
   entry.worst_error = std::max(entry.worst_error, audit.error);
-  if (audit.stated) entry.stated = audit.stated;
+  entry.last_audit = audit;
+  // Shadow mode serves no local answer that could state a bound.
+  if (!entry.stated || entry.last_source == AnswerSource::kUpstream) entry.stated = audit.stated;
   if (audit.prometheus_seconds) entry.prometheus.add(*audit.prometheus_seconds);
 }
 

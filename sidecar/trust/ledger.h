@@ -22,6 +22,14 @@ struct Timing {
   double mean_seconds() const { return total_seconds / static_cast<double>(count); }  // NaN for none.
 };
 
+/// One comparison of a local answer with Prometheus's that came to a verdict.
+struct AuditRecord {
+  double error = 0;
+  bool is_violation = false;
+  Guarantee stated;
+  std::optional<double> prometheus_seconds;  ///< Where Prometheus's answer was never served.
+};
+
 /// What is known of the queries of one shape.
 struct LedgerEntry {
   std::string shape;
@@ -36,16 +44,9 @@ struct LedgerEntry {
   std::uint64_t audits = 0;
   std::uint64_t violations = 0;
   double worst_error = 0;  ///< Relative, over all audits.
+  AuditRecord last_audit;
 
   const Timing& of(AnswerSource source) const { return by_source[static_cast<std::size_t>(source)]; }
-};
-
-/// One comparison of a local answer with Prometheus's that came to a verdict.
-struct AuditRecord {
-  double error = 0;
-  bool is_violation = false;
-  std::optional<Guarantee> stated;           ///< Where the local answer was never served.
-  std::optional<double> prometheus_seconds;  ///< Where Prometheus's answer was never served.
 };
 
 /// A record of queries by shape. When it is full, the quarter that was least used of late goes, and planned

@@ -8,8 +8,9 @@
 namespace sketchcar {
 namespace {
 
-constexpr Millis kPollInterval = 2 * kSecond;
-constexpr Millis kRetryInterval = 500;
+// After a restart or reload, answers can lack what the stream skipped until the next poll.
+constexpr Millis kPollInterval = kSecond;
+constexpr Millis kRetryInterval = 250;
 
 }  // namespace
 

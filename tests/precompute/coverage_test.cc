@@ -160,6 +160,33 @@ TEST(Coverage, AStragglerFromTheOldStreamDoesNotCloseTheHoleOfARestart) {
   expect_right(rig, kLastHour);
 }
 
+TEST(Coverage, ALoneSampleFromTheFutureMasksNoOutage) {
+  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  const Millis outage = kEnd - 5 * kMinute;
+  Dataset sent = dataset();
+  for (auto& [labels, samples] : sent)
+    std::erase_if(samples, [](const Sample& s) { return s.time > outage; });
+  rig.stream(sent, {outage - 10 * kMinute, outage});
+  rig.write({{{{"__name__", "stray"}}, {{outage + 9 * kMinute, 1}}}}, kAllTime);
+  rig.settle(&sent);
+  EXPECT_LE(rig.store.status().watermark, outage);
+
+  rig.now = kEnd;
+  rig.store.maintain();
+  EXPECT_FALSE(rig.ask(kSum, {kEnd - kMinute, 1, 1}).ok());
+  rig.settle(&dataset());
+  expect_right(rig, kLastHour);
+}
+
+TEST(Coverage, ASenderThatStaysAheadOfTheClockIsBelieved) {
+  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  for (rig.now = kEnd - 10 * kMinute; rig.now <= kEnd - 5 * kMinute; rig.now += 15 * kSecond) {
+    const Millis ahead = rig.now + 5 * kMinute;
+    rig.write(dataset(), {ahead - 15 * kSecond + 1, ahead});
+  }
+  EXPECT_GT(rig.store.status().stream_time, kEnd - kMinute);
+}
+
 TEST(Coverage, ABreakDuringARepairIsFetchedAgain) {
   StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
   rig.stream(dataset(), {kEnd - kMinute, kEnd});

@@ -1,0 +1,233 @@
+#include "sidecar/trust/auditor.h"
+
+#include <chrono>
+#include <cmath>
+
+#include "precompute/query_shape.h"
+#include "promql/eval/traits.h"
+#include "promql/model/time_text.h"
+#include "promql/parser/printer.h"
+#include "sidecar/log.h"
+#include "sidecar/trust/exposition.h"
+#include "sidecar/trust/query_reply.h"
+#include "sidecar/trust/reads.h"
+#include "sidecar/upstream/http_upstream.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr Millis kIdlePause = 250;
+constexpr Millis kMaxWait = 10 * kMinute;  // Beyond the allowed lateness.
+constexpr std::size_t kMaxWaitingBytes = 32 * kMebibyte;
+constexpr std::size_t kBytesPerCase = 4096;  // Its headers and its tree, roughly.
+constexpr std::size_t kMaxExposedShapes = 100;
+
+/// `parameters` in a form that means the same on a part of its grid.
+QueryParameters pinned(QueryParameters parameters) {
+  const TimeRange span{parameters.grid.start, parameters.end.value_or(parameters.grid.end())};
+  if (ExprPtr fixed = fix_anchors(*parameters.expr, span)) parameters.expr = std::move(fixed);
+  parameters.end.reset();
+  parameters.limit = 0;
+  return parameters;
+}
+
+Dialect dialect_for(const QueryParameters& parameters, Dialect dialect) {
+  dialect.lookback = parameters.lookback.value_or(dialect.lookback);
+  return dialect;
+}
+
+std::optional<Matrix> served_values(const HttpResponse& reply, const QueryParameters& asked,
+                                    std::size_t steps, std::size_t max_points) {
+  const Result<Matrix> values = asked.kind == QueryKind::kInstant
+                                    ? read_instant_reply(reply)
+                                    : read_range_reply(reply, asked.grid, max_points);
+  return values.ok() ? std::optional(steps_of(*values, 0, steps)) : std::nullopt;
+}
+
+void rebuild(Store& store, const Examination& examination, const Plan& plan) {
+  for (const SampleRead& read :
+       reads_of(*examination.expr, examination.grid.span(), examination.witnesses.dialect)) {
+    const Selector names = without_filters(read.selector);
+    for (const MetricPlan& metric : plan.metrics) {
+      if (names.matches({{kNameLabel, metric.name}})) store.rebuild(metric.name, read.range);
+    }
+  }
+}
+
+double seconds_since(std::chrono::steady_clock::time_point began) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+}
+
+}  // namespace
+
+Auditor::Auditor(const Settings& settings, Engine& engine, HttpClient* upstream, Ledger& ledger,
+                 Evaluate evaluate, Clock clock)
+    : settings_(settings),
+      engine_(engine),
+      // A hub answers for its edges, whose samples its own Prometheus does not have.
+      upstream_(settings.hub ? nullptr : upstream),
+      ledger_(ledger),
+      evaluate_(std::move(evaluate)),
+      clock_(std::move(clock)),
+      random_(static_cast<std::minstd_rand::result_type>(clock_())) {}
+
+void Auditor::sample(const HttpRequest& request, const QueryParameters& parameters) {
+  if (upstream_ == nullptr || settings_.trust.audit_share == 0) return;
+  const Millis now = clock_();
+  const bool is_on_probation = quarantine_.is_on_probation(*parameters.expr);
+  {
+    const std::lock_guard lock(mutex_);
+    if (now < std::max(next_sample_at_, resumes_at_.load())) return;
+    if (!is_on_probation && !std::bernoulli_distribution(settings_.trust.audit_share)(random_)) return;
+    next_sample_at_ = now + settings_.trust.audit_interval;
+  }
+  enqueue({{.headers = request.headers}, parameters});
+}
+
+void Auditor::shadow(const HttpRequest& request, const QueryParameters& parameters,
+                     const HttpResponse& reply) {
+  if (upstream_ == nullptr || reply.status != 200) return;
+  const bool is_kept = parameters.limit == 0 && reply.body.size() < kMaxWaitingBytes / 4;
+  enqueue({{.headers = request.headers}, parameters, is_kept ? std::optional(reply) : std::nullopt});
+}
+
+void Auditor::enqueue(Case added) {
+  if (added.parameters.expr->type == ValueType::kString) return;
+  added.parameters = pinned(std::move(added.parameters));
+  added.queued_at = clock_();
+  added.bytes = kBytesPerCase + added.parameters.text.size() + (added.reply ? added.reply->body.size() : 0);
+  const std::lock_guard lock(mutex_);
+  if (waiting_bytes_ + added.bytes > kMaxWaitingBytes) {
+    count(AuditResult::kDropped);
+    return;
+  }
+  waiting_bytes_ += added.bytes;
+  waiting_.push_back(std::move(added));
+}
+
+Millis Auditor::step() {
+  const std::shared_ptr<const Regime> regime = engine_.regime();
+  if (upstream_ == nullptr || !regime || clock_() < resumes_at_) return kIdlePause;
+  const Millis settled_until =
+      engine_.store().status().watermark.value_or(kStartOfTime) - settings_.ingest.allowed_lateness;
+  const std::optional<Case> taken = take_settled(settled_until, regime->dialect);
+  if (!taken) return kIdlePause;
+
+  const Millis began = clock_();
+  audit(*taken, settled_until, *regime);
+  if (settings_.trust.is_shadow) return 0;
+  const double cycle = static_cast<double>(clock_() - began) / settings_.trust.audit_max_load;
+  resumes_at_ =
+      began + std::max<Millis>(std::llround(std::min<double>(cycle, kDay)), settings_.trust.audit_interval);
+  return 0;
+}
+
+// The queue is searched outside the lock, which queries take.
+std::optional<Auditor::Case> Auditor::take_settled(Millis settled_until, const Dialect& dialect) {
+  const Millis oldest = clock_() - settings_.ingest.allowed_lateness - kMaxWait;
+  std::unique_lock lock(mutex_);
+  for (std::size_t left = waiting_.size(); left > 0; --left) {
+    Case next = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+    const QueryParameters& asked = next.parameters;
+    const bool is_ready = settled_part(*asked.expr, asked.grid.slice(0, 1), settled_until, dialect).count > 0;
+    lock.lock();
+    if (!is_ready && next.queued_at >= oldest) {
+      waiting_.push_back(std::move(next));
+      continue;
+    }
+    waiting_bytes_ -= next.bytes;
+    if (is_ready) return next;
+    count(AuditResult::kUnsettled);
+  }
+  return std::nullopt;
+}
+
+void Auditor::audit(const Case& taken, Millis settled_until, const Regime& regime) {
+  const LimitSettings& limits = settings_.limits;
+  QueryParameters asked = taken.parameters;
+  // It may have been queued before the audit that found the same fault.
+  if (!admits(*asked.expr).ok()) {
+    count(AuditResult::kUnanswered);
+    return;
+  }
+  const Dialect dialect = dialect_for(asked, regime.dialect);
+  asked.grid = settled_part(*asked.expr, asked.grid, settled_until, dialect);
+  HttpUpstream upstream(*upstream_, taken.request,
+                        {asked.lookback, asked.timeout.value_or(limits.query_timeout), limits.max_points});
+  std::optional<double> prometheus_seconds;
+  const auto ours = [&](const ExprPtr& expr, const Grid& grid) {
+    return evaluate_exactly(expr, grid, dialect, *engine_.store().source(dialect));
+  };
+  const auto theirs = [&](const ExprPtr& expr, const Grid& grid) {
+    const auto began = std::chrono::steady_clock::now();
+    Result<Matrix> values = upstream.evaluate(*expr, grid);
+    if (expr == asked.expr && !taken.reply) prometheus_seconds = seconds_since(began);
+    return values;
+  };
+  Examination examination{asked.expr,
+                          asked.grid,
+                          [&] { return evaluate_(taken.request, asked, regime); },
+                          {ours, theirs, dialect}};
+  if (taken.reply)
+    examination.served = served_values(*taken.reply, taken.parameters, asked.grid.count, limits.max_points);
+
+  const Verdict verdict = examine(examination);
+  act_on(verdict, examination, regime);
+  const bool is_violation = verdict.result == AuditResult::kViolated;
+  if (is_violation || verdict.result == AuditResult::kAgreed || verdict.result == AuditResult::kExcused) {
+    ledger_.record(query_shape(*asked.expr),
+                   {verdict.error, is_violation, verdict.stated, prometheus_seconds});
+  }
+  count(verdict.result);
+}
+
+void Auditor::act_on(const Verdict& verdict, const Examination& examination, const Regime& regime) {
+  const std::string query = to_promql(*examination.expr);
+  switch (verdict.result) {
+    case AuditResult::kViolated:
+      log_error(
+          "an audit of {} found an error of {} where {} was stated: {}. {} is forwarded for {} and rebuilt",
+          query, verdict.error, verdict.stated.relative, verdict.detail, to_promql(*verdict.culprit),
+          format_duration(quarantine_.add(*verdict.culprit, clock_())));
+      rebuild(engine_.store(), examination, regime.plan);
+      break;
+    case AuditResult::kIncomplete:
+      log_warning(
+          "upstream has other samples for {} than remote write has brought: {}. They will be fetched again",
+          query, verdict.detail);
+      rebuild(engine_.store(), examination, regime.plan);
+      break;
+    case AuditResult::kAgreed: quarantine_.note_agreement(*examination.expr, clock_()); break;
+    default:
+      log_debug("an audit of {} is {}: {}", query,
+                kAuditResultNames.at(static_cast<std::size_t>(verdict.result)), verdict.detail);
+  }
+}
+
+std::string Auditor::metrics() const {
+  if (upstream_ == nullptr) return "";
+  ExposedMetric audits("sketchcar_audits_total", "counter",
+                       "Comparisons of answers with upstream's, by result.");
+  for (std::size_t result = 0; result < results_.size(); ++result) {
+    audits.add({{"result", kAuditResultNames[result]}}, static_cast<double>(results_[result]));
+  }
+  ExposedMetric quarantined("sketchcar_audit_quarantined", "gauge",
+                            "Aggregations forwarded after a violation.");
+  quarantined.add({}, static_cast<double>(quarantine_.size(clock_())));
+
+  ExposedMetric observed("sketchcar_audit_observed_error", "gauge",
+                         "The worst relative error in the last audit.");
+  ExposedMetric stated("sketchcar_audit_stated_error", "gauge",
+                       "The relative bound that the same answer stated.");
+  std::size_t shapes = 0;
+  for (const LedgerEntry& entry : ledger_.entries()) {
+    if (entry.audits == 0 || ++shapes > kMaxExposedShapes) continue;
+    observed.add({{"shape", entry.shape}}, entry.last_audit.error);
+    stated.add({{"shape", entry.shape}}, entry.last_audit.stated.relative);
+  }
+  return audits.text() + quarantined.text() + observed.text() + stated.text();
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "promql/model/result.h"
+#include "promql/parser/ast.h"
+
+namespace sketchcar {
+
+/// The expressions that audits found wrong, by shape. Safe on any thread.
+class Quarantine {
+ public:
+  static constexpr Millis kFirstPause = kMinute;
+  static constexpr Millis kGrowth = 4;
+  static constexpr Millis kLongestPause = kDay;
+  /// A shape that has been free for this long starts afresh.
+  static constexpr Millis kMemory = kDay;
+
+  /// Returns how long queries that contain `culprit` are to be forwarded.
+  Millis add(const Expr& culprit, Millis now);
+  /// Fails with kCorrupt if `query` is to be forwarded.
+  Status check(const Expr& query, Millis now) const;
+  /// Whether `query` contains a culprit that has passed no audit since.
+  bool is_on_probation(const Expr& query) const;
+  void note_agreement(const Expr& query, Millis now);
+  std::size_t size(Millis now) const;  ///< Of those that are being forwarded.
+
+ private:
+  struct Sentence {
+    Millis pause = 0;
+    Millis until = 0;
+    bool is_cleared = false;
+  };
+
+  std::vector<std::string> culprits_in(const Expr& query) const;  // Requires `mutex_`.
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Sentence> sentences_;
+};
+
+}  // namespace sketchcar
