@@ -38,12 +38,6 @@ bool calls(const Expr& expr, std::initializer_list<std::string_view> functions) 
 
 bool is_ranking(const Expr& expr) { return aggregates_with(expr, AggregateOp::kTopk, AggregateOp::kBottomk); }
 
-bool has_ranking(const Expr& expr) {
-  const std::vector<ExprPtr> operands = children(expr);
-  return is_ranking(expr) ||
-         std::any_of(operands.begin(), operands.end(), [](const ExprPtr& e) { return has_ranking(*e); });
-}
-
 /// Whether the last bit of an operand can change its value by any amount.
 bool can_jump(const Expr& expr) {
   if (const auto* binary = expr.as<Binary>())
@@ -80,8 +74,37 @@ double magnitude_of(const Matrix& matrix) {
   return total;
 }
 
+std::size_t count_values(const Matrix& matrix) { return compare_results(matrix, matrix, {}).values; }
+
 bool are_within(const Matrix& ours, const Matrix& theirs, const Leeway& leeway) {
   return compare_results(ours, theirs, leeway).misses == 0;
+}
+
+/// There is a tie if a series that was left out has the value of one that was kept.
+Standing latitude_of_ranking(const Matrix& inputs, const Matrix& outputs) {
+  const std::vector<double> kept = sorted_numbers(outputs);
+  std::size_t contenders = 0;
+  for (const double input : sorted_numbers(inputs)) {
+    const double slack = Leeway{}.relative * std::abs(input);
+    const auto nearest = std::lower_bound(kept.begin(), kept.end(), input - slack);
+    if (nearest != kept.end() && *nearest <= input + slack) ++contenders;
+  }
+  const bool keeps_non_finite = count_values(outputs) > kept.size();
+  return contenders > kept.size() || keeps_non_finite ? Standing::kExcused : Standing::kIdentical;
+}
+
+Standing latitude_of_sum(const Matrix& inputs, const Matrix& outputs) {
+  constexpr double kLargestExactInteger = 0x1p53;
+  const std::vector<double> terms = sorted_numbers(inputs);
+  const double magnitude = magnitude_of(inputs);
+  const bool are_whole =
+      std::all_of(terms.begin(), terms.end(), [](double term) { return term == std::floor(term); });
+  if (terms.empty() || (are_whole && magnitude < kLargestExactInteger)) return Standing::kIdentical;
+  const std::vector<double> sums = sorted_numbers(outputs);
+  const bool has_small_sum = std::any_of(sums.begin(), sums.end(), [magnitude](double sum) {
+    return Leeway{}.relative * std::abs(sum) < kRounding * magnitude;
+  });
+  return terms.front() < 0 && terms.back() > 0 && has_small_sum ? Standing::kExcused : Standing::kRounded;
 }
 
 class Diagnosis {
@@ -118,19 +141,45 @@ class Diagnosis {
 
   Result<Finding> examine(const ExprPtr& expr, const Grid& grid) const {
     if (const auto* subquery = expr->as<Subquery>()) {
-      const TimeRange times = window_span(grid.span(), subquery->shift, subquery->range);
-      const Grid inner = Grid::multiples(step_of(*subquery, witnesses_.dialect), times);
+      const Grid inner = inner_grid(*subquery, grid);
       return inner.count == 0 ? Finding{} : examine(subquery->inner, inner);
     }
     if (expr->type != ValueType::kVector && expr->type != ValueType::kScalar) return Finding{};
     ASSIGN_OR_RETURN(const Matrix theirs, witnesses_.theirs(expr, grid));
     // A table may outlive the state that it was built from.
-    Finding finding{has_ranking(*expr) ? Standing::kExcused : Standing::kRounded};
+    Finding finding{Standing::kRounded};
     if (const Result<Matrix> ours = witnesses_.ours(expr, grid); ours.ok()) {
       ASSIGN_OR_RETURN(finding, explain(expr, grid, *ours, theirs));
     }
+    if (finding.standing < Standing::kExcused) {
+      ASSIGN_OR_RETURN(const Standing latitude, latitude_within(expr, grid));
+      finding.standing = std::max(finding.standing, latitude);
+    }
     finding.magnitude = magnitude_of(theirs);
     return finding;
+  }
+
+  /// How far Prometheus can differ from itself. It takes series in any order, so a part on which it agrees
+  /// now may have come out otherwise inside the whole.
+  Result<Standing> latitude_within(const ExprPtr& expr, Grid grid) const {
+    if (const auto* subquery = expr->as<Subquery>()) grid = inner_grid(*subquery, grid);
+    Standing latitude = Standing::kIdentical;
+    if (grid.count == 0) return latitude;
+    if (is_ranking(*expr) || aggregates_with(*expr, AggregateOp::kSum, AggregateOp::kAvg)) {
+      ASSIGN_OR_RETURN(const Matrix inputs, witnesses_.theirs(expr->as<Aggregate>()->inner, grid));
+      ASSIGN_OR_RETURN(const Matrix outputs, witnesses_.theirs(expr, grid));
+      latitude = is_ranking(*expr) ? latitude_of_ranking(inputs, outputs) : latitude_of_sum(inputs, outputs);
+    }
+    for (const ExprPtr& operand : children(*expr)) {
+      ASSIGN_OR_RETURN(const Standing below, latitude_within(operand, grid));
+      latitude = std::max(latitude, below);
+    }
+    return latitude;
+  }
+
+  Grid inner_grid(const Subquery& subquery, const Grid& outer) const {
+    return Grid::multiples(step_of(subquery, witnesses_.dialect),
+                           window_span(outer.span(), subquery.shift, subquery.range));
   }
 
   Result<bool> excuses(const Expr& expr, const Grid& grid, const Matrix& ours, const Matrix& theirs,
@@ -156,7 +205,7 @@ class Diagnosis {
     if (!std::equal(mine.begin(), mine.end(), other.begin(), other.end(), are_close)) return false;
     ASSIGN_OR_RETURN(const Matrix candidates, witnesses_.theirs(ranking.inner, grid));
     const Difference shared = compare_results(ours, candidates, {.minds_presence = false});
-    return shared.misses == 0 && shared.values == compare_results(ours, ours, {}).values;
+    return shared.misses == 0 && shared.values == count_values(ours);
   }
 
   /// Of the samples in the windows of a range function; 0 for any other expression.

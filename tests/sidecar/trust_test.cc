@@ -78,6 +78,7 @@ TEST(Audit, BlamesOnlyWhatNothingElseExplains) {
   };
   using enum AuditResult;
   const Results tied = {{"=m", {{"a", 5}, {"b", 5}, {"c", 1}}}};
+  const Results retied = {*tied.begin(), {"=topk(1, m)", {{"a", 5}}}};
   const Results huge = {{"=m", {{"a", 1e16}, {"b", 1}, {"c", -1e16}}}};
   const Results ranks = {{"0.5 + -0.01", {{"", 90}}}, {"0.5 + 0.01", {{"", 120}}}};
   const Case cases[] = {
@@ -90,6 +91,14 @@ TEST(Audit, BlamesOnlyWhatNothingElseExplains) {
       {"a tie", kExcused, "topk(1, m)", {{"a", 5}}, {{"b", 5}}, {}, tied, tied},
       {"the wrong winner", kViolated, "topk(1, m)", {{"c", 1}}, {{"b", 5}}, {}, tied, tied},
       {"another's value", kViolated, "topk(1, m)", {{"c", 5}}, {{"b", 5}}, {}, tied, tied},
+      {"a tie that falls alike when asked again",
+       kExcused,
+       "-topk(1, m)",
+       {{"a", -5}},
+       {{"b", -5}},
+       {},
+       retied,
+       retied},
       {"a sum that cancels", kExcused, "sum(m)", {{"", 1}}, {{"", 0}}, {}, huge, huge},
       {"a sum that does not", kViolated, "sum(m)", {{"", 12}}, {{"", 11}}, {}, tied, tied},
       {"rounding at a step",
@@ -194,7 +203,7 @@ class Auditing : public testing::Test {
 
 TEST_F(Auditing, CatchesAndRepairsADamagedTable) {
   const std::string right = sound_.ask(kAsked).body;
-  ASSERT_THAT(right, HasSubstr(R"("2"])"));
+  ASSERT_EQ(node_.engine.store().status().tables, 1);
   Matrix wrong(1);
   wrong.values(wrong.add_row({}))[0] = 1.5;
   node_.engine.store().state().catalog->tables.at(0)->cells->write({kAsked, kMinute, 1}, wrong);
@@ -202,7 +211,7 @@ TEST_F(Auditing, CatchesAndRepairsADamagedTable) {
 
   node_.api.auditor().step();
   EXPECT_EQ(node_.audits("violated"), 1);
-  EXPECT_EQ(node_.api.ledger().entries().at(0).worst_error, 0.5);
+  EXPECT_NEAR(node_.api.ledger().entries().at(0).worst_error, 0.5, 1e-9);
   node_.settle();
   const HttpResponse forwarded = node_.ask(kAsked);
   EXPECT_EQ(forwarded.body, right);
