@@ -112,6 +112,7 @@ Edge::~Edge() {
 void Edge::follow(HubPlan plan, std::map<std::string, std::string> external_labels) {
   resync();
   std::vector<OutboundStream> streams;
+  streams.reserve(plan.streams.size());
   for (const StreamPlan& stream : plan.streams)
     streams.emplace_back(parts_->state, stream, parts_->options.epsilon);
   parts_->streams = std::move(streams);

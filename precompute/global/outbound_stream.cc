@@ -8,6 +8,10 @@ namespace {
 /// What a block costs beyond its cells, so that a backlog of empty units is also cut into batches.
 constexpr std::ptrdiff_t kBlockOverhead = 64;
 
+std::vector<TimeRange> newest_first(const TimeSet& times) {
+  return {times.ranges().rbegin(), times.ranges().rend()};
+}
+
 bool is_news(const StreamProfile& seen, const std::optional<StreamProfile>& reported) {
   const auto is_apart = [](double a, double b) { return a > 1.5 * b || b > 1.5 * a; };
   if (!reported || (seen.smallest > 0) != (reported->smallest > 0)) return true;
@@ -55,11 +59,10 @@ void OutboundStream::add_final_units(UnitBuilder& builder, Check& check, BatchSe
   // As upkeep does before it builds, so that writers look for what they spoil.
   state_.derived_until = std::max(state_.derived_until, check.settled_until);
   lock.unlock();
-  for (auto range = due.ranges().rbegin(); range != due.ranges().rend(); ++range) {
-    const Grid units = Grid::multiples(plan_.length, *range);
-    const TimeSet buildable = builder.buildable(units);
-    for (auto times = buildable.ranges().rbegin(); times != buildable.ranges().rend(); ++times) {
-      for (Grid run = units.within(*times); run.count > 0;) {
+  for (const TimeRange range : newest_first(due)) {
+    const Grid units = Grid::multiples(plan_.length, range);
+    for (const TimeRange times : newest_first(builder.buildable(units))) {
+      for (Grid run = units.within(times); run.count > 0;) {
         // The newest unit goes whatever it costs, so that one stream's backlog holds up no other's present.
         const bool is_spent = check.bytes_left <= 0;
         check.has_backlog |= is_spent;
