@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "precompute/encoding/prefetch.h"
 #include "precompute/panes/pane_layout.h"
 
 namespace sketchcar {
@@ -62,6 +63,14 @@ class PaneStack {
   std::string_view sketch(const PaneLayout& layout, std::size_t level, std::int64_t index) const {
     const PaneRun* run = this->level(layout, level);
     return run == nullptr ? std::string_view() : run->sketch(index);
+  }
+
+  void prefetch_directory() const { prefetch_bytes(levels_.data(), levels_.size() * sizeof(PaneRun)); }
+  void prefetch(const PaneLayout& layout, std::size_t level, std::int64_t index) const {
+    const PaneRun* run = this->level(layout, level);
+    if (run == nullptr || !run->has(index)) return;
+    prefetch_bytes(run->records.data() + static_cast<std::size_t>(index - run->first) * layout.record_bytes(),
+                   layout.record_bytes());
   }
 
   /// Keeps the panes of `layout`, which may be null, that end at or after `time`.

@@ -11,7 +11,7 @@ namespace sketchcar {
 /// One row under construction. It carries intervals only if one of its values has a width.
 class EstimateRow {
  public:
-  explicit EstimateRow(std::size_t steps) : values_(steps), low_(steps), high_(steps) {}
+  explicit EstimateRow(std::size_t steps) : values_(steps) {}
 
   /// Makes every step absent.
   void restart() {

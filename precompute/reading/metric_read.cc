@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "precompute/reading/row_pipeline.h"
+
 namespace sketchcar {
 namespace {
 
@@ -39,6 +41,24 @@ bool is_within(const Matrix& matrix, double tolerance) {
   return true;
 }
 
+/// Turns to the second reader for a series that the first cannot give.
+class EitherReader final : public RowReader {
+ public:
+  EitherReader(std::unique_ptr<RowReader> first, std::unique_ptr<RowReader> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
+
+  void prefetch(const Series& series) const override { first_->prefetch(series); }
+  bool read(const Series& series, EstimateRow& row) override {
+    if (first_->read(series, row)) return true;
+    row.restart();
+    return second_->read(series, row);
+  }
+
+ private:
+  std::unique_ptr<RowReader> first_;
+  std::unique_ptr<RowReader> second_;
+};
+
 class MetricReader {
  public:
   explicit MetricReader(const MetricRead& read)
@@ -54,7 +74,7 @@ class MetricReader {
     const std::optional<WindowCover> cover = make_cover();
     if (has_samples_ && !(cover && cover->panes > 0 &&
                           (read_.prefers_panes || are_panes_quicker(*cover, request_, interval_)))) {
-      return read_rows(*make_sample_reader(request_, interval_), sink);
+      return read_with(sink, [this] { return make_sample_reader(request_, interval_); });
     }
     if (!cover) {
       return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are not held",
@@ -99,26 +119,20 @@ class MetricReader {
 
   Status read_panes(const WindowCover& cover, const Slivers* slivers, RowSink& sink) const {
     const PaneRead read{request_, *read_.coverage.layout, cover, read_.precision, slivers};
-    return read_rows(*(is_quantile(request_.function) ? make_sketch_reader(read) : make_summary_reader(read)),
-                     sink);
+    return read_with(sink, [&]() -> std::unique_ptr<RowReader> {
+      auto panes = is_quantile(request_.function) ? make_sketch_reader(read) : make_summary_reader(read);
+      if (!has_samples_) return panes;
+      return std::make_unique<EitherReader>(std::move(panes), make_sample_reader(request_, interval_));
+    });
   }
 
-  Status read_rows(RowReader& reader, RowSink& sink) const {
-    EstimateRow row(request_.windows.ends.count);
-    for (const Series* series : selection_.series) {
-      row.restart();
-      if (!reader.read(*series, row)) {
-        if (!has_samples_) {
-          return make_error(ErrorCode::kInexact,
-                            "{} over {} cannot be certified from panes, and its samples are no longer held",
-                            request_.function.name, series->labels.to_string());
-        }
-        row.restart();
-        make_sample_reader(request_, interval_)->read(*series, row);
-      }
-      row.give(series->labels, sink);
-    }
-    return {};
+  Status read_with(RowSink& sink, std::function<std::unique_ptr<RowReader>()> make_reader) const {
+    const Series* failed = read_rows(
+        {selection_.series, request_.windows.ends.count, std::move(make_reader), read_.is_awaited}, sink);
+    if (failed == nullptr) return {};
+    return make_error(ErrorCode::kInexact,
+                      "{} over {} cannot be certified from panes, and its samples are no longer held",
+                      request_.function.name, failed->labels.to_string());
   }
 
   const MetricRead& read_;

@@ -17,6 +17,7 @@ struct MetricRead {
   const SeriesRead& request;
   Precision precision;
   const SliverPolicy& slivers;
+  bool is_awaited;  ///< Someone waits for it, so it is worth more than one core.
 };
 
 /// Reads from the cheaper of samples and panes. A window that cuts a pane goes down a ladder: held samples,

@@ -15,6 +15,8 @@ namespace sketchcar {
 class RowReader {
  public:
   virtual ~RowReader() = default;
+  /// Starts to bring what read() needs into the cache. Takes the series' lock.
+  virtual void prefetch(const Series& series) const = 0;
   /// Takes the series' lock. Returns false where the row cannot be had at the precision asked for.
   virtual bool read(const Series& series, EstimateRow& row) = 0;
 };
@@ -38,6 +40,8 @@ struct PaneRead {
     return piece.kind == Piece::Kind::kSamples ||
            (piece.kind == Piece::Kind::kCut && slivers != nullptr && cover.cuts.contains(piece.range));
   }
+  /// For the first window.
+  void prefetch(const Series& series) const;
   /// Requires has_samples(piece) and the series' lock. The result may be a view of `scratch`.
   SampleSpan samples_of(const Series& series, const Piece& piece, SampleBuffer& scratch) const;
 };

@@ -19,6 +19,11 @@ class SampleReader final : public RowReader {
     for (std::size_t step = 0; step < windows.ends.count; ++step) ranges_.push_back(windows.at(step));
   }
 
+  void prefetch(const Series& series) const override {
+    const std::lock_guard lock(series.lock);
+    series.samples.prefetch_from(ranges_.front().first);
+  }
+
   bool read(const Series& series, EstimateRow& row) override {
     samples_.clear();
     bool may_be_stale = false;
@@ -38,6 +43,22 @@ class SampleReader final : public RowReader {
 };
 
 }  // namespace
+
+void PaneRead::prefetch(const Series& series) const {
+  constexpr std::size_t kMostPieces = 16;
+  const auto fetch = [&](const Piece& piece) {
+    if (piece.kind == Piece::Kind::kSamples) {
+      series.samples.prefetch_from(piece.range.first);
+    } else if (piece.kind != Piece::Kind::kNothing) {
+      series.panes.prefetch(layout, piece.level, piece.index);
+    }
+  };
+  const std::lock_guard lock(series.lock);
+  fetch(cover.windows.front().head);
+  fetch(cover.windows.front().tail);
+  for (const Piece& piece : std::span(cover.pieces).first(std::min(kMostPieces, cover.pieces.size())))
+    fetch(piece);
+}
 
 SampleSpan PaneRead::samples_of(const Series& series, const Piece& piece, SampleBuffer& scratch) const {
   if (piece.kind == Piece::Kind::kCut) {

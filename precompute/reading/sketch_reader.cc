@@ -12,6 +12,8 @@ class SketchReader final : public RowReader {
  public:
   explicit SketchReader(const PaneRead& read) : read_(read), sketch_(read.layout.plan().sketch_alpha) {}
 
+  void prefetch(const Series& series) const override { read_.prefetch(series); }
+
   bool read(const Series& series, EstimateRow& row) override {
     const std::lock_guard lock(series.lock);
     from_ = to_ = 0;

@@ -86,7 +86,8 @@ Status StoreSource::read(const Metric& metric, const SeriesRead& request, Precis
   const std::uint64_t drops = metric.drops;
   const std::uint64_t gains = metric.gains;
   lock.unlock();
-  RETURN_IF_ERROR(read_metric({metric, coverage, prefers_panes, request, precision, slivers_}, sink));
+  RETURN_IF_ERROR(read_metric(
+      {metric, coverage, prefers_panes, request, precision, slivers_, cuts_ == Cuts::kTry}, sink));
   lock.lock();
   if (metric.drops == drops) return {};
   if (metric.gains == gains && still_covers(coverage, coverage_of(metric), request.windows.span())) return {};

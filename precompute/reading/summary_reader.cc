@@ -53,6 +53,8 @@ class SummaryReader final : public RowReader {
         segments_(read.cover.segments()),
         sliding_(segments_, parts_) {}
 
+  void prefetch(const Series& series) const override { read_.prefetch(series); }
+
   bool read(const Series& series, EstimateRow& row) override {
     const std::lock_guard lock(series.lock);
     for (std::size_t i = 0; i < segments_.size(); ++i) {

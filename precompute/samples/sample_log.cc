@@ -89,6 +89,14 @@ std::size_t SampleLog::first_chunk_reaching(Millis time) const {
   return static_cast<std::size_t>(found - chunks_.begin());
 }
 
+void SampleLog::prefetch_from(Millis time) const {
+  if (const std::size_t index = first_chunk_reaching(time); index < chunks_.size()) {
+    prefetch_bytes(chunks_[index].bytes().data(), chunks_[index].bytes().size());
+    if (index + 1 < chunks_.size()) return;
+  }
+  prefetch_bytes(head_.get(), head_size_ * sizeof(Sample));
+}
+
 void SampleLog::replace_chunks(std::size_t from, std::size_t to, SampleSpan samples) {
   thread_local SampleBuffer joined;
   thread_local std::vector<Chunk> encoded;
@@ -155,6 +163,9 @@ bool SampleLog::read(TimeRange range, SampleBuffer& out) const {
   if (head_size_ == 0 || range.first < head_[0].time) {
     for (std::size_t i = first_chunk_reaching(range.first);
          i < chunks_.size() && chunks_[i].span().first <= range.last; ++i) {
+      if (i + 1 < chunks_.size() && chunks_[i].span().last < range.last) {
+        prefetch_bytes(chunks_[i + 1].bytes().data(), chunks_[i + 1].bytes().size());
+      }
       chunks_[i].decode(range, out);
       may_be_stale |= chunks_[i].has_stale_marker();
     }

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "precompute/encoding/prefetch.h"
 #include "precompute/samples/chunk.h"
 #include "promql/model/time_set.h"
 
@@ -32,6 +33,10 @@ class SampleLog {
 
   /// Safe without the owner's lock.
   void prefetch_for_append() const { __builtin_prefetch(next_slot_.load(std::memory_order_relaxed), 1); }
+
+  void prefetch_directory() const { prefetch_bytes(chunks_.data(), chunks_.size() * sizeof(Chunk)); }
+  /// Of the samples from `time` on, the first few.
+  void prefetch_from(Millis time) const;
 
   /// Requires sample.time > newest(). Returns by how much memory_bytes() grew.
   std::ptrdiff_t append(Sample sample) {

@@ -19,9 +19,12 @@ void Regrouper::add(const Labels& group, std::span<const double> values) {
   const std::size_t row = groups_.find_or_add(group);
   if (row == merged_.rows()) merged_.add_row(group);
   const std::span<double> merged = merged_.values(row);
-  if (op_ == AggregateOp::kMin) {
+  if (op_ == AggregateOp::kGroup) {
+    for (std::size_t step = 0; step < values.size(); ++step)
+      merged[step] = is_absent(values[step]) ? merged[step] : 1;
+  } else if (op_ == AggregateOp::kMin) {
     merge_into(merged, values, [](double a, double b) { return b < a || std::isnan(a) ? b : a; });
-  } else if (op_ == AggregateOp::kMax || op_ == AggregateOp::kGroup) {
+  } else if (op_ == AggregateOp::kMax) {
     merge_into(merged, values, [](double a, double b) { return b > a || std::isnan(a) ? b : a; });
   } else {
     merge_into(merged, values, [](double a, double b) { return a + b; });

@@ -69,14 +69,17 @@ std::optional<TableView> operand_view(const Expr& table, Family family, const Ex
 
   const Aggregate& held = *table.as<Aggregate>();
   const Aggregate& asked = *view.aggregate;
-  if (held.op != asked.op) return std::nullopt;
+  // Whatever else a table says of its groups, it says when they exist.
+  const bool needs_only_groups =
+      asked.op == AggregateOp::kGroup && family == Family::kExact && is_regroupable(held.op);
+  if (held.op != asked.op && !needs_only_groups) return std::nullopt;
   if (family == Family::kExact ? !has_same_parameter(held, asked) : !family_can_hold({family}, query)) {
     return std::nullopt;
   }
   for (const Matcher& filter : view.filters) {
     if (!keeps(held.grouping, filter.name())) return std::nullopt;
   }
-  if (held.grouping == asked.grouping) return view;
+  if (held.grouping == asked.grouping && held.op == asked.op) return view;
   if (!can_regroup(family, held.op) || !is_coarser(asked.grouping, held.grouping)) return std::nullopt;
   view.regrouping = asked.grouping;
   return view;

@@ -129,8 +129,9 @@ TEST(Tables, ServeFiltersCoarserGroupsAndCoarserSteps) {
   for (const char* text :
        {"sum by (service) (rate(requests[5m]))", R"(sum(rate(requests{pod=~"p1.*", service!="s0"}[5m])))",
         R"(max by (service) (level{service="s1"}))", "max without (pod, service) (level)", "count(drift)",
-        R"(avg by (service) (drift{service=~"s0|s2"}))", "topk(2, level)",
-        R"(delta(drift{pod="p3"}[2m] offset -1m))", "max_over_time(sum(rate(requests[5m]))[30m:2m])"}) {
+        "group by (pod) (drift)", "group(level)", R"(avg by (service) (drift{service=~"s0|s2"}))",
+        "topk(2, level)", R"(delta(drift{pod="p3"}[2m] offset -1m))",
+        "max_over_time(sum(rate(requests[5m]))[30m:2m])"}) {
     EXPECT_TRUE(keeps_its_word(rig.ask(text, kOnGrid), truth(dataset(), text, kOnGrid))) << text;
   }
   for (const char* text : {"avg(drift)", R"(max by (service) (level{pod="p1"}))", "max by (pod) (level)",

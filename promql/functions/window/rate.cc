@@ -58,14 +58,45 @@ const std::size_t* find_resets(std::span<const double> values) {
   return resets.data();
 }
 
+/// Regular scrapes cycle through a few spacings from window to window. Remembering them saves every division.
+class KnownFactors {
+ public:
+  double of(Kind kind, const Spacing& spacing, const Windows& windows) {
+    const std::size_t previous = at_;
+    at_ = entries_[previous].successor;
+    if (entries_[at_].spacing != spacing) [[unlikely]] {
+      at_ = entries_[previous].successor = find_or_add(kind, spacing, windows);
+    }
+    return entries_[at_].factor;
+  }
+
+ private:
+  struct Entry {
+    Spacing spacing;
+    double factor = 0;
+    std::size_t successor = 0;
+  };
+
+  std::size_t find_or_add(Kind kind, const Spacing& spacing, const Windows& windows) {
+    for (std::size_t i = 0; i < std::min(added_, entries_.size()); ++i) {
+      if (entries_[i].spacing == spacing) return i;
+    }
+    const std::size_t slot = added_++ % entries_.size();
+    entries_[slot] = {spacing, extrapolation(kind, spacing, kNeverZero, windows), slot};
+    return slot;
+  }
+
+  std::array<Entry, 4> entries_;
+  std::size_t added_ = 0;
+  std::size_t at_ = 0;
+};
+
 template <Kind kKind>
 void extrapolated(SampleSpan all, const Windows& windows, std::span<double> out) {
   const SampleSpan samples = all.within(windows.span());
   const std::size_t* next_reset = kKind == Kind::kDelta ? nullptr : find_resets(samples.values);
   const Grid starts = windows.ends.shifted(-windows.length);
-  // Regular scrapes repeat one spacing from window to window, which saves every division.
-  Spacing known;
-  double known_factor = 0;
+  KnownFactors factors;
   walk_windows(samples, windows, 2, out, [&](Extent extent, std::size_t step) {
     const Sample first = samples[extent.from];
     const Sample last = samples[extent.to - 1];
@@ -80,11 +111,7 @@ void extrapolated(SampleSpan all, const Windows& windows, std::span<double> out)
     if (may_reach_zero(kKind, spacing, first.value, change)) [[unlikely]] {
       return change * extrapolation(kKind, spacing, first.value / change, windows);
     }
-    if (spacing != known) {
-      known = spacing;
-      known_factor = extrapolation(kKind, spacing, kNeverZero, windows);
-    }
-    return change * known_factor;
+    return change * factors.of(kKind, spacing, windows);
   });
 }
 

@@ -1,0 +1,86 @@
+#include "precompute/reading/worker_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace sketchcar {
+
+class Helpers::Pool {
+ public:
+  static Pool& shared() {
+    static Pool pool;
+    return pool;
+  }
+
+  Pool() {
+    for (std::size_t i = 0; i < most(); ++i) threads_.emplace_back([this] { serve(); });
+  }
+  ~Pool() {
+    {
+      const std::lock_guard lock(mutex_);
+      is_stopping_ = true;
+    }
+    invited_.notify_all();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  void invite(Helpers& helpers) {
+    {
+      const std::lock_guard lock(mutex_);
+      invitations_.insert(invitations_.end(), threads_.size(), &helpers);
+    }
+    invited_.notify_all();
+  }
+
+  void dismiss(Helpers& helpers) {
+    std::unique_lock lock(mutex_);
+    std::erase(invitations_, &helpers);
+    finished_.wait(lock, [&] { return helpers.working_ == 0; });
+  }
+
+ private:
+  void serve() {
+    std::unique_lock lock(mutex_);
+    for (;;) {
+      invited_.wait(lock, [this] { return is_stopping_ || !invitations_.empty(); });
+      if (is_stopping_) return;
+      Helpers& helpers = *invitations_.front();
+      invitations_.pop_front();
+      ++helpers.working_;
+      lock.unlock();
+      helpers.work_();
+      lock.lock();
+      --helpers.working_;
+      finished_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable invited_;
+  std::condition_variable finished_;
+  std::deque<Helpers*> invitations_;
+  bool is_stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+std::size_t Helpers::most() {
+  // Past a few, the one thread that takes their rows cannot keep up.
+  static constexpr int kMostThreads = 6;
+  static const std::size_t kCount = [] {
+    cpu_set_t allowed;
+    const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    return static_cast<std::size_t>(std::clamp(cores, 1, kMostThreads) - 1);
+  }();
+  return kCount;
+}
+
+Helpers::Helpers(std::function<void()> work) : work_(std::move(work)) { Pool::shared().invite(*this); }
+Helpers::~Helpers() { Pool::shared().dismiss(*this); }
+
+}  // namespace sketchcar
