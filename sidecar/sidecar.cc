@@ -7,6 +7,7 @@
 
 #include "sidecar/api/api.h"
 #include "sidecar/global/transmitter.h"
+#include "sidecar/heap_trimmer.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
 #include "sidecar/learning/export.h"
@@ -51,7 +52,11 @@ struct Sidecar::Parts {
         learning(settings, engine, planning, folder, clock),
         proxy(queue.get(), std::to_string(std::random_device()())),
         api(settings, engine, planning, proxy, metrics, clock),
-        maintenance([this] { return engine.store().maintain() ? 0 : kMaintenanceInterval; }),
+        maintenance([this, heap = HeapTrimmer()]() mutable {
+          if (engine.store().maintain()) return Millis{0};
+          heap.tick();
+          return kMaintenanceInterval;
+        }),
         planner([this] { return planning.step(); }),
         server(std::move(bound)) {}
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "precompute/coverage/lateness_gauge.h"
 #include "precompute/coverage/stream_tracker.h"
 #include "precompute/state/catalog.h"
 #include "precompute/state/key_index.h"
@@ -47,6 +48,7 @@ struct State {
   /// Replacing it takes all three locks, so any one of them is enough to read it.
   std::shared_ptr<const Catalog> catalog = std::make_shared<Catalog>();
   StreamTracker stream;
+  LatenessGauge lateness;
   Millis stream_resumed_at = kStartOfTime;
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.
   std::map<std::string, std::string> unfaithful_metrics;

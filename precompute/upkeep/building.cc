@@ -35,7 +35,7 @@ Grid next_points(State& state, const Pass& pass, const Table& table, Source& sou
   {
     const std::lock_guard lock(state.mutex);
     left = table.progress.left_of(
-        table.extent_of({pass.watermark - table.history, pass.settled_until - table.lead}));
+        table.extent_of({pass.watermark - table.history, pass.tables_until - table.lead}));
     for (const Metric* metric : table.metrics) series += metric->series.size();
   }
   const std::size_t most = std::max<std::size_t>(1, kCellsPerBatch / series);

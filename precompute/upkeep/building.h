@@ -9,6 +9,7 @@ struct Pass {
   std::shared_ptr<const Catalog> catalog;
   Millis watermark = 0;
   Millis settled_until = 0;
+  Millis tables_until = 0;  ///< No earlier than that. Later points keep their samples, to be built again.
 };
 
 // These require State::upkeep_mutex.

@@ -202,6 +202,7 @@ class BatchWriter {
       if (sample.time <= latest_allowed() && sample.time > kStartOfTime) span.extend_to(sample.time);
     }
     const std::lock_guard lock(state_.mutex);
+    state_.lateness.observe(state_.stream.position().front, earliest_change_);
     state_.writes += span.empty() ? 0 : 1;
     for (const StreamBreak& found : state_.stream.observe(batch_.samples, span, now_)) state_.apply(found);
     for (const Change& loss : losses_) state_.lose(*loss.metric, loss.range);

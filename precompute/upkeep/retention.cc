@@ -22,6 +22,7 @@ TimeSet needed_samples(const Pass& pass, const Metric& metric) {
     if (!dependent.reads_samples || !std::ranges::all_of(table.metrics, is_kept)) continue;
     const TimeSet left =
         table.progress.left_of({ceil_to(pass.watermark - table.history, table.plan.step), kEndOfTime});
+    needed.add({pass.settled_until - table.lead - dependent.farthest, kEndOfTime});
     needed.add(left.moved(-dependent.farthest, 1 - table.plan.step - dependent.nearest));
   }
   return needed;

@@ -3,12 +3,21 @@
 #include "precompute/upkeep/retention.h"
 
 namespace sketchcar {
+namespace {
+
+Millis tables_until(const State& state) {
+  const StreamTracker& stream = state.stream;
+  return std::max(stream.settled_until(),
+                  stream.is_live() ? state.lateness.complete_until(stream.position().front) : kStartOfTime);
+}
+
+}  // namespace
 
 bool run_upkeep(State& state) {
   const std::lock_guard only_one(state.upkeep_mutex);
   std::unique_lock lock(state.mutex);
   if (const auto stopped = state.stream.tick(state.options.clock())) state.apply(*stopped);
-  const Pass pass{state.catalog, state.stream.watermark(), state.stream.settled_until()};
+  const Pass pass{state.catalog, state.stream.watermark(), state.stream.settled_until(), tables_until(state)};
   const std::uint64_t revision = state.revision;
   const bool is_over_limit =
       state.memory_bytes > static_cast<std::ptrdiff_t>(state.options.memory_limit_bytes);
@@ -17,7 +26,7 @@ bool run_upkeep(State& state) {
     return false;
   }
   const bool has_begun = state.stream.has_begun();
-  state.derived_until = std::max(state.derived_until, pass.settled_until);
+  state.derived_until = std::max(state.derived_until, pass.tables_until);
   state.filled_since_upkeep = 0;
   lock.unlock();
 

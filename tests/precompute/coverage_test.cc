@@ -83,6 +83,25 @@ TEST(Coverage, ASeriesHeldBackIsTakenIntoPointsAlreadyBuilt) {
   expect_right(rig, kLastHour);
 }
 
+TEST(Coverage, APromptStreamHasItsPointsBuiltEarlyAndAStragglerStillCounts) {
+  StoreRig rig(plan_with(kMinute));
+  Dataset prompt = dataset();
+  Dataset late;
+  std::erase_if(prompt, [&](const auto& series) {
+    return series.first.get("pod") == "p5" && late.insert(series).second;
+  });
+  const Grid newest{kEnd - kMinute, kMinute, 1};
+  rig.stream(dataset(), {kEpoch, newest.start - 15 * kSecond - 1});
+  rig.stream(prompt, {newest.start - 15 * kSecond, newest.start + 15 * kSecond - 1});
+  const auto is_tabulated = [&] {
+    return !rig.store.source(kVersion3)->tabulated(*parsed(kSum), newest, Precision::kExact).empty();
+  };
+  EXPECT_TRUE(is_tabulated());
+  rig.write(late, {newest.start - 15 * kSecond, newest.start + 15 * kSecond - 1});
+  EXPECT_FALSE(is_tabulated());
+  expect_right(rig, newest);
+}
+
 TEST(Coverage, ABulkLoadClosesNoWindowEarly) {
   StoreRig rig(plan_with(10 * kMinute));
   rig.now = kEnd;
