@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -14,11 +17,27 @@ SummaryParts with_implied(SummaryParts parts) {
   return parts;
 }
 
+// These two have no early exit, so that they vectorise.
+SKETCHCAR_CPU_CLONES std::size_t count_stale_markers(Values values) {
+  std::size_t count = 0;
+  for (const double value : values) count += is_stale(value) ? 1 : 0;
+  return count;
+}
+
+/// How often the values rise, if they never fall and none is NaN.
+SKETCHCAR_CPU_CLONES std::optional<std::uint64_t> count_rises(Values values) {
+  std::uint64_t rises = 0;
+  std::uint64_t no_falls = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    rises += values[i] > values[i - 1] ? 1 : 0;
+    no_falls += values[i] >= values[i - 1] ? 1 : 0;
+  }
+  return no_falls + 1 == values.size() ? std::optional(rises) : std::nullopt;
+}
+
 /// The view lasts until this thread's next call.
 SampleSpan without_stale_markers(SampleSpan samples) {
-  if (std::none_of(samples.values.begin(), samples.values.end(), [](double v) { return is_stale(v); })) {
-    return samples;
-  }
+  if (count_stale_markers(samples.values) == 0) return samples;
   thread_local SampleBuffer kept;
   kept.clear();
   for (std::size_t i = 0; i < samples.size(); ++i) {
@@ -127,7 +146,9 @@ WindowSummary WindowSummary::of(SampleSpan samples, SummaryParts parts) {
         squared_deviations_of(values, summary.sum.value() / static_cast<double>(summary.count));
   }
   if ((parts & kCounterPart) != 0) {
-    for (std::size_t i = 1; i < values.size(); ++i) count_step(values[i - 1], values[i], summary);
+    const std::optional<std::uint64_t> rises = count_rises(values);
+    summary.changes = rises.value_or(0);
+    for (std::size_t i = 1; !rises && i < values.size(); ++i) count_step(values[i - 1], values[i], summary);
   }
   return summary;
 }

@@ -5,6 +5,7 @@
 
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -45,11 +46,18 @@ bool may_reach_zero(Kind kind, const Spacing& spacing, double first, double chan
          change > 0 && first >= 0;
 }
 
+SKETCHCAR_CPU_CLONES std::size_t count_resets(std::span<const double> values) {
+  std::size_t count = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) count += values[i] < values[i - 1] ? 1 : 0;
+  return count;
+}
+
 /// The index of each sample that is lower than the one before it, then one past the last sample.
 const std::size_t* find_resets(std::span<const double> values) {
   thread_local std::vector<std::size_t> resets;
   resets.clear();
-  for (std::size_t i = 1; i < values.size(); ++i) {
+  const std::size_t count = count_resets(values);
+  for (std::size_t i = 1; resets.size() < count; ++i) {
     if (values[i] < values[i - 1]) [[unlikely]] {
       resets.push_back(std::size_t{i});
     }
