@@ -1,0 +1,120 @@
+"""Measures Sketchcar beside Prometheus, and VictoriaMetrics where installed, and checks every answer that it times."""
+
+import argparse
+import math
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from testbed import ROOT, TestbedError
+from testbed.bench_feeds import Backfill, ingest_nanoseconds, start_and_backfill
+from testbed.bench_panels import PANELS, STEP, Group, Panel, Timing, View
+from testbed.bench_report import chart, ratio_text, table
+from testbed.bench_servers import Stack, Workload, loaded_stack, resident_bytes
+from testbed.series import HOUR, MINUTE, SECOND, now
+
+# For the first minute of a stream, Sketchcar still checks the newest samples against Prometheus's.
+FULL = Workload(pods=240, history=5 * HOUR, span=3 * HOUR, views=3, ingested=HOUR, live_lead=75 * SECOND)
+QUICK = Workload(pods=6, history=HOUR, span=15 * MINUTE, views=2, ingested=10 * MINUTE, live_lead=0)
+
+# Ranges that end this long ago lie wholly in Sketchcar's tables, and VictoriaMetrics caches all of them.
+_PAST = 10 * MINUTE
+
+
+def _note(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _time_panel(stack: Stack, panel: Panel, workload: Workload) -> Timing:
+    """Each refresh ends later than the last. The stream advances between requests, so that answers can be compared."""
+    victoria = stack.victoria.client if stack.victoria else None
+    views, present = [], stack.advance()
+    for index in range(workload.views):
+        end = stack.advance() if panel.group is Group.LIVE else present - _PAST + index * max(panel.step, STEP)
+        when = panel.when(end, workload.span)
+        views.append(View.ask(panel.expr, when, stack.sketchcar.client, stack.prometheus.client, victoria))
+    return Timing(panel, views)
+
+
+def _time_panels(stack: Stack, workload: Workload) -> list[Timing]:
+    live_from = stack.advance() + workload.live_lead
+    stack.sketchcar.wait_until_settled()
+    timings = []
+    for panel in PANELS:
+        while panel.group is Group.LIVE and now() < live_from:
+            time.sleep(1)
+            stack.advance()
+        timings.append(_time_panel(stack, panel, workload))
+    return timings
+
+
+def _print_costs(title: str, unit: str, costs: Mapping[str, float]) -> None:
+    ours = costs["Sketchcar"]
+    others = (f"{name} {cost:,.0f} ({ratio_text(cost / ours)})" for name, cost in costs.items() if name != "Sketchcar")
+    print(f"{title}, {unit}: Sketchcar {ours:,.0f}, {', '.join(others)}", flush=True)
+
+
+def _print_backfill(backfill: Backfill) -> None:
+    print(
+        f"Backfill: {backfill.samples:,} samples in {backfill.seconds:.2f} s; Prometheus streams them in "
+        f"{backfill.streaming_seconds:.2f} s ({ratio_text(backfill.streaming_seconds / backfill.seconds)} its rate); "
+        f"settled {backfill.settled_seconds:.1f} s after the start"
+    )
+
+
+def run(workload: Workload, chart_path: Path) -> None:
+    chart_path.parent.mkdir(parents=True, exist_ok=True)
+    _note(f"Loading {workload.history // HOUR}h of {workload.pods} pods")
+    with loaded_stack(workload) as stack:
+        _note("Starting Sketchcar, which backfills them")
+        backfill = start_and_backfill(stack)
+        _note(f"Asking for {len(PANELS)} panels, {workload.views} times each")
+        timings = _time_panels(stack, workload)
+        megabytes = {server.name: resident_bytes(server) / 1e6 for server in stack.servers()}
+        series = stack.prometheus.client.own_metric("prometheus_tsdb_head_series")
+        samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
+        subject = f"Prometheus {stack.prometheus.version()}, {series:,.0f} series, {samples / 1e6:,.1f} million samples"
+    print(f"\n{subject}; {os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}\n\n{table(timings)}\n")
+    chart_path.write_text(chart(timings, f"Speed-up over {subject}"), encoding="utf-8")
+    _print_backfill(backfill)
+    _print_costs("Resident memory", "MB", megabytes)
+    _print_costs("Ingest", "CPU ns a sample", ingest_nanoseconds(workload))
+    answers = sum(len(timing.views) for timing in timings)
+    print(f"All {answers} answers equal Prometheus's or lie within the stated bound. The chart is {chart_path}")
+
+
+def _scale(text: str) -> float:
+    try:
+        scale = float(text)
+    except ValueError:
+        scale = math.nan
+    if not 0 < scale < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number above zero")
+    return scale
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("--scale", type=_scale, default=1, help=f"multiplies the {FULL.pods} pods (default: 1)")
+    parser.add_argument("--quick", action="store_true", help="a few seconds on a tiny fleet, whose times mean little")
+    parser.add_argument("--chart", type=Path, default=ROOT / "build/benchmark.svg", help="default: build/benchmark.svg")
+    arguments = parser.parse_args()
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, signal.default_int_handler)
+    workload = QUICK if arguments.quick else FULL
+    try:
+        run(replace(workload, pods=max(QUICK.pods, round(workload.pods * arguments.scale))), arguments.chart)
+    except (TestbedError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,124 @@
+"""The servers that the benchmark compares, holding the same fleet, and what they consume."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from testbed import remote_write
+from testbed.bench_panels import planned_queries
+from testbed.fleet import Fleet, Probes, Simulation
+from testbed.process import Address, Server, find_program, reserve_address
+from testbed.series import HOUR, Series, now
+from testbed.servers import Prometheus, Sketchcar
+
+_SEED = 1
+_SERIES_PER_LOAD = 128
+
+
+@dataclass(frozen=True)
+class Workload:
+    pods: int
+    history: int
+    span: int  # Of each range query.
+    views: int  # Of each panel: the first, then refreshes.
+    ingested: int  # How much of the fleet's time the ingest measurement replays.
+    live_lead: int  # How long the stream has flowed before panels that end now are timed.
+
+
+class VictoriaMetrics(Server):
+    """`$VICTORIA_METRICS`, or the one on PATH."""
+
+    def __init__(self) -> None:
+        super().__init__("VictoriaMetrics", None)
+
+    @staticmethod
+    def is_wanted() -> bool:
+        return bool(os.environ.get("VICTORIA_METRICS") or shutil.which("victoria-metrics"))
+
+    def command(self) -> Sequence[str]:
+        program = find_program("VICTORIA_METRICS", "victoria-metrics", "put it on PATH")
+        return [program, f"-httpListenAddr={self.address}", "-storageDataPath=data"]
+
+    def flush(self) -> None:
+        self.client.get("/internal/force_flush").successful()
+
+
+def cpu_seconds(server: Server) -> float:
+    """Read from the clock that clock_getcpuclockid(3) would name, which is finer than /proc's ticks."""
+    return time.clock_gettime(~server.pid << 3 | 2)
+
+
+def resident_bytes(server: Server) -> int:
+    return int(Path(f"/proc/{server.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def sketchcar_settings(workload: Workload) -> dict[str, object]:
+    """Learning is off, or it would plan the variants while they are being timed."""
+    storage = {"retention": f"{workload.history // HOUR}h", "memory_limit": f"{1 + workload.pods // 1000}GiB"}
+    return {"storage": storage, "learn": {"enabled": False}, "queries": planned_queries()}
+
+
+def _batches(series: Iterable[Series], size: int) -> Iterator[list[Series]]:
+    remaining = iter(series)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+class Stack:
+    """Prometheus and VictoriaMetrics are written to. Sketchcar is fed by Prometheus alone."""
+
+    def __init__(
+        self, workload: Workload, prometheus: Prometheus, victoria: VictoriaMetrics | None, at_sketchcar: Address
+    ) -> None:
+        self.prometheus = prometheus
+        self.victoria = victoria
+        settings = sketchcar_settings(workload) | {"upstream": {"url": prometheus.address.url}}
+        self.sketchcar = Sketchcar(settings, at_sketchcar)
+        self.start = now() - workload.history
+        self._simulations: list[Simulation] = [Fleet(workload.pods, self.start, _SEED), Probes(self.start, _SEED)]
+
+    def servers(self) -> list[Server]:
+        return [server for server in (self.sketchcar, self.prometheus, self.victoria) if server]
+
+    def load(self, until: int) -> None:
+        for batch in _batches(chain(*(each.advance(until) for each in self._simulations)), _SERIES_PER_LOAD):
+            request = b"".join(map(remote_write.encode, batch))
+            for server in filter(None, (self.prometheus, self.victoria)):
+                remote_write.post(server.client, request).successful()
+        if self.victoria:
+            self.victoria.flush()
+
+    def advance(self) -> int:
+        """Brings the fleet to the present, and returns that time once Sketchcar has received it all."""
+        until = now()
+        self.load(until)
+        # Remote write has one shard, so this arrives last.
+        remote_write.load(self.prometheus.client, [Series.of("benchmark_marker", {}, [until + 1], 1)])
+
+        def has_arrived() -> bool:
+            return round(1000 * float(self.sketchcar.status()["stream_time"] or 0)) > until
+
+        self.sketchcar.wait_until(has_arrived, "remote write to catch up")
+        return until
+
+
+@contextmanager
+def loaded_stack(workload: Workload) -> Iterator[Stack]:
+    """The history is in. Sketchcar has yet to be started."""
+    at_sketchcar = reserve_address()
+    queue = {"batch_send_deadline": "100ms", "max_backoff": "100ms", "max_shards": 1}
+    config = {"remote_write": [{"url": f"{at_sketchcar.url}/api/v1/write", "queue_config": queue}]}
+    with ExitStack() as running:
+        prometheus = running.enter_context(Prometheus(config))
+        victoria = running.enter_context(VictoriaMetrics()) if VictoriaMetrics.is_wanted() else None
+        stack = Stack(workload, prometheus, victoria, at_sketchcar)
+        running.push(stack.sketchcar)
+        # The second round is for the time that the first took.
+        for _ in range(2):
+            stack.load(now())
+        yield stack
