@@ -22,6 +22,31 @@ PaneBuilder::PaneBuilder(const PaneLayout& layout, std::size_t level, TimeRange 
   if (layout.has_sketches()) sketch_.emplace(layout.plan().sketch_alpha);
 }
 
+std::ptrdiff_t PaneBuilder::build(std::span<Series* const> all) {
+  constexpr std::size_t kTogether = 32;
+  std::ptrdiff_t growth = 0;
+  for (std::size_t at = 0; at < all.size(); at += kTogether) {
+    const std::span<Series* const> run = all.subspan(at, std::min(kTogether, all.size() - at));
+    for (const Series* series : run) series->prefetch();
+    for (const Series* series : run) series->prefetch_directories();
+    for (const Series* series : run) prefetch(*series);
+    for (Series* series : run) growth += build(*series);
+  }
+  return growth;
+}
+
+void PaneBuilder::prefetch(const Series& series) const {
+  const std::lock_guard lock(series.lock);
+  series.panes.prefetch(layout_, level_, from_ - 1);
+  if (level_ == 0) {
+    series.samples.prefetch_from(range_.first);
+    return;
+  }
+  const std::int64_t first = layout_.index_of(level_ - 1, range_.first);
+  for (std::int64_t child = first; child < first + 4; ++child)
+    series.panes.prefetch(layout_, level_ - 1, child);
+}
+
 std::ptrdiff_t PaneBuilder::build(Series& series) {
   fresh_.restart(from_);
   std::unique_lock lock(series.lock);

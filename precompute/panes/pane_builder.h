@@ -17,10 +17,12 @@ class PaneBuilder {
   /// Requires that `range` is whole panes of `level`.
   PaneBuilder(const PaneLayout& layout, std::size_t level, TimeRange range);
 
-  /// Takes the series' lock. Returns by how much the memory of its panes grew.
+  /// Takes each series' lock. Returns by how much the memory of their panes grew.
+  std::ptrdiff_t build(std::span<Series* const> all);
   std::ptrdiff_t build(Series& series);
 
  private:
+  void prefetch(const Series& series) const;
   void summarise(SampleSpan samples);
   void roll_up(const PaneStack& panes);
   void finish_pane(std::int64_t index, const Pane& pane);

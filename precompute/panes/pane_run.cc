@@ -5,13 +5,14 @@
 namespace sketchcar {
 namespace {
 
-/// Doubling would waste up to half of what panes take, so storage grows by an eighth.
+/// Doubling would waste up to half of what panes take, so storage grows by an eighth, or by a few appends
+/// more while it is small.
 template <typename Container>
 void reserve_gently(Container& items, std::size_t extra) {
   const std::size_t needed = items.size() + extra;
   if (needed <= items.capacity()) return;
   Container larger;
-  larger.reserve(needed + needed / 8);
+  larger.reserve(needed + std::max(needed / 8, std::min(needed / 2, 8 * extra)));
   larger.assign(items.begin(), items.end());
   items.swap(larger);
 }

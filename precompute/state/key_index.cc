@@ -7,7 +7,9 @@ namespace {
 
 /// A sender that shuffles its labels must not grow the index without end.
 constexpr std::size_t kMaxKeysPerSeries = 4;
-constexpr std::size_t kLookAhead = 8;
+constexpr std::size_t kLookAhead = 16;
+/// How much of the start of a Series a write touches.
+constexpr std::size_t kWrittenBytes = 48;
 
 struct KeyHash {
   std::size_t operator()(SeriesKey key) const { return key.low; }
@@ -27,12 +29,14 @@ Series* KeyIndex::find(SeriesKey key) const {
   return found == map_->series.end() ? nullptr : found->second;
 }
 
-void KeyIndex::find_all(std::span<const WriteBatch::Entry> entries, std::vector<Series*>& found) const {
+// Unless it is inlined, GCC drops the map's prefetch as a call without effects.
+[[gnu::flatten]] void KeyIndex::find_all(std::span<const WriteBatch::Entry> entries,
+                                         std::vector<Series*>& found) const {
   found.resize(entries.size());
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (i + kLookAhead < entries.size()) map_->series.prefetch(entries[i + kLookAhead].key);
     found[i] = find(entries[i].key);
-    __builtin_prefetch(found[i]);
+    if (found[i] != nullptr) prefetch_bytes(found[i], kWrittenBytes);
   }
 }
 

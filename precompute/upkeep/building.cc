@@ -64,10 +64,8 @@ void build_panes(State& state, const Pass& pass, Metric& metric) {
     }
     lock.unlock();
     PaneBuilder builder(*metric.layout, level, range);
-    std::ptrdiff_t growth = 0;
     const Selection selection = metric.series.all();
-    for (Series* series : selection.series) growth += builder.build(*series);
-    metric.pane_bytes += growth;
+    metric.pane_bytes += builder.build(selection.series);
     lock.lock();
     const bool was_spoiled = !metric.panes[level].claimed.contains(range);
     metric.panes[level].commit(true);

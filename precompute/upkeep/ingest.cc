@@ -8,7 +8,7 @@ namespace sketchcar {
 namespace {
 
 using Entry = WriteBatch::Entry;
-constexpr std::size_t kLookAhead = 6;
+constexpr std::size_t kLookAhead = 12;
 
 struct Change {
   Metric* metric;
