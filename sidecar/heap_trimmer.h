@@ -10,10 +10,17 @@ namespace sketchcar {
 /// the process would stay as large as backfill or the largest query once made it.
 class HeapTrimmer {
  public:
+  /// Left alone, glibc raises both thresholds after a large query, and each thread then keeps as much.
+  HeapTrimmer() {
+    constexpr int kLargeBytes = 2 << 20;
+    mallopt(M_MMAP_THRESHOLD, kLargeBytes);
+    mallopt(M_TRIM_THRESHOLD, 2 * kLargeBytes);
+  }
+
   void tick() {
-    constexpr std::chrono::seconds kInterval(3);
+    constexpr std::chrono::seconds kInterval(1);
     // Trimming walks every free block, and may take no more than this share of the time.
-    constexpr int kPauseOverWork = 500;
+    constexpr int kPauseOverWork = 200;
     const auto began = std::chrono::steady_clock::now();
     if (began < due_) return;
     malloc_trim(0);

@@ -86,7 +86,10 @@ class LayoutCosting {
     Demand served = demand;
     Demand rest = demand;
     rest.panel.per_second = 0;
-    (node.is_first_aggregation || !node.is_aggregated || !is_exact ? rest : served).variant.per_second = 0;
+    // Only these sketches answer for another k, threshold or quantile.
+    const bool serves_variants = sketch.heavy_keys > 0 || (!is_exact && ranks_values(*node.expr));
+    (node.is_first_aggregation || !node.is_aggregated || serves_variants ? rest : served).variant.per_second =
+        0;
     (demand.instant.is_on_grid ? rest : served).instant.per_second = 0;
     charge(served, [&](const Reads& reads) { return reads.points * point_ns; });
 

@@ -5,14 +5,15 @@
 namespace sketchcar {
 namespace {
 
-/// Doubling would waste up to half of what panes take, so storage grows by an eighth, or by a few appends
-/// more while it is small.
+/// Doubling would waste up to half of what panes take, so storage grows by an eighth, or by
+/// up to a quarter while it is small.
 template <typename Container>
 void reserve_gently(Container& items, std::size_t extra) {
   const std::size_t needed = items.size() + extra;
   if (needed <= items.capacity()) return;
   Container larger;
-  larger.reserve(needed + std::max(needed / 8, std::min(needed / 2, 8 * extra)));
+  // Only what is appended to is likely to be appended to again.
+  larger.reserve(items.empty() ? needed : needed + std::max(needed / 8, std::min(needed / 4, extra)));
   larger.assign(items.begin(), items.end());
   items.swap(larger);
 }
@@ -78,6 +79,9 @@ void PaneRun::replace(const PaneLayout& layout, std::int64_t from, std::int64_t 
   result.append(layout, *this, first, from);
   result.append(layout, fresh, from, to);
   result.append(layout, *this, to, end());
+  result.records.shrink_to_fit();
+  result.sketches.shrink_to_fit();
+  result.sketch_ends.shrink_to_fit();
   std::swap(*this, result);
 }
 

@@ -6,9 +6,6 @@
 namespace sketchcar {
 namespace {
 
-constexpr std::size_t kAllocatorOverhead = 16;
-
-std::size_t footprint(const Chunk& chunk) { return chunk.memory_bytes() + kAllocatorOverhead; }
 bool has_room(const Chunk& chunk) { return chunk.size() < Chunk::kMaxSamples; }
 
 SampleLog::Merged merge_runs(SampleSpan held, SampleSpan given, SampleLog::OnConflict on_conflict,
@@ -111,13 +108,13 @@ void SampleLog::replace_chunks(std::size_t from, std::size_t to, SampleSpan samp
   encoded.clear();
   for (std::size_t at = 0; at < joined.size(); at += size, size = Chunk::kMaxSamples) {
     encoded.push_back(Chunk::encode(joined.span().slice(at, std::min(size, joined.size() - at))));
-    chunk_bytes_ += footprint(encoded.back());
+    chunk_bytes_ += encoded.back().memory_bytes();
   }
 
-  for (std::size_t i = from; i < to; ++i) chunk_bytes_ -= footprint(chunks_[i]);
+  for (std::size_t i = from; i < to; ++i) chunk_bytes_ -= chunks_[i].memory_bytes();
   chunks_.erase(chunks_.begin() + from, chunks_.begin() + to);
   if (const std::size_t needed = chunks_.size() + encoded.size(); needed > chunks_.capacity()) {
-    chunks_.reserve(needed + needed / 4);
+    chunks_.reserve(needed + needed / 8);
   }
   chunks_.insert(chunks_.begin() + from, std::move_iterator(encoded.begin()),
                  std::move_iterator(encoded.end()));
@@ -186,7 +183,7 @@ bool SampleLog::read(TimeRange range, SampleBuffer& out) const {
 void SampleLog::retain(const TimeSet& keep) {
   std::erase_if(chunks_, [&](const Chunk& chunk) {
     if (keep.overlaps(chunk.span())) return false;
-    chunk_bytes_ -= footprint(chunk);
+    chunk_bytes_ -= chunk.memory_bytes();
     return true;
   });
   if (chunks_.capacity() > 2 * chunks_.size()) chunks_.shrink_to_fit();
@@ -213,7 +210,7 @@ void SampleLog::erase(TimeRange range) {
 
 void SampleLog::append_chunk(Chunk chunk) {
   newest_ = chunk.span().last;
-  chunk_bytes_ += footprint(chunk);
+  chunk_bytes_ += chunk.memory_bytes();
   chunks_.push_back(std::move(chunk));
 }
 
