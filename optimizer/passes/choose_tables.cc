@@ -19,6 +19,9 @@ std::vector<std::size_t> free_nodes(const BoundQuery& query, const Candidate& ca
     // Sketches in panes serve what is off the grid, and can stand beside a table.
     if (query.nodes[sketch.node].leaf && !query.is_pinned_to(candidate)) continue;
     for (std::optional<std::size_t> at = sketch.node; at; at = query.nodes[*at].parent) is_barred[*at] = true;
+    // Whoever pins a sketch wants it in place of the table that it sums up.
+    if (!query.is_pinned_to(candidate)) continue;
+    for (const std::size_t operand : query.nodes[sketch.node].operands) is_barred[operand] = true;
   }
   std::vector<std::size_t> nodes;
   for (std::size_t node = 0; node < query.nodes.size(); ++node) {
