@@ -1,0 +1,125 @@
+"""Compares Sketchcar with `$PROMETHEUS` on random queries over rough data. Exits with 1 if an answer is wrong."""
+
+import argparse
+import random
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from testbed import remote_write
+from testbed.client import Instant, Range, Response, When
+from testbed.comparison import compare, is_declined
+from testbed.random_queries import METRICS, random_query
+from testbed.rough import rough_data
+from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down
+from testbed.servers import Prometheus, Sketchcar
+
+_SPAN = 2 * HOUR
+_OPTIONS: tuple[Mapping[str, str], ...] = (
+    {},
+    {"step": "1m"},
+    {"step": "1m", "window": "1m"},
+    {"step": "1m", "window": "1m", "family": "ddsketch"},
+    {"step": "5m", "window": "5m"},
+)
+
+
+@dataclass
+class Findings:
+    faults: list[str] = field(default_factory=list)
+    tally: Counter[str] = field(default_factory=Counter)  # Answers that had values, by sidecar and kind.
+
+    def judge(self, sidecar: str, expected: Response, actual: Response, about: str) -> None:
+        if is_declined(expected, actual) and not sidecar.startswith("beside"):
+            self.tally[f"{sidecar}: declined"] += 1
+            return
+        verdict = compare(expected, actual)
+        if expected.status == 400:
+            verdict.faults.append(f"the query is not valid: {expected.text}")
+        if verdict.faults:
+            self.faults.append(f"{about}\n  {sidecar}, from {actual.source}: {verdict.faults[0]}")
+        if verdict.points:
+            self.tally[f"{sidecar}: {actual.source if verdict.guarantee.is_exact else 'approximate'}"] += 1
+
+
+def _times(rng: random.Random, end: int) -> Iterator[When]:
+    """A range and an instant, each either on the plans' grids or on none."""
+    step = rng.choice((15 * SECOND, MINUTE, MINUTE, 2 * MINUTE, 5 * MINUTE, 37 * SECOND, 167 * SECOND + 1))
+    last = end - rng.choice((0, 5, 20, 45)) * MINUTE - rng.choice((0, 0, 0, 15 * SECOND, 7_300))
+    yield Range(last - min(rng.randrange(5, 40) * step, round_down(50 * MINUTE, step)), last, step)
+    yield Instant(end - rng.randrange(60) * MINUTE - rng.choice((0, 0, 1, 45 * SECOND, rng.randrange(MINUTE))))
+
+
+def _start_sidecars(stack: ExitStack, prometheus: Prometheus, plan: object) -> dict[str, Sketchcar]:
+    common = {"queries": plan, "learn": {"enabled": False}, "trust": {"audit_share": 0}}
+    alone = {"defaults": {"prometheus_version": prometheus.version()}}
+    beside = {"upstream": {"url": prometheus.address.url}}
+    configs = {
+        "alone": alone | {"storage": {"sample_retention": "6h"}},
+        "alone, few samples": alone | {"storage": {"sample_retention": "10m"}},
+        "beside": beside | {"storage": {"retention": "3h"}},
+        "beside, few samples": beside | {"storage": {"retention": "3h", "sample_retention": "20m"}},
+    }
+    return {name: stack.enter_context(Sketchcar({**common, **config})) for name, config in configs.items()}
+
+
+def _start_hub(stack: ExitStack, prometheus: Prometheus, plan: object, data: Sequence[Series]) -> Sketchcar:
+    """Above two edges that each have some of every aggregation's series. Their gates hold nothing back."""
+    defaults = {"prometheus_version": prometheus.version()}
+    hub = stack.enter_context(Sketchcar({"queries": plan, "defaults": defaults, "hub": {"edges": ["0", "1"]}}))
+    for number in range(2):
+        transmit = {"url": hub.address.url, "edge_id": str(number), "sub_window_epsilon": 0}
+        edge = stack.enter_context(Sketchcar({"transmit": transmit | {"sub_window_interval": "200ms"}}))
+        edge.wait_until_settled()
+        own = [series for series in data if int(series.labels.get("pod", "0")[-1]) % 2 == number]
+        remote_write.stream(edge.client, own)
+        edge.wait_until_settled()
+    return hub
+
+
+def run_trial(seed: int, shapes: int) -> Findings:
+    """Plans two thirds of `shapes` random queries, and asks each of them and a variant of it at random times."""
+    rng, findings = random.Random(seed), Findings()
+    end = round_down(now(), 5 * MINUTE)  # Backfill counts back from the clock.
+    data = rough_data(end - _SPAN, end, seed)
+    names = [f"{seed}.{number}" for number in range(shapes)]
+    planned = [expr for expr in map(random_query, names[: shapes * 2 // 3]) if "unplanned" not in expr]
+    plan = [{"expr": expr, **rng.choice(_OPTIONS)} for expr in dict.fromkeys(planned + METRICS)]
+    with ExitStack() as stack:
+        prometheus = stack.enter_context(Prometheus())
+        remote_write.load(prometheus.client, data)
+        sidecars = _start_sidecars(stack, prometheus, plan)
+        for name, sidecar in sidecars.items():
+            after = end - _SPAN - 1 if name.startswith("alone") else end - 10 * MINUTE
+            remote_write.stream(sidecar.client, [series.between(after, end) for series in data])
+        sidecars["hub"] = _start_hub(stack, prometheus, plan, data)
+        for sidecar in sidecars.values():
+            sidecar.wait_until_settled()
+        for expr in (random_query(name, variant) for name in names for variant in (0, 1)):
+            for when in _times(rng, end):
+                expected = prometheus.client.query(expr, when)
+                about = f"seed {seed}: {expr}\n  at {when}, where the data ends at {end}"
+                for name, sidecar in sidecars.items():
+                    findings.judge(name, expected, sidecar.client.query(expr, when), about)
+    return findings
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=100, help="the first trial's seed")
+    parser.add_argument("--trials", type=int, default=10, help="each has its own data, plan and servers")
+    parser.add_argument("--shapes", type=int, default=150, help="queries in a trial, not counting variants")
+    arguments = parser.parse_args()
+    tally: Counter[str] = Counter()
+    for seed in range(arguments.seed, arguments.seed + arguments.trials):
+        findings = run_trial(seed, arguments.shapes)
+        print(*findings.faults, f"seed {seed}: {len(findings.faults)} wrong", sep="\n", flush=True)
+        tally.update(findings.tally, wrong=len(findings.faults))
+    print(*(f"{count:7,} {kind}" for kind, count in sorted(tally.items())), sep="\n")
+    return 1 if tally["wrong"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
