@@ -3,7 +3,10 @@ upstream:
   url: http://prometheus:9090
 
 storage:
-  retention: 6h
+  retention: 2h5m  # The dashboard's two hours. With the longest window, that is all the history that the demo loads.
+
+learn:
+  enabled: false  # So that the panel which is not planned goes on showing what forwarding costs.
 
 queries:
   - expr: sum by (service) (rate(http_requests_total[5m]))

@@ -44,6 +44,7 @@ class Script(unittest.TestCase):
         for panel in PANELS:
             self.assertIn(panel.title, output)
         self.assertRegex(output, r"probes .* local +[01]\.\d\d% +0\.\d\d%\n")
+        self.assertRegex(output, r"State takes [\d.]+ MB.* predicts [\d.]+ MB")
         self.assertEqual(list(self.scratch.iterdir()), [])
 
     def test_serves_until_interrupted_then_cleans_up(self) -> None:

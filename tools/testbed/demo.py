@@ -1,6 +1,7 @@
 """Runs Prometheus and Sketchcar on a generated fleet, and compares them on each panel of a dashboard."""
 
 import argparse
+import json
 import signal
 import sys
 import time
@@ -14,6 +15,7 @@ from testbed.dashboard import Panel, read_panels
 from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
 from testbed.hub_demo import hub_demo
 from testbed.loadgen import add_fleet_arguments
+from testbed.servers import Sketchcar, run_sketchcar
 
 _HEADINGS = ("Panel", "Prometheus", "Sketchcar", "Speed-up", "Source", "Stated bound", "Measured error")
 
@@ -65,6 +67,23 @@ def print_report(measurements: Sequence[Measurement]) -> bool:
     return not faults
 
 
+def print_memory(sketchcar: Sketchcar) -> None:
+    """`plan` goes by Prometheus's statistics alone. The server has also seen how well these samples pack."""
+    memory = sketchcar.status()["memory_bytes"]
+    plan = run_sketchcar("plan", "--config", str(sketchcar.config_file), "--format=json")
+    if plan.returncode != 0:
+        raise TestbedError(f"sketchcar plan failed: {plan.stderr}")
+
+    def beside_held(predicted: float) -> str:
+        return f"{predicted / 1e6:.1f} MB ({predicted / memory['total'] - 1:+.0%})"
+
+    print(
+        f"State takes {memory['total'] / 1e6:.1f} MB. For a full history the server predicts",
+        f"{beside_held(memory['predicted'])}, and `sketchcar plan`",
+        f"{beside_held(json.loads(plan.stdout)['memory']['predicted_bytes'])}.",
+    )
+
+
 def serve_until_interrupted(stack: DemoStack) -> None:
     print(f"\nPrometheus  {stack.prometheus.address.url}")
     print(f"Sketchcar   {stack.sketchcar.address.url}  (a Prometheus data source; see also /sketchcar/v1/status)")
@@ -91,6 +110,7 @@ def run(size: str, seed: int, once: bool) -> bool:
             f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples\n", flush=True
         )
         is_right = print_report([measure(stack, panel, end) for panel in panels])
+        print_memory(stack.sketchcar)
         if not once:
             serve_until_interrupted(stack)
     return is_right
