@@ -49,7 +49,8 @@ class HubPlanner {
     for (const QuerySettings& query : settings_.queries) {
       PlannedQuery& planned =
           result_.queries.emplace_back(PlannedQuery{query.expr, query.origin, nullptr, query.options.target});
-      const Status status = add_query(query, planned, query_keys.emplace_back());
+      const Status status =
+          add_query(query, planned, query_keys.emplace_back(), result_.choices.emplace_back());
       if (!status.ok()) planned.why_forwarded = status.error();
     }
     result_.plan.version = dialect_.version;
@@ -62,21 +63,40 @@ class HubPlanner {
   }
 
  private:
-  Status add_query(const QuerySettings& query, PlannedQuery& planned, std::set<std::string>& keys) {
+  Status add_query(const QuerySettings& query, PlannedQuery& planned, std::set<std::string>& keys,
+                   HubChoice& choice) {
     ASSIGN_OR_RETURN(planned.expr, parse_query(planned.text, dialect_.version));
     RETURN_IF_ERROR(check_supported(*planned.expr, dialect_));
     RETURN_IF_ERROR(check_leaves(*planned.expr, query.options.step, dialect_));
-    const std::vector<StreamPlan> wanted =
+    const QueryStreams wanted =
         streams_for(planned.expr, query.options, settings_, dialect_,
                     [&](std::uint64_t subject) { return profile_of(subject, query); });
     StreamsById own;
-    for (const StreamPlan& stream : wanted) own.emplace(stream.id(), stream);
+    for (const StreamPlan& stream : wanted.streams) own.emplace(stream.id(), stream);
     RETURN_IF_ERROR(check_answerable(own, planned.expr, query.options.step, planned.target, dialect_));
-    for (const StreamPlan& stream : wanted) {
+    choice = choice_of(query, wanted);
+    for (const StreamPlan& stream : wanted.streams) {
       const std::string& key = *keys.insert(merging_key(stream)).first;
       merge(streams_.try_emplace(key, stream).first->second, stream);
     }
     return {};
+  }
+
+  HubChoice choice_of(const QuerySettings& query, const QueryStreams& wanted) const {
+    HubChoice choice{.profile = query.hints};
+    if (wanted.rejection)
+      choice.rejected = {query.options.family.value_or(Family::kExact), *wanted.rejection};
+    const auto sketched = std::ranges::find_if(
+        wanted.streams, [](const StreamPlan& stream) { return stream.sketch.family != Family::kExact; });
+    if (sketched == wanted.streams.end()) return choice;
+    choice.params = sketched->sketch;
+    if (const auto found = result_.sized_for.find(sketched->subject()); found != result_.sized_for.end()) {
+      const StreamProfile& profile = found->second;
+      if (profile.groups > 0) choice.profile.groups = profile.groups;
+      choice.profile.l1 = profile.l1;
+      choice.profile.smallest = profile.smallest;
+    }
+    return choice;
   }
 
   std::optional<StreamProfile> profile_of(std::uint64_t subject, const QuerySettings& query) {

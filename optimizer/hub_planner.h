@@ -3,14 +3,23 @@
 #include <set>
 
 #include "config/settings.h"
+#include "optimizer/accuracy/value_guarantee.h"
 #include "precompute/global/hub.h"
 
 namespace sketchcar {
+
+/// The family that answers one query at a hub.
+struct HubChoice {
+  SketchParams params;  ///< Of its outermost sketch.
+  Hints profile;        ///< What that was sized for, or else the query's own hints.
+  std::optional<std::pair<Family, Rejection>> rejected;  ///< The pinned family, if it is not used.
+};
 
 struct HubPlanning {
   HubPlan plan;
   std::vector<PlannedQuery> queries;                   ///< With why_forwarded set where a hub cannot answer.
   std::vector<std::set<std::uint64_t>> query_streams;  ///< The ids of the streams that each one reads.
+  std::vector<HubChoice> choices;                      ///< One for each query.
   HubProfiles sized_for;                               ///< The profiles that the sketches were sized for.
 
   /// The streams of the queries that fall to hub `index` of `count`.

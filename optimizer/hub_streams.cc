@@ -2,12 +2,15 @@
 
 #include <numeric>
 
+#include "config/workload/variable_filter.h"
 #include "optimizer/hub_demand.h"
 #include "optimizer/hub_sketches.h"
+#include "optimizer/passes/passes.h"
 #include "precompute/global/stream_match.h"
 #include "precompute/global/window_shape.h"
 #include "precompute/leaves.h"
 #include "precompute/query_shape.h"
+#include "precompute/tables/table_view.h"
 
 namespace sketchcar {
 namespace {
@@ -27,20 +30,48 @@ bool is_leaf(const Expr& expr) {
          (is_call_of(expr, "timestamp") && operands[0]->as<VectorSelector>() != nullptr);
 }
 
+/// `expr`, or the wider expression that serves it for every value of a dashboard's variables.
+ExprPtr for_any_variable(const ExprPtr& expr) {
+  if (const Selector* selector = filterable_selector(*expr)) {
+    Selector unfiltered = *selector;
+    const bool has_variable = std::erase_if(unfiltered.matchers, is_variable_filter) > 0;
+    return has_variable ? with_selector(*expr, std::move(unfiltered)) : expr;
+  }
+  const ExprPtr wider = over_all_values(*expr);
+  return wider != nullptr ? wider : expr;
+}
+
 class StreamChooser {
  public:
   StreamChooser(const QueryOptions& options, const Settings& settings, const Dialect& dialect,
                 const ProfileOf& profile_of)
       : options_(options), settings_(settings), dialect_(dialect), profile_of_(profile_of) {}
 
-  std::vector<StreamPlan> choose(const ExprPtr& expr) && {
+  QueryStreams choose(const ExprPtr& expr) && {
     const AccuracyTarget& target = options_.target;
     visit(expr,
           {options_.step, settings_.storage.retention, std::min(target.relative, 1.0), !target.is_exact()});
-    return std::move(streams_);
+    const Family pinned = options_.family.value_or(Family::kExact);
+    const auto is_pinned = [pinned](const StreamPlan& stream) { return stream.sketch.family == pinned; };
+    const bool is_honoured = pinned == Family::kExact || std::ranges::any_of(streams_, is_pinned);
+    return {std::move(streams_), is_honoured ? std::nullopt : std::optional(std::move(rejection_))};
   }
 
  private:
+  /// Notes that a part of the query has a place for either family, so only its size can rule one out.
+  void offer_place(Family one, Family other, bool has_statistics = true) {
+    if (options_.family != one && options_.family != other) return;
+    using enum Rejection::Reason;
+    rejection_ = has_statistics
+                     ? Rejection{kTargetNotSatisfied, "no size of it meets its share of the target"}
+                     : Rejection{kMissingInputGuarantee, "it needs the hints l1 and smallest, or a profile"};
+  }
+
+  std::optional<SketchParams> sketch_for_quantile(const HubDemand& demand) {
+    offer_place(Family::kDDSketch, Family::kKll);
+    return quantile_sketch(options_, demand.relative, demand.allows_rank);
+  }
+
   void visit(const ExprPtr& expr, const HubDemand& demand) {
     if (!has_selector(*expr)) return;
     if (const auto* aggregate = expr->as<Aggregate>()) return visit_aggregate(expr, *aggregate, demand);
@@ -82,14 +113,15 @@ class StreamChooser {
     }
     if (aggregate.op != AggregateOp::kQuantile || aggregate.parameter->as<NumberLiteral>() == nullptr)
       return false;
-    const std::optional<SketchParams> sketch = quantile_sketch(options_, demand.relative, demand.allows_rank);
+    const std::optional<SketchParams> sketch = sketch_for_quantile(demand);
     aggregate.parameter = make_expr(NumberLiteral{0.5}, ValueType::kScalar);  // One sketch serves them all.
     if (sketch) add_points(make_expr(aggregate), demand, *sketch);
     return sketch.has_value();
   }
 
   void add_points(const ExprPtr& expr, const HubDemand& demand, const SketchParams& sketch = {}) {
-    streams_.push_back({.expr = expr, .length = demand.step, .sketch = sketch, .history = demand.history});
+    const ExprPtr kept = sketch.family == Family::kExact ? for_any_variable(expr) : expr;
+    streams_.push_back({.expr = kept, .length = demand.step, .sketch = sketch, .history = demand.history});
   }
 
   Millis window() const { return options_.window.value_or(kDefaultWindow); }
@@ -113,15 +145,21 @@ class StreamChooser {
       stream.max_epsilon = sized->max_epsilon;
     } else if (shape->counts_groups) {
       return false;
+    } else {
+      stream.expr = for_any_variable(stream.expr);
     }
     streams_.push_back(stream);
     return true;
   }
 
   std::optional<GatedSketch> sketch_for(const WindowShape& shape, std::uint64_t subject, double relative) {
-    if (shape.counts_groups)
+    if (shape.counts_groups) {
+      offer_place(Family::kHll, Family::kHll);
       return distinct_sketch(options_, relative, settings_.hub ? settings_.hub->edges.size() : 1);
+    }
     const std::optional<StreamProfile> profile = profile_of_(subject);
+    if (shape.aggregate->op == AggregateOp::kSum)
+      offer_place(Family::kCountMin, Family::kCountSketch, profile.has_value());
     return profile ? frequency_sketch(options_, relative, *profile) : std::nullopt;
   }
 
@@ -164,8 +202,7 @@ class StreamChooser {
                       .max_epsilon = gate_share(leaf.function->name, demand.relative),
                       .history = demand.history + leaf.farthest};
     if (leaf.is_quantile()) {
-      const std::optional<SketchParams> sketch =
-          quantile_sketch(options_, demand.relative, demand.allows_rank);
+      const std::optional<SketchParams> sketch = sketch_for_quantile(demand);
       if (!sketch) return false;
       stream.sketch = *sketch;
       stream.max_epsilon = demand.allows_rank ? 1 : 0;
@@ -181,13 +218,14 @@ class StreamChooser {
   const Dialect& dialect_;
   const ProfileOf& profile_of_;
   std::vector<StreamPlan> streams_;
+  Rejection rejection_{Rejection::Reason::kUnsupportedComposition,
+                       "no part of the query can use it at a hub"};
 };
 
 }  // namespace
 
-std::vector<StreamPlan> streams_for(const ExprPtr& expr, const QueryOptions& options,
-                                    const Settings& settings, const Dialect& dialect,
-                                    const ProfileOf& profile_of) {
+QueryStreams streams_for(const ExprPtr& expr, const QueryOptions& options, const Settings& settings,
+                         const Dialect& dialect, const ProfileOf& profile_of) {
   return StreamChooser(options, settings, dialect, profile_of).choose(expr);
 }
 

@@ -9,6 +9,7 @@
 #include "sidecar/global/hub_link.h"
 #include "sidecar/global/reports.h"
 #include "sidecar/page/page.h"
+#include "sidecar/trust/band.h"
 
 namespace sketchcar {
 namespace {
@@ -98,6 +99,11 @@ Result<Answer> HubApi::answer(const HttpRequest& request, QueryKind kind) const 
   ASSIGN_OR_RETURN(const QueryParameters parameters,
                    parse_query_parameters(request, kind, engine_.dialect().version, now));
   ASSIGN_OR_RETURN(const bool starts_at_boundary, asks_for_boundary(request, kind));
+  ASSIGN_OR_RETURN(const AnswerChoice choice,
+                   read_answer_choice(request, settings_.trust.approximates_alerts));
+  if (choice == AnswerChoice::kUpstream)
+    return Error{ErrorCode::kUnsupported,
+                 "the request asks for an upstream answer, and a hub has no upstream"};
   const Millis deadline =
       now + std::min(parameters.timeout.value_or(limits.query_timeout), limits.query_timeout);
 
@@ -110,7 +116,7 @@ Result<Answer> HubApi::answer(const HttpRequest& request, QueryKind kind) const 
               .end = parameters.end};
   if (parameters.lookback) query.dialect.lookback = *parameters.lookback;
   RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
-  query.target = engine_.target_for(*query.expr);
+  if (choice != AnswerChoice::kExact) query.target = engine_.target_for(*query.expr);
   std::string moved;
   if (starts_at_boundary)
     std::tie(query.expr, moved) = engine_.hub().from_boundary(query.expr, query.grid.start);
@@ -118,6 +124,8 @@ Result<Answer> HubApi::answer(const HttpRequest& request, QueryKind kind) const 
   ASSIGN_OR_RETURN(Answer result, engine_.hub().evaluate(std::move(query)));
   if (!moved.empty()) result.infos.push_back(std::move(moved));
   RETURN_IF_ERROR(apply_limit(result, parameters.limit, false));
+  if (choice == AnswerChoice::kLower) move_to_edge(result, BandEdge::kLower);
+  if (choice == AnswerChoice::kUpper) move_to_edge(result, BandEdge::kUpper);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "optimizer/explain/explanation.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 #include "sidecar/engine.h"
@@ -68,6 +69,27 @@ Json describe(const StreamPlan& stream) {
           {"max_epsilon", stream.max_epsilon}};
 }
 
+Json describe(const HubChoice& choice) {
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  Json report = {{"family", name_of(choice.params.family)},
+                 {"params", Json::object()},
+                 {"profile",
+                  {{"groups", or_null(choice.profile.groups)},
+                   {"l1", or_null(choice.profile.l1)},
+                   {"smallest", or_null(choice.profile.smallest)}}},
+                 {"rejected", Json::array()}};
+  for (const auto& [name, value] : parameters_of(choice.params)) {
+    report["params"][std::string(name)] =
+        name == "alpha" ? Json(value) : Json(static_cast<std::uint32_t>(value));
+  }
+  if (choice.rejected) {
+    const auto& [family, rejection] = *choice.rejected;
+    report["rejected"].push_back(
+        {{"family", name_of(family)}, {"reason", name_of(rejection.reason)}, {"detail", rejection.detail}});
+  }
+  return report;
+}
+
 Json describe(const HubPlanning& planning, std::size_t shards) {
   Json report = {{"plan", hex(planning.plan.id())}, {"streams", Json::array()}, {"queries", Json::array()}};
   for (const StreamPlan& stream : planning.plan.streams) report["streams"].push_back(describe(stream));
@@ -81,6 +103,7 @@ Json describe(const HubPlanning& planning, std::size_t shards) {
          {"shard", i % shards},
          {"streams", streams},
          {"why_declined", query.why_forwarded ? Json(query.why_forwarded->message) : Json()}});
+    report["queries"].back().update(describe(planning.choices[i]));
   }
   return report;
 }
@@ -111,6 +134,8 @@ std::string as_text(const HubPlanning& planning, std::size_t shards) {
     text += fmt::format("\n{}\n", query.text);
     if (shards > 1) text += fmt::format("  on shard {}\n", i % shards);
     if (query.why_forwarded) text += fmt::format("  declined: {}\n", query.why_forwarded->message);
+    if (const auto& rejected = planning.choices[i].rejected)
+      text += fmt::format("  rejected {}: {}\n", name_of(rejected->first), rejected->second.detail);
     for (const StreamPlan& stream : planning.plan.streams) {
       if (planning.query_streams[i].contains(stream.id())) text += fmt::format("  {}\n", in_words(stream));
     }

@@ -1,12 +1,14 @@
 """Three edges and their hubs, over HTTP and NATS, against a Prometheus that has every sample."""
 
 import json
+import shutil
 import signal
 from contextlib import ExitStack
 from os import kill
+from urllib.parse import urlencode
 
 from support import EndToEndTest, values_of
-from testbed import remote_write
+from testbed import ROOT, remote_write
 from testbed.client import Instant, Range, Response, When
 from testbed.comparison import Guarantee, compare
 from testbed.process import reserve_address
@@ -178,6 +180,46 @@ class Direct(HubTest):
         self.assertEqual(ask(RATE, steps).successful().body, hub.client.query(RATE, steps).body)
         self.assertEqual(ask(RATE, Instant(at(9)), "edge").status, 400)
 
+    def test_a_request_chooses_a_band_or_an_exact_answer(self) -> None:
+        hub = self.start()
+        self.advance(18, hub)
+        self.advance(19, hub)  # Too little for the gates to open.
+        self.regions.feed(scraped(19) + 10 * SECOND)
+        self.regions.settle(hub)
+        so_far = SUM.format("9m11s"), Instant(scraped(19) + 10 * SECOND)
+
+        def ask(expr: str, when: When, **headers: str) -> Response:
+            path, parameters = when.request(expr)
+            return hub.client.send("GET", f"{path}?{urlencode(parameters)}", headers=headers)
+
+        def choose(answer: str) -> Response:
+            return ask(*so_far, **{"X-Sketchcar-Answer": answer})
+
+        truths = values_of(self.regions.prometheus.client.query(*so_far))
+        for low, truth, high in zip(values_of(choose("lower")), truths, values_of(choose("upper")), strict=True):
+            self.assertTrue(low < truth < high, (low, truth, high))
+        self.assertEqual([choose(word).status for word in ("exact", "upstream", "best")], [422, 422, 400])
+        self.assertEqual(ask(*so_far, FromAlert="true").status, 422)
+        closed = ask(SUM.format("10m"), Instant(at(10)), FromAlert="true").successful()
+        self.assertEqual(Guarantee.stated_by(closed), Guarantee())
+
+    def test_a_dashboards_variable_may_take_any_value(self) -> None:
+        forms = [
+            "sum by (service) (rate(requests_total{%s}[1m]))",
+            "sum(sum_over_time(latency_seconds{%s}[10m]))",
+            "avg(latency_seconds{%s})",
+            "irate(requests_total{%s}[1m])",
+            "latency_seconds{%s} * 2",
+        ]
+        hub = self.regions.start_hub({"defaults": DEFAULTS, "queries": [form % 'pod=~".*|$pod"' for form in forms]})
+        self.start_edges(hub.address.url)
+        self.regions.settle(hub)
+        self.advance(24, hub)
+        for form in forms:
+            for chosen in ('pod="p1"', 'pod=~"p0|p3"', 'pod=~".*"'):
+                with self.subTest(form % chosen):
+                    self.assert_right(hub, form % chosen, Range(at(10), at(20), 10 * MINUTE))
+
 
 class BesidePrometheus(EndToEndTest):
     def test_history_arrives_under_upstreams_external_labels_of_the_day(self) -> None:
@@ -226,6 +268,25 @@ class Alone(EndToEndTest):
         )
         self.assertRegex(run_sketchcar(*arguments).stdout, r"group_windows of .* epsilon at most 0\.0\d+")
 
+    def test_plan_names_each_querys_family_and_why_a_pinned_one_is_not_used(self) -> None:
+        total = SUM.format("10m")
+        cases: list[tuple[dict[str, object], str, list[str]]] = [
+            ({"expr": RATE}, "exact", []),
+            ({"expr": "quantile(0.9, latency_seconds)"}, "ddsketch", []),
+            ({"expr": RATE, "family": "hll"}, "exact", ["unsupported_composition"]),
+            ({"expr": total, "family": "cms"}, "exact", ["missing_input_guarantee"]),
+            ({"expr": total, "family": "cms", "hints": {"l1": 1e9, "smallest": 1}}, "exact", ["target_not_satisfied"]),
+            ({"expr": total, "family": "cms", "hints": {"groups": 2, "l1": 10, "smallest": 4}}, "cms", []),
+        ]
+        self.hub.configure(hub_config({"defaults": DEFAULTS, "queries": [query for query, _, _ in cases]}))
+        report = json.loads(run_sketchcar("plan", "--config", str(self.hub.config_file), "--format=json").stdout)
+        for (query, family, reasons), planned in zip(cases, report["queries"], strict=True):
+            self.assertEqual(
+                (planned["family"], [each["reason"] for each in planned["rejected"]]), (family, reasons), query
+            )
+        self.assertEqual(planned["params"].keys(), {"width", "depth"})
+        self.assertEqual(planned["profile"], {"groups": 2, "l1": 10, "smallest": 4})
+
     def test_bad_settings_are_named(self) -> None:
         edge = {"url": "http://127.0.0.1:1", "edge_id": "a"}
         cases: list[tuple[dict[str, object], str]] = [
@@ -251,6 +312,32 @@ class Alone(EndToEndTest):
                 run = run_sketchcar("check", str(self.hub.config_file))
                 self.assertNotEqual(run.returncode, 0)
                 self.assertIn(complaint, run.stderr)
+
+
+class SavedExamples(EndToEndTest):
+    """Files that version 1 wrote for this plan, after edge "a" had sent it a gauge that stood at 7."""
+
+    PLAN: dict[str, object] = {
+        "defaults": DEFAULTS,
+        "queries": [PEAKS.format("10m"), {"expr": SUM.format("10m"), "family": "cms"}],
+        "hub": {"edges": ["a"]},
+    }
+    MOMENT = 1_700_000_400 * SECOND
+
+    def start_from(self, config: dict[str, object], *names: str) -> Sketchcar:
+        server = Sketchcar(config)
+        (server.folder / "data").mkdir()
+        for name in names:
+            shutil.copy(ROOT / f"tests/integration/examples/{name}-1", server.folder / "data" / name)
+        return self.enterContext(server)
+
+    def test_a_hubs_log_and_sizing_and_an_edges_plan_still_load(self) -> None:
+        hub = self.start_from(self.PLAN, "hub-log", "hub-sizing")
+        self.assertEqual(values_of(hub.client.query(PEAKS.format("10m"), Instant(self.MOMENT))), [7])
+        self.assertEqual(hub.status()["queries"][1]["family"], "cms")
+        edge = self.start_from({"transmit": {"url": reserve_address().url, "edge_id": "a"}}, "followed-plan")
+        edge.wait_until(lambda: edge.status()["transmit"]["plan"], "the saved plan")
+        self.assertEqual([metric["name"] for metric in edge.status()["metrics"]], ["latency_seconds"])
 
 
 class JetStream(HubTest):
