@@ -21,6 +21,8 @@ add_subdirectory(precompute)
 add_subdirectory(optimizer)
 add_subdirectory(sidecar)
 
+include(cmake/package.cmake)
+
 if(SKETCHCAR_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -16,6 +16,10 @@ scrape_configs:
     scrape_interval: 1s
     static_configs:
       - targets: ["loadgen:9096"]
+  - job_name: sketchcar
+    scrape_interval: 5s
+    static_configs:
+      - targets: ["sketchcar:9095"]
 
 remote_write:
   - url: http://sketchcar:9095/api/v1/write

@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck disable=SC2034  # Used by the scripts that source this file.
 {
   BUILD_PACKAGES=(
-    ccache cmake g++ ninja-build pkg-config protobuf-compiler
+    ccache cmake dpkg-dev file g++ ninja-build pkg-config protobuf-compiler
     libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libprotobuf-dev libprotozero-dev libre2-dev
     libsnappy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev
     libnats-dev zlib1g-dev

@@ -1,0 +1,23 @@
+# `cmake --install` and `cpack -G DEB`. The unit names /usr/bin, so only the package has it and the settings.
+include(GNUInstallDirs)
+
+install(TARGETS sketchcar COMPONENT program)
+install(FILES README.md LICENSE packaging/sketchcar.yml docker/alerts.yml TYPE DOC COMPONENT program)
+install(DIRECTORY docs TYPE DOC COMPONENT program)
+install(FILES packaging/sketchcar.service DESTINATION /lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
+install(FILES packaging/sketchcar.yml DESTINATION /etc/sketchcar COMPONENT service EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Sketchcar project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Prometheus sidecar that answers heavy PromQL from precomputed state")
+set(CPACK_PACKAGE_DESCRIPTION "It takes remote write, answers what it can certify, and forwards the rest.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_ALL program service)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/conffiles ${PROJECT_SOURCE_DIR}/packaging/prerm)
+include(CPack)

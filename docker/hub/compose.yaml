@@ -1,0 +1,41 @@
+# Three regions, each a Prometheus with an edge, and one hub over them all, through NATS JetStream.
+# `docker compose -f docker/hub/compose.yaml up --build`, then ask the hub at http://127.0.0.1:9095.
+name: sketchcar-hub
+
+x-sketchcar: &sketchcar
+  build: {context: ../.., dockerfile: docker/Dockerfile, target: sketchcar}
+  depends_on: [nats]
+
+x-prometheus: &prometheus
+  image: prom/prometheus:v3.5.0
+
+services:
+  nats:
+    image: nats:2.10
+    command: [--jetstream, --store_dir=/data]
+
+  hub:
+    <<: *sketchcar
+    volumes: ["./hub.yml:/etc/sketchcar/sketchcar.yml:ro"]
+    ports: ["127.0.0.1:9095:9095"]
+
+  prometheus-ap:
+    <<: *prometheus
+    volumes: ["./prometheus-ap.yml:/etc/prometheus/prometheus.yml:ro"]
+  edge-ap:
+    <<: *sketchcar
+    volumes: ["./edge-ap.yml:/etc/sketchcar/sketchcar.yml:ro"]
+
+  prometheus-eu:
+    <<: *prometheus
+    volumes: ["./prometheus-eu.yml:/etc/prometheus/prometheus.yml:ro"]
+  edge-eu:
+    <<: *sketchcar
+    volumes: ["./edge-eu.yml:/etc/sketchcar/sketchcar.yml:ro"]
+
+  prometheus-us:
+    <<: *prometheus
+    volumes: ["./prometheus-us.yml:/etc/prometheus/prometheus.yml:ro"]
+  edge-us:
+    <<: *sketchcar
+    volumes: ["./edge-us.yml:/etc/sketchcar/sketchcar.yml:ro"]

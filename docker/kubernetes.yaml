@@ -1,0 +1,80 @@
+# Sketchcar as a sidecar in Prometheus's pod. Point Grafana at http://prometheus:9095.
+# Build the image with docker/Dockerfile, push it, and put its name below.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: prometheus
+data:
+  prometheus.yml: |
+    global:
+      scrape_interval: 15s
+    scrape_configs:
+      - job_name: sketchcar
+        static_configs:
+          - targets: ["127.0.0.1:9095"]
+    remote_write:
+      - url: http://127.0.0.1:9095/api/v1/write
+  sketchcar.yml: |
+    upstream:
+      url: http://127.0.0.1:9090
+    storage:
+      memory_limit: 1GiB
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: prometheus
+spec:
+  serviceName: prometheus
+  selector:
+    matchLabels: {app: prometheus}
+  template:
+    metadata:
+      labels: {app: prometheus}
+    spec:
+      terminationGracePeriodSeconds: 120
+      securityContext: {runAsNonRoot: true, runAsUser: 65534, fsGroup: 65534}
+      containers:
+        - name: prometheus
+          image: prom/prometheus:v3.5.0
+          args: [--config.file=/etc/config/prometheus.yml, --storage.tsdb.path=/prometheus]
+          volumeMounts:
+            - {name: config, mountPath: /etc/config}
+            - {name: data, mountPath: /prometheus, subPath: prometheus}
+        - name: sketchcar
+          image: sketchcar
+          args: [serve, --config, /etc/config/sketchcar.yml, --listen, "0.0.0.0:9095"]
+          ports:
+            - {name: sketchcar, containerPort: 9095}
+          readinessProbe:
+            httpGet: {path: /-/ready, port: sketchcar}
+          livenessProbe:
+            httpGet: {path: /-/healthy, port: sketchcar}
+          resources:
+            requests: {cpu: 250m, memory: 1Gi}
+            limits: {memory: 1536Mi}  # Above storage.memory_limit, which leaves out the queries under way.
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/config}
+            - {name: data, mountPath: /var/lib/sketchcar, subPath: sketchcar}
+      volumes:
+        - name: config
+          configMap: {name: prometheus}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 20Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: prometheus
+spec:
+  selector: {app: prometheus}
+  ports:
+    - {name: sketchcar, port: 9095}

@@ -1,0 +1,14 @@
+# Every setting is described in /usr/share/doc/sketchcar/docs/configuration.md.
+listen: 127.0.0.1:9095
+
+upstream:
+  url: http://127.0.0.1:9090
+
+storage:
+  path: /var/lib/sketchcar
+  retention: 24h
+  memory_limit: 1GiB
+
+# Slow queries are learned. List some here, or the dashboards that hold them, to have them ready from the start.
+# queries:
+#   - sum by (job) (rate(http_requests_total[5m]))

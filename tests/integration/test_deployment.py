@@ -1,0 +1,104 @@
+"""The package, and the settings of the examples in docker/ under native processes."""
+
+import re
+import subprocess
+import tempfile
+import unittest
+from contextlib import ExitStack
+from pathlib import Path
+from unittest import mock
+
+import yaml
+
+from support import values_of
+from test_compose import find_compose
+from testbed.client import Instant
+from testbed.dashboard import read_panels
+from testbed.demo_stack import DOCKER, demo_stack, localise
+from testbed.process import reserve_address
+from testbed.regions import REGIONS, Nats
+from testbed.series import SECOND, now, round_down
+from testbed.servers import Prometheus, Sketchcar, prometheus_program, sketchcar_program
+
+ALERTS = DOCKER / "alerts.yml"
+ALERT_METRICS = set(re.findall(r"sketchcar_\w+", ALERTS.read_text()))
+HUB_METRICS = {name for name in ALERT_METRICS if name.startswith("sketchcar_edge_")}
+
+
+def metric_names(server: Sketchcar) -> set[str]:
+    return set(re.findall(r"^sketchcar_\w+", server.client.get("/metrics").successful().text, re.MULTILINE))
+
+
+class Package(unittest.TestCase):
+    def test_holds_a_program_that_serves_with_its_sample_settings(self) -> None:
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        subprocess.check_output(["cpack", "-G", "DEB", "-B", folder], cwd=Path(sketchcar_program()).parent)
+        (package,) = folder.glob("sketchcar_*.deb")
+        self.assertIn("libre2", subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True))
+        root = folder / "root"
+        subprocess.check_call(["dpkg-deb", "--extract", package, root])
+
+        unit = (root / "lib/systemd/system/sketchcar.service").read_text()
+        program, _, _, settings = re.findall(r"^ExecStart=(.*)", unit, re.MULTILINE)[0].split()
+        prometheus = self.enterContext(Prometheus())
+        text = localise((root / settings[1:]).read_text(), {"127.0.0.1:9090": prometheus.address})
+        with mock.patch.dict("os.environ", SKETCHCAR=str(root / program[1:])):
+            sketchcar = self.enterContext(Sketchcar(text.replace("/var/lib/sketchcar", "data")))
+        sketchcar.wait_until_settled()
+        answer = sketchcar.client.query("vector(1) + 1", Instant(now()))
+        self.assertEqual((values_of(answer), answer.source), ([2], "local"))
+
+
+class Examples(unittest.TestCase):
+    def test_promtool_accepts_the_alert_rules(self) -> None:
+        promtool = Path(prometheus_program()).with_name("promtool")
+        if not promtool.exists():
+            self.skipTest(f"there is no {promtool}")
+        self.assertIn("SUCCESS", subprocess.check_output([promtool, "check", "rules", ALERTS], text=True))
+
+    def test_the_alerts_and_the_dashboard_read_metrics_that_exist(self) -> None:
+        stack = self.enterContext(demo_stack("tiny", 1))
+        stack.catch_up()
+        stack.sketchcar.client.query("unplanned", Instant(now())).successful()
+        self.assertEqual(ALERT_METRICS - HUB_METRICS - metric_names(stack.sketchcar), set())
+        for panel in read_panels(DOCKER / "grafana/dashboards/sketchcar.json"):
+            stack.prometheus.wait_until(
+                lambda: values_of(stack.prometheus.client.query(panel.expr, Instant(now()))), panel.expr
+            )
+
+    def test_the_kubernetes_settings_feed_sketchcar(self) -> None:
+        files = next(yaml.safe_load_all((DOCKER / "kubernetes.yaml").read_text()))["data"]
+        addresses = {"127.0.0.1:9090": reserve_address(), "127.0.0.1:9095": reserve_address()}
+        self.enterContext(Prometheus(localise(files["prometheus.yml"], addresses), addresses["127.0.0.1:9090"]))
+        sketchcar = self.enterContext(
+            Sketchcar(localise(files["sketchcar.yml"], addresses), addresses["127.0.0.1:9095"])
+        )
+        taken = "sketchcar_write_requests_total"
+        sketchcar.wait_until(lambda: sketchcar.client.own_metric(taken, code="204") > 0, "a remote write")
+
+    def test_compose_reads_the_hub_example(self) -> None:
+        command = [*find_compose(), "--file", str(DOCKER / "hub/compose.yaml"), "config"]
+        services = yaml.safe_load(subprocess.check_output(command))["services"]
+        mounted = {Path(mount["source"]) for service in services.values() for mount in service.get("volumes", [])}
+        self.assertEqual(mounted, set((DOCKER / "hub").glob("*.yml")))
+
+    def test_the_hub_example_answers_for_every_region(self) -> None:
+        stack = self.enterContext(ExitStack())
+        addresses = {"nats:4222": stack.enter_context(Nats()).address}
+        for region in REGIONS:
+            addresses |= {f"prometheus-{region}:9090": reserve_address(), f"edge-{region}:9095": reserve_address()}
+
+        def settings(name: str) -> str:
+            return localise((DOCKER / f"hub/{name}.yml").read_text(), addresses)
+
+        hub = stack.enter_context(Sketchcar(settings("hub")))
+        for region in REGIONS:
+            stack.enter_context(Prometheus(settings(f"prometheus-{region}"), addresses[f"prometheus-{region}:9090"]))
+            stack.enter_context(Sketchcar(settings(f"edge-{region}"), addresses[f"edge-{region}:9095"]))
+
+        def regions_answered() -> list[str]:
+            answer = hub.client.query("sum by (region) (go_goroutines)", Instant(round_down(now(), 15 * SECOND)))
+            return sorted(row["metric"]["region"] for row in answer.json().get("data", {}).get("result", []))
+
+        hub.wait_until(lambda: regions_answered() == sorted(REGIONS), "an answer for every region")
+        self.assertEqual(HUB_METRICS - metric_names(hub), set())
