@@ -28,6 +28,17 @@ TimeRange claim_panes(const State& state, const Pass& pass, Metric& metric, std:
   return {};
 }
 
+std::size_t points_per_batch(const Table& table, std::size_t series) {
+  // Opening a series costs more than a point does, so wide batches need some length to stay linear. Where
+  // rows stream into their groups, only the groups take memory.
+  constexpr std::size_t kWorthOpening = 16;
+  const auto* aggregate = table.cells->input()->as<Aggregate>();
+  const bool streams = aggregate != nullptr && is_regroupable(aggregate->op) && table.cells->rows() > 0 &&
+                       filterable_selector(*aggregate->inner) != nullptr;
+  const std::size_t least = streams ? std::min(kWorthOpening, kCellsPerBatch / table.cells->rows()) : 1;
+  return std::max({std::size_t{1}, least, kCellsPerBatch / series});
+}
+
 /// The newest run of points that `source` can give, or none.
 Grid next_points(State& state, const Pass& pass, const Table& table, Source& source) {
   TimeSet left;
@@ -38,7 +49,7 @@ Grid next_points(State& state, const Pass& pass, const Table& table, Source& sou
         table.extent_of({pass.watermark - table.history, pass.tables_until - table.lead}));
     for (const Metric* metric : table.metrics) series += metric->series.size();
   }
-  const std::size_t most = std::max<std::size_t>(1, kCellsPerBatch / series);
+  const std::size_t most = points_per_batch(table, series);
   for (std::size_t gap = left.ranges().size(); gap-- > 0;) {
     const Grid points = Grid::multiples(table.plan.step, left.ranges()[gap]);
     const TimeSet local =
