@@ -143,13 +143,15 @@ void contention() {
   }
 }
 
-/// Each thread has its own series, as a sender's shards do. The first scrape, which makes them, is not timed.
-Elapsed ingest_with(std::size_t threads, const Pods& pods, const Scrapes& scrapes, Millis last) {
+/// Each thread has its own series, as a sender's shards do. Writing the `past`, which makes them, is not
+/// timed.
+Elapsed ingest_with(std::size_t threads, const Pods& pods, const Scrapes& past, const Scrapes& scrapes,
+                    Millis last) {
   Rig rig(pods, kSecond, kHour, {kRatePanel});
-  rig.write(scrapes.front());
+  for (const std::vector<HttpRequest>& requests : past) rig.write(requests);
   const auto send_shard = [&](std::size_t shard) {
-    for (std::size_t scrape = 1; scrape < scrapes.size(); ++scrape) {
-      for (std::size_t i = shard; i < scrapes[scrape].size(); i += threads) rig.write(scrapes[scrape][i]);
+    for (const std::vector<HttpRequest>& requests : scrapes) {
+      for (std::size_t i = shard; i < requests.size(); i += threads) rig.write(requests[i]);
     }
   };
   const Elapsed elapsed = time_of([&] {
@@ -163,15 +165,18 @@ Elapsed ingest_with(std::size_t threads, const Pods& pods, const Scrapes& scrape
 }
 
 void threads() {
-  constexpr Millis kLast = kFirstScrape + kMinute;
+  constexpr Millis kPastEnd = kFirstScrape + 5 * kMinute;
+  constexpr Millis kLast = kPastEnd + kMinute;
   Pods pods(100'000, Pods::Kind::kCounter);
-  const Scrapes scrapes = prepare(pods, kFirstScrape, kLast, kSecond);
-  const auto samples = static_cast<double>(pods.series() * (scrapes.size() - 1));
+  const Scrapes past = prepare(pods, kFirstScrape, kPastEnd, kMinute);
+  const Scrapes scrapes = prepare(pods, kPastEnd + kSecond, kLast, kSecond);
+  const auto samples = static_cast<double>(pods.series() * scrapes.size());
   double one_thread = 0;
   for (const std::size_t count : {1U, 2U}) {
-    Elapsed best = ingest_with(count, pods, scrapes, kLast);
+    Elapsed best = ingest_with(count, pods, past, scrapes, kLast);
     for (int retry = 0; retry < 2; ++retry) {
-      if (const Elapsed next = ingest_with(count, pods, scrapes, kLast); next.wall < best.wall) best = next;
+      if (const Elapsed next = ingest_with(count, pods, past, scrapes, kLast); next.wall < best.wall)
+        best = next;
     }
     if (count == 1) one_thread = best.wall;
     fmt::print("{} thread(s): {:.1f} million samples a second ({:.2f}x), {:.0f} CPU ns a sample\n", count,
