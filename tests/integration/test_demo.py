@@ -43,7 +43,8 @@ class Script(unittest.TestCase):
         self.assertEqual(demo.returncode, 0, output)
         for panel in PANELS:
             self.assertIn(panel.title, output)
-        self.assertRegex(output, r"probes .* local +[01]\.\d\d% +0\.\d\d%\n")
+        # Which of the two it is varies with the moment at which the demo asks.
+        self.assertRegex(output, r"probes .* local +([01]\.\d\d% +0\.\d\d%|exact +0)\n")
         self.assertRegex(output, r"State takes [\d.]+ MB.* predicts [\d.]+ MB")
         self.assertEqual(list(self.scratch.iterdir()), [])
 

@@ -188,19 +188,19 @@ class Direct(HubTest):
         self.regions.settle(hub)
         so_far = SUM.format("9m11s"), Instant(scraped(19) + 10 * SECOND)
 
-        def ask(expr: str, when: When, **headers: str) -> Response:
+        def ask(expr: str, when: When, headers: dict[str, str]) -> Response:
             path, parameters = when.request(expr)
             return hub.client.send("GET", f"{path}?{urlencode(parameters)}", headers=headers)
 
         def choose(answer: str) -> Response:
-            return ask(*so_far, **{"X-Sketchcar-Answer": answer})
+            return ask(*so_far, {"X-Sketchcar-Answer": answer})
 
         truths = values_of(self.regions.prometheus.client.query(*so_far))
         for low, truth, high in zip(values_of(choose("lower")), truths, values_of(choose("upper")), strict=True):
             self.assertTrue(low < truth < high, (low, truth, high))
         self.assertEqual([choose(word).status for word in ("exact", "upstream", "best")], [422, 422, 400])
-        self.assertEqual(ask(*so_far, FromAlert="true").status, 422)
-        closed = ask(SUM.format("10m"), Instant(at(10)), FromAlert="true").successful()
+        self.assertEqual(ask(*so_far, {"FromAlert": "true"}).status, 422)
+        closed = ask(SUM.format("10m"), Instant(at(10)), {"FromAlert": "true"}).successful()
         self.assertEqual(Guarantee.stated_by(closed), Guarantee())
 
     def test_a_dashboards_variable_may_take_any_value(self) -> None:
