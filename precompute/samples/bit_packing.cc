@@ -37,18 +37,22 @@ std::uint64_t typical_word(Words words) {
 
 /// Weighs each width for the distances from `centre` against patching the words that lie further out.
 SKETCHCAR_CPU_CLONES BlockPlan plan_around(Words words, std::uint64_t centre) {
-  std::array<std::uint32_t, 65> words_of_width{};
+  // Neighbours mostly have the same width, and would each wait for the last one's count if they shared it.
+  constexpr std::size_t kLanes = 4;
+  static_assert(kMaxBlockWords / kLanes < 256);
+  std::array<std::array<std::uint8_t, kLanes>, 65> lanes_of_width{};
   std::uint64_t all_distances = 0;
-  for (const std::uint64_t word : words) {
-    const std::uint64_t distance = zigzag(word - centre);
-    ++words_of_width[std::bit_width(distance)];
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::uint64_t distance = zigzag(words[i] - centre);
+    ++lanes_of_width[std::bit_width(distance)][i % kLanes];
     all_distances |= distance;
   }
   auto reach = static_cast<unsigned>(std::bit_width(all_distances));
   std::size_t reach_patch_bits = 0;
   std::size_t patches = 0;
   for (unsigned width = reach; width > 0; --width) {
-    patches += words_of_width[width] * patch_bits(width);
+    for (const std::size_t count : lanes_of_width[width]) patches += count * patch_bits(width);
     if (words.size() * (width - 1) + patches < words.size() * reach + reach_patch_bits) {
       reach = width - 1;
       reach_patch_bits = patches;
