@@ -72,6 +72,10 @@ Result<std::string> parse_upstream_url(std::string_view text) {
     return invalid_config(
         "the URL needs a host, and any port must be from 1 to 65535, as in http://127.0.0.1:9090");
   }
+  if (rest.find('@', authority.size()) != std::string_view::npos) {
+    return invalid_config(
+        "the URL has an @ after a slash; in a password write / as %2F, and in a path @ as %40");
+  }
   RETURN_IF_ERROR(check_path_prefix(rest.substr(authority.size())));
   return fmt::format("{}://{}", scheme, rest);
 }

@@ -26,6 +26,7 @@ Result<Settings> parse_settings(std::string_view yaml, std::string_view file_nam
     read_global_settings(root, settings);
     read_trust_settings(root, settings);
     read_learn_settings(root, settings);
+    read_security_settings(root, settings);
   }));
   return settings;
 }

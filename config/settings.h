@@ -9,6 +9,7 @@
 
 #include "config/family.h"
 #include "config/ingest_settings.h"
+#include "config/security_settings.h"
 #include "promql/model/dialect.h"
 #include "promql/model/guarantee.h"
 #include "promql/model/time.h"
@@ -27,6 +28,7 @@ struct UpstreamSettings {
   std::string url;  ///< With any path prefix, and no trailing slash.
   Millis timeout = 2 * kMinute;
   std::size_t max_concurrent_queries = 16;
+  ClientSecurity security;
   bool operator==(const UpstreamSettings&) const = default;
 };
 
@@ -64,6 +66,14 @@ struct LimitSettings {
   std::size_t max_concurrent_writes = 64;
   std::size_t max_points = 50'000'000;
   Millis query_timeout = 2 * kMinute;
+  std::size_t max_labels_per_series = 512;
+  std::size_t max_label_bytes = kMebibyte / 4;  ///< Of all the names and values of one series.
+  std::size_t max_series = 20'000'000;
+  std::size_t max_query_bytes = 2 * kMebibyte;
+  std::size_t max_query_depth = 500;
+  std::size_t max_regex_bytes = kMebibyte;
+  std::size_t max_concurrent_queries = 1024;
+  std::size_t max_connections = 4096;
   bool operator==(const LimitSettings&) const = default;
 };
 
@@ -119,6 +129,7 @@ struct TransmitSettings {
   Millis interval = 5 * kSecond;
   double epsilon = 0.05;
   Millis buffer = kDay;  ///< How far back it sends, and so how long it can wait for the hub.
+  ClientSecurity security;
   bool operator==(const TransmitSettings&) const = default;
 };
 
@@ -130,6 +141,7 @@ struct HubSettings {
   bool declines_partial = false;
   std::size_t shard = 0;  ///< It holds the queries whose number is this, modulo `shards`.
   std::size_t shards = 1;
+  ClientSecurity security;  ///< Toward NATS.
   bool operator==(const HubSettings&) const = default;
 };
 
@@ -143,6 +155,7 @@ struct Settings {
   BackfillSettings backfill;
   ProfilingSettings profiling;
   LimitSettings limits;
+  SecuritySettings security;
   LearnSettings learn;
   TrustSettings trust;
   std::optional<TransmitSettings> transmit;

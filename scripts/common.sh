@@ -10,7 +10,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
     ccache cmake dpkg-dev file g++ ninja-build pkg-config protobuf-compiler
     libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libprotobuf-dev libprotozero-dev libre2-dev
     libsnappy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev
-    libnats-dev zlib1g-dev
+    libnats-dev libssl-dev zlib1g-dev
   )
   TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
   TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev)

@@ -1,5 +1,7 @@
 #include "sidecar/engine.h"
 
+#include <algorithm>
+
 #include "sidecar/log.h"
 #include "sidecar/storage/storage.h"
 
@@ -15,8 +17,9 @@ void log_changes(const Regime* before, const Regime& after) {
 }
 
 /// Snapshots hold this text, and one with another is not loaded, so its wording must stay.
-std::string origin_of(const Regime& regime, const HttpClient* upstream) {
+std::string origin_of(const Regime& regime, const HttpClient* upstream, const std::string& tenant) {
   std::string origin = upstream != nullptr ? "upstream " + upstream->url() : "no upstream";
+  if (upstream != nullptr && !tenant.empty()) origin += ", tenant " + tenant;
   for (const auto& [name, value] : regime.external_labels)
     origin += fmt::format(", external label {}=\"{}\"", name, value);
   return regime.relabeling.empty() ? origin : origin + ", relabelling " + regime.relabeling;
@@ -84,7 +87,9 @@ Error Engine::why_no_regime() const {
 }
 
 Status Engine::adopt(Regime regime, State state) {
+  const std::lock_guard adopting(adopting_);
   auto next = std::make_shared<const Regime>(std::move(regime));
+  excluded_metrics_ = next->unfaithful_metrics;
   const std::shared_ptr<const Regime> previous = this->regime();
   log_changes(previous.get(), *next);
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
@@ -100,6 +105,25 @@ Status Engine::adopt(Regime regime, State state) {
   regime_ = std::move(next);
   start_backfill_if_free();
   return {};
+}
+
+void Engine::enforce_series_limit() {
+  const std::unique_lock adopting(adopting_, std::try_to_lock);
+  const std::size_t limit = settings_.limits.max_series;
+  if (!adopting || !regime() || store_.status().series <= limit) return;
+  std::vector<MetricStatus> metrics = store_.metric_statuses();
+  std::erase_if(metrics, [](const MetricStatus& metric) { return !metric.excluded_for.empty(); });
+  std::sort(metrics.begin(), metrics.end(), [](const auto& a, const auto& b) { return a.series < b.series; });
+  std::size_t total = 0;
+  for (const MetricStatus& metric : metrics) {
+    total += metric.series;
+    if (total <= limit) continue;
+    const std::string reason =
+        fmt::format("its {} series do not fit in limits.max_series, which is {}", metric.series, limit);
+    log_warning("{} is not answered locally: {}", metric.name, reason);
+    excluded_metrics_[metric.name] = reason;
+  }
+  if (total > limit) store_.set_unfaithful_metrics(excluded_metrics_);
 }
 
 void Engine::release_backfill() {
@@ -134,8 +158,8 @@ Status Engine::restart_feeds(const Regime& regime, State state) {
     store_.replan(regime.plan, regime.dialect);
   };
   if (storage_) {
-    RETURN_IF_ERROR(
-        storage_->enter(origin_of(regime, upstream_), change, std::bind_front(&Engine::replay, this)));
+    RETURN_IF_ERROR(storage_->enter(origin_of(regime, upstream_, settings_.security.tenant), change,
+                                    std::bind_front(&Engine::replay, this)));
   } else {
     change();
   }
@@ -168,6 +192,14 @@ void Engine::note_upstream(const Status& status) {
 Status Engine::upstream_status() const {
   const std::lock_guard lock(mutex_);
   return upstream_status_;
+}
+
+Status Engine::may_show_state() const {
+  if (settings_.security.read || settings_.security.allows_unauthenticated_reads) return {};
+  const Status status = upstream_status();
+  if (status.ok() || status.error().code != ErrorCode::kUnsupported) return {};
+  return Error{ErrorCode::kUnsupported,
+               "upstream refuses Sketchcar's own requests, and security.read is not set"};
 }
 
 std::optional<BackfillProgress> Engine::backfill_progress() const {

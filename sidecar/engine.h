@@ -59,6 +59,8 @@ class Engine {
   Status adopt(Regime regime, State state);
   /// Backfill waits for this, so that it does not fetch history for a plan that is about to change.
   void release_backfill();
+  /// Past limits.max_series, takes the largest metrics out of local answers until the next regime.
+  void enforce_series_limit();
   /// Ends a replay of the write-ahead log, for stopping.
   void abort() { is_stopping_ = true; }
   /// Null while upstream has not said what queries mean, and while saved state loads.
@@ -69,6 +71,8 @@ class Engine {
   /// Records the outcome of the latest attempt to ask upstream about itself.
   void note_upstream(const Status& status);
   Status upstream_status() const;
+  /// Fails while upstream turns away the requests of this process, and nothing here checks who reads.
+  Status may_show_state() const;
 
   Store& store() { return store_; }
   const Store& store() const { return store_; }
@@ -90,6 +94,9 @@ class Engine {
 
   std::atomic<bool> takes_writes_ = false;
   std::shared_mutex writes_;  // Shared by each write, so that a change of labels can wait them out.
+
+  std::mutex adopting_;                                  // Held through adopt(), and guards the next.
+  std::map<std::string, std::string> excluded_metrics_;  // The unfaithful, and those with too many series.
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const Regime> regime_;

@@ -13,6 +13,7 @@
 #include "sidecar/learning/export.h"
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
+#include "sidecar/security/doorkeeper.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
 #include "sidecar/upstream/count_check.h"
@@ -26,13 +27,19 @@ constexpr Millis kMaintenanceInterval = 100;
 constexpr Millis kWatchTimeout = 15 * kSecond;
 constexpr std::chrono::seconds kFirstPollWait(2);
 
-std::unique_ptr<PooledClient> client_for(const std::optional<ServerUrl>& url, Millis timeout) {
-  return url ? std::make_unique<PooledClient>(*url, timeout) : nullptr;
+std::unique_ptr<PooledClient> client_for(const std::optional<ServerUrl>& url, const Settings& settings,
+                                         Millis timeout) {
+  if (!url || !settings.upstream) return nullptr;
+  return std::make_unique<PooledClient>(*url, timeout, settings.upstream->security, settings.security.tenant);
 }
 
-std::unique_ptr<QueryQueue> queue_for(HttpClient* client, const std::optional<UpstreamSettings>& upstream) {
+std::unique_ptr<QueryQueue> queue_for(HttpClient* client, const Settings& settings) {
+  const std::optional<UpstreamSettings>& upstream = settings.upstream;
   if (!upstream) return nullptr;
-  return std::make_unique<QueryQueue>(*client, upstream->max_concurrent_queries, upstream->timeout);
+  // The other half stays free for local answers, however long upstream hangs.
+  const std::size_t max_pending = (settings.limits.max_concurrent_queries + 1) / 2;
+  return std::make_unique<QueryQueue>(*client, upstream->max_concurrent_queries, upstream->timeout,
+                                      max_pending);
 }
 
 }  // namespace
@@ -43,25 +50,31 @@ struct Sidecar::Parts {
         DataFolder locked, const Clock& clock)
       : settings(std::move(given)),
         folder(std::move(locked)),
-        client(client_for(url, settings.upstream.value_or(UpstreamSettings{}).timeout)),
-        watch_client(client_for(url, kWatchTimeout)),
-        profile_client(client_for(url, profiling_patience(settings.profiling))),
-        queue(queue_for(client.get(), settings.upstream)),
+        client(client_for(url, settings, settings.upstream.value_or(UpstreamSettings{}).timeout)),
+        watch_client(client_for(url, settings, kWatchTimeout)),
+        profile_client(client_for(url, settings, profiling_patience(settings.profiling))),
+        queue(queue_for(client.get(), settings)),
         engine(settings, client.get(), metrics, clock, &folder),
         planning(settings, engine, {watch_client.get(), profile_client.get()}, &folder, clock),
         learning(settings, engine, planning, folder, clock),
         proxy(queue.get(), std::to_string(std::random_device()())),
         api(settings, engine, planning, proxy, metrics, clock),
+        doorkeeper(settings, std::bind_front(&Api::handle, &api),
+                   url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
         maintenance([this, heap = HeapTrimmer()]() mutable {
           if (engine.store().maintain()) return Millis{0};
           heap.tick();
           return kMaintenanceInterval;
         }),
+        counting_series([this] {
+          engine.enforce_series_limit();
+          return kSecond;
+        }),
         planner([this] { return planning.step(); }),
         server(std::move(bound)) {}
 
   void start_learning() {
-    api.add_route(
+    api.add_private_route(
         {"GET", "/sketchcar/v1/learned", [this](const HttpRequest&) { return export_learned(planning); }});
     if (!learning.is_on()) return;
     api.listen([this](const QueryEvent& query) { learning.observe(query); });
@@ -103,7 +116,9 @@ struct Sidecar::Parts {
   Learning learning;
   Proxy proxy;
   Api api;
+  Doorkeeper doorkeeper;
   Ticker maintenance;
+  Ticker counting_series;
   Ticker planner;
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;
@@ -126,13 +141,13 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   if (settings.upstream) {
     ASSIGN_OR_RETURN(url, ServerUrl::parse(settings.upstream->url));
   }
-  ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings.listen, {settings.limits.max_body_bytes}));
+  ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings));
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
   auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), std::move(folder), clock);
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->start_learning();
   if (url) parts->watch_upstream(clock);
-  parts->server->start([&api = parts->api](HttpRequest request) { return api.handle(std::move(request)); });
+  parts->doorkeeper.open(*parts->server);
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }
 

@@ -72,6 +72,7 @@ std::optional<TransmitSettings> read_transmit(const Section& section, Millis win
   section.read("sub_window_interval", transmit.interval, as_positive_duration);
   section.read("sub_window_epsilon", transmit.epsilon, as_epsilon);
   section.read("buffer", transmit.buffer, as_positive_duration);
+  transmit.security = read_client_security(section);
   if (section.empty()) return std::nullopt;
   section.require("url", "http://hub:9095");
   section.require("edge_id", "eu-1");
@@ -108,8 +109,13 @@ std::optional<HubSettings> read_hub(const Section& section) {
   section.read("partial_answers", hub.declines_partial, as_declining);
   section.read("shard", hub.shard, as_index);
   section.read("shards", hub.shards, as_count);
+  hub.security = read_client_security(section);
   if (section.empty()) return std::nullopt;
   section.require("edges", "[eu-1, us-1]");
+  if (section.has("auth") && !section.has("url"))
+    section.refuse("auth", "this is for NATS; what edges must show goes under security.frames");
+  if (section.has("tls") && !section.has("url"))
+    section.refuse("tls", "this is for NATS; the listener's certificate goes under security.tls");
   if (hub.shard >= hub.shards)
     section.refuse("shard",
                    fmt::format("counts from 0, so it must be below shards, which is {}", hub.shards));

@@ -1,14 +1,11 @@
 #include "config/sections/sections.h"
 
 namespace sketchcar {
-namespace {
 
 Result<bool> as_switch(std::string_view text) {
   ASSIGN_OR_RETURN(const std::string word, as_choice(text, {"true", "false", "on", "off", "yes", "no"}));
   return word == "true" || word == "on" || word == "yes";
 }
-
-}  // namespace
 
 void read_learn_settings(const Section& root, Settings& settings) {
   const Section section = root.section("learn");

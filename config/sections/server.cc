@@ -14,6 +14,7 @@ std::optional<UpstreamSettings> read_upstream(const Section& section) {
   section.read("url", upstream.url, parse_upstream_url);
   section.read("timeout", upstream.timeout, as_positive_duration);
   section.read("max_concurrent_queries", upstream.max_concurrent_queries, as_count);
+  upstream.security = read_client_security(section);
   if (section.empty()) return std::nullopt;
   section.require("url", "http://127.0.0.1:9090");
   return upstream;
@@ -25,6 +26,26 @@ void read_limits(const Section& section, LimitSettings& limits) {
   section.read("max_concurrent_writes", limits.max_concurrent_writes, as_count);
   section.read("max_points", limits.max_points, as_count);
   section.read("query_timeout", limits.query_timeout, as_positive_duration);
+  section.read("max_labels_per_series", limits.max_labels_per_series, as_count);
+  section.read("max_label_bytes", limits.max_label_bytes, as_size);
+  section.read("max_series", limits.max_series, as_count);
+  section.read("max_query_bytes", limits.max_query_bytes, as_size);
+  section.read("max_query_depth", limits.max_query_depth, as_count);
+  section.read("max_regex_bytes", limits.max_regex_bytes, as_size);
+  section.read("max_concurrent_queries", limits.max_concurrent_queries, as_count);
+  section.read("max_connections", limits.max_connections, as_count);
+
+  // These two defaults are also the most that the parser takes.
+  constexpr LimitSettings kDefaults;
+  if (limits.max_query_depth > kDefaults.max_query_depth)
+    section.refuse("max_query_depth", fmt::format("can be at most {}", kDefaults.max_query_depth));
+  if (limits.max_regex_bytes > kDefaults.max_regex_bytes)
+    section.refuse("max_regex_bytes", fmt::format("can be at most {} bytes", kDefaults.max_regex_bytes));
+  if (limits.max_concurrent_queries >= limits.max_connections) {
+    section.refuse("max_connections",
+                   fmt::format("must exceed max_concurrent_queries, which is {}, to leave room for writes",
+                               limits.max_concurrent_queries));
+  }
 }
 
 }  // namespace

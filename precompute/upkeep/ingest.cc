@@ -1,5 +1,6 @@
 #include "precompute/upkeep/ingest.h"
 
+#include <algorithm>
 #include <shared_mutex>
 
 #include "promql/model/time_text.h"
@@ -82,6 +83,7 @@ class BatchWriter {
     const Result<Labels> labels = batch_.labels_of(entry);
     if (!labels.ok()) {
       note_invalid(labels.error().message);
+      if (state_.options.has_upstream) note_refused(entry, metric, labels.error());
       return nullptr;
     }
     // Upkeep sheds the least valuable metric at the limit itself. This stops one that outruns it.
@@ -96,6 +98,21 @@ class BatchWriter {
     growth_ += static_cast<std::ptrdiff_t>(metric.series.memory_bytes() - before);
     state_.keys.add(entry.key, *series);
     return series;
+  }
+
+  // Prometheus may hold the series all the same, and no answer may lack it.
+  void note_refused(const Entry& entry, Metric& metric, const Error& cause) {
+    if (cause.code == ErrorCode::kTooLarge) {
+      const std::lock_guard lock(state_.mutex);
+      metric.exclusion.unfaithful_for = "one of its series is refused: " + cause.message;
+      state_.exclude(metric);
+      return;
+    }
+    TimeRange range;
+    for (std::size_t i = 0; i < entry.sample_count; ++i)
+      range.extend_to(
+          std::clamp(batch_.samples[entry.first_sample + i].time, kStartOfTime, latest_allowed()));
+    note_loss(metric, range);
   }
 
   void note_histograms(const Entry& entry) {

@@ -29,7 +29,8 @@ std::set<std::string> planned_shapes(const Engine& engine) {
 
 Api::Api(const Settings& settings, Engine& engine, const Planning& planning, const Proxy& proxy,
          Metrics& metrics, const Clock& clock)
-    : ledger_([&engine] { return planned_shapes(engine); }),
+    : engine_(engine),
+      ledger_([&engine] { return planned_shapes(engine); }),
       auditor_(settings, engine, proxy.upstream(), ledger_,
                std::bind_front(&QueryApi::evaluate_here, &queries_), clock),
       queries_(settings, engine, proxy, auditor_, metrics, clock),
@@ -42,7 +43,6 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
   const auto forward = [&proxy](In request) { return proxy.forward(request); };
   const PrometheusVersion version = configured_dialect(settings).version;
 
-  // Nothing but what is listed reaches upstream, which keeps its admin, lifecycle and write routes shut.
   routes_ = {
       {"POST", "/api/v1/write", [&engine, &metrics](In in) { return take_write(engine, metrics, in); }},
       {"GET, POST", "/api/v1/query", [this](In in) { return queries_.handle(in, QueryKind::kInstant); }},
@@ -53,10 +53,17 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       {"GET", "/metrics", [this](In) { return own_metrics(); }},
       {"GET", "/sketchcar/v1/published", [this](In in) { return named_queries_.scrape(in); }},
       {"GET", "/sketchcar/v1/status", [this](In) { return status_.status(); }},
-      {"GET", "/sketchcar/v1/queries", [this](In) { return json_response(200, to_json(ledger_.entries())); }},
-      {"GET, POST", "/sketchcar/v1/explain",
-       [&planning, &engine](In in) { return explain(planning, engine, in); }},
+  };
+  add_private_route({"GET", "/sketchcar/v1/queries",
+                     [this](In) { return json_response(200, to_json(ledger_.entries())); }});
+  add_private_route({"GET, POST", "/sketchcar/v1/explain", [&planning, &engine, &settings](In in) {
+                       return explain(planning, engine, settings.limits, in);
+                     }});
 
+  // Nothing but what is listed reaches upstream, which keeps its admin, lifecycle and write routes shut.
+  upstream_routes_ = {
+      {"GET, POST", "/api/v1/query", forward},
+      {"GET, POST", "/api/v1/query_range", forward},
       {"GET", "/api/v1/status/buildinfo", [&proxy, version](In in) { return proxy.build_info(in, version); }},
       {"GET", "/api/v1/status/*", forward},
       {"GET", "/api/v1/status/tsdb/blocks", forward},
@@ -78,7 +85,16 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       {"POST", "/api/v1/read", forward},
       {"GET", "/federate", forward},
   };
+  routes_.insert(routes_.end(), upstream_routes_.begin(), upstream_routes_.end());
   add_page_routes(routes_);
+}
+
+void Api::add_private_route(HttpRoute route) {
+  route.handler = [this, handler = std::move(route.handler)](const HttpRequest& request) {
+    const Status shown = engine_.may_show_state();
+    return shown.ok() ? handler(request) : text_response(403, shown.error().message);
+  };
+  routes_.push_back(std::move(route));
 }
 
 HttpResponse Api::own_metrics() const {

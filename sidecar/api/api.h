@@ -17,10 +17,12 @@ class Api {
       Metrics& metrics, const Clock& clock);
 
   HttpResponse handle(HttpRequest request) const { return dispatch(routes_, std::move(request)); }
+  /// As handle(), but with only the routes that lead upstream. Nothing is read from local state, or kept.
+  HttpResponse forward(HttpRequest request) const { return dispatch(upstream_routes_, std::move(request)); }
   /// `listener` hears of every query. Call this before the first one.
   void listen(QueryListener listener) { queries_.listen(std::move(listener)); }
-  /// Likewise to be called before the first request.
-  void add_route(HttpRoute route) { routes_.push_back(std::move(route)); }
+  /// Likewise to be called before the first request. The route is open only while Engine::may_show_state().
+  void add_private_route(HttpRoute route);
   const Ledger& ledger() const { return ledger_; }
   Auditor& auditor() { return auditor_; }
   NamedQueries& named_queries() { return named_queries_; }
@@ -31,12 +33,14 @@ class Api {
  private:
   HttpResponse own_metrics() const;
 
+  const Engine& engine_;
   Ledger ledger_;
   Auditor auditor_;
   QueryApi queries_;
   NamedQueries named_queries_;
   StatusApi status_;
   std::vector<HttpRoute> routes_;
+  std::vector<HttpRoute> upstream_routes_;
 };
 
 }  // namespace sketchcar

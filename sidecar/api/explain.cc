@@ -2,6 +2,7 @@
 
 #include "promql/model/time_text.h"
 #include "sidecar/api/errors.h"
+#include "sidecar/api/query_limits.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/planning/formats.h"
 
@@ -17,13 +18,16 @@ Result<std::optional<Millis>> read_step(std::string_view text) {
 }
 
 Result<HttpResponse> explanation_for(const Planning& planning, const RunningPlan& plan,
-                                     const HttpRequest& request) {
+                                     const LimitSettings& limits, const HttpRequest& request) {
   ASSIGN_OR_RETURN(const Form form, read_form(request));
   ASSIGN_OR_RETURN(const PlanFormat format,
                    plan_format(form.get("format").empty() ? "text" : form.get("format")));
   ASSIGN_OR_RETURN(const std::optional<Millis> step, read_step(form.get("step")));
   std::shared_ptr<const Explanation> explanation = plan.optimized.explanation;
   if (const std::string_view query = form.get("query"); !query.empty()) {
+    // Other faults are for the explanation to tell.
+    const Result<ExprPtr> parsed = parse_within(limits, query, plan.dialect.version);
+    if (!parsed.ok() && parsed.error().code == ErrorCode::kTooLarge) return parsed.error();
     ASSIGN_OR_RETURN(explanation, planning.explain(plan, query, step, request));
   }
   // The text quotes the request, so a browser must never take it for a page.
@@ -35,9 +39,11 @@ Result<HttpResponse> explanation_for(const Planning& planning, const RunningPlan
 
 }  // namespace
 
-HttpResponse explain(const Planning& planning, const Engine& engine, const HttpRequest& request) {
+HttpResponse explain(const Planning& planning, const Engine& engine, const LimitSettings& limits,
+                     const HttpRequest& request) {
   const std::shared_ptr<const RunningPlan> plan = planning.running();
-  Result<HttpResponse> response = plan ? explanation_for(planning, *plan, request) : engine.why_no_regime();
+  Result<HttpResponse> response =
+      plan ? explanation_for(planning, *plan, limits, request) : engine.why_no_regime();
   return response.ok() ? *std::move(response) : error_response(response.error());
 }
 

@@ -6,6 +6,7 @@
 namespace sketchcar {
 
 /// Answers `/sketchcar/v1/explain`: for one query, or with none for the whole running plan.
-HttpResponse explain(const Planning& planning, const Engine& engine, const HttpRequest& request);
+HttpResponse explain(const Planning& planning, const Engine& engine, const LimitSettings& limits,
+                     const HttpRequest& request);
 
 }  // namespace sketchcar

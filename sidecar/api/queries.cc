@@ -30,7 +30,7 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
   const std::shared_ptr<const Regime> regime = engine_.regime();
   const Result<AnswerChoice> choice = read_answer_choice(request, settings_.trust.approximates_alerts);
   Result<QueryParameters> parameters =
-      regime ? parse_query_parameters(request, kind, regime->dialect.version, event.time)
+      regime ? parse_query_parameters(request, kind, regime->dialect.version, event.time, settings_.limits)
              : engine_.why_no_regime();
   const std::string shape = parameters.ok() ? query_shape(*parameters->expr) : "";
 
@@ -62,6 +62,8 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     return forward_by_choice(request, {ErrorCode::kUnsupported, "the request asks for an upstream answer"},
                              event);
   }
+  if (const Status shown = engine_.may_show_state(); !shown.ok())
+    return fall_back(request, shown.error(), event);
   if (const Status admitted = auditor_.admits(*parameters.expr); !admitted.ok()) {
     event.is_forwarded_by_choice = true;
     return fall_back(request, admitted.error(), event);

@@ -3,8 +3,9 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "promql/model/ascii.h"
 #include "promql/model/time_text.h"
-#include "promql/parser/parser.h"
+#include "sidecar/api/query_limits.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {
@@ -75,8 +76,9 @@ Result<std::optional<Millis>> read_lookback(std::string_view text) {
   return *lookback > 0 ? std::optional(*lookback) : std::nullopt;
 }
 
-Result<ExprPtr> read_expr(const Form& form, QueryKind kind, PrometheusVersion version) {
-  Result<ExprPtr> expr = parse_query(form.get("query"), version);
+Result<ExprPtr> read_expr(const Form& form, QueryKind kind, PrometheusVersion version,
+                          const LimitSettings& limits) {
+  Result<ExprPtr> expr = parse_within(limits, form.get("query"), version);
   if (kind == QueryKind::kInstant) return as_parameter("query", std::move(expr));
   if (expr.ok() && ((*expr)->type == ValueType::kMatrix || (*expr)->type == ValueType::kString)) {
     expr = make_error(ErrorCode::kBadData,
@@ -125,7 +127,8 @@ Result<AnswerChoice> read_answer_choice(const HttpRequest& request, bool approxi
 }
 
 Result<QueryParameters> parse_query_parameters(const HttpRequest& request, QueryKind kind,
-                                               PrometheusVersion version, Millis now) {
+                                               PrometheusVersion version, Millis now,
+                                               const LimitSettings& limits) {
   ASSIGN_OR_RETURN(const Form form, read_form(request));
   QueryParameters parameters{.kind = kind};
   if (version >= PrometheusVersion{3, 2}) {
@@ -142,7 +145,7 @@ Result<QueryParameters> parse_query_parameters(const HttpRequest& request, Query
   if (version >= PrometheusVersion{2, 43}) {
     ASSIGN_OR_RETURN(parameters.lookback, read_lookback(form.get("lookback_delta")));
   }
-  ASSIGN_OR_RETURN(parameters.expr, read_expr(form, kind, version));
+  ASSIGN_OR_RETURN(parameters.expr, read_expr(form, kind, version, limits));
   parameters.text = form.get("query");
 
   if (!form.get("stats").empty()) {

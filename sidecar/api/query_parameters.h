@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "config/settings.h"
 #include "promql/model/dialect.h"
 #include "promql/parser/ast.h"
 #include "sidecar/http/message.h"
@@ -34,8 +35,10 @@ Result<Form> read_form(const HttpRequest& request);
 Result<AnswerChoice> read_answer_choice(const HttpRequest& request, bool approximates_alerts);
 
 /// Reads a request as Prometheus `version` does, which ignores the parameters that came after it.
-/// Fails with kBadData in Prometheus's words, or with kUnsupported where only Prometheus can answer.
+/// Fails with kBadData in Prometheus's words, or with kUnsupported where only Prometheus can answer, or with
+/// kTooLarge past `limits`.
 Result<QueryParameters> parse_query_parameters(const HttpRequest& request, QueryKind kind,
-                                               PrometheusVersion version, Millis now);
+                                               PrometheusVersion version, Millis now,
+                                               const LimitSettings& limits = {});
 
 }  // namespace sketchcar

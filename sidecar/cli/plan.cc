@@ -32,7 +32,8 @@ Result<Optimized> plan_for(const Settings& settings) {
   std::string obstacle = "there is no upstream to profile";
   if (settings.upstream) {
     ASSIGN_OR_RETURN(const ServerUrl url, ServerUrl::parse(settings.upstream->url));
-    PooledClient client(url, profiling_patience(settings.profiling));
+    PooledClient client(url, profiling_patience(settings.profiling), settings.upstream->security,
+                        settings.security.tenant);
     const Result<UpstreamFacts> facts = fetch_facts(client, configured_dialect(settings));
     if (facts.ok()) return profile_and_plan(settings, facts->dialect, &client);
     obstacle = facts.error().message;

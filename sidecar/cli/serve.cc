@@ -10,6 +10,7 @@
 #include "config/workload/inventory.h"
 #include "sidecar/global/hub_server.h"
 #include "sidecar/log.h"
+#include "sidecar/security/review.h"
 #include "sidecar/sidecar.h"
 #include "sidecar/upstream/feed_check.h"
 #include "sidecar/version.h"
@@ -59,6 +60,7 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
       {"learn", started.learn != fresh.learn},
       {"trust", started.trust != fresh.trust},
       {"limits", started.limits != fresh.limits},
+      {"security", started.security != fresh.security},
       {"defaults.prometheus_version", started.prometheus_version != fresh.prometheus_version}};
   std::string changed;
   for (const auto& [name, differs] : sections) {
@@ -140,6 +142,8 @@ Result<Settings> settings_for(const ServeFlags& flags) {
 Status serve(const ServeFlags& flags) {
   ASSIGN_OR_RETURN(const Settings settings, settings_for(flags));
   set_log_level(settings.log_level);
+  RETURN_IF_ERROR(review_security(settings));
+  for (const std::string& warning : security_warnings(settings)) log_warning("{}", warning);
   if (!settings.upstream && settings.queries.empty()) {
     log_warning("there is nothing to answer from: give --upstream URL, or --config FILE with queries");
   }

@@ -45,6 +45,20 @@ natsStatus configure(natsOptions* options, std::string_view urls) {
   return natsOptions_SetServers(options, pointers.data(), static_cast<int>(pointers.size()));
 }
 
+natsStatus use_tls(natsOptions* options, const TlsFiles& files) {
+  natsStatus status = natsOptions_SetSecure(options, true);
+  if (status == NATS_OK && !files.ca_file.empty())
+    status = natsOptions_LoadCATrustedCertificates(options, files.ca_file.c_str());
+  if (status == NATS_OK && !files.cert_file.empty())
+    status = natsOptions_LoadCertificatesChain(options, files.cert_file.c_str(), files.key_file.c_str());
+  return status;
+}
+
+natsStatus use_credentials(natsOptions* options, const Credentials& credentials) {
+  if (credentials.user.empty()) return natsOptions_SetToken(options, credentials.secret.c_str());
+  return natsOptions_SetUserInfo(options, credentials.user.c_str(), credentials.secret.c_str());
+}
+
 }  // namespace
 
 struct Broker::Handles {
@@ -101,13 +115,17 @@ std::string Broker::name_of(std::string_view urls) {
   return name;
 }
 
-Result<std::unique_ptr<Broker>> Broker::connect(const std::string& urls) {
+Result<std::unique_ptr<Broker>> Broker::connect(const std::string& urls, const ClientSecurity& security) {
   std::unique_ptr<Broker> broker(new Broker(std::make_unique<Handles>(name_of(urls))));
   Handles& handles = *broker->handles_;
   natsOptions* options = nullptr;
   RETURN_IF_ERROR(handles.check(natsOptions_Create(&options), "connect to"));
   const Owned<natsOptions> owned(options, natsOptions_Destroy);
   RETURN_IF_ERROR(handles.check(configure(options, urls), "connect to"));
+  if (security.has_tls_files())
+    RETURN_IF_ERROR(handles.check(use_tls(options, security.tls), "set up TLS for"));
+  if (security.credentials)
+    RETURN_IF_ERROR(handles.check(use_credentials(options, *security.credentials), "connect to"));
   RETURN_IF_ERROR(handles.check(natsConnection_Connect(&handles.connection, options), "connect to"));
   jsOptions patience;
   jsOptions_Init(&patience);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "config/security_settings.h"
 #include "promql/model/result.h"
 #include "promql/model/time.h"
 
@@ -27,8 +28,8 @@ class Broker {
     std::string bytes;
   };
 
-  /// Takes URLs with commas between them, and uses any one that answers.
-  static Result<std::unique_ptr<Broker>> connect(const std::string& urls);
+  /// Takes URLs with commas between them, and uses any one that answers. Any TLS file makes it insist on TLS.
+  static Result<std::unique_ptr<Broker>> connect(const std::string& urls, const ClientSecurity& security);
   static std::string name_of(std::string_view urls);  // Without credentials.
   ~Broker();
 

@@ -46,7 +46,7 @@ Status BrokerFeed::advance() {
 }
 
 Status BrokerFeed::connect() {
-  ASSIGN_OR_RETURN(std::shared_ptr<Broker> broker, Broker::connect(urls_));
+  ASSIGN_OR_RETURN(std::shared_ptr<Broker> broker, Broker::connect(urls_, security_));
   provided_for_ = engine_.planning();
   RETURN_IF_ERROR(broker->provide_stream(max_age_for(provided_for_->plan)));
   ASSIGN_OR_RETURN(const Broker::Extent extent, broker->extent());

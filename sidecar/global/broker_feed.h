@@ -12,7 +12,8 @@ namespace sketchcar {
 class BrokerFeed {
  public:
   /// `engine` must outlive this.
-  BrokerFeed(std::string urls, HubEngine& engine) : urls_(std::move(urls)), engine_(engine) {}
+  BrokerFeed(const HubSettings& hub, HubEngine& engine)
+      : urls_(hub.url), security_(hub.security), engine_(engine) {}
 
   /// Waits a moment for a frame, and returns how long to wait before the next time.
   Millis step();
@@ -33,6 +34,7 @@ class BrokerFeed {
   void set_broker(std::shared_ptr<Broker> broker);
 
   const std::string urls_;
+  const ClientSecurity security_;
   HubEngine& engine_;
   Trouble trouble_{"the hub is not receiving frames", "the hub is receiving frames again"};
   std::atomic<std::uint64_t> applied_ = 0;  // The number in the stream of the last frame taken.

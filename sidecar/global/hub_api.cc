@@ -97,7 +97,7 @@ Result<Answer> HubApi::answer(const HttpRequest& request, QueryKind kind) const 
   const Millis now = clock_();
   const LimitSettings& limits = settings_.limits;
   ASSIGN_OR_RETURN(const QueryParameters parameters,
-                   parse_query_parameters(request, kind, engine_.dialect().version, now));
+                   parse_query_parameters(request, kind, engine_.dialect().version, now, limits));
   ASSIGN_OR_RETURN(const bool starts_at_boundary, asks_for_boundary(request, kind));
   ASSIGN_OR_RETURN(const AnswerChoice choice,
                    read_answer_choice(request, settings_.trust.approximates_alerts));

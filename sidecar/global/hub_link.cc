@@ -10,7 +10,8 @@ constexpr Millis kReplyTimeout = 15 * kSecond;
 
 class HttpLink final : public HubLink {
  public:
-  explicit HttpLink(ServerUrl url) : client_(std::move(url), kReplyTimeout) {}
+  HttpLink(ServerUrl url, const ClientSecurity& security)
+      : client_(std::move(url), kReplyTimeout, security) {}
 
   std::string name() const override { return client_.url(); }
   void abort() override { client_.abort(); }
@@ -22,6 +23,9 @@ class HttpLink final : public HubLink {
                       {{"Content-Type", kFrameContentType}, {"User-Agent", "edge"}},
                       frame});
     if (!response.ok()) return of_hub(response.error());
+    if (response->status == 401)
+      return make_error(ErrorCode::kUnavailable,
+                        "hub {} answered 401; set transmit.auth to its security.frames", name());
     if (response->headers.get("Content-Type") != kFrameContentType) {
       return make_error(ErrorCode::kUnavailable, "{} answered {}, and not as a hub does: {:?}", name(),
                         response->status, std::string_view(response->body).substr(0, 200));
@@ -64,7 +68,7 @@ class NatsLink final : public HubLink {
  private:
   Status publish(const std::string& frame) {
     if (!broker_) {
-      ASSIGN_OR_RETURN(broker_, Broker::connect(settings_.url));
+      ASSIGN_OR_RETURN(broker_, Broker::connect(settings_.url, settings_.security));
       RETURN_IF_ERROR(broker_->listen_as(settings_.edge_id));
     }
     return broker_->publish(frame);
@@ -80,7 +84,7 @@ Result<std::unique_ptr<HubLink>> HubLink::create(const TransmitSettings& setting
   if (settings.url.starts_with("nats://"))
     return std::unique_ptr<HubLink>(std::make_unique<NatsLink>(settings));
   ASSIGN_OR_RETURN(ServerUrl url, ServerUrl::parse(settings.url));
-  return std::unique_ptr<HubLink>(std::make_unique<HttpLink>(std::move(url)));
+  return std::unique_ptr<HubLink>(std::make_unique<HttpLink>(std::move(url), settings.security));
 }
 
 }  // namespace sketchcar

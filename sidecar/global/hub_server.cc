@@ -2,6 +2,7 @@
 
 #include "sidecar/global/hub_api.h"
 #include "sidecar/http/server.h"
+#include "sidecar/security/doorkeeper.h"
 #include "sidecar/ticker.h"
 
 namespace sketchcar {
@@ -12,8 +13,10 @@ struct HubServer::Parts {
       : settings(std::move(given)),
         folder(std::move(locked)),
         engine(settings, folder, clock),
-        feed(settings.hub->url.empty() ? nullptr : std::make_unique<BrokerFeed>(settings.hub->url, engine)),
+        feed(settings.hub->url.empty() ? nullptr : std::make_unique<BrokerFeed>(*settings.hub, engine)),
         api(settings, engine, feed.get(), clock),
+        doorkeeper(
+            settings, [this](HttpRequest request) { return api.handle(std::move(request)); }, nullptr),
         maintenance([this] { return engine.maintain(); }),
         server(std::move(bound)) {
     if (feed) feeding.emplace([this] { return feed->step(); });
@@ -24,6 +27,7 @@ struct HubServer::Parts {
   HubEngine engine;
   std::unique_ptr<BrokerFeed> feed;
   HubApi api;
+  Doorkeeper doorkeeper;
   Ticker maintenance;
   std::optional<Ticker> feeding;
   std::unique_ptr<HttpServer> server;
@@ -31,10 +35,10 @@ struct HubServer::Parts {
 
 Result<std::unique_ptr<HubServer>> HubServer::start(Settings settings, const Clock& clock) {
   if (settings.upstream) return Error{ErrorCode::kInvalidConfig, "--upstream: a hub has no upstream"};
-  ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings.listen, {settings.limits.max_body_bytes}));
+  ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings));
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
   auto parts = std::make_unique<Parts>(std::move(settings), std::move(server), std::move(folder), clock);
-  parts->server->start([&api = parts->api](HttpRequest request) { return api.handle(std::move(request)); });
+  parts->doorkeeper.open(*parts->server);
   return std::unique_ptr<HubServer>(new HubServer(std::move(parts)));
 }
 

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 namespace sketchcar {
 namespace {
@@ -34,7 +35,8 @@ std::size_t head_length(std::string_view text, std::size_t from) {
 
 }  // namespace
 
-Connection::Connection(int socket) : socket_(socket), input_(kFirstBufferBytes, '\0') {
+Connection::Connection(int socket, std::optional<TlsSession> tls)
+    : socket_(socket), tls_(std::move(tls)), input_(kFirstBufferBytes, '\0') {
   const int on = 1;
   setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   set_timeout(socket, SO_RCVTIMEO, kStallLimit);
@@ -48,7 +50,9 @@ Connection::Fill Connection::fill() {
   begin_ = 0;
   if (end_ == input_.size()) input_.resize(2 * input_.size());
   while (true) {
-    const ssize_t count = recv(socket_, input_.data() + end_, input_.size() - end_, 0);
+    char* const to = input_.data() + end_;
+    const std::size_t room = input_.size() - end_;
+    const ssize_t count = tls_ ? tls_->read(to, room) : recv(socket_, to, room, 0);
     if (count > 0) {
       end_ += static_cast<std::size_t>(count);
       return Fill::kSome;
@@ -96,6 +100,7 @@ bool Connection::write(std::string_view bytes) {
 }
 
 bool Connection::send(std::string_view after_pending) {
+  if (tls_) return tls_->write(std::exchange(pending_, {})) && tls_->write(after_pending);
   std::string_view first = pending_;
   while (!first.empty() || !after_pending.empty()) {
     std::array<iovec, 2> parts{{{const_cast<char*>(first.data()), first.size()},
@@ -114,6 +119,8 @@ bool Connection::send(std::string_view after_pending) {
 }
 
 void Connection::linger() {
+  if (tls_) tls_->end_output();
+  tls_.reset();
   shutdown(socket_, SHUT_WR);
   set_timeout(socket_, SO_RCVTIMEO, kSecond);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);

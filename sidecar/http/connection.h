@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "promql/model/result.h"
 #include "promql/model/time.h"
+#include "sidecar/http/tls.h"
 
 namespace sketchcar {
 
@@ -16,7 +18,7 @@ class Connection {
   static constexpr Millis kStallLimit = 30 * kSecond;  ///< Without progress inside a request or response.
   static constexpr std::size_t kMaxHeadBytes = std::size_t{1} << 20;  ///< As in Prometheus.
 
-  explicit Connection(int socket);
+  Connection(int socket, std::optional<TlsSession> tls);
 
   int socket() const { return socket_; }
 
@@ -41,6 +43,7 @@ class Connection {
   std::string_view unread() const { return {input_.data() + begin_, end_ - begin_}; }
 
   int socket_;
+  std::optional<TlsSession> tls_;
   std::string input_;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

@@ -2,17 +2,9 @@
 
 #include <algorithm>
 
+#include "promql/model/ascii.h"
+
 namespace sketchcar {
-namespace {
-
-constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
-}  // namespace
-
-bool equals_ignoring_case(std::string_view a, std::string_view b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](char x, char y) { return to_lower(x) == to_lower(y); });
-}
 
 std::string_view Headers::get(std::string_view name) const {
   for (const auto& [field_name, value] : fields_) {

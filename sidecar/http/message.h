@@ -7,8 +7,6 @@
 
 namespace sketchcar {
 
-bool equals_ignoring_case(std::string_view a, std::string_view b);  // In ASCII.
-
 /// Header fields in the order received. Names compare without regard to case.
 class Headers {
  public:

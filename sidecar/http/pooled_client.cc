@@ -7,6 +7,8 @@
 #include <list>
 #include <optional>
 
+#include "sidecar/http/authorization.h"
+
 namespace sketchcar {
 namespace {
 
@@ -61,8 +63,13 @@ struct Attempt {
 
 class PooledClient::Pool {
  public:
-  Pool(ServerUrl url, Millis timeout)
-      : url_(std::move(url)), name_(url_.without_credentials()), timeout_(timeout) {
+  Pool(ServerUrl url, Millis timeout, ClientSecurity security, std::string tenant)
+      : url_(std::move(url)),
+        name_(url_.without_credentials()),
+        timeout_(timeout),
+        security_(std::move(security)),
+        tenant_(std::move(tenant)) {
+    if (!url_.user.empty()) security_.credentials = Credentials{url_.user, url_.password};
     std::signal(SIGPIPE, SIG_IGN);  // The library writes to its sockets without MSG_NOSIGNAL.
   }
 
@@ -72,7 +79,7 @@ class PooledClient::Pool {
     for (bool may_reuse = true;; may_reuse = false) {
       const Lease lease(*this, may_reuse);
       if (is_aborted_) return unreachable("Sketchcar is stopping");
-      if (!lease.client().is_valid()) return unreachable("the URL is not usable");
+      if (!lease.client().is_valid()) return unreachable("the URL or the client certificate is not usable");
       const bool is_reused = lease.client().is_socket_open() != 0;
       Attempt attempt;
       if (attempt.run(lease.client(), translate(request), sink)) return *std::move(attempt.head);
@@ -107,7 +114,8 @@ class PooledClient::Pool {
         taken.splice(taken.begin(), pool.idle_, pool.idle_.begin());
       } else {
         lock.unlock();
-        pool.configure(taken.emplace_back(pool.url_.origin));
+        pool.configure(
+            taken.emplace_back(pool.url_.origin, pool.security_.tls.cert_file, pool.security_.tls.key_file));
         lock.lock();
       }
       client_ = taken.begin();
@@ -132,6 +140,7 @@ class PooledClient::Pool {
 
   void configure(httplib::Client& client) const {
     if (!client.is_valid()) return;
+    if (!security_.tls.ca_file.empty()) client.set_ca_cert_path(security_.tls.ca_file);
     client.set_keep_alive(true);
     client.set_tcp_nodelay(true);  // Or each request on a kept connection stalls for 40 ms.
     client.set_url_encode(false);  // Or "+" is encoded again.
@@ -147,9 +156,10 @@ class PooledClient::Pool {
     translated.path = url_.path + request.target;
     translated.body = request.body;
     for (const auto& [name, value] : request.headers.fields()) translated.set_header(name, value);
-    if (!url_.user.empty() && !translated.has_header("Authorization")) {
-      translated.headers.insert(httplib::make_basic_authentication_header(url_.user, url_.password));
-    }
+    if (security_.credentials && !translated.has_header(kAuthorizationHeader))
+      translated.set_header(kAuthorizationHeader, authorization_for(*security_.credentials));
+    if (!tenant_.empty() && !translated.has_header(kTenantHeader))
+      translated.set_header(kTenantHeader, tenant_);
     return translated;
   }
 
@@ -160,6 +170,8 @@ class PooledClient::Pool {
   const ServerUrl url_;
   const std::string name_;
   const std::chrono::milliseconds timeout_;
+  ClientSecurity security_;
+  const std::string tenant_;
   std::atomic<bool> is_aborted_ = false;
   std::mutex mutex_;
   std::condition_variable returned_;
@@ -167,8 +179,8 @@ class PooledClient::Pool {
   std::list<httplib::Client> busy_;
 };
 
-PooledClient::PooledClient(ServerUrl url, Millis timeout)
-    : pool_(std::make_unique<Pool>(std::move(url), timeout)) {}
+PooledClient::PooledClient(ServerUrl url, Millis timeout, ClientSecurity security, std::string tenant)
+    : pool_(std::make_unique<Pool>(std::move(url), timeout, std::move(security), std::move(tenant))) {}
 PooledClient::~PooledClient() = default;
 
 const std::string& PooledClient::url() const { return pool_->name(); }

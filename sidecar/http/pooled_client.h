@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "config/security_settings.h"
 #include "promql/model/time.h"
 #include "sidecar/http/client.h"
 #include "sidecar/http/url.h"
@@ -15,9 +16,9 @@ class PooledClient final : public HttpClient {
   /// send() fails with kTooLarge past this; stream() has no limit.
   static constexpr std::size_t kMaxReplyBytes = std::size_t{512} << 20;
 
-  /// A request fails with kTimeout once the server has been silent for `timeout`. Credentials in `url`
-  /// go with each request that has no Authorization of its own.
-  PooledClient(ServerUrl url, Millis timeout);
+  /// A request fails with kTimeout once the server has been silent for `timeout`. The credentials of
+  /// `security` or `url`, and any `tenant`, go with each request that has none of its own.
+  PooledClient(ServerUrl url, Millis timeout, ClientSecurity security = {}, std::string tenant = {});
   ~PooledClient() override;
 
   const std::string& url() const override;

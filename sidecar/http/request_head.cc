@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "promql/model/ascii.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

@@ -27,10 +27,13 @@ HttpResponse body_too_large(std::size_t limit) {
 /// One request and its response, as the stream that the library works on.
 class Exchange final : public httplib::Stream {
  public:
-  Exchange(Connection& connection, Result<RequestHead> head, std::size_t max_body_bytes)
+  Exchange(Connection& connection, Result<RequestHead> head, std::size_t max_body_bytes,
+           const HttpServer::Screen& screen)
       : connection_(connection), max_body_bytes_(max_body_bytes), wire_budget_(2 * max_body_bytes + 1024) {
     if (!head.ok()) {
       refusal_ = text_response(head.error().code == ErrorCode::kTooLarge ? 431 : 400, head.error().message);
+    } else if (auto refusal = screen ? screen(head->request) : std::nullopt) {
+      refusal_ = std::move(refusal);
     } else if (head->body_bytes > max_body_bytes) {
       refusal_ = body_too_large(max_body_bytes);
     } else {
@@ -112,8 +115,10 @@ void report_exception(const std::exception_ptr& exception) {
 
 class HttpServer::Listener final : private httplib::Server {
  public:
-  explicit Listener(HttpServerLimits limits)
-      : limits_(limits), threads_(limits.max_connections, [this](int socket) { serve(socket); }) {
+  Listener(HttpServerLimits limits, std::optional<TlsContext> tls)
+      : limits_(limits),
+        tls_(std::move(tls)),
+        threads_(limits.max_connections, [this](int socket) { serve(socket); }) {
     new_task_queue = [] { return new httplib::ThreadPool(1); };  // It only hands sockets to `threads_`.
     set_keep_alive_timeout(Connection::kIdleLimit / kSecond);    // These two are only announced.
     set_keep_alive_max_count(std::numeric_limits<int>::max());
@@ -122,17 +127,18 @@ class HttpServer::Listener final : private httplib::Server {
       const int on = 1;
       setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     });
-    Get("/",
-        [this](const httplib::Request&, httplib::Response& to) { current_exchange->respond(handler_, to); });
+    Get("/", [this](const httplib::Request&, httplib::Response& to) { respond(to); });
     Post("/", [this](const httplib::Request&, httplib::Response& to, const httplib::ContentReader& reader) {
       current_exchange->read_body(reader);
-      current_exchange->respond(handler_, to);
+      respond(to);
     });
-    set_exception_handler([](const httplib::Request&, httplib::Response& to, const std::exception_ptr& what) {
-      report_exception(what);
-      to.status = 500;
-      to.set_content("internal error; see Sketchcar's log\n", "text/plain");
-    });
+    set_exception_handler(
+        [this](const httplib::Request&, httplib::Response& to, const std::exception_ptr& what) {
+          threads_.set_busy(current_exchange->socket(), false);
+          report_exception(what);
+          to.status = 500;
+          to.set_content("internal error; see Sketchcar's log\n", "text/plain");
+        });
   }
   ~Listener() override { end(); }
 
@@ -150,7 +156,8 @@ class HttpServer::Listener final : private httplib::Server {
 
   int port() const { return port_; }
 
-  void begin(HttpServer::Handler handler) {
+  void begin(HttpServer::Handler handler, HttpServer::Screen screen) {
+    screen_ = std::move(screen);
     handler_ = std::move(handler);
     acceptor_ = std::thread([this] {
       if (!listen_after_bind()) log_error("port {} no longer accepts connections", port_);
@@ -171,13 +178,24 @@ class HttpServer::Listener final : private httplib::Server {
   // The library's version polls an idle connection every 10 ms, and reads bodies 4 KiB to a system call.
   bool process_and_close_socket(socket_t socket) override { return threads_.start(socket); }
 
+  void respond(httplib::Response& to) {
+    threads_.set_busy(current_exchange->socket(), true);
+    current_exchange->respond(handler_, to);
+    threads_.set_busy(current_exchange->socket(), false);
+  }
+
   void serve(int socket) {
-    Connection connection(socket);
+    if (!tls_) return serve(Connection(socket, std::nullopt));
+    if (Result<TlsSession> session = tls_->accept(socket); session.ok())
+      serve(Connection(socket, *std::move(session)));
+  }
+
+  void serve(Connection connection) {
     while (svr_sock_ != INVALID_SOCKET) {
       const Result<std::string_view> text = connection.read_head();
       if (!text.ok() && text.error().code != ErrorCode::kTooLarge) return;
       Exchange exchange(connection, text.ok() ? parse_request_head(*text) : text.error(),
-                        limits_.max_body_bytes);
+                        limits_.max_body_bytes, screen_);
       current_exchange = &exchange;
       bool unused = false;
       const bool is_answered = process_request(exchange, !exchange.keeps_alive(), unused, nullptr);
@@ -188,7 +206,9 @@ class HttpServer::Listener final : private httplib::Server {
   }
 
   const HttpServerLimits limits_;
+  const std::optional<TlsContext> tls_;
   int port_ = 0;
+  HttpServer::Screen screen_;
   HttpServer::Handler handler_;
   ConnectionThreads threads_;
   std::thread acceptor_;
@@ -197,14 +217,26 @@ class HttpServer::Listener final : private httplib::Server {
 HttpServer::HttpServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
 HttpServer::~HttpServer() = default;
 
-Result<std::unique_ptr<HttpServer>> HttpServer::bind(const ListenAddress& address, HttpServerLimits limits) {
-  auto listener = std::make_unique<Listener>(limits);
+Result<std::unique_ptr<HttpServer>> HttpServer::bind(const ListenAddress& address, HttpServerLimits limits,
+                                                     const TlsFiles& tls) {
+  std::optional<TlsContext> context;
+  if (!tls.cert_file.empty()) {
+    ASSIGN_OR_RETURN(context, TlsContext::load(tls));
+  }
+  auto listener = std::make_unique<Listener>(limits, std::move(context));
   RETURN_IF_ERROR(listener->bind(address));
   return std::unique_ptr<HttpServer>(new HttpServer(std::move(listener)));
 }
 
+Result<std::unique_ptr<HttpServer>> HttpServer::bind(const Settings& settings) {
+  return bind(settings.listen, {settings.limits.max_body_bytes, settings.limits.max_connections},
+              settings.security.tls);
+}
+
 int HttpServer::port() const { return listener_->port(); }
-void HttpServer::start(Handler handler) { listener_->begin(std::move(handler)); }
+void HttpServer::start(Handler handler, Screen screen) {
+  listener_->begin(std::move(handler), std::move(screen));
+}
 void HttpServer::stop() { listener_->end(); }
 
 }  // namespace sketchcar

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "config/settings.h"
 #include "promql/model/result.h"
@@ -12,7 +13,7 @@ namespace sketchcar {
 
 struct HttpServerLimits {
   std::size_t max_body_bytes = LimitSettings{}.max_body_bytes;  ///< Past it comes 413.
-  std::size_t max_connections = 4096;
+  std::size_t max_connections = LimitSettings{}.max_connections;
 };
 
 /// An HTTP/1.1 server. Targets, headers and bodies reach the handler as they were sent, and responses leave
@@ -21,14 +22,19 @@ class HttpServer {
  public:
   /// Runs on the connection's thread, so on many at once. An exception becomes a 500.
   using Handler = std::function<HttpResponse(HttpRequest)>;
+  /// Sees each request before its body is read. A response refuses the request, and ends the connection.
+  using Screen = std::function<std::optional<HttpResponse>(const HttpRequest&)>;
 
-  /// Port 0 takes any free one. Fails with kUnavailable.
-  static Result<std::unique_ptr<HttpServer>> bind(const ListenAddress& address, HttpServerLimits limits);
+  /// Port 0 takes any free one. With a certificate it speaks only TLS. Fails with kUnavailable, or with
+  /// kInvalidConfig if that cannot be used.
+  static Result<std::unique_ptr<HttpServer>> bind(const ListenAddress& address, HttpServerLimits limits,
+                                                  const TlsFiles& tls = {});
+  static Result<std::unique_ptr<HttpServer>> bind(const Settings& settings);
   ~HttpServer();
 
   int port() const;
   /// Begins to take requests. Call it once.
-  void start(Handler handler);
+  void start(Handler handler, Screen screen = nullptr);
   /// Returns once no handler is running.
   void stop();
 

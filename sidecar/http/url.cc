@@ -36,6 +36,11 @@ std::string_view take_until(std::string_view& rest, char separator) {
   return taken;
 }
 
+bool is_loopback(std::string_view host) {
+  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
+  return host == "localhost" || host == "::1" || (is_numeric && host.starts_with("127."));
+}
+
 std::string_view trim_blanks(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r");
   if (first == std::string_view::npos) return {};

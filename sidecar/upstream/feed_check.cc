@@ -28,10 +28,6 @@ std::string host_of(const ServerUrl& url) {
                                            : rest.substr(0, rest.find(':')));
 }
 
-bool is_loopback(std::string_view host) {
-  return host == "localhost" || host == "::1" || host.starts_with("127.");
-}
-
 // Connecting a datagram socket only chooses a route, and sends nothing.
 std::optional<std::string> address_facing(const ServerUrl& peer, int family) {
   const addrinfo wanted{.ai_family = family, .ai_socktype = SOCK_DGRAM};
@@ -77,7 +73,12 @@ std::string shown_url(const RemoteWriteEntry& entry) {
 std::string remote_write_block(const Settings& settings, int port) {
   std::string host = reachable_host(settings);
   if (host.find(':') != std::string::npos) host = "[" + host + "]";
-  return fmt::format("remote_write:\n  - url: http://{}:{}{}", host, port, kWriteRoute);
+  const SecuritySettings& security = settings.security;
+  std::string block = fmt::format("remote_write:\n  - url: {}://{}:{}{}",
+                                  security.has_tls() ? "https" : "http", host, port, kWriteRoute);
+  if (!security.write) return block;
+  return block + (security.write->user.empty() ? "\n    authorization: {credentials_file: FILE}"
+                                               : "\n    basic_auth: {username: USER, password_file: FILE}");
 }
 
 void FeedCheck::read(const UpstreamFacts& facts, Millis now) {
@@ -132,7 +133,8 @@ std::string FeedCheck::cause_of_silence() const {
     if (!url.ok() || url->port != port_) continue;
     const std::string subject = "upstream writes to " + shown_url(entry);
     if (url->path != kWriteRoute) return fmt::format("{}, but the route is {}", subject, kWriteRoute);
-    if (url->origin.starts_with("https")) return subject + ", but this sidecar speaks plain HTTP";
+    if (const bool has_tls = settings_.security.has_tls(); url->origin.starts_with("https") != has_tls)
+      return subject + ", but this sidecar speaks " + (has_tls ? "HTTPS" : "plain HTTP");
     if (is_loopback(settings_.listen.host) && !is_loopback(host_of(*url))) {
       return fmt::format("{}, but this sidecar listens only on {}; set `listen`", subject,
                          settings_.listen.host);

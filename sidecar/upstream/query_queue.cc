@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "promql/model/time_text.h"
+#include "sidecar/http/place.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {
@@ -18,7 +19,7 @@ bool reads_samples(const HttpRequest& request) {
 /// A place among the running requests, held from a successful wait() until this is destroyed.
 class QueryQueue::Turn {
  public:
-  explicit Turn(QueryQueue& queue) : queue_(queue) {}
+  explicit Turn(QueryQueue& queue) : queue_(queue), pending_(queue.pending_, queue.max_pending_) {}
   Turn(const Turn&) = delete;
   ~Turn() {
     if (!is_running_) return;
@@ -27,7 +28,14 @@ class QueryQueue::Turn {
     wake_next();
   }
 
-  Status wait() {
+  Status wait(const HttpRequest& request) {
+    if (!pending_.is_held()) {
+      return make_error(
+          ErrorCode::kUnavailable,
+          "{} requests are waiting for upstream {}, which is half of limits.max_concurrent_queries",
+          queue_.max_pending_, queue_.url());
+    }
+    if (!reads_samples(request)) return {};
     std::unique_lock lock(queue_.mutex_);
     const auto place = queue_.waiting_.emplace(queue_.waiting_.end());
     is_running_ = place->wait_for(lock, std::chrono::milliseconds(queue_.patience_), [&] {
@@ -49,18 +57,19 @@ class QueryQueue::Turn {
   }
 
   QueryQueue& queue_;
+  const Place pending_;
   bool is_running_ = false;
 };
 
 Result<HttpResponse> QueryQueue::send(const HttpRequest& request) {
   Turn turn(*this);
-  if (reads_samples(request)) RETURN_IF_ERROR(turn.wait());
+  RETURN_IF_ERROR(turn.wait(request));
   return upstream_.send(request);
 }
 
 Result<HttpResponse> QueryQueue::stream(const HttpRequest& request, const BodySink& sink) {
   Turn turn(*this);
-  if (reads_samples(request)) RETURN_IF_ERROR(turn.wait());
+  RETURN_IF_ERROR(turn.wait(request));
   return upstream_.stream(request, sink);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -13,9 +14,10 @@ namespace sketchcar {
 /// Lookups pass straight through, so that a scan does not hold up a dashboard's variables.
 class QueryQueue final : public HttpClient {
  public:
-  /// A request that has waited for `patience` fails with kTimeout. `upstream` must outlive this.
-  QueryQueue(HttpClient& upstream, std::size_t max_running, Millis patience)
-      : upstream_(upstream), max_running_(max_running), patience_(patience) {}
+  /// A request that has waited for `patience` fails with kTimeout. With `max_pending` requests of any kind
+  /// running or waiting, another fails at once with kUnavailable. `upstream` must outlive this.
+  QueryQueue(HttpClient& upstream, std::size_t max_running, Millis patience, std::size_t max_pending)
+      : upstream_(upstream), max_running_(max_running), patience_(patience), max_pending_(max_pending) {}
 
   const std::string& url() const override { return upstream_.url(); }
   Result<HttpResponse> send(const HttpRequest& request) override;
@@ -27,6 +29,8 @@ class QueryQueue final : public HttpClient {
   HttpClient& upstream_;
   const std::size_t max_running_;
   const Millis patience_;
+  const std::size_t max_pending_;
+  std::atomic<std::size_t> pending_ = 0;
   std::mutex mutex_;
   std::size_t running_ = 0;
   std::list<std::condition_variable> waiting_;

@@ -18,6 +18,7 @@ Status RequestDecoder::decode(const HttpRequest& request, WriteVersion version, 
   ASSIGN_OR_RETURN(const std::string_view message,
                    decompressor_.inflate(compression, request.body, limits.max_decoded_bytes));
   version_ = version;
+  limits_ = &limits;
   naming_ = &naming;
   batch_.entries.clear();
   batch_.samples.clear();
@@ -33,7 +34,7 @@ Result<Labels> RequestDecoder::labels_of(const WriteBatch::Entry& entry) const {
   } else {
     v2_.decode_labels(entry.encoded, labels);
   }
-  RETURN_IF_ERROR(check_label_text(labels));
+  RETURN_IF_ERROR(check_label_text(labels, *limits_));
   return without_external_labels(labels, naming_->external_labels);
 }
 

@@ -21,7 +21,8 @@ class RequestDecoder {
   RequestDecoder(const RequestDecoder&) = delete;
   RequestDecoder& operator=(const RequestDecoder&) = delete;
 
-  /// Fails with kUnsupported, kTooLarge or kCorrupt. `naming` must last as long as batch() is used.
+  /// Fails with kUnsupported, kTooLarge or kCorrupt. `limits` and `naming` must last as long as batch() is
+  /// used.
   Status decode(const HttpRequest& request, WriteVersion version, const LimitSettings& limits,
                 const SeriesNaming& naming);
 
@@ -38,6 +39,7 @@ class RequestDecoder {
   V2Decoder v2_;
   WriteBatch batch_;
   WriteVersion version_ = WriteVersion::kV1;
+  const LimitSettings* limits_ = nullptr;
   const SeriesNaming* naming_ = nullptr;
 };
 

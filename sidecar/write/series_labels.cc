@@ -2,20 +2,23 @@
 
 #include <algorithm>
 
+#include "config/settings.h"
 #include "promql/model/utf8.h"
 
 namespace sketchcar {
 
-Status check_label_text(std::span<const Label> labels) {
-  if (labels.size() > kMaxLabelsPerSeries) {
-    return make_error(ErrorCode::kBadData, "it has {} labels, and the limit is {}", labels.size(),
-                      kMaxLabelsPerSeries);
+Status check_label_text(std::span<const Label> labels, const LimitSettings& limits) {
+  if (labels.size() > limits.max_labels_per_series) {
+    return make_error(ErrorCode::kTooLarge, "it has {} labels, and limits.max_labels_per_series is {}",
+                      labels.size(), limits.max_labels_per_series);
   }
   std::size_t bytes = 0;
   for (const Label& label : labels) {
     bytes += label.name.size() + label.value.size();
-    if (bytes > kMaxLabelBytesPerSeries) {
-      return make_error(ErrorCode::kBadData, "its labels take more than {} bytes", kMaxLabelBytesPerSeries);
+    if (bytes > limits.max_label_bytes) {
+      return make_error(ErrorCode::kTooLarge,
+                        "its labels take more than {} bytes, which is limits.max_label_bytes",
+                        limits.max_label_bytes);
     }
     if (!is_valid_utf8(label.name)) return Error{ErrorCode::kBadData, "a label name is not valid UTF-8"};
     if (!is_valid_utf8(label.value)) {

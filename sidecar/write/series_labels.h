@@ -12,12 +12,10 @@ namespace sketchcar {
 /// What Prometheus adds to each series that leaves it, though its own queries do not see them.
 using ExternalLabels = std::map<std::string, std::string>;
 
-/// Far beyond real series. They keep one bad sender from filling the index with a few requests.
-constexpr std::size_t kMaxLabelsPerSeries = 512;
-constexpr std::size_t kMaxLabelBytesPerSeries = std::size_t{256} * 1024;
+struct LimitSettings;
 
-/// Fails with kBadData on text that is not UTF-8, and past the limits above.
-Status check_label_text(std::span<const Label> labels);
+/// Fails with kBadData on text that is not UTF-8, and with kTooLarge past `limits`.
+Status check_label_text(std::span<const Label> labels, const LimitSettings& limits);
 
 /// The series as Prometheus's queries see it. Takes labels in any order, and reorders and removes some.
 /// Fails with kBadData on an empty or repeated name.

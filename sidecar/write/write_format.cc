@@ -1,5 +1,6 @@
 #include "sidecar/write/write_format.h"
 
+#include "promql/model/ascii.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

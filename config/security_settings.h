@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace sketchcar {
+
+/// A bearer token, or with a user a password. `secret` must reach no message and no file.
+struct Credentials {
+  std::string user;
+  std::string secret;
+  bool operator==(const Credentials&) const = default;
+};
+
+/// Paths of PEM files, each empty where it is not set.
+struct TlsFiles {
+  std::string ca_file;
+  std::string cert_file;
+  std::string key_file;
+  bool operator==(const TlsFiles&) const = default;
+};
+
+/// How to trust another server, and what to show it.
+struct ClientSecurity {
+  std::optional<Credentials> credentials;
+  TlsFiles tls;
+
+  bool has_tls_files() const { return tls != TlsFiles{}; }
+  bool operator==(const ClientSecurity&) const = default;
+};
+
+/// What the listener demands. A kind of request that has no credentials here is open to all.
+struct SecuritySettings {
+  TlsFiles tls;
+  std::optional<Credentials> read;
+  std::optional<Credentials> write;
+  std::optional<Credentials> frames;
+  std::string tenant;  ///< The X-Scope-OrgID whose data this process holds; empty for none.
+  bool allows_unauthenticated_reads = false;  ///< Even of what upstream guards.
+
+  bool has_tls() const { return !tls.cert_file.empty(); }
+  bool operator==(const SecuritySettings&) const = default;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "promql/model/dialect.h"
+#include "promql/model/result.h"
+#include "promql/parser/ast.h"
+
+namespace sketchcar {
+
+struct LimitSettings;
+
+/// As parse_query(), but fails with kTooLarge past the limits on a query's length, depth and regexes.
+Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text, PrometheusVersion version);
+
+}  // namespace sketchcar

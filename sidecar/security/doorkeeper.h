@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "config/settings.h"
+#include "sidecar/http/server.h"
+
+namespace sketchcar {
+
+/// Stands between the listener and the routes, and decides who gets how far. Safe on any thread.
+class Doorkeeper {
+ public:
+  /// `forward` takes the reads of other tenants, and must answer none from local state. Where it is null,
+  /// they are refused. `settings` must outlive this.
+  Doorkeeper(const Settings& settings, HttpServer::Handler serve, HttpServer::Handler forward)
+      : settings_(settings), serve_(std::move(serve)), forward_(std::move(forward)) {}
+
+  /// Has `server` take requests through this, which must last until that stops.
+  void open(HttpServer& server);
+
+ private:
+  std::optional<HttpResponse> screen(const HttpRequest& head) const;
+  HttpResponse admit(HttpRequest request);
+
+  const Settings& settings_;
+  const HttpServer::Handler serve_;
+  const HttpServer::Handler forward_;
+  std::atomic<std::size_t> queries_ = 0;
+};
+
+}  // namespace sketchcar
