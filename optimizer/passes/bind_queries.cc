@@ -13,6 +13,13 @@
 namespace sketchcar {
 namespace {
 
+/// Counters rise in small whole steps, which pack about twice as well as the readings of a gauge.
+double usual_sample_bytes(const UnitCosts& units, std::string_view metric) {
+  const bool is_counter =
+      metric.ends_with("_total") || metric.ends_with("_bucket") || metric.ends_with("_count");
+  return is_counter ? units.sample_bytes / 2 : units.sample_bytes;
+}
+
 constexpr double kAssumedSeries = 1000;
 constexpr Millis kAssumedInterval = 15 * kSecond;
 constexpr double kAssumedGroupSize = 10;
@@ -145,7 +152,8 @@ class Binder {
         {.name = name,
          .series = {std::max(1.0, profile.series.value_or(kAssumedSeries)), profile.series.has_value()},
          .interval = interval > 0 ? interval : kAssumedInterval,
-         .sample_bytes = profile.bytes_per_sample.value_or(workload_.options.units.sample_bytes)});
+         .sample_bytes =
+             profile.bytes_per_sample.value_or(usual_sample_bytes(workload_.options.units, name))});
     return found->second;
   }
 
