@@ -155,6 +155,15 @@ class Listener(SecurityTest):
         self.assertEqual(values_of(answer), [28])
         self.assert_keeps_secrets(server, READER)
 
+    def test_it_warns_of_what_is_open_beyond_loopback(self) -> None:
+        """The port is taken, so the second process ends after its warnings and never listens."""
+        server = self.enterContext(Sketchcar({"security": {"write": token("write")}}))
+        self.assertNotIn("listening on 127.0.0.1 with", server.log())
+        log = run_sketchcar("serve", "--config", str(server.config_file), "--listen", f":{server.address.port}").stderr
+        self.assertIn("set security.read", log)
+        self.assertIn("set security.tls", log)
+        self.assertNotIn("set security.write", log)
+
     def test_an_unsafe_or_broken_configuration_is_refused(self) -> None:
         url = "https://127.0.0.1:1"
         mismatched = certificate("ours") | {"key_file": str(FILES / "other.key")}
