@@ -24,12 +24,13 @@ StreamBreak StreamTracker::resume_at(Millis first) {
 }
 
 // A front in the future would vouch for all the time up to it, through any outage. So a leap there is
-// believed only of a sender that keeps it up, as one with a fast clock does.
+// believed only of a sender that keeps it up, as one with a fast clock does. That is judged in sample time,
+// so that a replay at any speed gives the same state.
 bool StreamTracker::is_stray(TimeRange span, Millis now) {
   const bool is_leap = has_upstream_ && span.first > std::max(now, position_.front) + settings_.silence_limit;
-  if (!is_leap || now > ahead_.last + settings_.silence_limit) ahead_ = {};
+  if (!is_leap || span.first > ahead_.last + settings_.silence_limit) ahead_ = {};
   if (!is_leap) return false;
-  ahead_.extend_to(now);
+  ahead_.extend_to(span.last);
   return ahead_.length() <= settings_.silence_limit + 1;
 }
 

@@ -71,7 +71,7 @@ class StreamTracker {
   bool has_upstream_;
   Position position_;
   Millis last_request_clock_ = kStartOfTime;
-  TimeRange ahead_;  // By the clock, the latest unbroken run of requests from the future.
+  TimeRange ahead_;  // The sample times of the latest unbroken run of requests from the future.
 };
 
 }  // namespace sketchcar

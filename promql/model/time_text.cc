@@ -90,7 +90,7 @@ std::optional<Millis> parse_rfc3339(std::string_view text) {
 
 // Prometheus rounds the fraction apart from the whole seconds.
 std::optional<Millis> from_unix_seconds(double seconds) {
-  if (!(std::abs(seconds) < static_cast<double>(kEndOfTime / kSecond))) return std::nullopt;
+  if (!(std::abs(seconds) < static_cast<double>(kEndOfTime) / kSecond)) return std::nullopt;
   double whole = 0;
   const double fraction = std::modf(seconds, &whole);
   return static_cast<Millis>(whole) * kSecond + std::llround(fraction * 1000);

@@ -206,6 +206,16 @@ TEST(Coverage, ASenderThatStaysAheadOfTheClockIsBelieved) {
   EXPECT_GT(rig.store.status().stream_time, kEnd - kMinute);
 }
 
+TEST(Coverage, AStreamThatResumesAheadOfTheClockIsBelievedAtAnySpeed) {
+  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  rig.now = kEnd - 8 * kMinute;
+  for (Millis at = kEnd - 3 * kMinute; at < kEnd; at += 15 * kSecond) {
+    rig.write(dataset(), {at, at + 15 * kSecond - 1});
+  }
+  rig.settle(&dataset());
+  expect_right(rig, kLastHour);
+}
+
 TEST(Coverage, ABreakDuringARepairIsFetchedAgain) {
   StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
   rig.stream(dataset(), {kEnd - kMinute, kEnd});
