@@ -13,7 +13,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
     libnats-dev libssl-dev zlib1g-dev
   )
   TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
-  TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev)
+  TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev openssl)
   LINT_PACKAGES=(black clang-format-19 clang-tidy-19 git mypy python3-typeshed shellcheck)
 }
 

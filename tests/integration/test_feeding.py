@@ -17,10 +17,11 @@ class Feeding(EndToEndTest):
 
     def start_prometheus(self, *entries: Mapping[str, object]) -> Prometheus:
         own = reserve_address()
+        queue: dict[str, object] = {"queue_config": {"batch_send_deadline": "100ms"}}
         config = {
             "global": {"scrape_interval": "200ms"},
             "scrape_configs": [{"job_name": "self", "static_configs": [{"targets": [str(own)]}]}],
-            "remote_write": [{"queue_config": {"batch_send_deadline": "100ms"}, **entry} for entry in entries],
+            "remote_write": [queue | dict(entry) for entry in entries],
         }
         return self.enterContext(Prometheus(config, own))
 

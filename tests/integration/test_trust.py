@@ -9,7 +9,7 @@ import numpy as np
 
 from support import EndToEndTest, values_of
 from testbed import remote_write
-from testbed.client import Instant, Range, Response
+from testbed.client import Instant, Range, Response, When
 from testbed.process import Address, reserve_address
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Prometheus, Sketchcar, run_sketchcar
@@ -54,7 +54,7 @@ class Trust(EndToEndTest):
     def test_other_values_than_prometheus_has_are_caught_and_repaired(self) -> None:
         expr, times = "sum(level)", ticks(now(), now() + 6 * MINUTE, 15 * SECOND)
         when = Instant(int(times[-8]))
-        self.start([{"expr": expr}], **AUDIT_ALL)
+        self.start([{"expr": expr}], None, **AUDIT_ALL)
         remote_write.load(prometheus.client, [Series.of("level", {}, times, 10)])
         remote_write.stream(self.client, [Series.of("level", {}, times, 11)])
         self.sketchcar.wait_until_settled()
@@ -71,8 +71,9 @@ class Trust(EndToEndTest):
         kll = {"expr": "quantile(0.9, latency)", "family": "kll", "rank_sla": 0.05, "step": "1m"}
         exact = ["topk(3, tied)", "sum by (pod) (bottomk(3, tied * 2))", "sum(balance * 1)", "1 / avg(balance + 0)"]
         exact += ["sum(tied @ end())", "scalar(sum(tied offset -1m))", "max_over_time(sum(balance * 1)[5m:1m])"]
-        self.start([kll, *({"expr": expr} for expr in exact)], **AUDIT_ALL)
-        cases = itertools.product([str(kll["expr"]), *exact], [PAST, Instant(PAST.end)])
+        self.start([kll, *({"expr": expr} for expr in exact)], None, **AUDIT_ALL)
+        times: list[When] = [PAST, Instant(PAST.end)]
+        cases = itertools.product([str(kll["expr"]), *exact], times)
         for count, (expr, when) in enumerate(cases, 1):
             self.assertEqual(self.client.query(expr, when).source, "local", expr)
             self.wait_for_audits(count)
