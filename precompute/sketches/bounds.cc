@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numbers>
 
 namespace sketchcar {
@@ -109,17 +110,22 @@ std::uint32_t count_min_depth(double delta, std::uint32_t heavy_keys) {
 }
 
 double row_miss_chance(std::uint32_t depth, double delta) {
+  // Planning asks for the same few again for every width of every query.
+  constexpr std::size_t kMostRemembered = 1024;
+  thread_local std::map<std::pair<std::uint32_t, double>, double> known;
+  if (const auto found = known.find({depth, delta}); found != known.end()) return found->second;
+  if (known.size() == kMostRemembered) known.clear();
   // The median misses only if at least half of the rows do.
-  return greatest_where(0.5, [&](double chance) {
-    double exactly = 1;  // The chance that exactly `misses` rows miss.
-    for (std::uint32_t row = 0; row < depth; ++row) exactly *= 1 - chance;
-    double tail = 0;
-    for (std::uint32_t misses = 1; misses <= depth; ++misses) {
-      exactly *= chance / (1 - chance) * (depth - misses + 1) / misses;
-      if (2 * misses >= depth) tail += exactly;
-    }
-    return tail <= delta;
-  });
+  return known[{depth, delta}] = greatest_where(0.5, [&](double chance) {
+           double exactly = 1;  // The chance that exactly `misses` rows miss.
+           for (std::uint32_t row = 0; row < depth; ++row) exactly *= 1 - chance;
+           double tail = 0;
+           for (std::uint32_t misses = 1; misses <= depth; ++misses) {
+             exactly *= chance / (1 - chance) * (depth - misses + 1) / misses;
+             if (2 * misses >= depth) tail += exactly;
+           }
+           return tail <= delta;
+         });
 }
 
 double stated_relative_error(double absolute, double value) {
