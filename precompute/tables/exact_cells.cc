@@ -7,13 +7,10 @@
 #include "precompute/tables/block_rows.h"
 #include "precompute/tables/regrouper.h"
 #include "precompute/tables/table_cells.h"
+#include "promql/functions/rows.h"
 
 namespace sketchcar {
 namespace {
-
-bool has_any(std::span<const double> values) {
-  return std::ranges::any_of(values, [](double value) { return !is_absent(value); });
-}
 
 /// Counts and flags seldom change, so a block of one value throughout keeps only that value.
 class ValueBlock {
@@ -135,7 +132,7 @@ class ExactCells final : public TableCells {
   void write_row(std::size_t row, std::span<const BlockSlice> slices, std::span<const double> values) {
     for (const BlockSlice& slice : slices) {
       const std::span<const double> part = values.subspan(slice.step, slice.count);
-      if (rows_.find(row, slice.block) == nullptr && !has_any(part)) continue;
+      if (rows_.find(row, slice.block) == nullptr && !has_values(part)) continue;
       rows_.edit(row, slice.block, [&](ValueBlock& block) { block.write(slice.offset, part); });
     }
   }
@@ -152,7 +149,7 @@ class ExactCells final : public TableCells {
         const ValueBlock* block = rows_.find(row, slice.block);
         (block != nullptr ? *block : nothing).read(slice, values.data() + slice.step);
       }
-      if (has_any(values)) visitor(rows_.labels(row), values);
+      if (has_values(values)) visitor(rows_.labels(row), values);
     }
   }
 
