@@ -231,17 +231,23 @@ void gauges() {
   }
   cost = {};
   Refreshes tabulated;
-  Refreshes open;
+  Refreshes at_front;
+  Refreshes behind_front;
   for (Millis time = kTimedFrom + kSecond; time <= kTimedFrom + kTimedSeconds * kSecond; time += kSecond) {
-    feed(rig, pods, time, cost);
-    if (time % (2 * kPanelStep) != 0) continue;
-    tabulated.time_each_panel(rig, pods, time - kTabulatedLag);
-    open.time_each_panel(rig, pods, time);
+    const std::vector<HttpRequest> requests = pods.scrape(time);
+    cost.ingest += time_of([&] { rig.write(requests); }).cpu;
+    // A panel's last point is a multiple of its step. Upkeep tabulates it once later scrapes have come.
+    const Millis end = floor_to(time, kPanelStep);
+    if (time == end) at_front.time_each_panel(rig, pods, end);
+    if (time == end + kSecond) behind_front.time_each_panel(rig, pods, end);
+    if (time == end + 5 * kSecond) tabulated.time_each_panel(rig, pods, end);
+    cost.upkeep += time_of([&] { rig.maintain(); }).cpu;
   }
   fmt::print("Share of one core: {:.1f}% for ingest and {:.1f}% for upkeep, with {} table(s)\n",
              100 * cost.ingest / kTimedSeconds, 100 * cost.upkeep / kTimedSeconds, rig.status().tables);
+  at_front.print("at the newest scrape");
+  behind_front.print("one scrape back");
   tabulated.print("in a table");
-  open.print("at the open edge");
 }
 
 struct Case {

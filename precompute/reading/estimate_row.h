@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "precompute/sketches/ddsketch.h"
-#include "promql/model/matrix.h"
+#include "promql/functions/rows.h"
 
 namespace sketchcar {
 
@@ -37,10 +37,12 @@ class EstimateRow {
   /// For filling in a whole exact row, after restart().
   std::span<double> values() { return values_; }
 
+  bool empty() const { return !has_values(values_); }
+  Row row() const { return is_exact_ ? Row{values_} : Row{values_, low_, high_}; }
+
   /// Gives nothing where every step is absent.
   void give(const Labels& labels, RowSink& sink) const {
-    if (std::ranges::all_of(values_, [](double value) { return is_absent(value); })) return;
-    sink.accept(labels, is_exact_ ? Row{values_} : Row{values_, low_, high_});
+    if (!empty()) sink.accept(labels, row());
   }
 
  private:

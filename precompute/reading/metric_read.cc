@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "precompute/reading/row_pipeline.h"
+#include "precompute/reading/instant_scan.h"
 
 namespace sketchcar {
 namespace {
@@ -64,7 +64,7 @@ class MetricReader {
   explicit MetricReader(const MetricRead& read)
       : read_(read),
         request_(read.request),
-        selection_(read.metric.series.select(request_.selector)),
+        selection_(read.metric.series.select(request_.selector, read.grouping)),
         has_samples_(read.coverage.has_samples_for(request_.windows)) {
     const Millis interval = read.metric.series.typical_interval();
     interval_ = interval > 0 ? interval : kAssumedInterval;
@@ -74,7 +74,7 @@ class MetricReader {
     const std::optional<WindowCover> cover = make_cover();
     if (has_samples_ && !(cover && cover->panes > 0 &&
                           (read_.prefers_panes || are_panes_quicker(*cover, request_, interval_)))) {
-      return read_with(sink, [this] { return make_sample_reader(request_, interval_); });
+      return read_samples(sink);
     }
     if (!cover) {
       return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are not held",
@@ -126,9 +126,21 @@ class MetricReader {
     });
   }
 
-  Status read_with(RowSink& sink, std::function<std::unique_ptr<RowReader>()> make_reader) const {
-    const Series* failed = read_rows(
-        {selection_.series, request_.windows.ends.count, std::move(make_reader), read_.is_awaited}, sink);
+  Status read_samples(RowSink& sink) const {
+    const auto make_reader = [this] { return make_sample_reader(request_, interval_); };
+    if (selection_.groups.empty() || !can_scan_instants(request_, selection_.series.size()))
+      return read_with(sink, make_reader);
+    sink.by_group()->accept_all(selection_.groups, scan_instants(job(make_reader), request_.windows));
+    return {};
+  }
+
+  RowJob job(MakeReader make_reader) const {
+    return {selection_.series, request_.windows.ends.count, std::move(make_reader), read_.is_awaited,
+            selection_.groups};
+  }
+
+  Status read_with(RowSink& sink, MakeReader make_reader) const {
+    const Series* failed = read_rows(job(std::move(make_reader)), sink);
     if (failed == nullptr) return {};
     return make_error(ErrorCode::kInexact,
                       "{} over {} cannot be certified from panes, and its samples are no longer held",

@@ -22,6 +22,17 @@ struct RowBlock {
   bool is_ready = false;
 };
 
+void give(const RowBlock& block, RowSink& sink) {
+  for (const Series* series : block.series) series->prefetch_labels();
+  for (std::size_t i = 0; i < block.read; ++i) block.rows[i].give(block.series[i]->labels, sink);
+}
+
+void give(const RowBlock& block, std::span<const KnownGroup* const> groups, GroupSink& sink) {
+  for (std::size_t i = 0; i < block.read; ++i) {
+    if (!block.rows[i].empty()) sink.accept_in(*groups[i], block.rows[i].row());
+  }
+}
+
 class Pipeline {
  public:
   explicit Pipeline(const RowJob& job)
@@ -33,6 +44,7 @@ class Pipeline {
 
   const Series* run(RowSink& sink) {
     const std::unique_ptr<RowReader> reader = job_.make_reader();
+    GroupSink* const groups = job_.groups.empty() ? nullptr : sink.by_group();
     const auto began = std::chrono::steady_clock::now();
     std::optional<Helpers> helpers;
     // Declared after them, so that however this ends, the helpers are told before they are waited for.
@@ -43,8 +55,7 @@ class Pipeline {
           (std::chrono::steady_clock::now() - began) * (blocks_ - 1) > kWorthSharing) {
         helpers.emplace([this] { help(); });
       }
-      for (const Series* series : block.series) series->prefetch_labels();
-      for (std::size_t i = 0; i < block.read; ++i) block.rows[i].give(block.series[i]->labels, sink);
+      groups != nullptr ? give(block, job_.groups.subspan(next * block_rows_), *groups) : give(block, sink);
       if (block.read < block.series.size()) return block.series[block.read];
     }
     return nullptr;

@@ -21,7 +21,7 @@ class SampleReader final : public RowReader {
 
   void prefetch(const Series& series) const override {
     const std::lock_guard lock(series.lock);
-    series.samples.prefetch_from(ranges_.front().first);
+    series.samples.prefetch_from(needed(series, 0).first);
   }
 
   bool read(const Series& series, EstimateRow& row) override {
@@ -29,7 +29,8 @@ class SampleReader final : public RowReader {
     bool may_be_stale = false;
     {
       const std::lock_guard lock(series.lock);
-      for (const TimeRange range : ranges_) may_be_stale |= series.samples.read(range, samples_);
+      for (std::size_t i = 0; i < ranges_.size(); ++i)
+        may_be_stale |= series.samples.read(needed(series, i), samples_);
     }
     if (may_be_stale && !request_.function.reads_stale_markers) drop_stale_markers(samples_);
     if (samples_.size() > 0) request_.function.over_samples(samples_.span(), request_.windows, row.values());
@@ -37,6 +38,14 @@ class SampleReader final : public RowReader {
   }
 
  private:
+  /// An instant selector looks far back, but only for the last sample. Requires the series' lock.
+  TimeRange needed(const Series& series, std::size_t index) const {
+    TimeRange range = ranges_[index];
+    if (request_.function.reads_stale_markers)
+      range.first = std::max(range.first, series.samples.run_start_at(request_.windows.ends.at(index)));
+    return range;
+  }
+
   const SeriesRead& request_;
   std::vector<TimeRange> ranges_;  // One for each window, where whole chunks lie between them.
   SampleBuffer samples_;

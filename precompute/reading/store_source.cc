@@ -3,6 +3,7 @@
 #include <shared_mutex>
 
 #include "precompute/reading/metric_read.h"
+#include "promql/functions/group_sink.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 
@@ -74,12 +75,16 @@ TimeSet StoreSource::readable(const SeriesRead& request) {
 Result<Doubt> StoreSource::read(const SeriesRead& request, Precision precision, RowSink& sink) {
   ASSIGN_OR_RETURN(const std::vector<const Metric*> metrics, metrics_of(request.selector));
   if (request.windows.ends.count == 0) return Doubt{};
-  for (const Metric* metric : metrics) RETURN_IF_ERROR(read(*metric, request, precision, sink));
+  // Each metric numbers its own groups.
+  const GroupSink* const groups = metrics.size() == 1 ? sink.by_group() : nullptr;
+  for (const Metric* metric : metrics)
+    RETURN_IF_ERROR(
+        read(*metric, request, precision, groups != nullptr ? &groups->grouping() : nullptr, sink));
   return Doubt{};
 }
 
 Status StoreSource::read(const Metric& metric, const SeriesRead& request, Precision precision,
-                         RowSink& sink) const {
+                         const Grouping* grouping, RowSink& sink) const {
   std::unique_lock lock(state_.mutex);
   const Coverage coverage = coverage_of(metric);
   const bool prefers_panes = metric.plan.prefers_panes;
@@ -87,7 +92,7 @@ Status StoreSource::read(const Metric& metric, const SeriesRead& request, Precis
   const std::uint64_t gains = metric.gains;
   lock.unlock();
   RETURN_IF_ERROR(read_metric(
-      {metric, coverage, prefers_panes, request, precision, slivers_, cuts_ == Cuts::kTry}, sink));
+      {metric, coverage, prefers_panes, request, precision, slivers_, cuts_ == Cuts::kTry, grouping}, sink));
   lock.lock();
   if (metric.drops == drops) return {};
   if (metric.gains == gains && still_covers(coverage, coverage_of(metric), request.windows.span())) return {};

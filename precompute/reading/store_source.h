@@ -28,7 +28,8 @@ class StoreSource final : public Source {
   Result<std::vector<const Metric*>> metrics_of(const Selector& selector) const;
   Coverage coverage_of(const Metric& metric) const;  // Requires State::mutex.
   TimeSet readable(const Metric& metric, const SeriesRead& request) const;
-  Status read(const Metric& metric, const SeriesRead& request, Precision precision, RowSink& sink) const;
+  Status read(const Metric& metric, const SeriesRead& request, Precision precision, const Grouping* grouping,
+              RowSink& sink) const;
   /// The best first.
   std::vector<TableMatch> tables_for(const Expr& expr, const Grid& grid, Precision precision) const;
 

@@ -53,9 +53,9 @@ Millis SampleLog::typical_interval() const {
 std::ptrdiff_t SampleLog::make_room() {
   const std::size_t before = memory_bytes();
   if (head_capacity_ == kMaxHead) {
-    compress_head();
+    compress_head(kKeptInHead);
   } else {
-    head_capacity_ = head_capacity_ == 0 ? kMaxHead / 4 : kMaxHead;
+    head_capacity_ = head_capacity_ == 0 ? kFirstHead : kMaxHead;
     auto larger = std::make_unique<Sample[]>(head_capacity_);
     std::copy_n(head_.get(), head_size_, larger.get());
     head_ = std::move(larger);
@@ -63,16 +63,17 @@ std::ptrdiff_t SampleLog::make_room() {
   return static_cast<std::ptrdiff_t>(memory_bytes() - before);
 }
 
-void SampleLog::compress_head() {
+void SampleLog::compress_head(std::uint16_t kept) {
   thread_local SampleBuffer samples;
   samples.clear();
-  for (const Sample& sample : head()) samples.push_back(sample);
-  head_size_ = 0;
+  for (const Sample& sample : head().first(head_size_ - kept)) samples.push_back(sample);
+  std::ranges::copy(head().last(kept), head_.get());
+  head_size_ = kept;
   replace_chunks(chunks_.size(), chunks_.size(), samples.span());
 }
 
 void SampleLog::seal() {
-  if (head_size_ > 0) compress_head();
+  if (head_size_ > 0) compress_head(0);
   head_.reset();
   head_capacity_ = 0;
 }
@@ -84,6 +85,13 @@ std::size_t SampleLog::first_chunk_reaching(Millis time) const {
   const auto found =
       std::ranges::partition_point(chunks_, [time](const Chunk& chunk) { return chunk.span().last < time; });
   return static_cast<std::size_t>(found - chunks_.begin());
+}
+
+Millis SampleLog::run_start_at(Millis time) const {
+  if (head_size_ > 0 && head_[0].time <= time) return head_[0].time;
+  const std::size_t index = first_chunk_reaching(time);
+  if (index < chunks_.size() && chunks_[index].span().first <= time) return chunks_[index].span().first;
+  return index > 0 ? chunks_[index - 1].span().last : time;
 }
 
 void SampleLog::prefetch_from(Millis time) const {
@@ -144,6 +152,7 @@ SampleLog::Merged SampleLog::merge(SampleSpan samples, OnConflict on_conflict) {
 
   const Merged merged = merge_runs(held.span(), samples, on_conflict, result);
   if (merged.changed.empty()) return merged;
+  knows_newest_value_ &= range.last < newest_;
   newest_ = std::max(newest_, range.last);
   if (reaches_head) head_size_ = 0;
   if (reaches_head && from == to && result.size() <= head_capacity_) {
@@ -181,6 +190,7 @@ bool SampleLog::read(TimeRange range, SampleBuffer& out) const {
 }
 
 void SampleLog::retain(const TimeSet& keep) {
+  knows_newest_value_ &= keep.overlaps({newest_, newest_});
   std::erase_if(chunks_, [&](const Chunk& chunk) {
     if (keep.overlaps(chunk.span())) return false;
     chunk_bytes_ -= chunk.memory_bytes();
@@ -194,9 +204,10 @@ void SampleLog::retain(const TimeSet& keep) {
 }
 
 void SampleLog::erase(TimeRange range) {
+  knows_newest_value_ &= !range.contains(newest_);
   const Sample* head_end = std::remove_if(head_.get(), head_.get() + head_size_,
                                           [range](const Sample& one) { return range.contains(one.time); });
-  head_size_ = static_cast<std::uint32_t>(head_end - head_.get());
+  head_size_ = static_cast<std::uint16_t>(head_end - head_.get());
 
   SampleBuffer kept;
   const std::size_t from = first_chunk_reaching(range.first);
@@ -210,6 +221,7 @@ void SampleLog::erase(TimeRange range) {
 
 void SampleLog::append_chunk(Chunk chunk) {
   newest_ = chunk.span().last;
+  knows_newest_value_ = false;
   chunk_bytes_ += chunk.memory_bytes();
   chunks_.push_back(std::move(chunk));
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,13 +27,20 @@ class SampleLog {
 
   /// No sample is later than this.
   Millis newest() const { return newest_; }
+  /// The sample at newest(), where that is known without touching more than this object.
+  std::optional<Sample> newest_sample() const {
+    return knows_newest_value_ ? std::optional(Sample{newest_, newest_value_}) : std::nullopt;
+  }
   bool empty() const { return head_size_ == 0 && chunks_.empty(); }
   std::size_t memory_bytes() const;
   /// The mean spacing of recent samples, or 0 where there are too few to say.
   Millis typical_interval() const;
 
-  /// Safe without the owner's lock.
-  void prefetch_for_append() const { __builtin_prefetch(next_slot_.load(std::memory_order_relaxed), 1); }
+  // These two are safe without the owner's lock.
+  void prefetch_for_append() const {
+    if (const Sample* slot = newest_slot_.load(std::memory_order_relaxed)) __builtin_prefetch(slot + 1, 1);
+  }
+  void prefetch_newest() const { __builtin_prefetch(newest_slot_.load(std::memory_order_relaxed)); }
 
   void prefetch_directory() const { prefetch_bytes(chunks_.data(), chunks_.size() * sizeof(Chunk)); }
   /// Of the samples from `time` on, the first few.
@@ -41,9 +49,11 @@ class SampleLog {
   /// Requires sample.time > newest(). Returns by how much memory_bytes() grew.
   std::ptrdiff_t append(Sample sample) {
     const std::ptrdiff_t growth = head_size_ == head_capacity_ ? make_room() : 0;
+    newest_slot_.store(&head_[head_size_], std::memory_order_relaxed);
     head_[head_size_++] = sample;
     newest_ = sample.time;
-    next_slot_.store(head_.get() + head_size_, std::memory_order_relaxed);
+    newest_value_ = sample.value;
+    knows_newest_value_ = true;
     return growth;
   }
   /// Takes samples of any time. One that is already held changes nothing.
@@ -51,6 +61,9 @@ class SampleLog {
 
   /// Appends the samples in `range` to `out`. Returns false only if none of them is a stale marker.
   bool read(TimeRange range, SampleBuffer& out) const;
+
+  /// A time from which a read is sure to include the last sample at or before `time`, if there is one.
+  Millis run_start_at(Millis time) const;
 
   /// Frees what lies outside `keep`, a chunk at a time, so that some of it may stay.
   void retain(const TimeSet& keep);
@@ -66,19 +79,24 @@ class SampleLog {
   void append_chunk(Chunk chunk);
 
  private:
-  static constexpr std::uint32_t kMaxHead = 32;
+  static constexpr std::uint16_t kFirstHead = 8;
+  static constexpr std::uint16_t kMaxHead = 36;
+  /// A panel's newest point lies a scrape or two back, and should not take decoding a chunk to find.
+  static constexpr std::uint16_t kKeptInHead = 4;
 
   std::ptrdiff_t make_room();
-  void compress_head();
+  void compress_head(std::uint16_t kept);
   std::size_t first_chunk_reaching(Millis time) const;
   /// Puts `samples` in place of chunks [from, to), and takes in neighbours that are not full.
   void replace_chunks(std::size_t from, std::size_t to, SampleSpan samples);
 
   std::unique_ptr<Sample[]> head_;
-  std::atomic<const Sample*> next_slot_{nullptr};  // Only a hint: it may dangle.
+  std::atomic<const Sample*> newest_slot_{nullptr};  // Only a hint: it may dangle.
   Millis newest_ = kStartOfTime;
-  std::uint32_t head_size_ = 0;
-  std::uint32_t head_capacity_ = 0;
+  double newest_value_ = 0;
+  std::uint16_t head_size_ = 0;
+  std::uint16_t head_capacity_ = 0;
+  bool knows_newest_value_ = false;
   std::vector<Chunk> chunks_;
   std::size_t chunk_bytes_ = 0;
 };

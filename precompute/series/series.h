@@ -21,6 +21,11 @@ struct Series {
 
   // A wide read is bound by cache misses, so it starts each of these for many series before it needs any.
   void prefetch() const { prefetch_bytes(this, sizeof *this); }
+  /// Only what a write, or a read of the newest samples, touches.
+  void prefetch_start() const {
+    constexpr std::size_t kStartBytes = 56;
+    prefetch_bytes(this, kStartBytes);
+  }
   void prefetch_directories() const {
     const std::lock_guard guard(lock);
     samples.prefetch_directory();

@@ -8,10 +8,16 @@
 #include <map>
 #include <mutex>
 
+#include "precompute/series/partition.h"
+
 namespace sketchcar {
 namespace {
 
 constexpr std::size_t kMaxIndexedLabels = 16;
+constexpr std::size_t kMaxPartitions = 8;
+/// A partition may take the larger of these, so that a grouping which hardly groups costs little memory.
+constexpr std::size_t kPartitionBytesPerSeries = 96;
+constexpr std::size_t kSmallPartitionBytes = std::size_t{1} << 20;
 /// Its share of the hash tables, its key and a few postings, and the allocator's headers.
 constexpr std::size_t kOverheadPerSeries = 224;
 
@@ -62,12 +68,30 @@ struct SeriesSet::Parts {
   Metric* owner = nullptr;
   std::atomic<std::size_t> size{0};
   std::atomic<std::size_t> bytes{0};
+  std::atomic<std::size_t> bytes_of_partitions{0};
 
   std::mutex mutex;
   std::vector<std::unique_ptr<Series>> series;
   absl::flat_hash_map<Labels, Series*> by_labels;
   std::map<std::string, Postings, std::less<>> postings;
+  std::vector<std::shared_ptr<Partition>> partitions;  // The last used comes last.
   std::shared_ptr<Graveyard> graveyard = std::make_shared<Graveyard>();
+
+  std::size_t partition_bytes() const {
+    std::size_t total = 0;
+    for (const auto& partition : partitions) total += partition->memory_bytes();
+    return total;
+  }
+
+  std::shared_ptr<Partition> partition_for(const Grouping& grouping) {
+    const auto found = std::ranges::find(partitions, grouping, &Partition::grouping);
+    if (found != partitions.end()) {
+      std::rotate(found, found + 1, partitions.end());
+      return partitions.back();
+    }
+    if (partitions.size() == kMaxPartitions) partitions.erase(partitions.begin());
+    return partitions.emplace_back(std::make_shared<Partition>(grouping));
+  }
 
   const Postings& postings_of(const std::string& label) {
     if (postings.size() >= kMaxIndexedLabels && !postings.contains(label)) postings.erase(postings.begin());
@@ -83,7 +107,7 @@ SeriesSet::SeriesSet(Metric* owner) : parts_(std::make_unique<Parts>()) { parts_
 SeriesSet::~SeriesSet() = default;
 
 std::size_t SeriesSet::size() const { return parts_->size; }
-std::size_t SeriesSet::memory_bytes() const { return parts_->bytes; }
+std::size_t SeriesSet::memory_bytes() const { return parts_->bytes + parts_->bytes_of_partitions; }
 
 Millis SeriesSet::typical_interval() const {
   constexpr std::size_t kProbes = 5;
@@ -99,12 +123,6 @@ Millis SeriesSet::typical_interval() const {
   return intervals.empty() ? 0 : intervals[intervals.size() / 2];
 }
 
-Series* SeriesSet::find(const Labels& labels) const {
-  const std::lock_guard lock(parts_->mutex);
-  const auto found = parts_->by_labels.find(labels);
-  return found == parts_->by_labels.end() ? nullptr : found->second;
-}
-
 Series* SeriesSet::find_or_add(const Labels& labels) {
   const std::lock_guard lock(parts_->mutex);
   Series*& slot = parts_->by_labels[labels];
@@ -118,8 +136,8 @@ Series* SeriesSet::find_or_add(const Labels& labels) {
 
 Selection SeriesSet::all() const { return select(Selector{}); }
 
-Selection SeriesSet::select(const Selector& selector) const {
-  const std::lock_guard lock(parts_->mutex);
+Selection SeriesSet::select(const Selector& selector, const Grouping* grouping) const {
+  std::unique_lock lock(parts_->mutex);
   const auto& series = parts_->series;
   Bitmap chosen((series.size() + 63) / 64, ~std::uint64_t{0});
   if (series.size() % 64 != 0) chosen.back() >>= 64 - series.size() % 64;
@@ -130,11 +148,25 @@ Selection SeriesSet::select(const Selector& selector) const {
   }
 
   Selection selection{.keep_alive = parts_->graveyard};
+  std::size_t count = 0;
+  for (const std::uint64_t bits : chosen) count += std::popcount(bits);
+  selection.series.reserve(count);
   for (std::size_t word = 0; word < chosen.size(); ++word) {
     for (std::uint64_t bits = chosen[word]; bits != 0; bits &= bits - 1) {
       selection.series.push_back(series[word * 64 + std::countr_zero(bits)].get());
     }
   }
+  if (grouping == nullptr || count == 0) return selection;
+
+  const std::shared_ptr<Partition> partition = parts_->partition_for(*grouping);
+  const std::size_t budget = std::max(kSmallPartitionBytes, kPartitionBytesPerSeries * series.size());
+  lock.unlock();  // New series must not wait for the labels of old ones to be read.
+  selection.groups = partition->groups_of(selection.series, chosen, budget);
+  selection.keep_groups_alive = partition;
+  lock.lock();
+  if (selection.groups.empty())
+    std::ranges::replace(parts_->partitions, partition, Partition::refusing(*grouping));
+  parts_->bytes_of_partitions = parts_->partition_bytes();
   return selection;
 }
 
@@ -152,6 +184,8 @@ void SeriesSet::remove_if(const std::function<bool(Series&)>& is_unwanted) {
   std::erase(parts_->series, nullptr);
   parts_->size = parts_->series.size();
   parts_->postings.clear();
+  parts_->partitions.clear();
+  parts_->bytes_of_partitions = 0;
   if (parts_->series.size() < parts_->series.capacity() / 4) {
     parts_->series.shrink_to_fit();
     parts_->by_labels.rehash(0);

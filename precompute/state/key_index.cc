@@ -8,8 +8,6 @@ namespace {
 /// A sender that shuffles its labels must not grow the index without end.
 constexpr std::size_t kMaxKeysPerSeries = 4;
 constexpr std::size_t kLookAhead = 16;
-/// How much of the start of a Series a write touches.
-constexpr std::size_t kWrittenBytes = 48;
 
 struct KeyHash {
   std::size_t operator()(SeriesKey key) const { return key.low; }
@@ -36,7 +34,7 @@ Series* KeyIndex::find(SeriesKey key) const {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (i + kLookAhead < entries.size()) map_->series.prefetch(entries[i + kLookAhead].key);
     found[i] = find(entries[i].key);
-    if (found[i] != nullptr) prefetch_bytes(found[i], kWrittenBytes);
+    if (found[i] != nullptr) found[i]->prefetch_start();
   }
 }
 

@@ -15,6 +15,11 @@ SKETCHCAR_CPU_CLONES std::size_t count_absent(std::span<const double> values) {
   return count;
 }
 
+bool is_named_like_counter(std::string_view name) {
+  return name.empty() || name.ends_with("_total") || name.ends_with("_sum") || name.ends_with("_count") ||
+         name.ends_with("_bucket");
+}
+
 }  // namespace
 
 Status check_limits(const Query& query, std::size_t rows, std::size_t steps) {
@@ -34,10 +39,26 @@ Result<Matrix> RowCollector::finish(Doubt doubt) {
 }
 
 void LimitedSink::accept(const Labels& labels, const Row& row) {
-  constexpr std::size_t kPointsBetweenChecks = 1 << 16;
   if (!status_.ok()) return;
   collector_.accept(labels, row);
-  points_since_check_ += row.values.size();
+  count(row.values.size());
+}
+
+void LimitedSink::accept_in(const KnownGroup& group, const Row& row) {
+  if (!status_.ok()) return;
+  groups_->accept_in(group, row);
+  count(row.values.size());
+}
+
+void LimitedSink::accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) {
+  if (!status_.ok()) return;
+  groups_->accept_all(groups, rows);
+  count(rows.size());
+}
+
+void LimitedSink::count(std::size_t points) {
+  constexpr std::size_t kPointsBetweenChecks = 1 << 16;
+  points_since_check_ += points;
   if (points_since_check_ >= kPointsBetweenChecks || collector_.points_held() > query_.max_points) {
     points_since_check_ = 0;
     status_ = check_limits(query_, collector_.points_held(), 1);
@@ -70,10 +91,19 @@ void NamingSink::accept(const Labels& labels, const Row& row) {
   next_.accept(nameless, row);
 }
 
+// Rows may pass it by only where it would neither change their groups nor find anything to report.
+GroupSink* NamingSink::by_group() {
+  GroupSink* const groups = next_.by_group();
+  if (groups == nullptr || window_.function->keeps_metric_name) return groups;
+  if (seen_ || window_.selector == nullptr) return nullptr;
+  if (std::ranges::count(groups->grouping().labels, kNameLabel) > 0) return nullptr;
+  if (!expects_counter_) return groups;
+  const auto names = window_.selector->metric_names();
+  return names && std::ranges::all_of(*names, is_named_like_counter) ? groups : nullptr;
+}
+
 void NamingSink::check_is_counter(std::string_view name) {
-  for (const std::string_view suffix : {"_total", "_sum", "_count", "_bucket"}) {
-    if (name.empty() || name.ends_with(suffix)) return;
-  }
+  if (is_named_like_counter(name)) return;
   notes_.inform(fmt::format(
       "metric might not be a counter, name does not end in _total/_sum/_count/_bucket: {:?}", name));
 }

@@ -5,6 +5,7 @@
 #include "promql/eval/evaluator.h"
 #include "promql/eval/window_call.h"
 #include "promql/functions/aggregator.h"
+#include "promql/functions/group_sink.h"
 #include "promql/functions/notes.h"
 
 namespace sketchcar {
@@ -28,14 +29,22 @@ class RowCollector final : public Collector {
 };
 
 /// Passes rows to a collector until the query is past one of its limits.
-class LimitedSink final : public RowSink {
+class LimitedSink final : public RowSink, private GroupSink {
  public:
-  LimitedSink(Collector& collector, const Query& query) : collector_(collector), query_(query) {}
+  LimitedSink(Collector& collector, const Query& query)
+      : collector_(collector), groups_(collector.by_group()), query_(query) {}
   void accept(const Labels& labels, const Row& row) override;
+  GroupSink* by_group() override { return groups_ != nullptr ? static_cast<GroupSink*>(this) : nullptr; }
   Result<Matrix> finish(Doubt doubt);
 
  private:
+  const Grouping& grouping() const override { return groups_->grouping(); }
+  void accept_in(const KnownGroup& group, const Row& row) override;
+  void accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) override;
+  void count(std::size_t points);
+
   Collector& collector_;
+  GroupSink* const groups_;
   const Query& query_;
   std::size_t points_since_check_ = 0;
   Status status_;
@@ -47,6 +56,7 @@ class NamingSink final : public RowSink {
   NamingSink(const WindowCall& window, RowSink& next, Notes& notes);
   ~NamingSink() override;
   void accept(const Labels& labels, const Row& row) override;
+  GroupSink* by_group() override;
   bool saw_collision() const { return saw_collision_; }
 
  private:

@@ -29,12 +29,16 @@ struct Doubt {
   double delta = 0;  ///< The chance that any one interval misses.
 };
 
+class GroupSink;
+
 /// Takes rows one at a time, so that a wide selection need not be held whole.
 class RowSink {
  public:
   virtual ~RowSink() = default;
   /// The row's columns die when this returns.
   virtual void accept(const Labels& labels, const Row& row) = 0;
+  /// A quicker way in, where only the group of each row matters. Either all rows go that way, or none.
+  virtual GroupSink* by_group() { return nullptr; }
 };
 
 /// An instant vector at every step of a grid, a row for each series. A scalar is one row without labels.

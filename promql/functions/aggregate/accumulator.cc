@@ -115,6 +115,7 @@ void read_variance(const GroupState& state, const Aggregation& aggregation, std:
 
 // An exact quantile needs every value, so each row is a column of the state.
 void keep_row(std::span<const double> values, GroupState& state) {
+  if (values.size() == 1) return state.push_back(values[0]);
   state.insert(state.end(), values.begin(), values.end());
 }
 
@@ -122,7 +123,7 @@ void read_quantile(const GroupState& state, const Aggregation& aggregation, std:
   constexpr std::size_t kBlock = 8;  // Steps gathered in one pass over the rows: a cache line of each.
   const std::size_t steps = out.size();
   const std::size_t rows = state.size() / steps;
-  std::vector<double> gathered(kBlock * rows);
+  std::vector<double> gathered(std::min(kBlock, steps) * rows);
   for (std::size_t first = 0; first < steps; first += kBlock) {
     const std::size_t width = std::min(kBlock, steps - first);
     std::size_t sizes[kBlock] = {};

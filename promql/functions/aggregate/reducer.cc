@@ -1,34 +1,25 @@
 // The aggregations that give one value for each group.
 
+#include <limits>
+
 #include "promql/functions/aggregate/accumulator.h"
 #include "promql/functions/group_index.h"
+#include "promql/functions/group_sink.h"
 #include "promql/functions/rows.h"
 
 namespace sketchcar {
 namespace {
 
 /// Each operator that takes intervals is monotone, so it runs again over the low ends and over the high ends.
-class Reducer final : public Collector {
+class Reducer final : public Collector, private GroupSink {
  public:
   explicit Reducer(const Aggregation& aggregation)
       : aggregation_(aggregation),
         accumulator_(accumulator_for(aggregation.aggregate.op)),
         index_(aggregation.aggregate.grouping) {}
 
-  void accept(const Labels& labels, const Row& row) override {
-    Group& group = group_of(labels);
-    if (!row.is_exact() && !group.has_intervals && !accumulator_.ignores_values) {
-      group.has_intervals = true;
-      group.low = group.high = group.values;
-    }
-    accumulator_.add(row.values, group.values);
-    if (group.has_intervals) {
-      accumulator_.add(row.is_exact() ? row.values : row.low, group.low);
-      accumulator_.add(row.is_exact() ? row.values : row.high, group.high);
-    }
-    ++rows_;
-    largest_group_ = std::max(largest_group_, ++group.rows);
-  }
+  void accept(const Labels& labels, const Row& row) override { add(row, group_of(labels)); }
+  GroupSink* by_group() override { return this; }
 
   std::size_t points_held() const override {
     const bool keeps_rows = accumulator_.columns == 0;
@@ -62,19 +53,58 @@ class Reducer final : public Collector {
     std::size_t rows = 0;
   };
 
+  static constexpr std::uint32_t kUnseen = std::numeric_limits<std::uint32_t>::max();
+
+  const Grouping& grouping() const override { return aggregation_.aggregate.grouping; }
+  void accept_in(const KnownGroup& known, const Row& row) override { add(row, group_of(known)); }
+
+  void accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) override {
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      const std::span<const double> values = rows.subspan(i * aggregation_.steps, aggregation_.steps);
+      if (!is_absent(values.back()) || has_values(values)) add({values}, group_of(*groups[i]));
+    }
+  }
+
+  void add(const Row& row, Group& group) {
+    if (!row.is_exact() && !group.has_intervals && !accumulator_.ignores_values) {
+      group.has_intervals = true;
+      group.low = group.high = group.values;
+    }
+    accumulator_.add(row.values, group.values);
+    if (group.has_intervals) {
+      accumulator_.add(row.is_exact() ? row.values : row.low, group.low);
+      accumulator_.add(row.is_exact() ? row.values : row.high, group.high);
+    }
+    ++rows_;
+    largest_group_ = std::max(largest_group_, ++group.rows);
+  }
+
   Group& group_of(const Labels& labels) {
     const std::size_t number = index_.add(labels);
-    if (number == groups_.size()) {
-      groups_.push_back(
-          {.labels = group_labels(labels, aggregation_.aggregate.grouping),
-           .values = GroupState(accumulator_.columns * aggregation_.steps, accumulator_.initial)});
-    }
+    if (number == groups_.size()) start_group(group_labels(labels, grouping()));
     return groups_[number];
+  }
+
+  Group& group_of(const KnownGroup& known) {
+    if (known.number >= places_.size()) places_.resize(2 * std::size_t{known.number} + 1, kUnseen);
+    std::uint32_t& place = places_[known.number];
+    if (place == kUnseen) {
+      place = static_cast<std::uint32_t>(groups_.size());
+      start_group(known.labels);
+    }
+    return groups_[place];
+  }
+
+  void start_group(Labels labels) {
+    groups_.push_back(
+        {.labels = std::move(labels),
+         .values = GroupState(accumulator_.columns * aggregation_.steps, accumulator_.initial)});
   }
 
   Aggregation aggregation_;
   Accumulator accumulator_;
   GroupIndex index_;
+  std::vector<std::uint32_t> places_;  // In `groups_`, by the number of a known group.
   std::vector<Group> groups_;
   std::size_t rows_ = 0;
   std::size_t largest_group_ = 0;

@@ -1,0 +1,117 @@
+#include "precompute/reading/instant_scan.h"
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "precompute/reading/worker_pool.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr std::size_t kMostSteps = 8;
+constexpr std::size_t kMostCells = 4'000'000;
+constexpr std::size_t kSeriesPerClaim = 1024;
+constexpr std::size_t kWorthSharing = 16 * kSeriesPerClaim;
+constexpr std::size_t kLookAhead = 24;
+
+/// How far into a series a read had to go.
+enum class Depth { kNewest, kHead, kChunks };
+
+/// Requires a sample that is no later than the window's end. A stale marker has the bits of an absent value.
+double value_in(TimeRange window, Sample latest) {
+  return latest.time >= window.first ? latest.value : absent_value();
+}
+
+/// Fills `out`, unless that needs chunks.
+Depth read_recent(const Series& series, std::span<const TimeRange> windows, double* out) {
+  const std::lock_guard lock(series.lock);
+  const SampleLog& log = series.samples;
+  if (const auto newest = log.newest_sample(); newest && newest->time <= windows.front().last) {
+    for (const TimeRange window : windows) *out++ = value_in(window, *newest);
+    return Depth::kNewest;
+  }
+  if (log.newest() < windows.front().first) {
+    std::fill_n(out, windows.size(), absent_value());
+    return Depth::kNewest;
+  }
+  const std::span<const Sample> head = log.head();
+  std::size_t end = head.size();
+  for (std::size_t step = windows.size(); step-- > 0;) {
+    while (end > 0 && head[end - 1].time > windows[step].last) --end;
+    if (end == 0) return Depth::kChunks;
+    out[step] = value_in(windows[step], head[end - 1]);
+  }
+  return Depth::kHead;
+}
+
+class Scan {
+ public:
+  Scan(const RowJob& job, const Windows& windows) : job_(job), rows_(job.series.size() * job.steps) {
+    for (std::size_t step = 0; step < job.steps; ++step) windows_.push_back(windows.at(step));
+  }
+
+  std::vector<double> run() {
+    {
+      std::optional<Helpers> helpers;
+      if (job_.may_use_helpers && job_.series.size() >= kWorthSharing) helpers.emplace([this] { work(); });
+      work();
+    }
+    return std::move(rows_);
+  }
+
+ private:
+  void work() {
+    const std::unique_ptr<RowReader> reader = job_.make_reader();
+    const std::span<Series* const> all = job_.series;
+    std::vector<std::size_t> missed;
+    for (std::size_t from = claimed_.fetch_add(kSeriesPerClaim); from < all.size();
+         from = claimed_.fetch_add(kSeriesPerClaim)) {
+      missed.clear();
+      std::size_t wants_heads_until = 0;
+      for (std::size_t i = from; i < std::min(from + kSeriesPerClaim, all.size()); ++i) {
+        if (i + 2 * kLookAhead < all.size()) all[i + 2 * kLookAhead]->prefetch_start();
+        if (i < wants_heads_until && i + kLookAhead < all.size())
+          all[i + kLookAhead]->samples.prefetch_newest();
+        const Depth depth = read_recent(*all[i], windows_, &rows_[i * job_.steps]);
+        if (depth != Depth::kNewest) wants_heads_until = i + kLookAhead;  // Neighbours are scraped together.
+        if (depth == Depth::kChunks) missed.push_back(i);
+      }
+      read_in_full(missed, *reader);
+    }
+  }
+
+  void read_in_full(std::span<const std::size_t> indices, RowReader& reader) {
+    constexpr std::size_t kTogether = 32;
+    EstimateRow row(job_.steps);
+    for (std::size_t at = 0; at < indices.size(); at += kTogether) {
+      const auto run = indices.subspan(at, std::min(kTogether, indices.size() - at));
+      for (const std::size_t i : run) job_.series[i]->prefetch();
+      for (const std::size_t i : run) job_.series[i]->prefetch_directories();
+      for (const std::size_t i : run) reader.prefetch(*job_.series[i]);
+      for (const std::size_t i : run) {
+        row.restart();
+        reader.read(*job_.series[i], row);
+        std::ranges::copy(row.values(), &rows_[i * job_.steps]);
+      }
+    }
+  }
+
+  const RowJob& job_;
+  std::vector<TimeRange> windows_;
+  std::vector<double> rows_;
+  std::atomic<std::size_t> claimed_{0};
+};
+
+}  // namespace
+
+bool can_scan_instants(const SeriesRead& request, std::size_t series) {
+  const std::size_t steps = request.windows.ends.count;
+  return &request.function == &instant_value() && steps <= kMostSteps && series * steps <= kMostCells;
+}
+
+std::vector<double> scan_instants(const RowJob& job, const Windows& windows) {
+  return Scan(job, windows).run();
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,133 @@
+// Aggregations whose groups the store remembers, against sums worked out from the raw samples.
+
+#include "tests/precompute/store_rig.h"
+
+namespace sketchcar::testing {
+namespace {
+
+constexpr Millis kScrape = 15 * kSecond;
+
+/// `sum by (label) (level)`, with no help from the store.
+Answer sum_of_levels(const Dataset& data, const std::string& label, const Grid& grid, Millis until) {
+  std::map<Labels, std::vector<double>> sums;
+  for (const auto& [labels, samples] : data) {
+    for (std::size_t step = 0; labels.metric_name() == "level" && step < grid.count; ++step) {
+      const auto after = std::ranges::upper_bound(samples, std::min(grid.at(step), until), {}, &Sample::time);
+      if (after == samples.begin()) continue;
+      const Sample latest = *std::prev(after);
+      if (latest.time <= grid.at(step) - 5 * kMinute || is_stale(latest.value)) continue;
+      double& sum =
+          sums.try_emplace({{label, labels.get(label)}}, grid.count, absent_value()).first->second[step];
+      sum = (is_absent(sum) ? 0 : sum) + latest.value;
+    }
+  }
+  Answer answer{.matrix = Matrix(grid.count)};
+  for (const auto& [labels, values] : sums) answer.matrix.accept(labels, {values});
+  return answer;
+}
+
+::testing::AssertionResult sums_right(StoreRig& rig, const Dataset& data, const std::string& label,
+                                      const Grid& grid, Millis until = kEndOfTime) {
+  return keeps_its_word(rig.ask(fmt::format("sum by ({}) (level)", label), grid),
+                        sum_of_levels(data, label, grid, until));
+}
+
+Dataset flat_levels(int pods, int services, TimeRange range) {
+  Dataset data;
+  for (int pod = 0; pod < pods; ++pod) {
+    auto& samples = data[Labels{{kNameLabel, "level"},
+                                {"pod", fmt::format("p{}", pod)},
+                                {"service", fmt::format("s{}", pod % services)}}];
+    for (Millis at = range.first; at <= range.last; at += kMinute)
+      samples.push_back({at, static_cast<double>(pod + (at - kEpoch) / kMinute)});
+  }
+  return data;
+}
+
+TEST(Groups, EveryDistanceBehindTheNewestSampleIsRight) {
+  const Dataset data = rough_dataset(3, 2 * kHour);
+  StoreRig rig(samples_only_plan());
+  rig.stream(data, {kEpoch, kEpoch + 20 * kMinute - 1});
+  for (Millis at = kEpoch + 20 * kMinute; at < kEpoch + 2 * kHour; at += kScrape) {
+    const Millis until = at + kScrape - 1;
+    rig.stream(data, {at, until});
+    for (const Millis back : {Millis{0}, kScrape - 1, 3 * kScrape, 5 * kScrape + 7, 10 * kMinute}) {
+      for (const std::size_t steps : {1U, 3U, 9U}) {
+        const Grid grid{until - back - static_cast<Millis>(steps - 1) * kScrape, kScrape, steps};
+        ASSERT_TRUE(sums_right(rig, data, "service", grid, until)) << at - kEpoch << " " << back;
+      }
+    }
+  }
+}
+
+TEST(Groups, ANewestSampleThatIsReplacedOrErasedIsNotRemembered) {
+  constexpr Millis kLast = kEpoch + 10 * kMinute;
+  Dataset data = flat_levels(4, 2, {kEpoch, kLast});
+  StoreRig rig(samples_only_plan());
+  rig.stream(data, {kEpoch, kLast});
+  ASSERT_TRUE(sums_right(rig, data, "service", {kLast, kMinute, 1}));
+
+  auto& [labels, samples] = *data.begin();
+  samples.back().value = 1000;
+  SampleBuffer corrected;
+  corrected.push_back(samples.back());
+  ASSERT_TRUE(rig.store.fill(labels, corrected.span()).ok());
+  EXPECT_TRUE(sums_right(rig, data, "service", {kLast, kMinute, 1}));
+
+  StoreRig repaired(samples_only_plan(), kVersion3, {.has_upstream = true});
+  repaired.stream(data, {kEpoch, kLast});
+  std::next(data.begin())->second.pop_back();
+  repaired.store.rebuild("level", {kLast - kMinute, kLast});
+  Plan recent = samples_only_plan();
+  for (MetricPlan& metric : recent.metrics) metric.history = metric.sample_retention = kHour;
+  repaired.store.replan(recent, kVersion3);
+  repaired.settle(&data);
+  EXPECT_TRUE(sums_right(repaired, data, "service", {kLast, kMinute, 1}));
+}
+
+TEST(Groups, SurviveTheRemovalOfEarlierSeries) {
+  constexpr Millis kLast = kEpoch + 2 * kHour;
+  Dataset data = flat_levels(30, 7, {kEpoch, kLast});
+  int index = 0;
+  for (auto& [labels, samples] : data) {
+    if (index++ % 3 == 0) samples.resize(10);
+  }
+  Plan plan = samples_only_plan();
+  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 20 * kMinute;
+  StoreRig rig(plan);
+  rig.stream(data, {kEpoch, kEpoch + 6 * kMinute - 1});
+  for (Millis at = kEpoch + 6 * kMinute; at <= kLast; at += kMinute) {
+    rig.stream(data, {at, at + kMinute - 1});
+    ASSERT_TRUE(sums_right(rig, data, "service", {at, kMinute, 1})) << at - kEpoch;
+  }
+  EXPECT_EQ(rig.store.status().series, 20);
+}
+
+TEST(Groups, AGroupingTooFineToRememberIsStillRightAndKeepsNoMemory) {
+  constexpr Millis kLast = kEpoch + 6 * kMinute;
+  const Dataset data = flat_levels(20'000, 5, {kEpoch, kLast});
+  StoreRig rig(samples_only_plan());
+  rig.now = kLast;
+  rig.write(data, {kEpoch, kLast});
+  const std::size_t before = rig.store.status().index_bytes;
+  for (int round = 0; round < 2; ++round) EXPECT_TRUE(sums_right(rig, data, "pod", {kLast, kMinute, 1}));
+  EXPECT_EQ(rig.store.status().index_bytes, before);
+  EXPECT_TRUE(sums_right(rig, data, "service", {kLast - kMinute, kMinute, 2}));
+  EXPECT_GT(rig.store.status().index_bytes, before);
+}
+
+TEST(Groups, ADroppedNameFormsNoGroupAndTwoMetricsShareTheirs) {
+  const Dataset data = rough_dataset(3, 20 * kMinute);
+  StoreRig rig(samples_only_plan());
+  rig.stream(data, {kEpoch, kEpoch + 20 * kMinute});
+  const Grid grid{kEpoch + 10 * kMinute, kMinute, 2};
+  const std::pair<const char*, const char*> alike[] = {
+      {"sum by (__name__, service) (delta(level[5m]))", "sum by (service) (delta(level[5m]) + 0)"},
+      {R"(sum by (pod) ({__name__=~"level|drift"}))", "sum by (pod) (level + drift)"},
+      {"max without (pod) (level)", "max by (service) (level + 0)"}};
+  for (const auto& [text, other] : alike)
+    EXPECT_TRUE(keeps_its_word(rig.ask(text, grid), truth(data, other, grid))) << text;
+}
+
+}  // namespace
+}  // namespace sketchcar::testing
