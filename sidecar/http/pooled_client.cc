@@ -23,7 +23,18 @@ HttpResponse head_of(const httplib::Response& response) {
   return head;
 }
 
+// A template, because only newer versions of the library tell a wrong name from other faults.
+template <typename Error>
+bool is_for_another_host(Error error) {
+  if constexpr (requires { Error::SSLServerHostnameVerification; }) {
+    return error == Error::SSLServerHostnameVerification;
+  } else {
+    return false;
+  }
+}
+
 std::string_view describe(httplib::Error error) {
+  if (is_for_another_host(error)) return "its certificate cannot be verified: it is for another host";
   switch (error) {
     case httplib::Error::Connection: return "cannot connect";
     case httplib::Error::ConnectionTimeout: return "connecting timed out";

@@ -184,6 +184,17 @@ class HttpServer::Listener final : private httplib::Server {
     threads_.set_busy(current_exchange->socket(), false);
   }
 
+  // A template, so as to suit Debian 12's library and Debian 13's, which also takes both ends' addresses.
+  static bool process(auto& self, Exchange& exchange) {
+    const bool closes = !exchange.keeps_alive();
+    bool unused = false;
+    if constexpr (requires { self.process_request(exchange, closes, unused, nullptr); }) {
+      return self.process_request(exchange, closes, unused, nullptr);
+    } else {
+      return self.process_request(exchange, "", 0, "", 0, closes, unused, nullptr);
+    }
+  }
+
   void serve(int socket) {
     if (!tls_) return serve(Connection(socket, std::nullopt));
     if (Result<TlsSession> session = tls_->accept(socket); session.ok())
@@ -197,8 +208,7 @@ class HttpServer::Listener final : private httplib::Server {
       Exchange exchange(connection, text.ok() ? parse_request_head(*text) : text.error(),
                         limits_.max_body_bytes, screen_);
       current_exchange = &exchange;
-      bool unused = false;
-      const bool is_answered = process_request(exchange, !exchange.keeps_alive(), unused, nullptr);
+      const bool is_answered = process(*this, exchange);
       current_exchange = nullptr;
       if (!is_answered || !connection.flush()) return;
       if (!exchange.keeps_alive()) return connection.linger();
