@@ -21,12 +21,15 @@ std::string_view name_of(YamlNode::Kind kind) {
   return {};
 }
 
-std::string wrong_kind(YamlNode::Kind wanted, YamlNode::Kind found) {
+std::string wrong_kind(YamlNode::Kind wanted, const YamlNode& found) {
+  // YAML takes ":" or "-" before a no-break space as plain text.
+  const bool has_no_break_space = found.text.find("\u00A0") != std::string::npos;
   const std::string_view fix =
-      wanted == YamlNode::Kind::kMap    ? "write each as \"key: value\" on an indented line"
+      has_no_break_space                ? "it has a no-break space (U+00A0), which must be a plain one"
+      : wanted == YamlNode::Kind::kMap  ? "write each as \"key: value\" on an indented line"
       : wanted == YamlNode::Kind::kList ? "start each item on its own line with \"- \""
                                         : "put one that starts with { or [ in single quotes";
-  return fmt::format("expected {}, found {}; {}", name_of(wanted), name_of(found), fix);
+  return fmt::format("expected {}, found {}; {}", name_of(wanted), name_of(found.kind), fix);
 }
 
 }  // namespace
@@ -141,7 +144,7 @@ const YamlNode::Child* Section::ask(std::string_view key, YamlNode::Kind kind) c
   reading_->known.add(path_, key);
   const YamlNode::Child* child = find(key);
   if (child == nullptr || child->value->kind == kind) return child;
-  refuse(key, wrong_kind(kind, child->value->kind));
+  refuse(key, wrong_kind(kind, *child->value));
   return nullptr;
 }
 

@@ -186,6 +186,8 @@ TEST(Settings, ErrorsNameTheLineTheCauseAndTheFix) {
       {"queries:\n\t- up\n\t- down\n", 2, "indented with a tab"},
       {"queries:\n  - up\n\t- down\n", 3, "indented with a tab"},
       {"storage:\n\u00A0\u00A0path: a\n", 2, "no-break spaces"},
+      {"storage:\n  path:\u00A0a\n", 1, "no-break space"},
+      {"queries:\n  -\u00A0up\n", 1, "no-break space"},
       {"queries:\n- 'up\n- down\n", 2, "is not closed"},
       {"queries:\n- \"up{a=~'\\d'}\"", 2, "backslashes in single quotes"},
       {"\n# caf\xE9\n", 2, "save the file as UTF-8"},
