@@ -1,4 +1,4 @@
-"""A network path that a test can cut."""
+"""A network path that a test can cut or hang."""
 
 import socket
 import threading
@@ -17,6 +17,7 @@ class Relay:
         self._lock = threading.Lock()
         self._open: set[socket.socket] = set()
         self._listening: tuple[socket.socket, threading.Thread] | None = None
+        self._flowing = threading.Event()
 
     def __enter__(self) -> Self:
         self.restore()
@@ -36,8 +37,14 @@ class Relay:
         with self._lock:
             for connection in self._open:
                 _hang_up(connection)
+        self._flowing.set()
+
+    def hang(self) -> None:
+        """Keeps and accepts connections, but holds back what is sent on them until restore()."""
+        self._flowing.clear()
 
     def restore(self) -> None:
+        self._flowing.set()
         if self._listening is None:
             listener = socket.create_server((self.address.host, self.address.port))
             acceptor = threading.Thread(target=self._accept, args=(listener,), daemon=True)
@@ -58,18 +65,19 @@ class Relay:
                 threading.Thread(target=self._carry, args=(near, far), daemon=True).start()
 
     def _carry(self, near: socket.socket, far: socket.socket) -> None:
-        replies = threading.Thread(target=_copy, args=(far, near), daemon=True)
+        replies = threading.Thread(target=_copy, args=(far, near, self._flowing), daemon=True)
         replies.start()
-        _copy(near, far)
+        _copy(near, far, self._flowing)
         replies.join()
         with self._lock, near, far:
             self._open -= {near, far}
 
 
-def _copy(source: socket.socket, sink: socket.socket) -> None:
+def _copy(source: socket.socket, sink: socket.socket, flowing: threading.Event) -> None:
     try:
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := source.recv(1 << 16):
+            flowing.wait()
             sink.sendall(data)
         sink.shutdown(socket.SHUT_WR)
     except OSError:

@@ -1,0 +1,139 @@
+"""Compares Sketchcar with `$PROMETHEUS` through churn, kills and outages.
+
+Exits with 1 on a wrong answer, on too few local ones, or on memory that is not flat.
+"""
+
+import argparse
+import random
+import re
+import shutil
+import signal
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+
+from testbed import TestbedError
+from testbed.client import Response
+from testbed.soak_queries import Question, random_question
+from testbed.soak_schedule import SHARE_WITH_RESTARTS, STOP_PROMETHEUS, STOP_SKETCHCAR, Spell, Trouble, schedule
+from testbed.soak_stack import RETENTION, SoakStack
+from testbed.soak_verdict import PEAK_SECONDS, Footprint, Record
+
+_QUESTIONS_A_SECOND = 5
+_LEAST_MINUTES_FOR_MEMORY = 2 * PEAK_SECONDS / (1 - SHARE_WITH_RESTARTS) / 60
+
+
+class Soak:
+    def __init__(self, stack: SoakStack, seed: int) -> None:
+        self.record = Record()
+        self._stack = stack
+        self._rng = random.Random(seed)
+        self._began = self._sketchcar_began = time.monotonic()
+        # Answers wait here while Prometheus is down.
+        self._unjudged: list[tuple[Question, Trouble | None, Response]] = []
+
+    def wait_for_samples(self) -> None:
+        def has_delivered() -> bool:
+            self._stack.observe_stream()
+            return self._stack.promised_times()[0] > 0
+
+        self._stack.sketchcar.wait_until(has_delivered, "remote write to begin")
+
+    def go_through(self, spell: Spell) -> None:
+        if spell.trouble:
+            self._say(f"{spell.trouble.value}, for {spell.seconds:.1f}s")
+        with self._stack.trouble(spell.trouble) if spell.trouble else nullcontext():
+            deadline = time.monotonic() + spell.seconds
+            if spell.trouble in STOP_SKETCHCAR:
+                time.sleep(spell.seconds)
+                self.record.footprints.clear()
+                self._sketchcar_began = time.monotonic()
+            while time.monotonic() < deadline:
+                self._spend_a_second(spell.trouble, deadline)
+
+    def _spend_a_second(self, trouble: Trouble | None, deadline: float) -> None:
+        stack, has_oracle = self._stack, trouble not in STOP_PROMETHEUS
+        stack.sketchcar.check_running()
+        if has_oracle:
+            stack.observe_stream()
+        self.record.footprints.append(self._footprint())
+        for _ in range(_QUESTIONS_A_SECOND):
+            began = time.monotonic()
+            if began > deadline:
+                break
+            question = random_question(self._rng, *stack.promised_times(), RETENTION)
+            self._unjudged.append((question, trouble, stack.sketchcar.client.query(question.expr, question.when)))
+            if has_oracle:
+                self._judge()
+            time.sleep(max(0, began + 1 / _QUESTIONS_A_SECOND - time.monotonic()))
+
+    def _judge(self) -> None:
+        known = len(self.record.wrong)
+        for question, trouble, actual in self._unjudged:
+            expected = self._stack.prometheus.client.query(question.expr, question.when).successful()
+            self.record.judge(question, trouble, expected, actual)
+        self._unjudged.clear()
+        for answer in self.record.wrong[known:]:
+            self._say(f"WRONG: {answer}")
+
+    def _footprint(self) -> Footprint:
+        process = Path(f"/proc/{self._stack.sketchcar.pid}")
+        return Footprint(
+            seconds=time.monotonic() - self._sketchcar_began,
+            resident_bytes=int(re.findall(r"RssAnon:\s*(\d+)", (process / "status").read_text())[0]) * 1024,
+            state_bytes=self._stack.sketchcar.status()["memory_bytes"]["total"],
+            descriptors=len(list((process / "fd").iterdir())),
+        )
+
+    def _say(self, line: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
+        print(f"{minutes:3}:{seconds:02}  {line}", flush=True)
+
+
+def run_soak(minutes: float, seed: int, log: Path | None) -> Record:
+    with ExitStack() as running:
+        stack = SoakStack(running, seed)
+        if log:
+            running.callback(shutil.copy, stack.sketchcar.folder / "log", log)
+        soak = Soak(stack, seed)
+        soak.wait_for_samples()
+        for spell in schedule(minutes * 60, seed):
+            soak.go_through(spell)
+    return soak.record
+
+
+def print_summary(record: Record) -> None:
+    print(f"\n{len(record.wrong)} wrong; " + ", ".join(f"{count:,} {what}" for what, count in record.counts.items()))
+    for kind, sources in record.sources.items():
+        print(f"{kind.value}: " + ", ".join(f"{count:,} {source}" for source, count in Counter(sources).most_common()))
+    too_short = f"Memory is judged only in a run of {_LEAST_MINUTES_FOR_MEMORY:.1f} minutes or more."
+    print("\n".join(map(str, record.growths())) or too_short)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--seed", type=int, default=1, help="of the pods, the troubles and the queries")
+    parser.add_argument("--log", type=Path, metavar="FILE", help="keep Sketchcar's log")
+    arguments = parser.parse_args()
+    if not 2 <= arguments.minutes <= 24 * 60:
+        parser.error("--minutes must be from 2 to 1440")
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, signal.default_int_handler)
+    try:
+        record = run_soak(arguments.minutes, arguments.seed, arguments.log)
+    except (TestbedError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    print_summary(record)
+    failures = record.failures(must_be_flat=arguments.minutes >= _LEAST_MINUTES_FOR_MEMORY)
+    print(*(f"FAILED: {failure}" for failure in failures[:20]) if failures else ["Passed."], sep="\n")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
