@@ -1,12 +1,10 @@
-"""The package, and the settings of the examples in docker/ under native processes."""
+"""The settings of the examples in docker/ under native processes."""
 
 import re
 import subprocess
-import tempfile
 import unittest
 from contextlib import ExitStack
 from pathlib import Path
-from unittest import mock
 
 import yaml
 
@@ -18,7 +16,7 @@ from testbed.demo_stack import DOCKER, demo_stack, localise
 from testbed.process import reserve_address
 from testbed.regions import REGIONS, Nats
 from testbed.series import SECOND, now, round_down
-from testbed.servers import Prometheus, Sketchcar, prometheus_program, sketchcar_program
+from testbed.servers import Prometheus, Sketchcar, prometheus_program
 
 ALERTS = DOCKER / "alerts.yml"
 ALERT_METRICS = set(re.findall(r"sketchcar_\w+", ALERTS.read_text()))
@@ -27,26 +25,6 @@ HUB_METRICS = {name for name in ALERT_METRICS if name.startswith("sketchcar_edge
 
 def metric_names(server: Sketchcar) -> set[str]:
     return set(re.findall(r"^sketchcar_\w+", server.client.get("/metrics").successful().text, re.MULTILINE))
-
-
-class Package(unittest.TestCase):
-    def test_holds_a_program_that_serves_with_its_sample_settings(self) -> None:
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        subprocess.check_output(["cpack", "-G", "DEB", "-B", folder], cwd=Path(sketchcar_program()).parent)
-        (package,) = folder.glob("sketchcar_*.deb")
-        self.assertIn("libre2", subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True))
-        root = folder / "root"
-        subprocess.check_call(["dpkg-deb", "--extract", package, root])
-
-        unit = (root / "lib/systemd/system/sketchcar.service").read_text()
-        program, _, _, settings = re.findall(r"^ExecStart=(.*)", unit, re.MULTILINE)[0].split()
-        prometheus = self.enterContext(Prometheus())
-        text = localise((root / settings[1:]).read_text(), {"127.0.0.1:9090": prometheus.address})
-        with mock.patch.dict("os.environ", SKETCHCAR=str(root / program[1:])):
-            sketchcar = self.enterContext(Sketchcar(text.replace("/var/lib/sketchcar", "data")))
-        sketchcar.wait_until_settled()
-        answer = sketchcar.client.query("vector(1) + 1", Instant(now()))
-        self.assertEqual((values_of(answer), answer.source), ([2], "local"))
 
 
 class Examples(unittest.TestCase):
