@@ -4,8 +4,8 @@
 
 #include "optimizer/accuracy/accuracy_model.h"
 #include "optimizer/accuracy/budget.h"
-#include "optimizer/costs/unit_costs.h"
 #include "optimizer/planner.h"
+#include "optimizer/unit_costs.h"
 
 namespace sketchcar {
 

@@ -13,12 +13,12 @@
 #include "sidecar/learning/export.h"
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
+#include "sidecar/planning/watcher.h"
 #include "sidecar/security/doorkeeper.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
 #include "sidecar/upstream/count_check.h"
 #include "sidecar/upstream/query_queue.h"
-#include "sidecar/upstream/watcher.h"
 
 namespace sketchcar {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "optimizer/accuracy/propagation.h"
 #include "optimizer/passes/passes.h"
+#include "optimizer/passes/propagation.h"
 #include "optimizer/passes/sketch_sites.h"
 
 namespace sketchcar {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "optimizer/accuracy/propagation.h"
+#include "optimizer/passes/propagation.h"
 #include "precompute/tables/family_shapes.h"
 
 namespace sketchcar {

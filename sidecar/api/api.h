@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include "sidecar/api/named_queries.h"
 #include "sidecar/api/queries.h"
 #include "sidecar/api/status.h"
 #include "sidecar/http/router.h"
-#include "sidecar/trust/named_queries.h"
 
 namespace sketchcar {
 

@@ -88,23 +88,12 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
 Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
                                        const Regime& regime) const {
   const LimitSettings& limits = settings_.limits;
-  const Millis now = clock_();
-  const Millis timeout = std::min(parameters.timeout.value_or(limits.query_timeout), limits.query_timeout);
-  if (timeout <= 0) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
-
-  Query query{.expr = parameters.expr,
-              .grid = parameters.grid,
-              .is_instant = parameters.kind == QueryKind::kInstant,
-              .dialect = regime.dialect,
-              .max_points = limits.max_points,
-              .is_overdue = [this, deadline = now + timeout] { return is_aborted_ || clock_() > deadline; },
-              .end = parameters.end};
-  if (parameters.lookback) query.dialect.lookback = *parameters.lookback;
-  RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
+  ASSIGN_OR_RETURN(Query query, query_for(parameters, regime.dialect, limits, clock_, is_aborted_));
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
 
   HttpClient* const client = proxy_.upstream();
-  const HttpUpstream::Options options{parameters.lookback, timeout, limits.max_points};
+  const HttpUpstream::Options options{parameters.lookback, parameters.timeout_within(limits),
+                                      limits.max_points};
   ASSIGN_OR_RETURN(Answer result,
                    client != nullptr
                        ? evaluate_beside(query, engine_.store(), HttpUpstream(*client, request, options),

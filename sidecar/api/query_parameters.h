@@ -1,31 +1,14 @@
 #pragma once
 
-#include <optional>
-
 #include "config/settings.h"
-#include "promql/model/dialect.h"
-#include "promql/parser/ast.h"
 #include "sidecar/http/message.h"
 #include "sidecar/http/url.h"
+#include "sidecar/query.h"
 
 namespace sketchcar {
 
-enum class QueryKind { kInstant, kRange };
-
 /// The kind of answer that a request asks for. kApproximate is any within the query's target.
 enum class AnswerChoice { kApproximate, kExact, kUpstream, kLower, kUpper };
-
-struct QueryParameters {
-  QueryKind kind = QueryKind::kInstant;
-  std::string text;
-  ExprPtr expr;
-  Grid grid;
-  std::optional<Millis> end;  ///< Of a range, as it was given; it need not be on the grid.
-  std::optional<Millis> timeout;
-  std::optional<Millis> lookback;
-  std::size_t limit = 0;  ///< The most series to return; 0 for all.
-  bool must_be_exact = false;
-};
 
 /// The fields of a request. The body's come first, so that they win.
 Result<Form> read_form(const HttpRequest& request);

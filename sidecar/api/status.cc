@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sidecar/global/reports.h"
+#include "sidecar/exposition.h"
 #include "sidecar/version.h"
 
 namespace sketchcar {
@@ -143,7 +143,7 @@ HttpResponse StatusApi::metrics() const {
   readings.storage = engine_.storage_status();
   if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
   return {200,
-          {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
+          {{"Content-Type", kExpositionType}},
           metrics_.render(readings) + (transmit_ ? transmit_metrics(transmit_()) : "")};
 }
 

@@ -8,7 +8,7 @@
 
 #include "config/load.h"
 #include "config/workload/inventory.h"
-#include "sidecar/global/hub_server.h"
+#include "sidecar/hub/hub_server.h"
 #include "sidecar/log.h"
 #include "sidecar/security/review.h"
 #include "sidecar/sidecar.h"

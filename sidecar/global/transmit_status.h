@@ -16,4 +16,7 @@ struct TransmitStatus {
   bool is_settled = false;
 };
 
+/// In Prometheus's text format.
+std::string transmit_metrics(const TransmitStatus& status);
+
 }  // namespace sketchcar

@@ -7,8 +7,8 @@
 #include "promql/eval/traits.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
+#include "sidecar/exposition.h"
 #include "sidecar/log.h"
-#include "sidecar/trust/exposition.h"
 #include "sidecar/trust/query_reply.h"
 #include "sidecar/trust/reads.h"
 #include "sidecar/upstream/http_upstream.h"
@@ -29,11 +29,6 @@ QueryParameters pinned(QueryParameters parameters) {
   parameters.end.reset();
   parameters.limit = 0;
   return parameters;
-}
-
-Dialect dialect_for(const QueryParameters& parameters, Dialect dialect) {
-  dialect.lookback = parameters.lookback.value_or(dialect.lookback);
-  return dialect;
 }
 
 std::optional<Matrix> served_values(const HttpResponse& reply, const QueryParameters& asked,
@@ -152,7 +147,7 @@ void Auditor::audit(const Case& taken, Millis settled_until, const Regime& regim
     count(AuditResult::kUnanswered);
     return;
   }
-  const Dialect dialect = dialect_for(asked, regime.dialect);
+  const Dialect dialect = asked.dialect_on(regime.dialect);
   asked.grid = settled_part(*asked.expr, asked.grid, settled_until, dialect);
   HttpUpstream upstream(*upstream_, taken.request,
                         {asked.lookback, asked.timeout.value_or(limits.query_timeout), limits.max_points});

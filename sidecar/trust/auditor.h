@@ -4,8 +4,8 @@
 #include <mutex>
 #include <random>
 
-#include "sidecar/api/query_parameters.h"
 #include "sidecar/engine.h"
+#include "sidecar/query.h"
 #include "sidecar/trust/examination.h"
 #include "sidecar/trust/ledger.h"
 #include "sidecar/trust/quarantine.h"

@@ -9,8 +9,8 @@
 #include "promql/model/time_text.h"
 #include "sidecar/api/api.h"
 #include "sidecar/http/url.h"
+#include "sidecar/planning/watcher.h"
 #include "sidecar/upstream/count_check.h"
-#include "sidecar/upstream/watcher.h"
 #include "tests/sidecar/support.h"
 
 namespace sketchcar {

@@ -1,4 +1,4 @@
-#include "sidecar/upstream/watcher.h"
+#include "sidecar/planning/watcher.h"
 
 #include "promql/model/time_text.h"
 #include "sidecar/log.h"

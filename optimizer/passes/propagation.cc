@@ -1,4 +1,4 @@
-#include "optimizer/accuracy/propagation.h"
+#include "optimizer/passes/propagation.h"
 
 #include <algorithm>
 

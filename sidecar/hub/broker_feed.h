@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "sidecar/global/broker.h"
-#include "sidecar/global/hub_engine.h"
+#include "sidecar/hub/hub_engine.h"
 
 namespace sketchcar {
 

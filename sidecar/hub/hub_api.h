@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "sidecar/api/query_parameters.h"
-#include "sidecar/global/broker_feed.h"
 #include "sidecar/http/router.h"
+#include "sidecar/hub/broker_feed.h"
 #include "sidecar/metrics.h"
 
 namespace sketchcar {

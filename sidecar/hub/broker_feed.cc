@@ -1,4 +1,4 @@
-#include "sidecar/global/broker_feed.h"
+#include "sidecar/hub/broker_feed.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 
 #include "optimizer/hub_planner.h"
 #include "precompute/store.h"
-#include "sidecar/global/hub_log.h"
+#include "sidecar/hub/hub_log.h"
 
 namespace sketchcar {
 

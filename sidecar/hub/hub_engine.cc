@@ -1,4 +1,4 @@
-#include "sidecar/global/hub_engine.h"
+#include "sidecar/hub/hub_engine.h"
 
 #include <algorithm>
 

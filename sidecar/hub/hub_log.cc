@@ -1,4 +1,4 @@
-#include "sidecar/global/hub_log.h"
+#include "sidecar/hub/hub_log.h"
 
 #include <fcntl.h>
 

@@ -1,4 +1,4 @@
-#include "sidecar/global/hub_api.h"
+#include "sidecar/hub/hub_api.h"
 
 #include <algorithm>
 #include <chrono>
@@ -6,8 +6,9 @@
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/api/proxy.h"
+#include "sidecar/exposition.h"
 #include "sidecar/global/hub_link.h"
-#include "sidecar/global/reports.h"
+#include "sidecar/hub/reports.h"
 #include "sidecar/page/page.h"
 #include "sidecar/trust/band.h"
 
@@ -94,28 +95,17 @@ HttpResponse HubApi::query(const HttpRequest& request, QueryKind kind) {
 
 Result<Answer> HubApi::answer(const HttpRequest& request, QueryKind kind) const {
   RETURN_IF_ERROR(readiness());
-  const Millis now = clock_();
   const LimitSettings& limits = settings_.limits;
   ASSIGN_OR_RETURN(const QueryParameters parameters,
-                   parse_query_parameters(request, kind, engine_.dialect().version, now, limits));
+                   parse_query_parameters(request, kind, engine_.dialect().version, clock_(), limits));
   ASSIGN_OR_RETURN(const bool starts_at_boundary, asks_for_boundary(request, kind));
   ASSIGN_OR_RETURN(const AnswerChoice choice,
                    read_answer_choice(request, settings_.trust.approximates_alerts));
   if (choice == AnswerChoice::kUpstream)
     return Error{ErrorCode::kUnsupported,
                  "the request asks for an upstream answer, and a hub has no upstream"};
-  const Millis deadline =
-      now + std::min(parameters.timeout.value_or(limits.query_timeout), limits.query_timeout);
 
-  Query query{.expr = parameters.expr,
-              .grid = parameters.grid,
-              .is_instant = kind == QueryKind::kInstant,
-              .dialect = engine_.dialect(),
-              .max_points = limits.max_points,
-              .is_overdue = [this, deadline] { return is_aborted_ || clock_() > deadline; },
-              .end = parameters.end};
-  if (parameters.lookback) query.dialect.lookback = *parameters.lookback;
-  RETURN_IF_ERROR(check_supported(*query.expr, query.dialect));
+  ASSIGN_OR_RETURN(Query query, query_for(parameters, engine_.dialect(), limits, clock_, is_aborted_));
   if (choice != AnswerChoice::kExact) query.target = engine_.target_for(*query.expr);
   std::string moved;
   if (starts_at_boundary)
@@ -148,7 +138,7 @@ HttpResponse HubApi::metrics() const {
   for (const EdgeStatus& edge : engine_.hub().edge_statuses())
     readings.store.table_bytes += edge.memory_bytes;
   return {200,
-          {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
+          {{"Content-Type", kExpositionType}},
           metrics_.render(readings) + hub_metrics(engine_, readings.now)};
 }
 

@@ -3,16 +3,15 @@
 #include <string>
 
 #include "config/settings.h"
-#include "sidecar/global/transmit_status.h"
 
-// What edges and hubs say of themselves. Metrics are in Prometheus's text format.
+// What a hub says of itself.
 
 namespace sketchcar {
 
 class BrokerFeed;
 class HubEngine;
 
-std::string transmit_metrics(const TransmitStatus& status);
+/// In Prometheus's text format.
 std::string hub_metrics(const HubEngine& engine, Millis now);
 /// `feed` may be null.
 std::string hub_status_json(const Settings& settings, const HubEngine& engine, const BrokerFeed* feed,

@@ -1,4 +1,4 @@
-#include "sidecar/trust/exposition.h"
+#include "sidecar/exposition.h"
 
 #include <fmt/core.h>
 

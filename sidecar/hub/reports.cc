@@ -1,6 +1,4 @@
-#include "sidecar/global/reports.h"
-
-#include <prometheus/text_serializer.h>
+#include "sidecar/hub/reports.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -9,38 +7,14 @@
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 #include "sidecar/engine.h"
-#include "sidecar/global/broker_feed.h"
+#include "sidecar/exposition.h"
+#include "sidecar/hub/broker_feed.h"
 #include "sidecar/version.h"
 
 namespace sketchcar {
 namespace {
 
 using Json = nlohmann::json;
-
-/// Collects values by metric. A name that ends in "_total" is a counter's.
-class Exposition {
- public:
-  template <typename Number>
-  void add(const std::string& name, const char* help, Number value, const std::string& edge = "") {
-    prometheus::MetricFamily& family = families_[name];
-    family.name = "sketchcar_" + name;
-    family.help = help;
-    family.type = name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge;
-    prometheus::ClientMetric& metric = family.metric.emplace_back();
-    metric.counter.value = metric.gauge.value = static_cast<double>(value);
-    if (!edge.empty()) metric.label.push_back({"edge", edge});
-  }
-
-  std::string render() const {
-    std::vector<prometheus::MetricFamily> families;
-    families.reserve(families_.size());
-    for (const auto& [name, family] : families_) families.push_back(family);
-    return prometheus::TextSerializer().Serialize(families);
-  }
-
- private:
-  std::map<std::string, prometheus::MetricFamily> families_;
-};
 
 double seconds(Millis time) { return static_cast<double>(time) / kSecond; }
 std::string hex(std::uint64_t id) { return fmt::format("{:016x}", id); }
@@ -158,30 +132,24 @@ std::string as_dot(const HubPlanning& planning) {
 
 }  // namespace
 
-std::string transmit_metrics(const TransmitStatus& status) {
-  Exposition out;
-  out.add("transmit_up", "Whether frames get through to the hub.", status.error.empty());
-  out.add("transmit_frames_total", "Frames acknowledged.", status.frames);
-  out.add("transmit_bytes_total", "Bytes in the frames acknowledged.", status.bytes);
-  out.add("transmit_resyncs_total", "Resyncs that a hub asked for.", status.resyncs);
-  return out.render();
-}
-
 std::string hub_metrics(const HubEngine& engine, Millis now) {
-  Exposition out;
+  ExposedMetric alive("sketchcar_edge_alive", "gauge",
+                      "Whether the edge was heard within hub.silence_limit.");
+  ExposedMetric frames("sketchcar_edge_frames_total", "counter", "Frames received.");
+  ExposedMetric bytes("sketchcar_edge_bytes_total", "counter", "Bytes in the frames received.");
+  ExposedMetric resyncs("sketchcar_edge_resyncs_total", "counter", "Resyncs asked of the edge.");
+  ExposedMetric lag("sketchcar_edge_lag_seconds", "gauge", "How far the edge's samples trail the clock.");
   const std::map<std::string, EdgeTraffic> all_traffic = engine.traffic();
   for (const EdgeStatus& edge : engine.hub().edge_statuses()) {
+    const Labels labels{{"edge", edge.id}};
     const EdgeTraffic& traffic = all_traffic.at(edge.id);
-    out.add("edge_alive", "Whether the edge was heard within hub.silence_limit.", edge.is_alive, edge.id);
-    out.add("edge_frames_total", "Frames received.", traffic.frames, edge.id);
-    out.add("edge_bytes_total", "Bytes in the frames received.", traffic.bytes, edge.id);
-    out.add("edge_resyncs_total", "Resyncs asked of the edge.", traffic.resyncs, edge.id);
-    if (edge.front) {
-      out.add("edge_lag_seconds", "How far the edge's samples trail the clock.", seconds(now - *edge.front),
-              edge.id);
-    }
+    alive.add(labels, edge.is_alive ? 1 : 0);
+    frames.add(labels, static_cast<double>(traffic.frames));
+    bytes.add(labels, static_cast<double>(traffic.bytes));
+    resyncs.add(labels, static_cast<double>(traffic.resyncs));
+    if (edge.front) lag.add(labels, seconds(now - *edge.front));
   }
-  return out.render();
+  return alive.text() + frames.text() + bytes.text() + resyncs.text() + lag.text();
 }
 
 std::string hub_status_json(const Settings& settings, const HubEngine& engine, const BrokerFeed* feed,

@@ -1,7 +1,7 @@
-#include "sidecar/global/hub_server.h"
+#include "sidecar/hub/hub_server.h"
 
-#include "sidecar/global/hub_api.h"
 #include "sidecar/http/server.h"
+#include "sidecar/hub/hub_api.h"
 #include "sidecar/security/doorkeeper.h"
 #include "sidecar/ticker.h"
 

@@ -1,4 +1,4 @@
-#include "sidecar/trust/named_queries.h"
+#include "sidecar/api/named_queries.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "promql/model/time_text.h"
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
-#include "sidecar/trust/exposition.h"
+#include "sidecar/exposition.h"
 #include "sidecar/trust/query_reply.h"
 
 namespace sketchcar {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+
+#include "config/settings.h"
+#include "promql/eval/evaluator.h"
+
+namespace sketchcar {
+
+enum class QueryKind { kInstant, kRange };
+
+/// What one request to `/api/v1/query` or `/api/v1/query_range` asks.
+struct QueryParameters {
+  QueryKind kind = QueryKind::kInstant;
+  std::string text;
+  ExprPtr expr;
+  Grid grid;
+  std::optional<Millis> end;  ///< Of a range, as it was given; it need not be on the grid.
+  std::optional<Millis> timeout;
+  std::optional<Millis> lookback;
+  std::size_t limit = 0;  ///< The most series to return; 0 for all.
+  bool must_be_exact = false;
+
+  Millis timeout_within(const LimitSettings& limits) const;
+  /// `server`'s dialect, with the lookback that was asked for.
+  Dialect dialect_on(Dialect server) const;
+};
+
+/// The exact query for `parameters`. It is overdue once its time, which starts now, has run out or
+/// `is_aborted` is set; that and `clock` must outlive it. Fails as check_supported() does, and with kTimeout
+/// if it has no time at all.
+Result<Query> query_for(const QueryParameters& parameters, const Dialect& server, const LimitSettings& limits,
+                        const Clock& clock, const std::atomic<bool>& is_aborted);
+
+}  // namespace sketchcar
