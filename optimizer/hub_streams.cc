@@ -11,6 +11,7 @@
 #include "precompute/leaves.h"
 #include "precompute/query_shape.h"
 #include "precompute/tables/table_view.h"
+#include "promql/parser/inspect.h"
 
 namespace sketchcar {
 namespace {
@@ -19,15 +20,11 @@ constexpr Millis kDefaultWindow = kHour;
 
 bool is_range(const ExprPtr& expr) { return expr->as<RangeSelector>() != nullptr; }
 
-bool is_call_of(const Expr& expr, std::string_view function) {
-  return expr.as<Call>() != nullptr && expr.as<Call>()->function == function;
-}
-
 /// Whether `expr` reads samples itself.
 bool is_leaf(const Expr& expr) {
   const std::vector<ExprPtr> operands = children(expr);
   return expr.as<VectorSelector>() != nullptr || std::ranges::any_of(operands, is_range) ||
-         (is_call_of(expr, "timestamp") && operands[0]->as<VectorSelector>() != nullptr);
+         (calls(expr, "timestamp") && operands[0]->as<VectorSelector>() != nullptr);
 }
 
 /// `expr`, or the wider expression that serves it for every value of a dashboard's variables.
@@ -185,7 +182,7 @@ class StreamChooser {
     };
     if (const auto* vector = expr->as<VectorSelector>()) {
       add_unshifted(make_expr(VectorSelector{vector->selector}), vector->shift.offset);
-    } else if (is_call_of(*expr, "absent_over_time")) {
+    } else if (calls(*expr, "absent_over_time")) {
       add_unshifted(over_range("present_over_time", *leaf.selector, leaf.length),
                     operands[0]->as<RangeSelector>()->shift.offset);
     } else if (is_per_series(*expr)) {

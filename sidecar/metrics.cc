@@ -9,6 +9,7 @@
 #include <array>
 #include <vector>
 
+#include "promql/model/seconds.h"
 #include "sidecar/version.h"
 
 namespace sketchcar {
@@ -31,8 +32,6 @@ void add_gauge(Registry& registry, const std::string& name, const std::string& h
   gauges(registry, name, help).Add({}).Set(static_cast<double>(value));
 }
 
-double seconds(Millis time) { return static_cast<double>(time) / kSecond; }
-
 void add_store(Registry& registry, const Readings& readings) {
   const StoreStatus& store = readings.store;
   add_gauge(registry, "series", "Series held.", store.series);
@@ -52,11 +51,11 @@ void add_store(Registry& registry, const Readings& readings) {
   }
   if (store.watermark) {
     add_gauge(registry, "watermark_timestamp_seconds", "How far the stream or backfill has come.",
-              seconds(*store.watermark));
+              to_seconds(*store.watermark));
   }
   if (store.stream_time) {
     add_gauge(registry, "ingest_lag_seconds", "How far remote write is behind the clock.",
-              seconds(readings.now - *store.stream_time));
+              to_seconds(readings.now - *store.stream_time));
   }
 }
 
@@ -67,7 +66,7 @@ void add_storage(Registry& registry, const StorageStatus& storage) {
       .Increment(static_cast<double>(storage.failures));
   if (!storage.saved_at) return;
   add_gauge(registry, "snapshot_timestamp_seconds", "When the last snapshot was saved.",
-            seconds(*storage.saved_at));
+            to_seconds(*storage.saved_at));
   add_gauge(registry, "snapshot_bytes", "The size of the last snapshot.", storage.snapshot_bytes);
 }
 
@@ -81,7 +80,7 @@ void add_backfill(Registry& registry, const BackfillProgress& progress, Millis m
   add_gauge(registry, "backfill_progress_ratio", "The share fetched of what was missing.",
             progress.fraction_done);
   add_gauge(registry, "backfill_missing_seconds", "Sample time yet to fetch, summed over metrics.",
-            seconds(missing_length));
+            to_seconds(missing_length));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "precompute/panes/pane_layout.h"
 #include "precompute/sketches/bounds.h"
 #include "precompute/tables/block_rows.h"
+#include "promql/parser/inspect.h"
 
 namespace sketchcar {
 namespace {
@@ -31,14 +32,9 @@ double record_bytes(SummaryParts parts) {
   return kSizes[parts];
 }
 
-bool is_op(const Expr& expr, std::initializer_list<AggregateOp> ops) {
-  const auto* aggregate = expr.as<Aggregate>();
-  return aggregate != nullptr && std::ranges::count(ops, aggregate->op) > 0;
-}
-
 double stored_rows(const DraftTable& table) {
   if (counts_by_key(table.plan.sketch.family)) return table.plan.sketch.heavy_keys > 0 ? 1 : table.rows.count;
-  if (!is_op(*table.plan.expr, {AggregateOp::kTopk, AggregateOp::kBottomk})) return table.rows.count;
+  if (!is_ranking(*table.plan.expr)) return table.rows.count;
   return std::max(table.rows.count, std::min(table.input_rows, kTurnover * table.rows.count));
 }
 
@@ -66,7 +62,7 @@ double pane_bytes(const MetricFacts& metric, const PanePlan& panes, Millis histo
 double point_bytes(const UnitCosts& units, const DraftTable& table) {
   const SketchParams& sketch = table.plan.sketch;
   if (sketch.family == Family::kExact) {
-    const bool is_steady = is_op(*table.plan.expr, {AggregateOp::kCount, AggregateOp::kGroup});
+    const bool is_steady = aggregates_with(*table.plan.expr, AggregateOp::kCount, AggregateOp::kGroup);
     return stored_rows(table) * (is_steady ? units.steady_cell_bytes : units.cell_bytes);
   }
   if (counts_by_key(sketch.family))

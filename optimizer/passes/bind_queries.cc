@@ -7,6 +7,7 @@
 #include "optimizer/passes/passes.h"
 #include "precompute/tables/table_view.h"
 #include "promql/eval/evaluator.h"
+#include "promql/parser/inspect.h"
 #include "promql/parser/parser.h"
 #include "promql/parser/printer.h"
 
@@ -27,16 +28,9 @@ constexpr double kAssumedBuckets = 10;
 /// An alert's condition usually passes nothing when it is profiled.
 constexpr double kFewestPassing = 10;
 
-const Selector* selector_of(const Expr& expr) {
-  if (const auto* vector = expr.as<VectorSelector>()) return &vector->selector;
-  const auto* range = expr.as<RangeSelector>();
-  return range != nullptr ? &range->selector : nullptr;
-}
-
 bool is_read_by(const Expr& operand, const Expr& user) {
-  const auto* call = user.as<Call>();
   return operand.as<RangeSelector>() != nullptr ||
-         (operand.as<VectorSelector>() != nullptr && call != nullptr && call->function == "timestamp");
+         (operand.as<VectorSelector>() != nullptr && calls(user, "timestamp"));
 }
 
 bool depends_on_request(const Expr& expr) {
@@ -182,7 +176,7 @@ class Binder {
   }
 
   Cardinality groups_of(const QueryNode& node, const Aggregate& aggregate, Cardinality input) {
-    const bool selects = aggregate.op == AggregateOp::kTopk || aggregate.op == AggregateOp::kBottomk;
+    const bool selects = is_ranking(*node.expr);
     const bool has_groups = aggregate.grouping.without || !aggregate.grouping.labels.empty();
     const auto* k = selects ? aggregate.parameter->as<NumberLiteral>() : nullptr;
     if (!has_groups && k != nullptr && k->value >= 1) return {std::min(input.count, k->value)};

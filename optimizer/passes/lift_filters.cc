@@ -3,6 +3,7 @@
 #include "config/workload/variable_filter.h"
 #include "optimizer/costs/sizes.h"
 #include "optimizer/passes/passes.h"
+#include "precompute/global/stream_plan.h"
 #include "precompute/tables/table_view.h"
 #include "promql/parser/printer.h"
 
@@ -26,17 +27,11 @@ ExprPtr lifted(const Expr& expr, bool (*is_lifted)(const Matcher&)) {
   if (unfiltered.matchers.size() == selector->matchers.size()) return nullptr;
   Aggregate wider = *aggregate;
   wider.inner = with_selector(*aggregate->inner, std::move(unfiltered));
-  std::set<std::string> labels(wider.grouping.labels.begin(), wider.grouping.labels.end());
+  std::vector<std::string> labels;
   for (const Matcher& matcher : selector->matchers) {
-    if (!is_lifted(matcher)) continue;
-    if (wider.grouping.without) {
-      labels.erase(matcher.name());
-    } else {
-      labels.insert(matcher.name());
-    }
+    if (is_lifted(matcher)) labels.push_back(matcher.name());
   }
-  wider.grouping.labels.assign(labels.begin(), labels.end());
-  return make_expr(std::move(wider));
+  return keeping_apart(make_expr(std::move(wider)), labels);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "precompute/leaves.h"
+#include "promql/parser/inspect.h"
 #include "promql/parser/printer.h"
 
 namespace sketchcar {
@@ -14,12 +15,6 @@ constexpr Millis kIntervalWindow = 5 * kMinute;
 constexpr Millis kShortestWindow = kMinute;
 constexpr Millis kScrapesPerWindow = 4;
 constexpr double kMaxGroupsFetched = 10'000;
-
-const Selector* selector_of(const Expr& expr) {
-  if (const auto* vector = expr.as<VectorSelector>()) return &vector->selector;
-  if (const auto* range = expr.as<RangeSelector>()) return &range->selector;
-  return nullptr;
-}
 
 MetricProfile profile_of(const std::string& metric, const Statistics& known) {
   const auto found = known.metrics.find(metric);

@@ -6,6 +6,7 @@
 
 #include "precompute/encoding/byte_stream.h"
 #include "precompute/sketches/bucket_mapping.h"
+#include "promql/functions/statistics.h"
 #include "promql/model/sample.h"
 
 namespace sketchcar {
@@ -168,23 +169,17 @@ DDSketch::RankedBucket DDSketch::bucket_at(std::uint64_t rank) const {
 Estimate DDSketch::at_rank(std::uint64_t rank) const { return mapping_->bucket(bucket_at(rank).key); }
 
 Estimate DDSketch::quantile(double phi) const {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (std::isnan(phi)) return exactly(std::numeric_limits<double>::quiet_NaN());
-  if (phi < 0) return exactly(-kInfinity);
-  if (phi > 1) return exactly(kInfinity);
-
-  const double position = phi * static_cast<double>(count_ - 1);
-  const std::uint64_t rank = std::min(static_cast<std::uint64_t>(position), count_ - 1);
-  const double weight = position - static_cast<double>(rank);
-  const RankedBucket found = bucket_at(rank);
+  if (const std::optional<double> fixed = quantile_out_of_range(phi)) return exactly(*fixed);
+  const QuantileRanks ranks(phi, count_);
+  const RankedBucket found = bucket_at(ranks.lower);
   const Estimate below = mapping_->bucket(found.key);
   Estimate above = below;
-  if (rank + 1 < count_ && found.next_key != found.key) {
-    above = found.next_key ? mapping_->bucket(*found.next_key) : at_rank(rank + 1);
+  if (ranks.upper > ranks.lower && found.next_key != found.key) {
+    above = found.next_key ? mapping_->bucket(*found.next_key) : at_rank(ranks.upper);
   }
   // Rounding is monotone, so PromQL's own formula takes the buckets' ends to ends around its answer.
-  const auto blend = [weight](double a, double b) { return a * (1 - weight) + b * weight; };
-  return {blend(below.value, above.value), blend(below.low, above.low), blend(below.high, above.high)};
+  return {ranks.blend(below.value, above.value), ranks.blend(below.low, above.low),
+          ranks.blend(below.high, above.high)};
 }
 
 }  // namespace sketchcar

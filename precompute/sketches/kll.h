@@ -13,8 +13,7 @@ namespace sketchcar {
 /// Quantiles from a weighted sample of the inputs (KLL; Karnin, Lang and Liberty, 2016).
 ///
 /// Error:   quantile(phi) lies between the true quantiles at phi - doubt().rank and phi + doubt().rank,
-/// except
-///          with chance doubt().delta. That is at most 2.296 / k^0.9723 with chance 0.01, a fit to
+///          except with chance doubt().delta. That is at most 2.296 / k^0.9723 with chance 0.01, a fit to
 ///          measurements. Up to k inputs it is exact. Nothing bounds the error in the value.
 /// Lapses:  after a NaN or an infinity, which no nearby rank can stand for. quantile() then fails.
 /// Merge:   with equal k, keeps the same bound. It cannot subtract.

@@ -3,14 +3,12 @@
 #include <algorithm>
 
 #include "promql/eval/window_call.h"
+#include "promql/parser/inspect.h"
 
 namespace sketchcar {
 namespace {
 
-bool relabels(const Expr& expr) {
-  const auto* call = expr.as<Call>();
-  return call != nullptr && (call->function == "label_replace" || call->function == "label_join");
-}
+bool relabels(const Expr& expr) { return calls(expr, "label_replace", "label_join"); }
 
 bool sets_name(const Expr& expr) {
   if (!relabels(expr)) return false;
@@ -41,8 +39,7 @@ Names names_of_operands(const Expr& expr, const Dialect& dialect) {
 
 Names names_of(const Expr& expr, const Dialect& dialect) {
   if (expr.type == ValueType::kScalar || expr.as<Negation>()) return Names::kNone;
-  if (const auto* instant = expr.as<VectorSelector>()) return names_of(instant->selector);
-  if (const auto* range = expr.as<RangeSelector>()) return names_of(range->selector);
+  if (const Selector* selector = selector_of(expr)) return names_of(*selector);
   if (sets_name(expr)) return Names::kSeveral;
   if (const auto* aggregate = expr.as<Aggregate>(); aggregate && !keeps_name(*aggregate)) return Names::kNone;
   if (const auto window = WindowCall::of(expr, dialect); window && !window->function->keeps_metric_name) {

@@ -3,6 +3,7 @@
 #include "promql/eval/window_call.h"
 #include "promql/functions/instant_function.h"
 #include "promql/functions/ordering.h"
+#include "promql/parser/inspect.h"
 
 namespace sketchcar {
 namespace {
@@ -12,20 +13,6 @@ bool all_operands(const Expr& expr, Predicate predicate) {
   const std::vector<ExprPtr> operands = children(expr);
   return std::all_of(operands.begin(), operands.end(),
                      [&](const ExprPtr& operand) { return predicate(*operand); });
-}
-
-bool calls(const Expr& expr, std::string_view function) {
-  const auto* call = expr.as<Call>();
-  return call != nullptr && call->function == function;
-}
-
-/// `Node` is Expr::Node, const or not.
-template <typename Node>
-auto shift_of(Node& node) -> decltype(&std::get<Subquery>(node).shift) {
-  if (auto* instant = std::get_if<VectorSelector>(&node)) return &instant->shift;
-  if (auto* range = std::get_if<RangeSelector>(&node)) return &range->shift;
-  auto* subquery = std::get_if<Subquery>(&node);
-  return subquery ? &subquery->shift : nullptr;
 }
 
 }  // namespace
@@ -56,7 +43,7 @@ bool inherits_order(const Expr& expr) {
 bool is_aggregated(const Expr& expr) {
   if (expr.as<VectorSelector>() || expr.as<RangeSelector>()) return false;
   if (expr.as<Aggregate>() || expr.type == ValueType::kScalar) return true;
-  return calls(expr, "absent") || calls(expr, "absent_over_time") || all_operands(expr, is_aggregated);
+  return calls(expr, "absent", "absent_over_time") || all_operands(expr, is_aggregated);
 }
 
 ExprPtr fix_anchors(const Expr& expr, TimeRange span) {

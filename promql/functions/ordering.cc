@@ -4,6 +4,7 @@
 
 #include "promql/functions/group_index.h"
 #include "promql/functions/rows.h"
+#include "promql/parser/inspect.h"
 
 namespace sketchcar {
 namespace {
@@ -20,19 +21,14 @@ bool goes_before(const Placing& a, const Placing& b) {
 }
 
 bool is_descending(const Expr& expr) {
-  const auto* aggregate = expr.as<Aggregate>();
-  return aggregate ? aggregate->op == AggregateOp::kTopk : expr.as<Call>()->function == "sort_desc";
+  return aggregates_with(expr, AggregateOp::kTopk) || calls(expr, "sort_desc");
 }
 
 bool intervals_cross(const Row& a, const Row& b) { return a.low[0] < b.high[0] && b.low[0] < a.high[0]; }
 
 }  // namespace
 
-bool sets_order(const Expr& expr) {
-  if (const auto* call = expr.as<Call>()) return call->function == "sort" || call->function == "sort_desc";
-  const auto* aggregate = expr.as<Aggregate>();
-  return aggregate && (aggregate->op == AggregateOp::kTopk || aggregate->op == AggregateOp::kBottomk);
-}
+bool sets_order(const Expr& expr) { return calls(expr, "sort", "sort_desc") || is_ranking(expr); }
 
 Result<Matrix> order_by_value(const Expr& expr, const Matrix& matrix) {
   const auto* aggregate = expr.as<Aggregate>();

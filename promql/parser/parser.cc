@@ -1,6 +1,7 @@
 #include "promql/parser/parser.h"
 
 #include "promql/model/ascii.h"
+#include "promql/parser/inspect.h"
 #include "promql/parser/label_syntax.h"
 #include "promql/parser/lexer.h"
 #include "promql/parser/number_literal.h"
@@ -28,13 +29,6 @@ bool can_name_metric(const Token& token) {
   const std::string_view word = token.spelling;
   return word != "on" && word != "ignoring" && word != "bool" && word != "atan2" &&
          !word.starts_with("group_");
-}
-
-TimeShift* shift_of(Expr::Node& node) {
-  if (auto* vector = std::get_if<VectorSelector>(&node)) return &vector->shift;
-  if (auto* range = std::get_if<RangeSelector>(&node)) return &range->shift;
-  auto* subquery = std::get_if<Subquery>(&node);
-  return subquery != nullptr ? &subquery->shift : nullptr;
 }
 
 int height_above(std::span<const Operand> operands) {

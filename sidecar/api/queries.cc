@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "precompute/query_shape.h"
+#include "promql/model/seconds.h"
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/log.h"
@@ -26,7 +27,7 @@ Result<Answer> evaluate_beside(const Query& query, const Store& store, HttpUpstr
 
 HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
   const auto began = std::chrono::steady_clock::now();
-  QueryEvent event{.is_instant = kind == QueryKind::kInstant, .time = clock_()};
+  QueryEvent event{.time = clock_()};
   const std::shared_ptr<const Regime> regime = engine_.regime();
   const Result<AnswerChoice> choice = read_answer_choice(request, settings_.trust.approximates_alerts);
   Result<QueryParameters> parameters =
@@ -50,7 +51,7 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
     response = serve(request, *parameters, *choice, *regime, event);
   }
   event.status = response.status;
-  event.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  event.seconds = seconds_since(began);
   metrics_.count_query(event.source, event.seconds);
   for (const QueryListener& listener : listeners_) listener(event);
   return response;

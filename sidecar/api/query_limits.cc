@@ -1,6 +1,7 @@
 #include "sidecar/api/query_limits.h"
 
 #include "config/settings.h"
+#include "promql/parser/inspect.h"
 #include "promql/parser/parser.h"
 
 namespace sketchcar {
@@ -23,10 +24,7 @@ Status check_tree(const Expr& expr, std::size_t depth, const LimitSettings& limi
                       "the query nests or chains deeper than limits.max_query_depth, which is {}",
                       limits.max_query_depth);
   }
-  if (const auto* vector = expr.as<VectorSelector>())
-    return check_regexes(vector->selector, limits.max_regex_bytes);
-  if (const auto* range = expr.as<RangeSelector>())
-    return check_regexes(range->selector, limits.max_regex_bytes);
+  if (const Selector* selector = selector_of(expr)) return check_regexes(*selector, limits.max_regex_bytes);
   for (const ExprPtr& child : children(expr)) RETURN_IF_ERROR(check_tree(*child, depth + 1, limits));
   return {};
 }

@@ -1,21 +1,15 @@
 #include "sidecar/api/status.h"
 #include "precompute/query_shape.h"
 
-#include <nlohmann/json.hpp>
-
+#include "promql/model/seconds.h"
 #include "sidecar/exposition.h"
+#include "sidecar/json.h"
 #include "sidecar/version.h"
 
 namespace sketchcar {
 namespace {
 
-using Json = nlohmann::json;
-
-Json seconds(std::optional<Millis> time) {
-  return time ? Json(static_cast<double>(*time) / kSecond) : Json();
-}
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json seconds(std::optional<Millis> time) { return time ? Json(to_seconds(*time)) : Json(); }
 
 Json describe(const TimeSet& times) {
   Json ranges = Json::array();
@@ -133,7 +127,7 @@ HttpResponse StatusApi::status() const {
       {"storage", describe(engine_.storage_status())},
       {"metrics", describe_each(engine_.store().metric_statuses())},
       {"queries", regime ? describe_each(regime->plan.queries) : Json::array()}};
-  return json_response(200, report.dump(-1, ' ', false, Json::error_handler_t::replace));
+  return json_response(200, dump(report));
 }
 
 HttpResponse StatusApi::metrics() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "promql/model/seconds.h"
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/api/proxy.h"
@@ -88,8 +89,7 @@ HttpResponse HubApi::query(const HttpRequest& request, QueryKind kind) {
     metrics_.count_fallback(result.error().code);
     response.headers.set("X-Sketchcar-Reason", header_text(result.error()));
   }
-  metrics_.count_query(result.ok() ? AnswerSource::kLocal : AnswerSource::kNone,
-                       std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+  metrics_.count_query(result.ok() ? AnswerSource::kLocal : AnswerSource::kNone, seconds_since(began));
   return response;
 }
 

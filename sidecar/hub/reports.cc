@@ -1,27 +1,21 @@
 #include "sidecar/hub/reports.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "optimizer/explain/explanation.h"
+#include "promql/model/seconds.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 #include "sidecar/engine.h"
 #include "sidecar/exposition.h"
 #include "sidecar/hub/broker_feed.h"
+#include "sidecar/json.h"
 #include "sidecar/version.h"
 
 namespace sketchcar {
 namespace {
 
-using Json = nlohmann::json;
-
-double seconds(Millis time) { return static_cast<double>(time) / kSecond; }
 std::string hex(std::uint64_t id) { return fmt::format("{:016x}", id); }
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-std::string dump(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 std::string_view kind_of(const StreamPlan& stream) {
   constexpr std::array<std::string_view, 4> kNames = {"points", "series_windows", "group_windows",
@@ -29,17 +23,13 @@ std::string_view kind_of(const StreamPlan& stream) {
   return kNames.at(static_cast<std::size_t>(stream.kind));
 }
 
-std::string_view family_of(const StreamPlan& stream) {
-  return kFamilyNames.at(static_cast<std::size_t>(stream.sketch.family));
-}
-
 Json describe(const StreamPlan& stream) {
   return {{"id", hex(stream.id())},
           {"kind", kind_of(stream)},
           {"expr", to_promql(*stream.expr)},
-          {"length_seconds", seconds(stream.length)},
-          {"history_seconds", seconds(stream.history)},
-          {"family", family_of(stream)},
+          {"length_seconds", to_seconds(stream.length)},
+          {"history_seconds", to_seconds(stream.history)},
+          {"family", name_of(stream.sketch.family)},
           {"max_epsilon", stream.max_epsilon}};
 }
 
@@ -85,8 +75,8 @@ Json describe(const HubPlanning& planning, std::size_t shards) {
 Json describe(const EdgeStatus& edge, const EdgeTraffic& traffic, Millis now) {
   return {{"id", edge.id},
           {"alive", edge.is_alive},
-          {"heard_at", edge.heard_at ? Json(seconds(*edge.heard_at)) : Json()},
-          {"lag_seconds", edge.front ? Json(seconds(now - *edge.front)) : Json()},
+          {"heard_at", edge.heard_at ? Json(to_seconds(*edge.heard_at)) : Json()},
+          {"lag_seconds", edge.front ? Json(to_seconds(now - *edge.front)) : Json()},
           {"frames", traffic.frames},
           {"bytes", traffic.bytes},
           {"resyncs", traffic.resyncs},
@@ -95,7 +85,8 @@ Json describe(const EdgeStatus& edge, const EdgeTraffic& traffic, Millis now) {
 
 std::string in_words(const StreamPlan& stream) {
   return fmt::format("{} of {}: {}, every {} for {}, {}", kind_of(stream), to_promql(*stream.expr),
-                     family_of(stream), format_duration(stream.length), format_duration(stream.history),
+                     name_of(stream.sketch.family), format_duration(stream.length),
+                     format_duration(stream.history),
                      stream.max_epsilon >= 1 ? "epsilon as each edge sets it"
                                              : fmt::format("epsilon at most {:.3g}", stream.max_epsilon));
 }
@@ -147,7 +138,7 @@ std::string hub_metrics(const HubEngine& engine, Millis now) {
     frames.add(labels, static_cast<double>(traffic.frames));
     bytes.add(labels, static_cast<double>(traffic.bytes));
     resyncs.add(labels, static_cast<double>(traffic.resyncs));
-    if (edge.front) lag.add(labels, seconds(now - *edge.front));
+    if (edge.front) lag.add(labels, to_seconds(now - *edge.front));
   }
   return alive.text() + frames.text() + bytes.text() + resyncs.text() + lag.text();
 }

@@ -5,6 +5,7 @@
 
 #include "precompute/query_shape.h"
 #include "promql/eval/traits.h"
+#include "promql/model/seconds.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 #include "sidecar/exposition.h"
@@ -49,18 +50,13 @@ void rebuild(Store& store, const Examination& examination, const Plan& plan) {
   }
 }
 
-double seconds_since(std::chrono::steady_clock::time_point began) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
-}
-
 }  // namespace
 
 Auditor::Auditor(const Settings& settings, Engine& engine, HttpClient* upstream, Ledger& ledger,
                  Evaluate evaluate, Clock clock)
     : settings_(settings),
       engine_(engine),
-      // A hub answers for its edges, whose samples its own Prometheus does not have.
-      upstream_(settings.hub ? nullptr : upstream),
+      upstream_(upstream),
       ledger_(ledger),
       evaluate_(std::move(evaluate)),
       clock_(std::move(clock)),

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "precompute/leaves.h"
+#include "promql/parser/inspect.h"
 #include "sidecar/trust/reads.h"
 
 namespace sketchcar {
@@ -25,26 +26,13 @@ struct Finding {
   double magnitude = 0;  ///< The sum of the absolute values that Prometheus has.
 };
 
-template <typename... Ops>
-bool aggregates_with(const Expr& expr, Ops... ops) {
-  const auto* aggregate = expr.as<Aggregate>();
-  return aggregate != nullptr && ((aggregate->op == ops) || ...);
-}
-
-bool calls(const Expr& expr, std::initializer_list<std::string_view> functions) {
-  const auto* call = expr.as<Call>();
-  return call != nullptr && std::find(functions.begin(), functions.end(), call->function) != functions.end();
-}
-
-bool is_ranking(const Expr& expr) { return aggregates_with(expr, AggregateOp::kTopk, AggregateOp::kBottomk); }
-
 /// Whether the last bit of an operand can change its value by any amount.
 bool can_jump(const Expr& expr) {
   if (const auto* binary = expr.as<Binary>())
     return is_comparison(binary->op) || binary->op == BinaryOp::kModulo;
   return aggregates_with(expr, AggregateOp::kCountValues) ||
-         calls(expr, {"floor", "ceil", "round", "sgn", "histogram_quantile", "changes", "resets", "rate",
-                      "irate", "increase", "tan", "acos", "asin", "acosh", "atanh"});
+         calls(expr, "floor", "ceil", "round", "sgn", "histogram_quantile", "changes", "resets", "rate",
+               "irate", "increase", "tan", "acos", "asin", "acosh", "atanh");
 }
 
 /// Whether its value can be far smaller than its operands, so that their rounding is all that is left.
@@ -53,8 +41,8 @@ bool can_cancel(const Expr& expr) {
     return binary->op == BinaryOp::kAdd || binary->op == BinaryOp::kSubtract;
   return aggregates_with(expr, AggregateOp::kSum, AggregateOp::kAvg, AggregateOp::kStddev,
                          AggregateOp::kStdvar, AggregateOp::kQuantile) ||
-         calls(expr, {"sum_over_time", "avg_over_time", "stddev_over_time", "stdvar_over_time", "delta",
-                      "idelta", "deriv", "predict_linear", "ln", "log2", "log10", "sin", "cos"});
+         calls(expr, "sum_over_time", "avg_over_time", "stddev_over_time", "stdvar_over_time", "delta",
+               "idelta", "deriv", "predict_linear", "ln", "log2", "log10", "sin", "cos");
 }
 
 std::vector<double> sorted_numbers(const Matrix& matrix) {
@@ -189,7 +177,7 @@ class Diagnosis {
     if (!can_cancel(expr)) return false;
     ASSIGN_OR_RETURN(const double samples, magnitude_of_samples(expr, grid));
     const double magnitude = operands.magnitude + samples;
-    const bool is_square = aggregates_with(expr, AggregateOp::kStdvar) || calls(expr, {"stdvar_over_time"});
+    const bool is_square = aggregates_with(expr, AggregateOp::kStdvar) || calls(expr, "stdvar_over_time");
     const double scale = is_square ? std::sqrt(magnitude_of(theirs)) + kRounding * magnitude : 1;
     return are_within(ours, theirs, {.absolute = kRounding * magnitude * scale});
   }

@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <limits>
-#include <nlohmann/json.hpp>
 
+#include "promql/model/seconds.h"
+#include "sidecar/json.h"
 #include "sidecar/trust/ledger.h"
 
 namespace sketchcar {
 namespace {
-
-using Json = nlohmann::json;
 
 // JSON has no NaN, so the library writes the mean of nothing as null.
 Json describe(const Timing& timing) {
@@ -35,7 +34,7 @@ Json describe(const LedgerEntry& entry) {
   return {{"shape", entry.shape},
           {"example", entry.example},
           {"planned", entry.is_planned},
-          {"last_used", static_cast<double>(entry.last_used) / kSecond},
+          {"last_used", to_seconds(entry.last_used)},
           {"last_source", name_of(entry.last_source)},
           {"sources", sources},
           {"prometheus", describe(entry.prometheus)},
@@ -52,7 +51,7 @@ Json describe(const LedgerEntry& entry) {
 std::string to_json(const std::vector<LedgerEntry>& entries) {
   Json queries = Json::array();
   for (const LedgerEntry& entry : entries) queries.push_back(describe(entry));
-  return Json{{"queries", queries}}.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return dump(Json{{"queries", queries}});
 }
 
 }  // namespace sketchcar

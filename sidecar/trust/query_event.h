@@ -16,7 +16,6 @@ struct QueryEvent {
   ExprPtr expr;
   std::string_view shape;  ///< query_shape() of `expr`.
   Grid grid;
-  bool is_instant = false;
   AnswerSource source = AnswerSource::kNone;
   std::optional<Error> fallback;        ///< Why it was not answered locally, if it was not.
   bool is_forwarded_by_choice = false;  ///< By shadow mode, the auditor or the request; no plan would help.

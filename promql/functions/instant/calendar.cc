@@ -6,6 +6,7 @@
 
 #include "promql/functions/instant/families.h"
 #include "promql/functions/rows.h"
+#include "promql/model/seconds.h"
 
 namespace sketchcar {
 namespace {
@@ -15,11 +16,9 @@ namespace chrono = std::chrono;
 /// The calendar of <chrono> ends 32,767 years from year 0.
 constexpr double kFarthestSeconds = 9e11;
 
-double seconds_at(const Grid& grid, std::size_t step) { return static_cast<double>(grid.at(step)) / 1000; }
-
 Result<Matrix> evaluation_time(const Invocation& invocation) {
   Matrix times = make_scalar(invocation.grid.count, 0);
-  map_values(times, [&](double, std::size_t step) { return seconds_at(invocation.grid, step); });
+  map_values(times, [&](double, std::size_t step) { return to_seconds(invocation.grid.at(step)); });
   return times;
 }
 
@@ -30,7 +29,7 @@ Result<Matrix> timestamp(const Invocation& invocation) {
   times.doubt.delta = input.doubt.delta;
   for (std::size_t row = 0; row < input.rows(); ++row)
     times.accept(input.labels(row), {input.row(row).values});
-  map_values(times, [&](double, std::size_t step) { return seconds_at(invocation.grid, step); });
+  map_values(times, [&](double, std::size_t step) { return to_seconds(invocation.grid.at(step)); });
   return drop_names(std::move(times));
 }
 

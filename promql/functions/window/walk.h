@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "promql/functions/window_function.h"
+#include "promql/model/seconds.h"
 
 namespace sketchcar {
-
-inline double to_seconds(Millis time) { return static_cast<double>(time) / 1000; }
 
 /// The samples of one window, as indices from `from` up to but not including `to`.
 struct Extent {
