@@ -37,6 +37,17 @@ std::optional<Millis> window_of(const HubState& hub, const Selector& selector) {
   return shortest;
 }
 
+/// Edges evaluate instant selectors before any query is asked, so a query cannot choose their lookback.
+Status check_lookback(const Query& query) {
+  if (query.dialect.lookback == Dialect().lookback) return {};
+  for (const Leaf& leaf : leaves_of(*query.expr, query.grid.step, query.dialect)) {
+    if (leaf.function == nullptr || !leaf.function->reads_stale_markers) continue;
+    return Error{ErrorCode::kUnsupported,
+                 "edges read instant selectors with their own lookback; leave out lookback_delta"};
+  }
+  return {};
+}
+
 /// The rank error that the edges' gates can cause.
 double consented_rank(const HubState& hub) {
   double epsilon = 0;
@@ -95,6 +106,7 @@ void Hub::maintain() {
 }
 
 Result<Answer> Hub::evaluate(Query query) const {
+  RETURN_IF_ERROR(check_lookback(query));
   const std::shared_lock lock(state_->mutex);
   HubSource source(*state_, query.dialect);
   if (!query.target.is_exact())

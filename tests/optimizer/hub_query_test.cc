@@ -115,6 +115,17 @@ TEST(HubQueries, VariantsAreAnsweredOrDeclinedWithAReason) {
   EXPECT_THAT(refusal_of(fleet.ask("sum(rate(requests[2m]))", grid.shifted(1))), HasSubstr("on their steps"));
 }
 
+TEST(HubQueries, AnotherLookbackIsDeclinedWhereItWouldMatter) {
+  // The samples end two minutes before the time asked for, so a shorter lookback would find none.
+  Fleet fleet({ones(20 * kMinute), ones()}, {.queries = {"sum(level)", "timestamp(level)", kTotal}});
+  fleet.run_until(kEpoch + kLength, kMinute);
+  const Grid grid{kEpoch + 22 * kMinute, kMinute, 1};
+  fleet.options.dialect.lookback = kMinute;
+  EXPECT_THAT(refusal_of(fleet.ask("sum(level)", grid)), HasSubstr("lookback_delta"));
+  EXPECT_THAT(refusal_of(fleet.ask("timestamp(level)", grid)), HasSubstr("lookback_delta"));
+  EXPECT_EQ(refusal_of(fleet.ask(kTotal, grid)), "answered");
+}
+
 TEST(HubQueries, ASlidingRangeOffTheGridGetsTheCutPaneBound) {
   FleetOptions options{.queries = {"sum(sum_over_time(level[40m]))"}, .epsilon = 0.01};
   options.query.window = 2 * kMinute;
