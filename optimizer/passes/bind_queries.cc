@@ -6,6 +6,7 @@
 #include "optimizer/costs/cost_model.h"
 #include "optimizer/passes/passes.h"
 #include "precompute/tables/table_view.h"
+#include "promql/eval/collisions.h"
 #include "promql/eval/evaluator.h"
 #include "promql/parser/inspect.h"
 #include "promql/parser/parser.h"
@@ -37,6 +38,12 @@ bool depends_on_request(const Expr& expr) {
   if (const auto* call = expr.as<Call>()) return call->function.starts_with("sort");
   const auto* aggregate = expr.as<Aggregate>();
   return aggregate != nullptr && aggregate->op == AggregateOp::kCountValues;
+}
+
+/// Whether Prometheus's answer is an error or not depending on which series the request's whole range holds.
+/// A table would join them. With no upstream that is the better answer, as the evaluator also finds.
+bool may_be_rejected(const Expr& expr, const Workload& workload) {
+  return workload.settings.upstream && collision_risk(expr, workload.dialect) == CollisionRisk::kRelabeling;
 }
 
 bool is_filter(const Binary& binary) { return is_comparison(binary.op) && !binary.returns_bool; }
@@ -89,7 +96,8 @@ class Binder {
                scope.history + subquery->range + std::max<Millis>(0, subquery->shift.offset),
                scope.is_anchored || subquery->shift.anchor != TimeShift::Anchor::kNone, true};
     }
-    node.is_reproducible = !scope.is_anchored && !depends_on_request(*expr);
+    node.is_reproducible =
+        !scope.is_anchored && !depends_on_request(*expr) && !may_be_rejected(*expr, workload_);
     const Selector* selector = selector_of(*expr);
     for (const ExprPtr& operand : children(*expr)) {
       if (is_read_by(*operand, *expr)) {

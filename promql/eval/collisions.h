@@ -9,7 +9,7 @@ namespace sketchcar {
 /// time. An answer that is joined from stretches would not show that. In rising order of caution:
 enum class CollisionRisk {
   kNone,
-  kRelabeling,    ///< label_replace or label_join, which are too common to do without tables.
+  kRelabeling,    ///< label_replace or label_join. It is for the plan to keep no table of them.
   kDroppedNames,  ///< Series of several metrics lose their names.
 };
 

@@ -174,6 +174,23 @@ TEST_F(Planner, QueriesShareOneTable) {
   EXPECT_EQ(run().plan.tables.size(), 3);
 }
 
+TEST_F(Planner, KeepsNoTableThatWouldJoinSeriesWhichPrometheusRejects) {
+  const std::string whole = R"(sum by (c) (label_replace(sum by (a) (x), "a", "", "b", "")))";
+  const std::string beneath = "sum by (a) (x)";
+  add(whole);
+  profiles.set(beneath, {.groups = 1000});
+  profiles.set(whole, {.groups = 1});
+  const auto tables_under = [&](PrometheusVersion version) {
+    return tables_of(optimize(settings, {version}, profiles).plan);
+  };
+  EXPECT_THAT(tables_under({3, 5}), Contains(whole)) << "with no upstream";
+  settings.upstream.emplace();
+  EXPECT_THAT(tables_under({2, 49}), Contains(whole));
+  EXPECT_THAT(tables_under({2, 50}), ElementsAre(beneath));
+  EXPECT_THAT(tables_under({3, 8}), ElementsAre(beneath));
+  EXPECT_THAT(tables_under({3, 9}), Contains(whole));
+}
+
 TEST_F(Planner, KeepsWholeHistoriesOnlyWhereTheyAreKnownToFit) {
   for (const char* name : {"small", "large", "huge", "unknown"}) add(fmt::format("sum({})", name));
   profiles.metrics = {{"small", {100}}, {"large", {100'000}}};
