@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "optimizer/costs/sizes.h"
 #include "optimizer/explain/explanation.h"
 #include "optimizer/passes/passes.h"
 #include "promql/parser/parser.h"
@@ -31,7 +32,9 @@ Optimized optimize(const Settings& settings, const Dialect& dialect, Profiles& p
   const Draft draft = fit_memory(workload);
 
   const auto explanation = std::make_shared<const Explanation>(explain(workload, draft));
-  Optimized optimized{plan_of(workload, draft), explanation};
+  Optimized optimized{.plan = plan_of(workload, draft),
+                      .explanation = explanation,
+                      .previous_is_too_large = previous_known_bytes(workload) > explanation->limit_bytes};
   for (const ExplainedQuery& query : explanation->queries) {
     for (const std::string& warning : query.warnings) {
       optimized.warnings.push_back(

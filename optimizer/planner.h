@@ -17,6 +17,7 @@ struct Optimized {
   Plan plan;
   std::shared_ptr<const Explanation> explanation;  ///< Never null. Its queries are the plan's, in order.
   std::vector<std::string> warnings;               ///< Sentences for the log.
+  bool previous_is_too_large = false;  ///< By what is known now, it would pass the memory limit once full.
 };
 
 /// The cheapest plan that meets each query's accuracy target within the memory limit. A query that does not

@@ -76,6 +76,29 @@ double table_bytes(const UnitCosts& units, const DraftTable& table) {
   return points * point_bytes(units, table) + stored_rows(table) * units.row_bytes;
 }
 
+double previous_known_bytes(const Workload& workload) {
+  const UnitCosts& units = workload.options.units;
+  double bytes = 0;
+  for (const MetricFacts& metric : workload.metrics) {
+    if (metric.previous == nullptr || !metric.series.is_known) continue;
+    const MetricPlan& plan = *metric.previous;
+    bytes += sample_bytes(units, metric, plan.sample_retention);
+    if (plan.panes) bytes += pane_bytes(metric, *plan.panes, plan.history);
+  }
+  std::set<const TablePlan*> counted;
+  for (const BoundQuery& query : workload.queries) {
+    for (std::size_t node = 0; node < query.nodes.size(); ++node) {
+      for (const TablePlan* held : query.nodes[node].previous_tables) {
+        if (!query.nodes[node].rows.is_known || !counted.insert(held).second) continue;
+        DraftTable table = table_at(query, Candidate(), node);
+        table.plan = *held;
+        bytes += table_bytes(units, table);
+      }
+    }
+  }
+  return bytes;
+}
+
 std::vector<Millis> pane_levels(Millis finest, Millis longest_window) {
   std::vector<Millis> lengths{finest};
   while (lengths.back() * kRollUpFan * 2 <= std::min(longest_window, kLongestPane))

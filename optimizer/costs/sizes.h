@@ -13,6 +13,9 @@ double table_bytes(const UnitCosts& units, const DraftTable& table);
 /// Of all that a table holds for one time.
 double point_bytes(const UnitCosts& units, const DraftTable& table);
 
+/// Of the previous plan's state that the workload reads, as far as its sizes are known now.
+double previous_known_bytes(const Workload& workload);
+
 /// `finest`, and the coarser levels that shorten windows of up to `longest_window`.
 std::vector<Millis> pane_levels(Millis finest, Millis longest_window);
 

@@ -13,6 +13,11 @@ constexpr Millis kIdlePause = 20;
 constexpr Millis kLookInterval = 2 * kSecond;
 constexpr Millis kRetryPause = 2 * kSecond;
 
+/// Early enough for a smaller plan to take effect before the store sheds whole metrics at its limit.
+bool is_nearly_full(const StoreStatus& store, std::size_t limit_bytes) {
+  return store.index_bytes + store.sample_bytes + store.pane_bytes + store.table_bytes >= limit_bytes / 4 * 3;
+}
+
 std::vector<std::string> warnings_of(const Optimized& optimized) {
   std::vector<std::string> warnings = optimized.warnings;
   for (const PlannedQuery& query : optimized.plan.queries) {
@@ -108,7 +113,11 @@ void Planning::look_for_drift(const RunningPlan& last) {
     const ProfileSources sources = sources_for(last.dialect, no_headers);
     note_profiling(profiler_->fetch(sources.all(), now));
   }
-  if (const std::optional<std::string> drift = find_drift(considered_, profiler_->known())) {
+  std::optional<std::string> drift = find_drift(considered_, profiler_->known());
+  const bool was_nearly_full = std::exchange(
+      is_nearly_full_, is_nearly_full(engine_.store().status(), settings_.storage.memory_limit_bytes));
+  if (clients_.facts == nullptr && is_nearly_full_ && !was_nearly_full) drift = "memory is filling up";
+  if (drift) {
     log_debug("planning again: {}", *drift);
     const std::lock_guard lock(mutex_);
     has_drift_ = true;
@@ -116,7 +125,7 @@ void Planning::look_for_drift(const RunningPlan& last) {
 }
 
 Status Planning::replan(const std::shared_ptr<const Settings>& workload) {
-  // With no upstream only the user's own change may cost history, so that is made first and by itself.
+  // With no upstream the user's own change may always cost history, so that is made first and by itself.
   const bool can_rebuild = clients_.facts != nullptr;
   if (const auto last = running(); !can_rebuild && last->workload != workload) {
     RETURN_IF_ERROR(publisher_.adopt(publisher_.provisional(workload, last->dialect)));
@@ -131,7 +140,12 @@ Status Planning::replan(const std::shared_ptr<const Settings>& workload) {
   if (is_aborted_) return {};
   considered_ = profiler_->known();
 
-  if (const auto loss = can_rebuild ? std::nullopt : first_loss(last->plan(), optimized.plan); !loss) {
+  const std::optional<std::string> loss =
+      can_rebuild ? std::nullopt : first_loss(last->plan(), optimized.plan);
+  // A prediction alone costs no history, and nor does a store that is full but has stopped growing.
+  if (!loss || (optimized.previous_is_too_large && is_nearly_full_)) {
+    if (loss)
+      log_warning("the plan would pass storage.memory_limit; a smaller one gives up history of {}", *loss);
     RETURN_IF_ERROR(publisher_.adopt(std::make_shared<const RunningPlan>(
         RunningPlan{workload, last->dialect, *profiler_, std::move(optimized)})));
   } else if (!std::exchange(has_logged_loss_, true)) {

@@ -74,6 +74,7 @@ class Planning {
   std::optional<Profiler> profiler_;
   Statistics considered_;  // What the optimizer was last told.
   Millis next_look_ = kStartOfTime;
+  bool is_nearly_full_ = false;  // The store, at the last look.
   std::set<std::string> logged_warnings_;
   bool has_logged_profiling_ = false;
   bool has_logged_loss_ = false;

@@ -11,6 +11,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
+import numpy as np
 import yaml
 
 from support import EndToEndTest, values_of
@@ -256,3 +257,21 @@ class Alone(EndToEndTest):
         for _ in range(2):
             self.assertEqual(values_of(sketchcar.client.query(BY, Instant(end - 2 * HOUR))), SUMS)
             sketchcar.restart()
+
+    def test_a_plan_that_proves_too_large_makes_way_before_the_metric_is_shed(self) -> None:
+        expr, limit = "sum(sum_over_time(noise[5m]))", 4 << 20
+        end = round_down(now(), MINUTE) - MINUTE
+        start = end - 6 * HOUR
+        times = ticks(start, end, 15 * SECOND)
+        values = np.random.default_rng(1).random((500, len(times)))  # Over 5 MiB, since noise does not pack.
+        series = [Series.of("noise", {"pod": str(pod)}, times, row) for pod, row in enumerate(values)]
+        sketchcar = self.enterContext(Sketchcar({"storage": {"memory_limit": limit}, "queries": [expr]}))
+        for after in range(start, end, 15 * MINUTE):
+            remote_write.stream(sketchcar.client, [one.between(after, after + 15 * MINUTE) for one in series], MINUTE)
+            sketchcar.wait_until_settled()
+            if sketchcar.status()["memory_bytes"]["total"] > 0.8 * limit:
+                sketchcar.wait_until(lambda: "gives up history of noise" in sketchcar.log(), "the smaller plan")
+        self.assertIn("gives up history of noise", sketchcar.log())
+        for moment in (start + HOUR, end - 5 * MINUTE):
+            (total,) = values_of(sketchcar.client.query(expr, Instant(moment)))
+            self.assertAlmostEqual(total, values[:, (times > moment - 5 * MINUTE) & (times <= moment)].sum())
