@@ -31,9 +31,9 @@ bool can_name_metric(const Token& token) {
          !word.starts_with("group_");
 }
 
-int height_above(std::span<const Operand> operands) {
+int height_above(std::span<const Parsed> operands) {
   int height = 0;
-  for (const Operand& operand : operands) height = std::max(height, operand.height);
+  for (const Parsed& operand : operands) height = std::max(height, operand.height);
   return height + 1;
 }
 
@@ -44,16 +44,16 @@ class Parser {
 
   Result<ExprPtr> parse() {
     if (lexer_.peek().kind == TokenKind::kEnd) return empty_query();
-    ASSIGN_OR_RETURN(Operand whole, parse_expression());
+    ASSIGN_OR_RETURN(Parsed whole, parse_expression());
     if (lexer_.peek().kind != TokenKind::kEnd) return lexer_.unexpected();
     if (first_fault_) return lexer_.error_at(first_fault_->offset, first_fault_->error);
     return std::move(whole.expr);
   }
 
  private:
-  Result<Operand> parse_expression(int min_precedence = 0) {
+  Result<Parsed> parse_expression(int min_precedence = 0) {
     if (++recursion_ > kMaxRecursion) return too_deep();
-    ASSIGN_OR_RETURN(Operand left, lexer_.at("-") || lexer_.at("+") ? parse_signed() : parse_modified());
+    ASSIGN_OR_RETURN(Parsed left, lexer_.at("-") || lexer_.at("+") ? parse_signed() : parse_modified());
     while (left.height <= kMaxHeight) {
       const std::optional<BinaryOp> op = find_binary_op(lexer_.peek().spelling);
       if (!op || precedence(*op) < min_precedence) {
@@ -65,49 +65,49 @@ class Parser {
     return too_deep();
   }
 
-  Result<Operand> parse_binary(BinaryOp op, const Operand& left) {
+  Result<Parsed> parse_binary(BinaryOp op, const Parsed& left) {
     if (op == BinaryOp::kAtan2 && lexer_.version() < kAtan2) return lexer_.unexpected();
     const std::size_t operator_offset = lexer_.take().offset;
     Binary binary{.op = op, .left = left.expr, .returns_bool = lexer_.accept("bool")};
     ASSIGN_OR_RETURN(binary.matching, parse_vector_matching(lexer_));
-    ASSIGN_OR_RETURN(const Operand right, parse_expression(std::min(precedence(op) + 1, kPowerPrecedence)));
+    ASSIGN_OR_RETURN(const Parsed right, parse_expression(std::min(precedence(op) + 1, kPowerPrecedence)));
     binary.right = right.expr;
     note(check_binary(binary, left, right, operator_offset));
     const int scalars =
         int{left.expr->type == ValueType::kScalar} + int{right.expr->type == ValueType::kScalar};
     if (scalars > 0) binary.matching = {};
-    return Operand{make_expr(std::move(binary), scalars == 2 ? ValueType::kScalar : ValueType::kVector),
-                   left.offset, std::max(left.height, right.height) + 1};
+    return Parsed{make_expr(std::move(binary), scalars == 2 ? ValueType::kScalar : ValueType::kVector),
+                  left.offset, std::max(left.height, right.height) + 1};
   }
 
-  Result<Operand> parse_signed() {
+  Result<Parsed> parse_signed() {
     const bool is_negated = lexer_.at("-");
     const std::size_t offset = lexer_.take().offset;
-    ASSIGN_OR_RETURN(const Operand inner, parse_expression(kPowerPrecedence));
+    ASSIGN_OR_RETURN(const Parsed inner, parse_expression(kPowerPrecedence));
     note(check_sign(inner, offset));
-    if (!is_negated) return Operand{inner.expr, offset, inner.height, false, true};
+    if (!is_negated) return Parsed{inner.expr, offset, inner.height, false, true};
     if (const auto* number = inner.expr->as<NumberLiteral>()) {
-      return Operand{make_expr(NumberLiteral{-number->value}, ValueType::kScalar), offset};
+      return Parsed{make_expr(NumberLiteral{-number->value}, ValueType::kScalar), offset};
     }
-    return Operand{make_expr(Negation{inner.expr}, inner.expr->type), offset, inner.height + 1};
+    return Parsed{make_expr(Negation{inner.expr}, inner.expr->type), offset, inner.height + 1};
   }
 
   // A primary expression with any ranges, offsets and anchors after it.
-  Result<Operand> parse_modified() {
-    ASSIGN_OR_RETURN(Operand operand, parse_primary());
+  Result<Parsed> parse_modified() {
+    ASSIGN_OR_RETURN(Parsed operand, parse_primary());
     while (operand.height <= kMaxHeight && (lexer_.at("[") || lexer_.at("offset") || lexer_.at("@"))) {
       ASSIGN_OR_RETURN(operand, lexer_.at("[") ? parse_range(operand) : parse_shift(operand));
     }
     return operand;
   }
 
-  Result<Operand> parse_range(const Operand& inner) {
+  Result<Parsed> parse_range(const Parsed& inner) {
     const std::size_t offset = lexer_.peek().offset;
     ASSIGN_OR_RETURN(const Brackets brackets, parse_brackets(lexer_));
     if (brackets.step) {
       note(check_subquery(inner));
-      return Operand{make_expr(Subquery{inner.expr, brackets.range, *brackets.step}, ValueType::kMatrix),
-                     inner.offset, inner.height + 1};
+      return Parsed{make_expr(Subquery{inner.expr, brackets.range, *brackets.step}, ValueType::kMatrix),
+                    inner.offset, inner.height + 1};
     }
     const auto* vector = inner.in_parentheses ? nullptr : inner.expr->as<VectorSelector>();
     if (vector == nullptr) return lexer_.error_at(offset, "ranges only allowed for vector selectors");
@@ -115,12 +115,12 @@ class Parser {
     if (vector->shift.anchor == TimeShift::Anchor::kTime) {
       return lexer_.error_at(offset, "no @ modifiers allowed before range");
     }
-    return Operand{
+    return Parsed{
         make_expr(RangeSelector{vector->selector, brackets.range, vector->shift}, ValueType::kMatrix),
         inner.offset};
   }
 
-  Result<Operand> parse_shift(const Operand& inner) {
+  Result<Parsed> parse_shift(const Parsed& inner) {
     Expr::Node node = inner.expr->node;
     TimeShift* const shift = inner.in_parentheses ? nullptr : shift_of(node);
     if (shift == nullptr) {
@@ -129,29 +129,29 @@ class Parser {
                                                "range vector selector or a subquery");
     }
     RETURN_IF_ERROR(parse_time_modifier(lexer_, inner.offset, *shift));
-    return Operand{make_expr(std::move(node), inner.expr->type), inner.offset, inner.height};
+    return Parsed{make_expr(std::move(node), inner.expr->type), inner.offset, inner.height};
   }
 
-  Result<Operand> parse_primary() {
+  Result<Parsed> parse_primary() {
     const TokenKind kind = lexer_.peek().kind;
     const std::size_t offset = lexer_.peek().offset;
     if (kind == TokenKind::kNumber ||
         (kind == TokenKind::kDuration && lexer_.version() >= kDurationsAreNumbers)) {
-      return Operand{make_expr(NumberLiteral{lexer_.take().number}, ValueType::kScalar), offset};
+      return Parsed{make_expr(NumberLiteral{lexer_.take().number}, ValueType::kScalar), offset};
     }
     if (kind == TokenKind::kString) {
-      return Operand{make_expr(StringLiteral{lexer_.take().string}, ValueType::kString), offset};
+      return Parsed{make_expr(StringLiteral{lexer_.take().string}, ValueType::kString), offset};
     }
     if (lexer_.at("{")) return parse_selector({}, offset);
     if (can_name_metric(lexer_.peek())) return parse_named(lexer_.take());
     if (!lexer_.accept("(")) return lexer_.unexpected();
-    ASSIGN_OR_RETURN(const Operand inner, parse_expression());
+    ASSIGN_OR_RETURN(const Parsed inner, parse_expression());
     if (!lexer_.accept(")")) return lexer_.unexpected();
-    return Operand{inner.expr, offset, inner.height, true, inner.has_plus_sign};
+    return Parsed{inner.expr, offset, inner.height, true, inner.has_plus_sign};
   }
 
   // What follows a word decides whether it names an aggregation, a function or a metric.
-  Result<Operand> parse_named(const Token& name) {
+  Result<Parsed> parse_named(const Token& name) {
     if (lexer_.at("(") || lexer_.at("by") || lexer_.at("without")) {
       const std::optional<AggregateOp> op = find_aggregate_op(name.spelling);
       if (op && (op != AggregateOp::kGroup || lexer_.version() >= kGroupAggregation)) {
@@ -169,15 +169,15 @@ class Parser {
     return parse_selector(name.text, name.offset);
   }
 
-  Result<Operand> parse_selector(std::string_view name, std::size_t offset) {
+  Result<Parsed> parse_selector(std::string_view name, std::size_t offset) {
     std::vector<Matcher> matchers;
     if (!name.empty()) matchers.push_back(Matcher::equal(std::string(kNameLabel), std::string(name)));
     if (lexer_.at("{")) RETURN_IF_ERROR(parse_matchers(lexer_, matchers));
     note(check_selector(name, std::span(matchers).subspan(name.empty() ? 0 : 1), offset));
-    return Operand{make_expr(VectorSelector{{std::move(matchers)}}), offset};
+    return Parsed{make_expr(VectorSelector{{std::move(matchers)}}), offset};
   }
 
-  Result<Operand> parse_call(const Token& name) {
+  Result<Parsed> parse_call(const Token& name) {
     const Signature* const signature = find_signature(name.text, lexer_.version());
     if (signature == nullptr)
       return lexer_.error_at(name.offset, "unknown function with name " + quote(name.text));
@@ -185,18 +185,17 @@ class Parser {
       return lexer_.error_at(
           name.offset, make_error(ErrorCode::kUnsupported, "function {} is not enabled", quote(name.text)));
     }
-    ASSIGN_OR_RETURN(const std::vector<Operand> arguments, parse_arguments());
+    ASSIGN_OR_RETURN(const std::vector<Parsed> arguments, parse_arguments());
     note(check_call(*signature, arguments, name.offset));
     Call call{std::string(name.text)};
-    for (const Operand& argument : arguments) call.arguments.push_back(argument.expr);
-    return Operand{make_expr(std::move(call), signature->result_type()), name.offset,
-                   height_above(arguments)};
+    for (const Parsed& argument : arguments) call.arguments.push_back(argument.expr);
+    return Parsed{make_expr(std::move(call), signature->result_type()), name.offset, height_above(arguments)};
   }
 
-  Result<Operand> parse_aggregate(AggregateOp op, std::size_t offset) {
+  Result<Parsed> parse_aggregate(AggregateOp op, std::size_t offset) {
     ASSIGN_OR_RETURN(std::optional<Grouping> grouping, parse_grouping(lexer_));
     if (!lexer_.at("(")) return lexer_.unexpected("aggregation");
-    ASSIGN_OR_RETURN(const std::vector<Operand> arguments, parse_arguments());
+    ASSIGN_OR_RETURN(const std::vector<Parsed> arguments, parse_arguments());
     if (!grouping) {
       ASSIGN_OR_RETURN(grouping, parse_grouping(lexer_));
     }
@@ -209,20 +208,20 @@ class Parser {
                                          wanted, arguments.size()));
     }
     note(check_aggregate(op, arguments));
-    return Operand{make_expr(Aggregate{op, std::move(grouping).value_or(Grouping()),
-                                       wanted == 2 ? arguments[0].expr : nullptr, arguments.back().expr}),
-                   offset, height_above(arguments)};
+    return Parsed{make_expr(Aggregate{op, std::move(grouping).value_or(Grouping()),
+                                      wanted == 2 ? arguments[0].expr : nullptr, arguments.back().expr}),
+                  offset, height_above(arguments)};
   }
 
-  Result<std::vector<Operand>> parse_arguments() {
+  Result<std::vector<Parsed>> parse_arguments() {
     lexer_.take();
-    std::vector<Operand> arguments;
+    std::vector<Parsed> arguments;
     while (!lexer_.accept(")")) {
       const std::size_t comma_offset = lexer_.peek().offset;
       if (!arguments.empty() && !lexer_.accept(",")) return lexer_.unexpected();
       if (lexer_.at(")"))
         return lexer_.error_at(comma_offset, "trailing commas not allowed in function call args");
-      ASSIGN_OR_RETURN(Operand argument, parse_expression());
+      ASSIGN_OR_RETURN(Parsed argument, parse_expression());
       arguments.push_back(std::move(argument));
     }
     return arguments;

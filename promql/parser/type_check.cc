@@ -13,13 +13,13 @@ TypeFault fault(std::size_t offset, fmt::format_string<Args...> format, Args&&..
   return {offset, make_error(ErrorCode::kBadData, format, std::forward<Args>(args)...)};
 }
 
-TypeFault wrong_type(const Operand& operand, ValueType wanted, std::string_view context) {
+TypeFault wrong_type(const Parsed& operand, ValueType wanted, std::string_view context) {
   return fault(operand.offset, "expected type {} in {}, got {}", documented_name(wanted), context,
                documented_name(operand.expr->type));
 }
 
-bool is_vector(const Operand& operand) { return operand.expr->type == ValueType::kVector; }
-bool is_scalar(const Operand& operand) { return operand.expr->type == ValueType::kScalar; }
+bool is_vector(const Parsed& operand) { return operand.expr->type == ValueType::kVector; }
+bool is_scalar(const Parsed& operand) { return operand.expr->type == ValueType::kScalar; }
 
 TypeCheck check_argument_count(const Signature& signature, std::size_t count, std::size_t offset) {
   const std::size_t least = signature.min_arguments();
@@ -61,20 +61,20 @@ TypeCheck check_selector(std::string_view name, std::span<const Matcher> matcher
   return std::nullopt;
 }
 
-TypeCheck check_subquery(const Operand& inner) {
+TypeCheck check_subquery(const Parsed& inner) {
   if (is_vector(inner)) return std::nullopt;
   return fault(inner.offset, "subquery is only allowed on instant vector, got {} instead",
                api_name(inner.expr->type));
 }
 
-TypeCheck check_sign(const Operand& inner, std::size_t offset) {
+TypeCheck check_sign(const Parsed& inner, std::size_t offset) {
   if (is_scalar(inner) || is_vector(inner)) return std::nullopt;
   return fault(offset,
                "unary expression only allowed on expressions of type scalar or instant vector, got \"{}\"",
                documented_name(inner.expr->type));
 }
 
-TypeCheck check_call(const Signature& signature, std::span<const Operand> arguments, std::size_t offset) {
+TypeCheck check_call(const Signature& signature, std::span<const Parsed> arguments, std::size_t offset) {
   if (TypeCheck count = check_argument_count(signature, arguments.size(), offset)) return count;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (const ValueType wanted = signature.argument_type(index); arguments[index].expr->type != wanted) {
@@ -91,7 +91,7 @@ TypeCheck check_call(const Signature& signature, std::span<const Operand> argume
   return std::nullopt;
 }
 
-TypeCheck check_aggregate(AggregateOp op, std::span<const Operand> arguments) {
+TypeCheck check_aggregate(AggregateOp op, std::span<const Parsed> arguments) {
   if (!is_vector(arguments.back()))
     return wrong_type(arguments.back(), ValueType::kVector, "aggregation expression");
   if (const std::optional<ValueType> wanted = parameter_type(op);
@@ -101,12 +101,12 @@ TypeCheck check_aggregate(AggregateOp op, std::span<const Operand> arguments) {
   return std::nullopt;
 }
 
-TypeCheck check_binary(const Binary& binary, const Operand& left, const Operand& right,
+TypeCheck check_binary(const Binary& binary, const Parsed& left, const Parsed& right,
                        std::size_t operator_offset) {
   if (TypeCheck modifiers = check_modifiers(binary, is_scalar(left) && is_scalar(right), operator_offset)) {
     return modifiers;
   }
-  for (const Operand* side : {&left, &right}) {
+  for (const Parsed* side : {&left, &right}) {
     if (is_scalar(*side) || is_vector(*side)) continue;
     return fault(side->offset, "binary expression must contain only scalar and instant vector types");
   }
