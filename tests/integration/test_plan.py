@@ -226,6 +226,21 @@ class Serve(BesidePrometheus):
         self.assertEqual(entry["profile"]["l1"], sum(SUMS))
         self.assert_count_min_is_legal(entry)
 
+    def test_series_that_collide_at_different_times_fare_as_in_prometheus(self) -> None:
+        """Some versions reject them. They come one at a time, so that no one build of a table would meet both."""
+        expr = 'sum(label_replace(shifts, "worker", "", "", ""))'
+        start = round_down(self.end, MINUTE) - 25 * MINUTE
+        sketchcar = self.start(self.config(expr))
+        for began in (start, start + 10 * MINUTE):
+            shift = [Series.of("shifts", {"worker": str(began)}, ticks(began, began + MINUTE, 15 * SECOND), 1)]
+            self.fill(shift)
+            remote_write.write(sketchcar.client, shift).successful()
+            sketchcar.wait_until_settled()
+        when = Range(start, start + 20 * MINUTE, MINUTE)
+        expected = self.prometheus.client.query(expr, when)
+        self.assertEqual(sketchcar.client.query(expr, when).status, expected.status)
+        self.assert_same_from("local", self.prometheus, sketchcar, expr, Range(start, start + 5 * MINUTE, MINUTE))
+
     def test_a_damaged_plan_is_set_aside(self) -> None:
         sketchcar = self.start(self.config(BY))
         sketchcar.stop()
