@@ -234,7 +234,10 @@ class Serve(BesidePrometheus):
         for began in (start, start + 10 * MINUTE):
             shift = [Series.of("shifts", {"worker": str(began)}, ticks(began, began + MINUTE, 15 * SECOND), 1)]
             self.fill(shift)
-            remote_write.write(sketchcar.client, shift).successful()
+            present = Series.of("unplanned", {}, [now()], 1)  # Or the stream would seem to start afresh.
+            remote_write.write(sketchcar.client, [present]).successful()
+            sketchcar.wait_until_settled()
+            remote_write.write(sketchcar.client, [*shift, present]).successful()
             sketchcar.wait_until_settled()
         when = Range(start, start + 20 * MINUTE, MINUTE)
         expected = self.prometheus.client.query(expr, when)
