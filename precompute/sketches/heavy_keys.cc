@@ -71,16 +71,4 @@ void HeavyKeys::pack(std::string& out) const {
   }
 }
 
-void HeavyKeys::merge(const HeavyKeys& other) {
-  std::vector<Labels> both;
-  std::set_union(named.begin(), named.end(), other.named.begin(), other.named.end(),
-                 std::back_inserter(both));
-  named = std::move(both);
-  if (others && other.others) {
-    others = std::max({*others, *other.others, *others + *other.others});  // A key may be on one side only.
-  } else if (other.others) {
-    others = other.others;
-  }
-}
-
 }  // namespace sketchcar

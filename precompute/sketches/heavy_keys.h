@@ -15,7 +15,6 @@ namespace sketchcar {
 /// Error:   none. Keys are chosen by their true weights and never by estimates, which would favour the very
 ///          keys that the sketch gets wrong. So the sketch's chance of a miss adds up over the named keys
 ///          alone.
-/// Merge:   names both sides' keys, so it grows; the bounds on the others add up.
 /// Packed:  `others` as f64, -Inf for none; a varint count of keys; and for each a varint count of labels,
 ///          then each label's name and value, in order of name, as a varint length and bytes.
 struct HeavyKeys {
@@ -28,7 +27,6 @@ struct HeavyKeys {
   static Result<HeavyKeys> unpack(std::string_view packed);
 
   void pack(std::string& out) const;
-  void merge(const HeavyKeys& other);
 };
 
 }  // namespace sketchcar

@@ -255,15 +255,14 @@ TEST(HeavyKeys, NameTheLargestAndBoundTheOthers) {
   Matrix weights(2);
   const double rows[][2] = {{5, 1}, {9, absent_value()}, {2, 7}, {3, 4}};
   for (const auto& row : rows) weights.accept(Labels{{"key", std::to_string(weights.rows())}}, {row});
-  HeavyKeys keys = HeavyKeys::largest(weights, 0, 2);
+  const HeavyKeys keys = HeavyKeys::largest(weights, 0, 2);
   EXPECT_EQ(keys.named, std::vector({weights.labels(0), weights.labels(1)}));
   EXPECT_EQ(keys.others, 3);
   EXPECT_FALSE(HeavyKeys::largest(weights, 1, 3).others);
-  keys.merge(HeavyKeys::largest(weights, 1, 1));
   std::string bytes;
   keys.pack(bytes);
-  EXPECT_EQ(HeavyKeys::unpack(bytes)->named.size(), 3);
-  EXPECT_EQ(HeavyKeys::unpack(bytes)->others, 7);
+  EXPECT_EQ(HeavyKeys::unpack(bytes)->named, keys.named);
+  EXPECT_EQ(HeavyKeys::unpack(bytes)->others, 3);
   for (std::size_t size = 0; size < bytes.size(); ++size)
     EXPECT_FALSE(HeavyKeys::unpack(bytes.substr(0, size)).ok());
 }
