@@ -49,6 +49,11 @@ Optimized optimize(const Settings& settings, const Dialect& dialect, Profiles& p
   return optimize(settings, dialect, profiles, previous, OptimizerOptions());
 }
 
+Plan make_plan(const Settings& settings, const Dialect& dialect) {
+  NoProfiles profiles;
+  return optimize(settings, dialect, profiles).plan;
+}
+
 Result<std::shared_ptr<const Explanation>> explain_query(std::string_view query, const Settings& settings,
                                                          const Dialect& dialect, Profiles& profiles,
                                                          const Plan* running) {

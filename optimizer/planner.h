@@ -27,6 +27,9 @@ struct Optimized {
 Optimized optimize(const Settings& settings, const Dialect& dialect, Profiles& profiles,
                    const Plan* previous = nullptr);
 
+/// The plan for data of which nothing is known.
+Plan make_plan(const Settings& settings, const Dialect& dialect);
+
 /// Explains one query: as `running` plans it, or else as it would be planned if it were added to `settings`
 /// with the default options. Fails if it does not parse.
 Result<std::shared_ptr<const Explanation>> explain_query(std::string_view query, const Settings& settings,
