@@ -22,7 +22,7 @@ struct Matcher::Compiled {
   std::shared_ptr<const RE2> general;
 
   bool matches(std::string_view text) const {
-    return simple ? simple->matches(text) : RE2::FullMatch(text, *general);
+    return simple ? simple->matches(text) : RE2::FullMatch({text.data(), text.size()}, *general);
   }
 };
 

@@ -23,7 +23,7 @@ class Replacement {
 
   /// Nothing where `source` does not match.
   std::optional<std::string> apply(std::string_view source) {
-    if (!regex_.Match(source, 0, source.size(), RE2::ANCHOR_BOTH, groups_.data(),
+    if (!regex_.Match({source.data(), source.size()}, 0, source.size(), RE2::ANCHOR_BOTH, groups_.data(),
                       static_cast<int>(groups_.size()))) {
       return std::nullopt;
     }
