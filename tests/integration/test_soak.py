@@ -10,7 +10,7 @@ from testbed.soak import Soak
 from testbed.soak_queries import Kind, Question
 from testbed.soak_schedule import STOP_SKETCHCAR, Spell, Trouble, schedule
 from testbed.soak_stack import SoakStack
-from testbed.soak_verdict import MEBIBYTE, PEAK_SECONDS, Footprint, Record
+from testbed.soak_verdict import LEAST_SECONDS_FOR_GROWTH, MEBIBYTE, Footprint, Record
 
 LOCAL = single("1")
 FORWARDED = answer(({}, [(1, "1")]), source="upstream")
@@ -39,7 +39,7 @@ class Schedule(unittest.TestCase):
             self.assertAlmostEqual(sum(spell.seconds for spell in spells), 1200)
             self.assertEqual({spell.trouble for spell in spells}, {None, *Trouble})
             last_stop = max(place for place, spell in enumerate(spells) if spell.trouble in STOP_SKETCHCAR)
-            self.assertGreater(sum(spell.seconds for spell in spells[last_stop + 1 :]), 2 * PEAK_SECONDS)
+            self.assertGreater(sum(spell.seconds for spell in spells[last_stop + 1 :]), LEAST_SECONDS_FOR_GROWTH)
             self.assertIsNone(spells[-1].trouble)
 
 
@@ -49,7 +49,7 @@ def note(record: Record, kind: Kind, actual: Response, times: int = 1, trouble: 
     return record
 
 
-def good_record(seconds: int = 700, resident: float = 0, state: float = 0, descriptors: float = 0) -> Record:
+def good_record(seconds: int = 930, resident: float = 0, state: float = 0, descriptors: float = 0) -> Record:
     """Memory rises for five minutes and is freed, on top of what leaks in a second."""
     record = Record()
     for kind in Kind:
@@ -76,7 +76,7 @@ class Verdict(unittest.TestCase):
             "not flat: resident": lambda: good_record(resident=6000),
             "not flat: state": lambda: good_record(state=3000),
             "not flat: open descriptors": lambda: good_record(descriptors=0.05),
-            "too short": lambda: good_record(seconds=400),
+            "too short": lambda: good_record(seconds=700),
         }
         for fault, make in cases.items():
             with self.subTest(fault):

@@ -4,6 +4,7 @@ Exits with 1 on a wrong answer, on too few local ones, or on memory that is not 
 """
 
 import argparse
+import math
 import random
 import re
 import shutil
@@ -19,10 +20,10 @@ from testbed.client import Response
 from testbed.soak_queries import Question, random_question
 from testbed.soak_schedule import SHARE_WITH_RESTARTS, STOP_PROMETHEUS, STOP_SKETCHCAR, Spell, Trouble, schedule
 from testbed.soak_stack import RETENTION, SoakStack
-from testbed.soak_verdict import PEAK_SECONDS, Footprint, Record
+from testbed.soak_verdict import LEAST_SECONDS_FOR_GROWTH, Footprint, Record
 
 _QUESTIONS_A_SECOND = 5
-_LEAST_MINUTES_FOR_MEMORY = 2 * PEAK_SECONDS / (1 - SHARE_WITH_RESTARTS) / 60
+_LEAST_MINUTES_FOR_MEMORY = math.ceil(LEAST_SECONDS_FOR_GROWTH / (1 - SHARE_WITH_RESTARTS) / 60)
 
 
 class Soak:
@@ -108,7 +109,7 @@ def print_summary(record: Record) -> None:
     print(f"\n{len(record.wrong)} wrong; " + ", ".join(f"{count:,} {what}" for what, count in record.counts.items()))
     for kind, sources in record.sources.items():
         print(f"{kind.value}: " + ", ".join(f"{count:,} {source}" for source, count in Counter(sources).most_common()))
-    too_short = f"Memory is judged only in a run of {_LEAST_MINUTES_FOR_MEMORY:.1f} minutes or more."
+    too_short = f"Memory is judged only in a run of {_LEAST_MINUTES_FOR_MEMORY} minutes or more."
     print("\n".join(map(str, record.growths())) or too_short)
 
 

@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-# Sketchcar runs undisturbed for the rest of the time, so that a leak would show.
-SHARE_WITH_RESTARTS = 0.42
+# Sketchcar keeps running for the rest of the time, so that a leak would show.
+SHARE_WITH_RESTARTS = 0.23
 
 
 class Trouble(enum.Enum):
@@ -48,5 +48,5 @@ def _spells(rng: random.Random, kinds: Sequence[Trouble], seconds: float, calm_s
 def schedule(seconds: float, seed: int) -> list[Spell]:
     rng = random.Random(seed)
     outages = [kind for kind in Trouble if kind not in STOP_SKETCHCAR]
-    first = _spells(rng, [*Trouble, *STOP_SKETCHCAR], seconds * SHARE_WITH_RESTARTS, calm_seconds=15)
-    return [*first, *_spells(rng, outages, seconds * (1 - SHARE_WITH_RESTARTS), calm_seconds=40)]
+    first = _spells(rng, [*Trouble, *STOP_SKETCHCAR], seconds * SHARE_WITH_RESTARTS, calm_seconds=8)
+    return [*first, *_spells(rng, outages, seconds * (1 - SHARE_WITH_RESTARTS), calm_seconds=30)]

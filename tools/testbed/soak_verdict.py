@@ -10,8 +10,9 @@ from testbed.soak_queries import Kind, Question
 from testbed.soak_schedule import HIDE_UPSTREAM, Trouble
 
 MEBIBYTE = 1 << 20
-# Old state is freed every five minutes, so only a stretch that is longer is sure to hold a peak.
-PEAK_SECONDS = 320
+# Old state is freed every five minutes. The first peak after a start is lower than the rest, because loaded series
+# are packed more tightly than live ones. So it takes three peaks to see growth.
+LEAST_SECONDS_FOR_GROWTH = 3 * 300
 
 _LEAST_LOCAL_SHARE = {Kind.PLANNED: 0.5, Kind.LEARNED: 0.3}
 _LEAST_LOCAL_SHARE_AT_THE_END = 0.7
@@ -28,7 +29,7 @@ class Footprint:
 
 @dataclass(frozen=True)
 class Growth:
-    """The peaks of one measure in the two halves of Sketchcar's last run."""
+    """The peak of one measure in the first two thirds of Sketchcar's last run, and in the last third."""
 
     name: str
     before: float
@@ -63,11 +64,11 @@ class Record:
 
     def growths(self) -> list[Growth]:
         """Empty if the last run was too short to tell."""
-        middle = self.footprints[-1].seconds / 2 if self.footprints else 0
-        if middle < PEAK_SECONDS:
+        if not self.footprints or self.footprints[-1].seconds < LEAST_SECONDS_FOR_GROWTH:
             return []
-        first = _peaks([each for each in self.footprints if each.seconds <= middle])
-        second = _peaks([each for each in self.footprints if each.seconds > middle])
+        split = self.footprints[-1].seconds * 2 / 3
+        first = _peaks([each for each in self.footprints if each.seconds <= split])
+        second = _peaks([each for each in self.footprints if each.seconds > split])
         names = ("resident memory in MiB", "state in MiB", "open descriptors")
         allowed = (first[0] * 1.1, first[1] * 1.1, first[2] + 8)
         return [Growth(*each) for each in zip(names, first, second, allowed)]
