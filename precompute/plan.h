@@ -27,6 +27,7 @@ struct MetricPlan {
   std::optional<PanePlan> panes;
   bool prefers_panes = false;  ///< Range functions use panes even where samples would be quicker.
   double value = 1;            ///< At the memory limit, the metric with the least value per byte goes first.
+  double samples_per_second = 0;  ///< Of all its series, or 0 where that was not measured.
 };
 
 /// What a table's cells are. Each family uses only its own parameters.

@@ -33,8 +33,8 @@ AccuracyTarget Store::target_for(const Expr& expr) const {
   return alike != catalog->targets_by_shape.end() ? alike->second : catalog->default_target;
 }
 
-std::optional<Repair> Store::begin_repair(Millis max_length, std::size_t max_metrics) {
-  return sketchcar::begin_repair(*state_, max_length, max_metrics);
+std::optional<Repair> Store::begin_repair(const RepairLimits& limits) {
+  return sketchcar::begin_repair(*state_, limits);
 }
 
 Status Store::fill(const Labels& labels, SampleSpan samples) {

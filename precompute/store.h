@@ -48,6 +48,16 @@ struct StoreStatus {
 struct Repair {
   std::vector<std::string> metrics;
   TimeRange range;
+  bool is_sized_by_profile = false;
+};
+
+/// How much one repair may take on.
+struct RepairLimits {
+  Millis length = 0;
+  std::size_t metrics = 0;
+  /// Unless 0, metrics whose density the plan knows are limited to about so many samples, and not by
+  /// `length`.
+  std::size_t samples = 0;
 };
 
 /// Gives `take` the samples that Prometheus has in `range` for each series of `selector`.
@@ -83,9 +93,9 @@ class Store {
   /// The target of the planned query that `expr` is, or is a variant of; else the default.
   AccuracyTarget target_for(const Expr& expr) const;
 
-  /// Claims the newest stretch that is missing, at most `max_length` of it, for at most `max_metrics`.
+  /// Claims the newest stretch that is missing, or as much of it as `limits` allow.
   /// Give its samples to fill(), then call finish_repair(). One repair runs at a time.
-  std::optional<Repair> begin_repair(Millis max_length, std::size_t max_metrics);
+  std::optional<Repair> begin_repair(const RepairLimits& limits);
   /// Merges samples that came from Prometheus. Fails with kTooLarge at the memory limit.
   Status fill(const Labels& labels, SampleSpan samples);
   /// If `is_complete`, the claimed stretch now counts as covered.

@@ -134,8 +134,12 @@ void Engine::release_backfill() {
 
 void Engine::start_backfill_if_free() {
   if (upstream_ == nullptr || !may_backfill_ || !regime_ || backfiller_) return;
-  backfiller_ =
-      std::make_unique<Backfiller>(store_, *upstream_, settings_.backfill, regime_->external_labels);
+  // A request's samples are all held before any can be freed, at a few bytes each.
+  constexpr std::size_t kLimitBytesPerSample = 32;
+  BackfillSettings backfill = settings_.backfill;
+  backfill.samples_per_request =
+      std::min(backfill.samples_per_request, settings_.storage.memory_limit_bytes / kLimitBytesPerSample + 1);
+  backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, backfill, regime_->external_labels);
 }
 
 // Nothing that was labelled the old way may reach the store afterwards, so both feeds stop meanwhile.

@@ -156,7 +156,7 @@ SampleLog::Merged SampleLog::merge(SampleSpan samples, OnConflict on_conflict) {
   newest_ = std::max(newest_, range.last);
   if (reaches_head) head_size_ = 0;
   if (reaches_head && from == to && result.size() <= head_capacity_) {
-    for (; head_size_ < result.size(); ++head_size_) head_[head_size_] = result.span()[head_size_];
+    for (std::size_t i = 0; i < result.size(); ++i) head_[head_size_++] = result.span()[i];
   } else {
     replace_chunks(from, to, result.span());
   }

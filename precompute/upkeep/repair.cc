@@ -5,36 +5,84 @@
 namespace sketchcar {
 namespace {
 
-/// Backfill pauses when it is this far ahead of the upkeep that turns its samples into panes and frees them.
-constexpr std::size_t kMaxUndigestedSamples = 12'000'000;
+/// A last stretch this much too long is taken whole, rather than leave a sliver for another request.
+constexpr double kSlack = 1.25;
+constexpr Millis kLongestRepair = 7 * kDay;
+
+/// Backfill pauses when it is so far ahead of the upkeep that turns its samples into panes and frees them.
+bool is_too_far_ahead(const State& state) {
+  constexpr std::size_t kMostSamples = 24'000'000;
+  constexpr std::size_t kLimitBytesPerSample = 16;
+  return state.filled_since_upkeep >
+         std::min(kMostSamples, state.options.memory_limit_bytes / kLimitBytesPerSample);
+}
 
 bool wants_repair(const Metric& metric) { return !metric.missing.empty() && !metric.is_sweeping; }
 
-}  // namespace
-
-std::optional<Repair> begin_repair(State& state, Millis max_length, std::size_t max_metrics) {
-  const std::lock_guard lock(state.mutex);
-  if (state.is_repairing || state.filled_since_upkeep > kMaxUndigestedSamples) return std::nullopt;
-  // The stream may have stopped since upkeep noted what is missing.
-  const TimeRange fetchable{kStartOfTime, state.stream.fetchable_until()};
+/// The metric with the newest stretch missing, and of those the longest. Null if there is none.
+Metric* most_urgent(const Catalog& catalog) {
+  Metric* found = nullptr;
   TimeRange range;
-  for (Metric* metric : state.catalog->metrics) {
-    metric->missing.remove({fetchable.last + 1, kEndOfTime});
+  for (Metric* metric : catalog.metrics) {
     if (!wants_repair(*metric)) continue;
     const TimeRange newest = metric->missing.ranges().back();
-    if (newest.last > range.last || (newest.last == range.last && newest.first < range.first)) range = newest;
+    if (newest.last > range.last || (newest.last == range.last && newest.first < range.first)) {
+      found = metric;
+      range = newest;
+    }
   }
-  if (range.empty()) return std::nullopt;
-  range.first = std::max(range.first, range.last - max_length + 1);
+  return found;
+}
 
-  Repair repair{.range = range};
+double expected_samples(const Metric& metric, TimeRange range) {
+  return metric.plan.samples_per_second * static_cast<double>(range.length()) / kSecond;
+}
+
+/// Prometheus spends as much on opening a series as on sending hundreds of its samples, so one metric's
+/// stretch is made as long as the samples allow, and others share the request only if there is room.
+Millis length_for(const Metric& metric, TimeRange missing, double samples) {
+  const double share = samples / expected_samples(metric, missing);
+  const auto length = static_cast<double>(missing.length()) * (share * kSlack >= 1 ? 1 : share);
+  return std::clamp(static_cast<Millis>(length), kSecond, kLongestRepair);
+}
+
+}  // namespace
+
+std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
+  const std::lock_guard lock(state.mutex);
+  if (state.is_repairing || is_too_far_ahead(state)) return std::nullopt;
+  // The stream may have stopped since upkeep noted what is missing.
+  const Millis fetchable_until = state.stream.fetchable_until();
+  for (Metric* metric : state.catalog->metrics) metric->missing.remove({fetchable_until + 1, kEndOfTime});
+  Metric* const first = most_urgent(*state.catalog);
+  if (first == nullptr) return std::nullopt;
+
+  const auto has_profile = [&](const Metric& metric) {
+    return limits.samples > 0 && metric.plan.samples_per_second > 0;
+  };
+  const auto samples = static_cast<double>(limits.samples);
+  TimeRange range = first->missing.ranges().back();
+  const Millis length = has_profile(*first) ? length_for(*first, range, samples) : limits.length;
+  range.first = std::max(range.first, range.last - length + 1);
+
+  Repair repair{.range = range, .is_sized_by_profile = has_profile(*first)};
   // With no stream to bring them, samples that Prometheus committed late are caught by an overlap.
-  if (range.last == fetchable.last) repair.range.first -= state.options.ingest.allowed_lateness;
+  if (range.last == fetchable_until) repair.range.first -= state.options.ingest.allowed_lateness;
+  double expected = 0;
+  const auto take = [&](Metric& metric) {
+    expected += expected_samples(metric, range);
+    repair.metrics.push_back(metric.name);
+    metric.repairing = TimeSet(repair.range);
+  };
+  const auto fits = [&](const Metric& metric) {
+    if (has_profile(metric) != repair.is_sized_by_profile) return false;
+    return !has_profile(metric) || expected + expected_samples(metric, range) <= kSlack * samples;
+  };
+  take(*first);
   for (Metric* metric : state.catalog->metrics) {
-    if (repair.metrics.size() == max_metrics) break;
-    if (!wants_repair(*metric) || !metric->missing.overlaps(range)) continue;
-    repair.metrics.push_back(metric->name);
-    metric->repairing = TimeSet(repair.range);
+    if (repair.metrics.size() >= limits.metrics) break;
+    if (metric != first && wants_repair(*metric) && metric->missing.overlaps(range) && fits(*metric))
+      take(*metric);
   }
   state.is_repairing = true;
   return repair;

@@ -6,7 +6,7 @@ namespace sketchcar {
 
 // The store's side of backfill. Store documents each of these.
 
-std::optional<Repair> begin_repair(State& state, Millis max_length, std::size_t max_metrics);
+std::optional<Repair> begin_repair(State& state, const RepairLimits& limits);
 Status fill(State& state, const Labels& labels, SampleSpan samples);
 void finish_repair(State& state, const Repair& repair, bool is_complete);
 void rebuild(State& state, std::string_view name, TimeRange range);

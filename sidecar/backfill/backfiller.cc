@@ -14,6 +14,8 @@ namespace {
 
 constexpr Millis kIdlePause = 50;
 constexpr Millis kMemoryLimitPause = 15 * kSecond;
+/// A reply of plain samples is held whole, so it is kept this many times smaller than one that streams.
+constexpr std::uint64_t kPlainSampleWeight = 16;
 
 Millis steady_now() {
   const auto since_epoch = std::chrono::steady_clock::now().time_since_epoch();
@@ -73,6 +75,7 @@ struct Backfiller::Parts {
 
   ProgressTracker tracker;
   ReadMode preferred_mode = ReadMode::kChunks;
+  bool is_reply_held_whole = false;
   std::set<std::string> paced_metrics;  // Those that the pacer's length allows for.
   std::thread thread;
 };
@@ -87,14 +90,17 @@ void Backfiller::Parts::run() {
 
 /// Returns how long to wait before the next step.
 Millis Backfiller::Parts::step() {
-  const std::optional<Repair> repair = store.begin_repair(pacer.length(), pacer.max_metrics());
+  RepairLimits limits = pacer.limits();
+  if (is_reply_held_whole) limits.samples = 0;
+  const std::optional<Repair> repair = store.begin_repair(limits);
   if (!repair) {
     tracker.note_nothing_missing(steady_now());
     paced_metrics.clear();
+    if (store.status().missing_length == 0) pacer.trust_profiles_again();
     return kIdlePause;
   }
   // Days of a small metric fit in a request. Days of a large one would keep its newest hours waiting.
-  if (meets_new_metrics(*repair) && pacer.length() > Pacer::kFirstLength) {
+  if (!repair->is_sized_by_profile && meets_new_metrics(*repair) && pacer.length() > Pacer::kFirstLength) {
     pacer.start_over();
     if (repair->range.length() > pacer.length()) {
       store.finish_repair(*repair, false);
@@ -128,12 +134,14 @@ Millis Backfiller::Parts::fetch(const Repair& repair) {
   if (read.ok()) {
     tracker.note_success(filler.samples(), repair.range.length() * static_cast<Millis>(repair.metrics.size()),
                          store.status().missing_length, end);
-    // A reply of plain samples is held whole, so it is kept to a quarter of the size.
-    const std::uint64_t weight = *read == ReadMode::kSamples ? 4 : 1;
+    is_reply_held_whole = *read == ReadMode::kSamples;
+    if (repair.is_sized_by_profile) return pacer.after_profiled_success(filler.samples(), end - start);
+    const std::uint64_t weight = is_reply_held_whole ? kPlainSampleWeight : 1;
     return pacer.after_success(repair.range.length(), weight * filler.samples(), end - start);
   }
   if (read.error().code == ErrorCode::kUnsupported && preferred_mode == ReadMode::kChunks) {
     preferred_mode = ReadMode::kSamples;
+    is_reply_held_whole = true;
     pacer.start_over();
     return 0;
   }

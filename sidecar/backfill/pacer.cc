@@ -24,7 +24,16 @@ Millis Pacer::after_success(Millis fetched_length, std::uint64_t samples, Millis
   return pause_for_load(elapsed);
 }
 
+Millis Pacer::after_profiled_success(std::uint64_t samples, Millis elapsed) {
+  constexpr std::uint64_t kTolerableExcess = 2;
+  back_off_ = 0;
+  max_metrics_ = std::min(2 * max_metrics_, kMaxMetrics);
+  trusts_profiles_ = samples / kTolerableExcess <= settings_.samples_per_request;
+  return pause_for_load(elapsed);
+}
+
 Millis Pacer::after_failure(Millis elapsed) {
+  trusts_profiles_ = false;
   if (length_ == kMinLength) max_metrics_ = std::max<std::size_t>(max_metrics_ / 2, 1);
   length_ = std::max(length_ / 2, kMinLength);
   back_off_ = std::clamp(2 * back_off_, kFirstBackOff, kMaxBackOff);

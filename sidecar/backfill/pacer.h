@@ -3,11 +3,12 @@
 #include <cstdint>
 
 #include "config/settings.h"
-#include "promql/model/time.h"
+#include "precompute/store.h"
 
 namespace sketchcar {
 
-/// Decides how much each backfill request asks for, and how long to wait after it.
+/// Decides how much each backfill request asks for, and how long to wait after it. Requests are sized by
+/// the plan's profiles where those hold good, and otherwise by what earlier requests brought.
 class Pacer {
  public:
   static constexpr Millis kFirstLength = 10 * kMinute;
@@ -20,13 +21,20 @@ class Pacer {
   explicit Pacer(const BackfillSettings& settings) : settings_(settings) {}
 
   Millis length() const { return length_; }
-  std::size_t max_metrics() const { return max_metrics_; }
+  RepairLimits limits() const {
+    return {length_, max_metrics_, trusts_profiles_ ? settings_.samples_per_request : 0};
+  }
 
   /// For metrics whose density is not known yet.
   void start_over() { length_ = std::min(length_, kFirstLength); }
 
+  /// For when nothing is missing, so that one bad request does not slow every later repair.
+  void trust_profiles_again() { trusts_profiles_ = true; }
+
   // These take the time that the request was in flight, and return the pause that must follow it.
   Millis after_success(Millis fetched_length, std::uint64_t samples, Millis elapsed);
+  /// A request that a profile sized says nothing of the density of other metrics.
+  Millis after_profiled_success(std::uint64_t samples, Millis elapsed);
   Millis after_failure(Millis elapsed);
 
  private:
@@ -36,6 +44,7 @@ class Pacer {
   Millis length_ = kFirstLength;
   std::size_t max_metrics_ = kMaxMetrics;
   Millis back_off_ = 0;
+  bool trusts_profiles_ = true;
 };
 
 }  // namespace sketchcar

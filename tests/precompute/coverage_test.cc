@@ -1,5 +1,7 @@
 // What the store claims to cover, through late data, holes, repairs, new plans and limits.
 
+#include <fmt/ranges.h>
+
 #include <thread>
 
 #include "tests/precompute/store_rig.h"
@@ -144,7 +146,7 @@ TEST(Coverage, BackfillAloneCoversUpToItsHorizonNewestFirst) {
   StoreRig rig(plan_with(10 * kMinute), kVersion3, {.has_upstream = true});
   rig.now = kEnd;
   rig.store.maintain();
-  const std::optional<Repair> first = rig.store.begin_repair(kHour, 10);
+  const std::optional<Repair> first = rig.store.begin_repair({kHour, 10});
   ASSERT_TRUE(first);
   EXPECT_GT(first->range.last, kEnd - kMinute);
   rig.store.finish_repair(*first, false);
@@ -152,6 +154,25 @@ TEST(Coverage, BackfillAloneCoversUpToItsHorizonNewestFirst) {
   rig.settle(&dataset());
   expect_right(rig, kLastHour);
   EXPECT_FALSE(rig.ask(kSum, {kEnd, 1, 1}).ok());
+}
+
+TEST(Coverage, AProfiledMetricIsFetchedInLongStretchesAndSharesARequestOnlyIfThereIsRoom) {
+  Plan plan = samples_only_plan();
+  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 10 * kHour;
+  plan.metrics[0].samples_per_second = 100;
+  plan.metrics[1].samples_per_second = 1;
+  StoreRig rig(plan, kVersion3, {.has_upstream = true});
+  rig.store.maintain();
+  std::vector<std::string> requests;
+  while (const auto repair =
+             rig.store.begin_repair({.length = 6 * kHour, .metrics = 10, .samples = 1'700'000})) {
+    requests.push_back(
+        fmt::format("{}h {}", (repair->range.length() + kHour / 2) / kHour, fmt::join(repair->metrics, " ")));
+    rig.store.finish_repair(*repair, true);
+  }
+  const std::vector<std::string> expected = {"5h requests level", "6h drift", "5h requests level",
+                                             "4h drift"};
+  EXPECT_EQ(requests, expected);
 }
 
 TEST(Coverage, ABacklogVouchesForNothingThatItHasYetToBring) {
@@ -219,7 +240,7 @@ TEST(Coverage, AStreamThatResumesAheadOfTheClockIsBelievedAtAnySpeed) {
 TEST(Coverage, ABreakDuringARepairIsFetchedAgain) {
   StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
   rig.stream(dataset(), {kEnd - kMinute, kEnd});
-  const std::optional<Repair> repair = rig.store.begin_repair(kHour, 10);
+  const std::optional<Repair> repair = rig.store.begin_repair({kHour, 10});
   ASSERT_TRUE(repair);
   rig.store.distrust_stream_since(kEnd - 10 * kMinute);
   rig.store.finish_repair(*repair, true);

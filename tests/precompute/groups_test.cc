@@ -39,7 +39,7 @@ Dataset flat_levels(int pods, int services, TimeRange range) {
                                 {"pod", fmt::format("p{}", pod)},
                                 {"service", fmt::format("s{}", pod % services)}}];
     for (Millis at = range.first; at <= range.last; at += kMinute)
-      samples.push_back({at, static_cast<double>(pod + (at - kEpoch) / kMinute)});
+      samples.push_back({at, static_cast<double>(pod + at - kEpoch)});
   }
   return data;
 }

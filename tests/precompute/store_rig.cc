@@ -87,7 +87,7 @@ void StoreRig::stream(const Dataset& data, TimeRange range) {
 void StoreRig::settle(const Dataset* upstream) {
   for (int round = 0; round < 1000; ++round) {
     store.maintain();
-    const std::optional<Repair> repair = upstream != nullptr ? store.begin_repair(kHour, 2) : std::nullopt;
+    const std::optional<Repair> repair = upstream != nullptr ? store.begin_repair({kHour, 2}) : std::nullopt;
     if (!repair) {
       if (store.status().is_settled) return;
       continue;
@@ -119,7 +119,7 @@ Answer truth(const Dataset& data, std::string_view text, const Grid& grid, const
   StoreRig rig(samples_only_plan(), dialect, {.has_upstream = true});
   rig.now = std::max(grid.end(), kEpoch) + kDay;
   rig.store.maintain();
-  const std::optional<Repair> repair = rig.store.begin_repair(30 * kDay, 3);
+  const std::optional<Repair> repair = rig.store.begin_repair({30 * kDay, 3});
   for (const auto& [labels, samples] : data) {
     SampleBuffer buffer;
     for (const Sample& sample : samples) buffer.push_back(sample);

@@ -227,6 +227,19 @@ TEST(SliverFetcher, GivesOnlyWhatAQueryWouldSelectAndEachSampleOnce) {
   }
 }
 
+TEST(Pacer, StopsTrustingProfilesAfterAFailureOrFarMoreSamplesThanExpected) {
+  Pacer pacer({.samples_per_request = 1000});
+  pacer.after_profiled_success(1900, 0);
+  EXPECT_EQ(pacer.limits().samples, 1000);
+  pacer.after_profiled_success(3000, 0);
+  EXPECT_EQ(pacer.limits().samples, 0);
+  EXPECT_EQ(pacer.limits().length, Pacer::kFirstLength);
+  pacer.trust_profiles_again();
+  EXPECT_EQ(pacer.limits().samples, 1000);
+  pacer.after_failure(0);
+  EXPECT_EQ(pacer.limits().samples, 0);
+}
+
 TEST(Pacer, SizesRequestsByDensityAndKeepsToItsLoad) {
   Pacer pacer({.samples_per_request = 1000, .max_load = 0.25});
   EXPECT_EQ(pacer.after_success(10 * kMinute, 2000, 100), 300);
