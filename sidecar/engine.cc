@@ -73,9 +73,17 @@ HttpResponse Engine::write(const HttpRequest& request) {
   // Checking before the lock as well keeps a steady stream of writes from starving adopt().
   if (takes_writes_) {
     const std::shared_lock lock(writes_);
-    if (takes_writes_) return storage_ ? storage_->write(request, receiver_) : receiver_.receive(request);
+    if (takes_writes_) {
+      HttpResponse response = storage_ ? storage_->write(request, receiver_) : receiver_.receive(request);
+      if (response.status == 413) note_lost_write();
+      return response;
+    }
   }
   return text_response(503, why_no_regime().message);
+}
+
+void Engine::note_lost_write() {
+  if (upstream_ != nullptr) store_.distrust_stream_since(kEndOfTime);
 }
 
 Error Engine::why_no_regime() const {

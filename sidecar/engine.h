@@ -49,6 +49,9 @@ class Engine {
   /// Takes a remote write. Gives 503, which senders retry, while state loads or the labels to strip are
   /// unknown.
   HttpResponse write(const HttpRequest& request);
+  /// For a write refused whole. Prometheus holds its samples and will not send them again, so they are
+  /// fetched.
+  void note_lost_write();
 
   /// Whether the settings say all that writes need, so that they need not wait for upstream to.
   bool can_write_early() const;

@@ -147,7 +147,7 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->start_learning();
   if (url) parts->watch_upstream(clock);
-  parts->doorkeeper.open(*parts->server);
+  parts->doorkeeper.open(*parts->server, [&engine = parts->engine] { engine.note_lost_write(); });
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }
 

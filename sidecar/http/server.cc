@@ -36,6 +36,7 @@ class Exchange final : public httplib::Stream {
       refusal_ = std::move(refusal);
     } else if (head->body_bytes > max_body_bytes) {
       refusal_ = body_too_large(max_body_bytes);
+      oversized_ = std::move(head->request);
     } else {
       head_ = *std::move(head);
     }
@@ -49,12 +50,16 @@ class Exchange final : public httplib::Stream {
   }
 
   bool keeps_alive() const { return head_.keeps_alive && !refusal_; }
+  const std::optional<HttpRequest>& oversized() const { return oversized_; }
 
   void read_body(const httplib::ContentReader& reader) {
     std::string& body = head_.request.body;
     body.reserve(std::min<std::size_t>(head_.body_bytes.value_or(0), kMebibyte));
     const bool is_whole = reader([&](const char* data, std::size_t size) {
-      if (body.size() + size > max_body_bytes_) refusal_ = body_too_large(max_body_bytes_);
+      if (body.size() + size > max_body_bytes_) {
+        refusal_ = body_too_large(max_body_bytes_);
+        oversized_ = HttpRequest{head_.request.method, head_.request.target, head_.request.headers};
+      }
       if (!refusal_) body.append(data, size);
       return !refusal_;
     });
@@ -96,6 +101,7 @@ class Exchange final : public httplib::Stream {
   std::size_t wire_budget_;
   RequestHead head_;
   std::optional<HttpResponse> refusal_;
+  std::optional<HttpRequest> oversized_;
   std::string framing_;
   std::size_t framing_read_ = 0;
 };
@@ -156,7 +162,8 @@ class HttpServer::Listener final : private httplib::Server {
 
   int port() const { return port_; }
 
-  void begin(HttpServer::Handler handler, HttpServer::Screen screen) {
+  void begin(HttpServer::Handler handler, HttpServer::Screen screen, HttpServer::TooLarge too_large) {
+    too_large_ = std::move(too_large);
     screen_ = std::move(screen);
     handler_ = std::move(handler);
     acceptor_ = std::thread([this] {
@@ -180,6 +187,7 @@ class HttpServer::Listener final : private httplib::Server {
 
   void respond(httplib::Response& to) {
     threads_.set_busy(current_exchange->socket(), true);
+    if (too_large_ && current_exchange->oversized()) too_large_(*current_exchange->oversized());
     current_exchange->respond(handler_, to);
     threads_.set_busy(current_exchange->socket(), false);
   }
@@ -219,6 +227,7 @@ class HttpServer::Listener final : private httplib::Server {
   const std::optional<TlsContext> tls_;
   int port_ = 0;
   HttpServer::Screen screen_;
+  HttpServer::TooLarge too_large_;
   HttpServer::Handler handler_;
   ConnectionThreads threads_;
   std::thread acceptor_;
@@ -244,8 +253,8 @@ Result<std::unique_ptr<HttpServer>> HttpServer::bind(const Settings& settings) {
 }
 
 int HttpServer::port() const { return listener_->port(); }
-void HttpServer::start(Handler handler, Screen screen) {
-  listener_->begin(std::move(handler), std::move(screen));
+void HttpServer::start(Handler handler, Screen screen, TooLarge too_large) {
+  listener_->begin(std::move(handler), std::move(screen), std::move(too_large));
 }
 void HttpServer::stop() { listener_->end(); }
 

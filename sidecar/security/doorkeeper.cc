@@ -59,9 +59,12 @@ void remove_own_credentials(Headers& headers, const SecuritySettings& security) 
 
 }  // namespace
 
-void Doorkeeper::open(HttpServer& server) {
+void Doorkeeper::open(HttpServer& server, std::function<void()> note_lost_write) {
   server.start([this](HttpRequest request) { return admit(std::move(request)); },
-               [this](const HttpRequest& head) { return screen(head); });
+               [this](const HttpRequest& head) { return screen(head); },
+               [note = std::move(note_lost_write)](const HttpRequest& head) {
+                 if (note && purpose_of(head) == Purpose::kWrite) note();
+               });
 }
 
 std::optional<HttpResponse> Doorkeeper::screen(const HttpRequest& head) const {

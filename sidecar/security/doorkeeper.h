@@ -16,8 +16,9 @@ class Doorkeeper {
   Doorkeeper(const Settings& settings, HttpServer::Handler serve, HttpServer::Handler forward)
       : settings_(settings), serve_(std::move(serve)), forward_(std::move(forward)) {}
 
-  /// Has `server` take requests through this, which must last until that stops.
-  void open(HttpServer& server);
+  /// Has `server` take requests through this, which must last until that stops. `note_lost_write` is
+  /// called for a write that is too large to be read.
+  void open(HttpServer& server, std::function<void()> note_lost_write = nullptr);
 
  private:
   std::optional<HttpResponse> screen(const HttpRequest& head) const;

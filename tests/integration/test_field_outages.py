@@ -75,6 +75,23 @@ class FieldOutages(EndToEndTest):
         self.sketchcar.wait_until_settled()
         self.assert_same_from("local", self.prometheus, self.sketchcar, expr, across)
 
+    def test_the_samples_of_a_write_that_is_too_large_are_fetched(self) -> None:
+        self.start_prometheus()
+        for limit in ("max_body_bytes", "max_decoded_bytes"):
+            expr = f"sum(count_over_time({limit}[10m]))"
+            self.start_sketchcar([expr], limits={limit: 2000}, backfill={"count_check_interval": "1h"})
+            # The stream first runs past the stretch that is fetched at its start.
+            start, client = now(), self.sketchcar.client
+            lost_at = start + 3 * MINUTE
+            remote_write.stream(client, [Series.of("other", {}, ticks(start, lost_at, 5 * SECOND), 1)])
+            self.sketchcar.wait_until_settled()
+            lost = [Series.of(limit, {"pod": str(pod)}, [lost_at], pod) for pod in range(500)]
+            after = [Series.of(limit, {}, [lost_at + SECOND], 1)]
+            remote_write.load(self.prometheus.client, lost + after)
+            self.assertEqual([remote_write.write(client, batch).status for batch in (lost, after)], [413, 204])
+            self.sketchcar.wait_until_settled()
+            self.assert_same_from("local", self.prometheus, self.sketchcar, expr, Instant(lost_at + SECOND))
+
     def test_a_series_dropped_from_the_stream_is_noticed_cheaply_and_repaired(self) -> None:
         # The samples run ahead of the clock, so that backfill has not seen them before the stream is due to.
         start = round_down(now(), SECOND)
