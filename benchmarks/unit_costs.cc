@@ -1,8 +1,8 @@
 // The store's unit costs, from which the optimizer prices a plan.
 
 #include "benchmarks/measuring.h"
-#include "precompute/panes/pane_builder.h"
 #include "precompute/tables/table_cells.h"
+#include "precompute/upkeep/pane_builder.h"
 #include "promql/parser/parser.h"
 
 namespace sketchcar::benchmarks {

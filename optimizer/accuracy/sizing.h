@@ -3,6 +3,7 @@
 #include "optimizer/accuracy/value_guarantee.h"
 #include "optimizer/profile.h"
 #include "precompute/plan.h"
+#include "precompute/tables/family_shapes.h"
 
 namespace sketchcar {
 
@@ -13,10 +14,6 @@ struct Totals {
   std::uint32_t heavy_keys = 0;  ///< 0 where every group is returned.
   bool is_topk = false;
 };
-
-constexpr bool counts_by_key(Family family) {
-  return family == Family::kCountMin || family == Family::kCountSketch;
-}
 
 /// The smallest sketch that should meet `budget`, or else the largest there is. It remains to be checked.
 SketchParams size_sketch(Family family, const AccuracyTarget& budget, const Totals& totals);

@@ -3,6 +3,7 @@
 #include "optimizer/costs/sizes.h"
 #include "optimizer/passes/passes.h"
 #include "precompute/upkeep/replan.h"
+#include "promql/model/seconds.h"
 
 namespace sketchcar {
 namespace {
@@ -34,8 +35,7 @@ DraftMetric plan_metric(const Workload& workload, const Terms& terms, std::size_
                         const std::vector<LeafClaim>& claims) {
   const MetricFacts& facts = workload.metrics[index];
   MetricPlan plan{.name = facts.name, .sample_retention = terms.sample_retention[index], .value = 0};
-  if (facts.series.is_known)
-    plan.samples_per_second = facts.series.count * kSecond / static_cast<double>(facts.interval);
+  if (facts.series.is_known) plan.samples_per_second = facts.series.count / to_seconds(facts.interval);
   plan.panes = choose_panes(workload, facts, claims);
   for (const auto& [query, service] : claims) {
     const QueryNode& node = query->nodes[service->node];

@@ -7,6 +7,7 @@
 #include "precompute/sketches/kll.h"
 #include "precompute/sketches/seeding.h"
 #include "promql/eval/evaluator.h"
+#include "promql/functions/group_index.h"
 
 namespace sketchcar {
 namespace {
@@ -86,7 +87,7 @@ class PointBuilder final : public UnitBuilder {
     for (std::size_t row = 0; row < input.rows(); ++row) {
       const Labels& labels = input.labels(row);
       const std::size_t group =
-          groups.find_or_add(is_exact_ ? labels : group_of(labels, expr_->as<Aggregate>()->grouping));
+          groups.find_or_add(is_exact_ ? labels : group_labels(labels, expr_->as<Aggregate>()->grouping));
       members.resize(groups.size());
       members[group].push_back(input.row(row).values.data());
     }

@@ -1,9 +1,10 @@
 // Merges edges' points.
 
 #include "precompute/global/hub_read.h"
-#include "precompute/reading/estimate_row.h"
+#include "precompute/sketches/estimate_row.h"
 #include "precompute/sketches/kll.h"
 #include "precompute/tables/regrouper.h"
+#include "promql/functions/group_index.h"
 
 namespace sketchcar {
 namespace {
@@ -24,8 +25,8 @@ Outputs outputs_of(std::span<const Contribution> edges, const Aggregate* aggrega
     for (std::size_t row = 0; row < edge.copy->cells.size(); ++row) {
       const Labels& labels = edge.copy->cells.labels(row);
       if (!edge.view.selects(labels)) continue;
-      const std::size_t output =
-          outputs.labels.find_or_add(aggregate != nullptr ? group_of(labels, aggregate->grouping) : labels);
+      const std::size_t output = outputs.labels.find_or_add(
+          aggregate != nullptr ? group_labels(labels, aggregate->grouping) : labels);
       outputs.members.resize(outputs.labels.size());
       outputs.members[output].push_back({&edge, row});
     }

@@ -3,10 +3,10 @@
 
 #include "precompute/global/gate.h"
 #include "precompute/global/hub_read.h"
-#include "precompute/reading/estimate_row.h"
 #include "precompute/sketches/bounds.h"
 #include "precompute/sketches/count_min.h"
 #include "precompute/sketches/count_sketch.h"
+#include "precompute/sketches/estimate_row.h"
 #include "precompute/sketches/hyperloglog.h"
 
 namespace sketchcar {

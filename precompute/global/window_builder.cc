@@ -4,10 +4,11 @@
 
 #include "precompute/global/unit_builder.h"
 #include "precompute/leaves.h"
-#include "precompute/panes/pane_builder.h"
+#include "precompute/panes/pane_layout.h"
 #include "precompute/sketches/count_min.h"
 #include "precompute/sketches/count_sketch.h"
 #include "precompute/sketches/hyperloglog.h"
+#include "promql/functions/group_index.h"
 
 namespace sketchcar {
 namespace {
@@ -126,7 +127,7 @@ class WindowBuilder final : public UnitBuilder {
     each_series(time, stream_.parts | kSumPart,
                 [&](const Labels& labels, const Pane& pane, std::span<const double>) {
                   if (pane.summary.count == 0) return;
-                  const std::size_t group = groups.find_or_add(group_of(labels.without_name(), grouping));
+                  const std::size_t group = groups.find_or_add(group_labels(labels.without_name(), grouping));
                   panes.resize(groups.size());
                   merge_series(panes[group], pane);
                 });

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <limits>
 
 namespace sketchcar {
 namespace {
@@ -100,6 +101,14 @@ std::uint64_t next_layout_id() {
 }
 
 }  // namespace
+
+bool are_plain(std::span<const double> values) {
+  bool plain = true;
+  for (const double value : values) {
+    plain &= (value >= 0 && value <= std::numeric_limits<double>::max()) || is_stale(value);
+  }
+  return plain;
+}
 
 PaneLayout::PaneLayout(PanePlan plan) : plan_(std::move(plan)), id_(next_layout_id()) {
   std::string record;

@@ -14,6 +14,9 @@ struct Pane {
   bool is_plain = true;
 };
 
+/// What Pane::is_plain says of these values.
+bool are_plain(std::span<const double> values);
+
 /// How one metric's panes divide time, and how each is packed into a record of fixed size.
 ///
 /// A record is little-endian, and its times are 32-bit offsets from the pane's start, 0 for none. It has

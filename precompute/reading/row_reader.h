@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "precompute/reading/estimate_row.h"
 #include "precompute/reading/window_cover.h"
 #include "precompute/series/series.h"
+#include "precompute/sketches/estimate_row.h"
 #include "precompute/tables/row_index.h"
 #include "promql/eval/source.h"
 

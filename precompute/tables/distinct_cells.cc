@@ -1,6 +1,6 @@
 // Tables of HyperLogLogs, which count the groups of an inner aggregation by any coarser grouping.
 
-#include "precompute/reading/estimate_row.h"
+#include "precompute/sketches/estimate_row.h"
 #include "precompute/sketches/hyperloglog.h"
 #include "precompute/tables/sketch_cells.h"
 

@@ -1,8 +1,6 @@
 // Tables of plain values.
 
 #include <array>
-#include <cmath>
-#include <numeric>
 
 #include "precompute/tables/block_rows.h"
 #include "precompute/tables/regrouper.h"
@@ -52,20 +50,6 @@ class ValueBlock {
   std::unique_ptr<Values> values_;
 };
 
-/// An instant topk or bottomk lists its best series first, and NaN last.
-Matrix ranked(const Matrix& matrix, bool is_top) {
-  std::vector<std::size_t> order(matrix.rows());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    const double x = matrix.row(a).values[0];
-    const double y = matrix.row(b).values[0];
-    return std::isnan(y) ? !std::isnan(x) : (is_top ? x > y : x < y);
-  });
-  Matrix result(1);
-  for (const std::size_t row : order) result.accept(matrix.labels(row), matrix.row(row));
-  return result;
-}
-
 class ExactCells final : public TableCells {
  public:
   explicit ExactCells(const TablePlan& plan) : expr_(plan.expr), step_(plan.step) {}
@@ -101,10 +85,6 @@ class ExactCells final : public TableCells {
     if (view.filters.empty()) result.reserve(rows_.size());
     visit(view, grid,
           [&](const Labels& labels, std::span<const double> values) { result.accept(labels, {values}); });
-    const AggregateOp op = view.aggregate != nullptr ? view.aggregate->op : AggregateOp::kSum;
-    if (grid.count == 1 && (op == AggregateOp::kTopk || op == AggregateOp::kBottomk)) {
-      return ranked(result, op == AggregateOp::kTopk);
-    }
     return result;
   }
 

@@ -6,6 +6,10 @@
 
 namespace sketchcar {
 
+constexpr bool counts_by_key(Family family) {
+  return family == Family::kCountMin || family == Family::kCountSketch;
+}
+
 /// An expression that reads only the largest results of a sum or count: `topk(k, totals)`,
 /// `totals > threshold` or `totals >= threshold`, with a literal number.
 struct HeavyQuery {

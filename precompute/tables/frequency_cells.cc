@@ -1,8 +1,8 @@
 // Tables of sums or counts by key: one Count-Min or Count-Sketch at each step, and a bit for each key
 // present.
 
-#include "precompute/reading/estimate_row.h"
 #include "precompute/sketches/bounds.h"
+#include "precompute/sketches/estimate_row.h"
 #include "precompute/sketches/packing.h"
 #include "precompute/tables/sketch_cells.h"
 

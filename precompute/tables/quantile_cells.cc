@@ -1,8 +1,7 @@
 // Tables of DDSketches across series, which answer any quantile of any coarser grouping.
 
-#include "precompute/reading/estimate_row.h"
-#include "precompute/tables/packed_rows.h"
-#include "precompute/tables/table_cells.h"
+#include "precompute/sketches/estimate_row.h"
+#include "precompute/tables/sketch_cells.h"
 
 namespace sketchcar {
 namespace {
@@ -19,20 +18,16 @@ class QuantileCells final : public TableCells {
   void drop_before(Millis time) override { rows_.drop_before(time); }
 
   void write(const Grid& grid, const Matrix& input) override {
-    RowIndex groups;
-    std::vector<std::vector<const double*>> members;
-    for (std::size_t row = 0; row < input.rows(); ++row) {
-      const std::size_t group = groups.find_or_add(group_of(input.labels(row), aggregate_.grouping));
-      members.resize(groups.size());
-      members[group].push_back(input.row(row).values.data());
-    }
     rows_.clear(grid);
     DDSketch sketch(alpha_);
+    std::vector<const double*> members;
     std::vector<double> values;
-    for (std::size_t group = 0; group < groups.size(); ++group) {
-      rows_.write(groups.labels(group), grid, [&](std::size_t step, std::string& out) {
+    for (const RowGroup& group : group_rows(input, aggregate_.grouping)) {
+      members.clear();
+      for (const std::size_t row : group.rows) members.push_back(input.row(row).values.data());
+      rows_.write(group.labels, grid, [&](std::size_t step, std::string& out) {
         values.clear();
-        for (const double* member : members[group]) values.push_back(member[step]);
+        for (const double* member : members) values.push_back(member[step]);
         sketch.clear();
         sketch.add(values);
         sketch.pack(out);

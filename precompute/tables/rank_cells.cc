@@ -1,7 +1,7 @@
 // Tables of KLL sketches across series, which answer any quantile of any coarser grouping within a rank
 // error.
 
-#include "precompute/reading/estimate_row.h"
+#include "precompute/sketches/estimate_row.h"
 #include "precompute/sketches/kll.h"
 #include "precompute/tables/sketch_cells.h"
 

@@ -2,15 +2,16 @@
 
 #include "precompute/sketches/count_min.h"
 #include "precompute/sketches/count_sketch.h"
+#include "promql/functions/group_index.h"
 
 namespace sketchcar {
 
 std::vector<RowGroup> group_rows(const Matrix& matrix, const Grouping& grouping) {
-  RowIndex index;
+  GroupIndex index(grouping);
   std::vector<RowGroup> groups;
   for (std::size_t row = 0; row < matrix.rows(); ++row) {
-    const std::size_t group = index.find_or_add(group_of(matrix.labels(row), grouping));
-    if (group == groups.size()) groups.push_back({index.labels(group)});
+    const std::size_t group = index.add(matrix.labels(row));
+    if (group == groups.size()) groups.push_back({group_labels(matrix.labels(row), grouping)});
     groups[group].rows.push_back(row);
   }
   return groups;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "precompute/query_shape.h"
+#include "promql/functions/group_index.h"
 #include "promql/functions/window_function.h"
 #include "promql/parser/printer.h"
 
@@ -52,8 +53,6 @@ std::string operand_key(const Expr& expr) {
          (selector != nullptr ? to_promql(*with_selector(operand, without_filters(*selector)))
                               : to_promql(operand));
 }
-
-bool counts_by_key(Family family) { return family == Family::kCountMin || family == Family::kCountSketch; }
 
 bool can_regroup(Family family, AggregateOp op) {
   // Adding up keys would add up their chances of a miss too.
@@ -129,11 +128,7 @@ bool TableView::selects(const Labels& labels) const {
 }
 
 Labels TableView::output_of(const Labels& labels) const {
-  return regrouping ? group_of(labels, *regrouping) : labels;
-}
-
-Labels group_of(const Labels& labels, const Grouping& grouping) {
-  return grouping.without ? labels.without_name().dropping(grouping.labels) : labels.keeping(grouping.labels);
+  return regrouping ? group_labels(labels, *regrouping) : labels;
 }
 
 bool is_regroupable(AggregateOp op) {

@@ -23,9 +23,6 @@ struct TableView {
   Labels output_of(const Labels& labels) const;
 };
 
-/// The labels of the group into which `grouping` puts a series.
-Labels group_of(const Labels& labels, const Grouping& grouping);
-
 /// Equal for a table's expression and every expression that it might serve.
 std::string table_key(const Expr& expr);
 

@@ -1,7 +1,7 @@
 #include "precompute/upkeep/building.h"
 
-#include "precompute/panes/pane_builder.h"
 #include "precompute/reading/store_source.h"
+#include "precompute/upkeep/pane_builder.h"
 #include "promql/eval/evaluator.h"
 
 namespace sketchcar {

@@ -2,6 +2,8 @@
 
 #include <shared_mutex>
 
+#include "promql/model/seconds.h"
+
 namespace sketchcar {
 namespace {
 
@@ -35,7 +37,7 @@ Metric* most_urgent(const Catalog& catalog) {
 }
 
 double expected_samples(const Metric& metric, TimeRange range) {
-  return metric.plan.samples_per_second * static_cast<double>(range.length()) / kSecond;
+  return metric.plan.samples_per_second * to_seconds(range.length());
 }
 
 /// Prometheus spends as much on opening a series as on sending hundreds of its samples, so one metric's

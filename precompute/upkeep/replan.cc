@@ -2,6 +2,7 @@
 
 #include "precompute/leaves.h"
 #include "precompute/query_shape.h"
+#include "precompute/reading/metric_read.h"
 #include "promql/parser/printer.h"
 
 namespace sketchcar {
@@ -21,10 +22,9 @@ void add_target(std::unordered_map<std::string, AccuracyTarget>& targets, const 
           std::min(held.delta, target.delta)};
 }
 
-bool panes_serve(const Metric& metric, const Leaf& leaf) {
-  return metric.plan.panes && leaf.function != nullptr && leaf.function->from_summary != nullptr &&
-         (leaf.function->parts & ~metric.plan.panes->parts) == 0 &&
-         leaf.grain % metric.plan.panes->lengths.front() == 0;
+bool panes_serve_exactly(const Metric& metric, const Leaf& leaf) {
+  return leaf.function != nullptr && leaf.function->from_summary != nullptr &&
+         panes_can_serve(metric.layout.get(), *leaf.function) && leaf.grain % metric.layout->length(0) == 0;
 }
 
 /// Builds the next catalog in two stages, so that writes and queries wait only for the second.
@@ -125,7 +125,7 @@ class Replanner {
         if (metric == nullptr) continue;
         table.metrics.push_back(metric);
         metric->dependents.push_back(
-            {&table, leaf.nearest, leaf.farthest, plan.stream != 0 || !panes_serve(*metric, leaf)});
+            {&table, leaf.nearest, leaf.farthest, plan.stream != 0 || !panes_serve_exactly(*metric, leaf)});
       }
     }
   }

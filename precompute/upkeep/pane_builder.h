@@ -7,9 +7,6 @@
 
 namespace sketchcar {
 
-/// What Pane::is_plain says of these values.
-bool are_plain(std::span<const double> values);
-
 /// Builds one level's panes over one stretch, a series at a time: the finest from samples, and the others
 /// from the level below.
 class PaneBuilder {

@@ -1,17 +1,8 @@
-#include "precompute/panes/pane_builder.h"
+#include "precompute/upkeep/pane_builder.h"
 
-#include <limits>
 #include <mutex>
 
 namespace sketchcar {
-
-bool are_plain(std::span<const double> values) {
-  bool plain = true;
-  for (const double value : values) {
-    plain &= (value >= 0 && value <= std::numeric_limits<double>::max()) || is_stale(value);
-  }
-  return plain;
-}
 
 PaneBuilder::PaneBuilder(const PaneLayout& layout, std::size_t level, TimeRange range)
     : layout_(layout),
