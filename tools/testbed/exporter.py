@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
@@ -27,6 +28,10 @@ class Exporter:
         lock = threading.Lock()
 
         class Handler(BaseHTTPRequestHandler):
+            def handle(self) -> None:
+                with suppress(ConnectionError):  # Prometheus may be killed in the middle of a scrape.
+                    super().handle()
+
             def do_GET(self) -> None:
                 if self.path not in pages:
                     self.send_error(404)
