@@ -65,16 +65,16 @@ class Scan {
     const std::unique_ptr<RowReader> reader = job_.make_reader();
     const std::span<Series* const> all = job_.series;
     std::vector<std::size_t> missed;
+    std::size_t heads_wanted = 0;  // For how many more series.
     for (std::size_t from = claimed_.fetch_add(kSeriesPerClaim); from < all.size();
          from = claimed_.fetch_add(kSeriesPerClaim)) {
       missed.clear();
-      std::size_t wants_heads_until = 0;
       for (std::size_t i = from; i < std::min(from + kSeriesPerClaim, all.size()); ++i) {
         if (i + 2 * kLookAhead < all.size()) all[i + 2 * kLookAhead]->prefetch_start();
-        if (i < wants_heads_until && i + kLookAhead < all.size())
-          all[i + kLookAhead]->samples.prefetch_newest();
+        if (heads_wanted > 0 && i + kLookAhead < all.size()) all[i + kLookAhead]->samples.prefetch_newest();
         const Depth depth = read_recent(*all[i], windows_, &rows_[i * job_.steps]);
-        if (depth != Depth::kNewest) wants_heads_until = i + kLookAhead;  // Neighbours are scraped together.
+        // Neighbours are scraped together, so what one needs the next will.
+        heads_wanted = depth != Depth::kNewest ? kLookAhead : heads_wanted - (heads_wanted > 0 ? 1 : 0);
         if (depth == Depth::kChunks) missed.push_back(i);
       }
       read_in_full(missed, *reader);

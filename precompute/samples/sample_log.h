@@ -40,7 +40,10 @@ class SampleLog {
   void prefetch_for_append() const {
     if (const Sample* slot = newest_slot_.load(std::memory_order_relaxed)) __builtin_prefetch(slot + 1, 1);
   }
-  void prefetch_newest() const { __builtin_prefetch(newest_slot_.load(std::memory_order_relaxed)); }
+  void prefetch_newest() const {
+    const Sample* slot = newest_slot_.load(std::memory_order_relaxed);
+    if (slot != nullptr) prefetch_bytes(slot - (kKeptInHead - 1), kKeptInHead * sizeof(Sample));
+  }
 
   void prefetch_directory() const { prefetch_bytes(chunks_.data(), chunks_.size() * sizeof(Chunk)); }
   /// Of the samples from `time` on, the first few.
