@@ -53,11 +53,14 @@ struct Repair {
 
 /// How much one repair may take on.
 struct RepairLimits {
+  static constexpr Millis kLongest = 7 * kDay;
+
   Millis length = 0;
   std::size_t metrics = 0;
-  /// Unless 0, metrics whose density the plan knows are limited to about so many samples, and not by
-  /// `length`.
-  std::size_t samples = 0;
+  /// About how many samples, among the metrics whose density the plan knows.
+  std::size_t samples = std::numeric_limits<std::size_t>::max();
+  bool trusts_profiles =
+      false;  ///< Those metrics then go by themselves, and `length` does not apply to them.
 };
 
 /// Gives `take` the samples that Prometheus has in `range` for each series of `selector`.
@@ -93,7 +96,8 @@ class Store {
   /// The target of the planned query that `expr` is, or is a variant of; else the default.
   AccuracyTarget target_for(const Expr& expr) const;
 
-  /// Claims the newest stretch that is missing, or as much of it as `limits` allow.
+  /// Claims the newest stretch that is missing, or as much of it as `limits` allow. Now and then
+  /// it takes the one before, so that a stream which keeps breaking does not keep history waiting for ever.
   /// Give its samples to fill(), then call finish_repair(). One repair runs at a time.
   std::optional<Repair> begin_repair(const RepairLimits& limits);
   /// Merges samples that came from Prometheus. Fails with kTooLarge at the memory limit.

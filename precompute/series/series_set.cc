@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::size_t kMaxIndexedLabels = 16;
 constexpr std::size_t kMaxPartitions = 8;
-/// A partition may take the larger of these, so that a grouping which hardly groups costs little memory.
+/// A partition may take the larger of these, and all of a set's twice that, so that groupings which hardly
+/// group cost little memory.
 constexpr std::size_t kPartitionBytesPerSeries = 96;
 constexpr std::size_t kSmallPartitionBytes = std::size_t{1} << 20;
 /// Its share of the hash tables, its key and a few postings, and the allocator's headers.
@@ -81,6 +82,11 @@ struct SeriesSet::Parts {
     std::size_t total = 0;
     for (const auto& partition : partitions) total += partition->memory_bytes();
     return total;
+  }
+
+  void forget_groups() {
+    partitions.clear();
+    bytes_of_partitions = 0;
   }
 
   std::shared_ptr<Partition> partition_for(const Grouping& grouping) {
@@ -166,8 +172,14 @@ Selection SeriesSet::select(const Selector& selector, const Grouping* grouping) 
   lock.lock();
   if (selection.groups.empty())
     std::ranges::replace(parts_->partitions, partition, Partition::refusing(*grouping));
+  while (parts_->partition_bytes() > 2 * budget) parts_->partitions.erase(parts_->partitions.begin());
   parts_->bytes_of_partitions = parts_->partition_bytes();
   return selection;
+}
+
+void SeriesSet::forget_groups() {
+  const std::lock_guard lock(parts_->mutex);
+  parts_->forget_groups();
 }
 
 void SeriesSet::remove_if(const std::function<bool(Series&)>& is_unwanted) {
@@ -184,8 +196,7 @@ void SeriesSet::remove_if(const std::function<bool(Series&)>& is_unwanted) {
   std::erase(parts_->series, nullptr);
   parts_->size = parts_->series.size();
   parts_->postings.clear();
-  parts_->partitions.clear();
-  parts_->bytes_of_partitions = 0;
+  parts_->forget_groups();
   if (parts_->series.size() < parts_->series.capacity() / 4) {
     parts_->series.shrink_to_fit();
     parts_->by_labels.rehash(0);

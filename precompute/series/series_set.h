@@ -39,6 +39,8 @@ class SeriesSet {
   /// remembering them takes too much memory.
   Selection select(const Selector& selector, const Grouping* grouping = nullptr) const;
 
+  /// Frees what it remembers of groups, which only saves time.
+  void forget_groups();
   void remove_if(const std::function<bool(Series&)>& is_unwanted);
 
  private:

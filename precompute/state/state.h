@@ -53,7 +53,8 @@ struct State {
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.
   std::map<std::string, std::string> unfaithful_metrics;
   bool is_repairing = false;
-  std::uint64_t writes = 0;   ///< Batches with samples, so far.
+  std::uint64_t writes = 0;  ///< Batches with samples, so far.
+  std::uint64_t repairs_begun = 0;
   std::uint64_t repairs = 0;  ///< Those that were completed.
   /// Counts the changes that call for upkeep, other than the advance of the watermark.
   std::uint64_t revision = 1;

@@ -9,31 +9,41 @@ namespace {
 
 /// A last stretch this much too long is taken whole, rather than leave a sliver for another request.
 constexpr double kSlack = 1.25;
-constexpr Millis kLongestRepair = 7 * kDay;
+constexpr std::uint64_t kRepairsPerOlderOne = 4;
 
 /// Backfill pauses when it is so far ahead of the upkeep that turns its samples into panes and frees them.
 bool is_too_far_ahead(const State& state) {
   constexpr std::size_t kMostSamples = 24'000'000;
-  constexpr std::size_t kLimitBytesPerSample = 16;
+  constexpr std::size_t kHeadroomBytesPerSample = 16;
   return state.filled_since_upkeep >
-         std::min(kMostSamples, state.options.memory_limit_bytes / kLimitBytesPerSample);
+         std::min(kMostSamples, state.options.memory_limit_bytes / kHeadroomBytesPerSample);
 }
 
 bool wants_repair(const Metric& metric) { return !metric.missing.empty() && !metric.is_sweeping; }
 
-/// The metric with the newest stretch missing, and of those the longest. Null if there is none.
-Metric* most_urgent(const Catalog& catalog) {
-  Metric* found = nullptr;
+struct Hole {
+  Metric* metric = nullptr;
   TimeRange range;
+};
+
+/// The newest hole, and of those the longest, once the `skipped` newest of each metric are left aside.
+Hole most_urgent(const Catalog& catalog, std::size_t skipped) {
+  Hole found;
   for (Metric* metric : catalog.metrics) {
-    if (!wants_repair(*metric)) continue;
-    const TimeRange newest = metric->missing.ranges().back();
-    if (newest.last > range.last || (newest.last == range.last && newest.first < range.first)) {
-      found = metric;
-      range = newest;
-    }
+    const std::vector<TimeRange>& holes = metric->missing.ranges();
+    if (!wants_repair(*metric) || holes.size() <= skipped) continue;
+    const TimeRange hole = holes[holes.size() - 1 - skipped];
+    if (hole.last > found.range.last || (hole.last == found.range.last && hole.first < found.range.first))
+      found = {metric, hole};
   }
   return found;
+}
+
+Hole next_hole(const State& state) {
+  if (state.repairs_begun % kRepairsPerOlderOne == kRepairsPerOlderOne - 1) {
+    if (const Hole older = most_urgent(*state.catalog, 1); older.metric != nullptr) return older;
+  }
+  return most_urgent(*state.catalog, 0);
 }
 
 double expected_samples(const Metric& metric, TimeRange range) {
@@ -43,9 +53,9 @@ double expected_samples(const Metric& metric, TimeRange range) {
 /// Prometheus spends as much on opening a series as on sending hundreds of its samples, so one metric's
 /// stretch is made as long as the samples allow, and others share the request only if there is room.
 Millis length_for(const Metric& metric, TimeRange missing, double samples) {
-  const double share = samples / expected_samples(metric, missing);
+  const double share = samples / std::max(expected_samples(metric, missing), 1.0);
   const auto length = static_cast<double>(missing.length()) * (share * kSlack >= 1 ? 1 : share);
-  return std::clamp(static_cast<Millis>(length), kSecond, kLongestRepair);
+  return std::max(static_cast<Millis>(length), kSecond);
 }
 
 }  // namespace
@@ -56,15 +66,17 @@ std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
   // The stream may have stopped since upkeep noted what is missing.
   const Millis fetchable_until = state.stream.fetchable_until();
   for (Metric* metric : state.catalog->metrics) metric->missing.remove({fetchable_until + 1, kEndOfTime});
-  Metric* const first = most_urgent(*state.catalog);
+  const Hole hole = next_hole(state);
+  Metric* const first = hole.metric;
   if (first == nullptr) return std::nullopt;
 
   const auto has_profile = [&](const Metric& metric) {
-    return limits.samples > 0 && metric.plan.samples_per_second > 0;
+    return limits.trusts_profiles && metric.plan.samples_per_second > 0;
   };
   const auto samples = static_cast<double>(limits.samples);
-  TimeRange range = first->missing.ranges().back();
-  const Millis length = has_profile(*first) ? length_for(*first, range, samples) : limits.length;
+  TimeRange range = hole.range;
+  const Millis length = std::min(length_for(*first, range, samples),
+                                 has_profile(*first) ? RepairLimits::kLongest : limits.length);
   range.first = std::max(range.first, range.last - length + 1);
 
   Repair repair{.range = range, .is_sized_by_profile = has_profile(*first)};
@@ -77,8 +89,8 @@ std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
     metric.repairing = TimeSet(repair.range);
   };
   const auto fits = [&](const Metric& metric) {
-    if (has_profile(metric) != repair.is_sized_by_profile) return false;
-    return !has_profile(metric) || expected + expected_samples(metric, range) <= kSlack * samples;
+    return has_profile(metric) == repair.is_sized_by_profile &&
+           expected + expected_samples(metric, range) <= kSlack * samples;
   };
   take(*first);
   for (Metric* metric : state.catalog->metrics) {
@@ -87,6 +99,7 @@ std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
       take(*metric);
   }
   state.is_repairing = true;
+  ++state.repairs_begun;
   return repair;
 }
 

@@ -57,6 +57,13 @@ void sweep(State& state, Metric& metric, const TimeSet& samples, Millis panes_fr
   if (has_empty) remove_empty_series(state, metric);
 }
 
+std::size_t bytes_of(const Catalog& catalog) {
+  std::size_t total = 0;
+  for (const Metric* metric : catalog.metrics) total += metric->memory_bytes();
+  for (const auto& table : catalog.tables) total += table->bytes;
+  return total;
+}
+
 }  // namespace
 
 void retain(State& state, const Pass& pass, Metric& metric) {
@@ -122,9 +129,11 @@ void tend_excluded(State& state, Metric& metric) {
 }
 
 void enforce_memory_limit(State& state, const Catalog& catalog) {
-  std::size_t total = 0;
-  for (const Metric* metric : catalog.metrics) total += metric->memory_bytes();
-  for (const auto& table : catalog.tables) total += table->bytes;
+  std::size_t total = bytes_of(catalog);
+  if (total > state.options.memory_limit_bytes) {
+    for (Metric* metric : catalog.metrics) metric->series.forget_groups();
+    total = bytes_of(catalog);
+  }
   state.memory_bytes = static_cast<std::ptrdiff_t>(total);
   if (total <= state.options.memory_limit_bytes) return;
 

@@ -91,12 +91,16 @@ void Backfiller::Parts::run() {
 /// Returns how long to wait before the next step.
 Millis Backfiller::Parts::step() {
   RepairLimits limits = pacer.limits();
-  if (is_reply_held_whole) limits.samples = 0;
+  if (is_reply_held_whole) {
+    limits.samples = limits.samples / kPlainSampleWeight + 1;
+    limits.trusts_profiles = false;
+  }
   const std::optional<Repair> repair = store.begin_repair(limits);
   if (!repair) {
+    if (store.status().missing_length > 0) return kIdlePause;  // Upkeep has to catch up.
     tracker.note_nothing_missing(steady_now());
     paced_metrics.clear();
-    if (store.status().missing_length == 0) pacer.trust_profiles_again();
+    pacer.trust_profiles_again();
     return kIdlePause;
   }
   // Days of a small metric fit in a request. Days of a large one would keep its newest hours waiting.
@@ -145,6 +149,7 @@ Millis Backfiller::Parts::fetch(const Repair& repair) {
     pacer.start_over();
     return 0;
   }
+  if (repair.is_sized_by_profile) pacer.stay_within(repair.range.length());
   const Millis pause = pacer.after_failure(end - start);
   if (filler.is_store_full()) {
     tracker.note_failure(filler.samples(), read.error().message);

@@ -18,7 +18,7 @@ Millis Pacer::after_success(Millis fetched_length, std::uint64_t samples, Millis
     const double ideal = static_cast<double>(fetched_length) *
                          static_cast<double>(settings_.samples_per_request) /
                          static_cast<double>(std::max<std::uint64_t>(samples, 1));
-    const Millis longest = std::min(std::max(length_, kMaxGrowth * fetched_length), kMaxLength);
+    const Millis longest = std::min(std::max(length_, kMaxGrowth * fetched_length), RepairLimits::kLongest);
     length_ = std::max(static_cast<Millis>(std::min(ideal, static_cast<double>(longest))), kMinLength);
   }
   return pause_for_load(elapsed);

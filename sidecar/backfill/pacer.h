@@ -13,7 +13,6 @@ class Pacer {
  public:
   static constexpr Millis kFirstLength = 10 * kMinute;
   static constexpr Millis kMinLength = 10 * kSecond;
-  static constexpr Millis kMaxLength = 7 * kDay;
   static constexpr std::size_t kMaxMetrics = 500;
   static constexpr Millis kFirstBackOff = 100;
   static constexpr Millis kMaxBackOff = 5 * kSecond;
@@ -22,12 +21,14 @@ class Pacer {
 
   Millis length() const { return length_; }
   RepairLimits limits() const {
-    return {length_, max_metrics_, trusts_profiles_ ? settings_.samples_per_request : 0};
+    return {length_, max_metrics_, settings_.samples_per_request, trusts_profiles_};
   }
 
   /// For metrics whose density is not known yet.
   void start_over() { length_ = std::min(length_, kFirstLength); }
 
+  /// For a request that failed, whose length a profile may have set.
+  void stay_within(Millis length) { length_ = std::clamp(length, kMinLength, length_); }
   /// For when nothing is missing, so that one bad request does not slow every later repair.
   void trust_profiles_again() { trusts_profiles_ = true; }
 

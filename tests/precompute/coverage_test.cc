@@ -164,8 +164,8 @@ TEST(Coverage, AProfiledMetricIsFetchedInLongStretchesAndSharesARequestOnlyIfThe
   StoreRig rig(plan, kVersion3, {.has_upstream = true});
   rig.store.maintain();
   std::vector<std::string> requests;
-  while (const auto repair =
-             rig.store.begin_repair({.length = 6 * kHour, .metrics = 10, .samples = 1'700'000})) {
+  while (const auto repair = rig.store.begin_repair(
+             {.length = 6 * kHour, .metrics = 10, .samples = 1'700'000, .trusts_profiles = true})) {
     requests.push_back(
         fmt::format("{}h {}", (repair->range.length() + kHour / 2) / kHour, fmt::join(repair->metrics, " ")));
     rig.store.finish_repair(*repair, true);
@@ -173,6 +173,31 @@ TEST(Coverage, AProfiledMetricIsFetchedInLongStretchesAndSharesARequestOnlyIfThe
   const std::vector<std::string> expected = {"5h requests level", "6h drift", "5h requests level",
                                              "4h drift"};
   EXPECT_EQ(requests, expected);
+}
+
+TEST(Coverage, AProfileLimitsARepairEvenWhenItIsNotTrustedToLengthenOne) {
+  Plan plan = samples_only_plan();
+  for (MetricPlan& metric : plan.metrics) metric.samples_per_second = 1000;
+  StoreRig rig(plan, kVersion3, {.has_upstream = true});
+  rig.store.maintain();
+  const auto repair = rig.store.begin_repair({.length = kHour, .metrics = 10, .samples = 600'000});
+  ASSERT_TRUE(repair);
+  EXPECT_EQ(repair->metrics.size(), 1);
+  EXPECT_LE(repair->range.length(), 10 * kMinute + IngestSettings{}.allowed_lateness);
+}
+
+TEST(Coverage, HistoryIsFetchedThoughTheStreamKeepsBreaking) {
+  Plan plan = samples_only_plan();
+  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 3 * kHour;
+  StoreRig rig(plan, kVersion3, {.has_upstream = true});
+  for (Millis at = kEpoch; at < kEpoch + 10 * kMinute; at += 15 * kSecond) {
+    rig.store.distrust_stream_since(kEndOfTime);
+    rig.stream(dataset(), {at, at + 15 * kSecond - 1});
+    const std::optional<Repair> repair = rig.store.begin_repair({kHour, 10});
+    ASSERT_TRUE(repair);
+    rig.store.finish_repair(*repair, true);
+  }
+  EXPECT_TRUE(rig.store.metric_statuses().front().samples.contains({kEpoch - 2 * kHour, kEpoch}));
 }
 
 TEST(Coverage, ABacklogVouchesForNothingThatItHasYetToBring) {

@@ -116,6 +116,24 @@ TEST(Groups, AGroupingTooFineToRememberIsStillRightAndKeepsNoMemory) {
   EXPECT_GT(rig.store.status().index_bytes, before);
 }
 
+TEST(Groups, AreForgottenBeforeAMetricIsShed) {
+  constexpr Millis kLast = kEpoch + 6 * kMinute;
+  const Dataset data = flat_levels(2000, 5, {kEpoch, kLast + kMinute});
+  const auto filled = [&](StoreRig& rig) {
+    rig.now = kLast + kMinute;
+    rig.write(data, {kEpoch, kLast});
+    rig.settle();
+    return rig.store.status().index_bytes + rig.store.status().sample_bytes;
+  };
+  StoreRig roomy(samples_only_plan());
+  StoreRig tight(samples_only_plan(), kVersion3, {.memory_limit_bytes = filled(roomy) + 1000});
+  filled(tight);
+  EXPECT_TRUE(sums_right(tight, data, "pod", {kLast, kMinute, 1}));
+  tight.write(data, {kLast + 1, kLast + kMinute});
+  tight.settle();
+  EXPECT_TRUE(sums_right(tight, data, "pod", {kLast + kMinute, kMinute, 1}));
+}
+
 TEST(Groups, ADroppedNameFormsNoGroupAndTwoMetricsShareTheirs) {
   const Dataset data = rough_dataset(3, 20 * kMinute);
   StoreRig rig(samples_only_plan());

@@ -230,14 +230,14 @@ TEST(SliverFetcher, GivesOnlyWhatAQueryWouldSelectAndEachSampleOnce) {
 TEST(Pacer, StopsTrustingProfilesAfterAFailureOrFarMoreSamplesThanExpected) {
   Pacer pacer({.samples_per_request = 1000});
   pacer.after_profiled_success(1900, 0);
-  EXPECT_EQ(pacer.limits().samples, 1000);
+  EXPECT_TRUE(pacer.limits().trusts_profiles);
   pacer.after_profiled_success(3000, 0);
-  EXPECT_EQ(pacer.limits().samples, 0);
+  EXPECT_FALSE(pacer.limits().trusts_profiles);
   EXPECT_EQ(pacer.limits().length, Pacer::kFirstLength);
   pacer.trust_profiles_again();
-  EXPECT_EQ(pacer.limits().samples, 1000);
+  EXPECT_TRUE(pacer.limits().trusts_profiles);
   pacer.after_failure(0);
-  EXPECT_EQ(pacer.limits().samples, 0);
+  EXPECT_FALSE(pacer.limits().trusts_profiles);
 }
 
 TEST(Pacer, SizesRequestsByDensityAndKeepsToItsLoad) {
