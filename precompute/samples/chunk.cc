@@ -9,6 +9,8 @@ namespace {
 
 static_assert(Chunk::kMaxSamples <= kMaxBlockWords);
 constexpr std::size_t kMaxChunkBytes = 1 + kMaxColumnBytes + kMaxValuesBytes;
+constexpr std::size_t kByteCountMask = (1 << 13) - 1;
+static_assert(kMaxChunkBytes <= kByteCountMask);
 
 /// The scrape interval, if no scrape was missed.
 std::uint64_t mean_interval(std::span<const Millis> times) {
@@ -18,7 +20,10 @@ std::uint64_t mean_interval(std::span<const Millis> times) {
 
 /// Appends every sample of `bytes` to `out`, and says whether they were well formed.
 bool read_samples(std::string_view bytes, SampleBuffer& out) {
-  ByteReader in(bytes);
+  // Reads go past the end by whole words. A copy with room for that is cheaper than room in every chunk.
+  std::array<char, kMaxChunkBytes + kSpareBytes> padded;
+  std::fill_n(std::ranges::copy(bytes, padded.begin()).out, kSpareBytes, 0);
+  ByteReader in({padded.data(), bytes.size()});
   const std::size_t count = in.byte();
   if (count == 0 || count > Chunk::kMaxSamples) return false;
   const std::size_t at = out.size();
@@ -32,16 +37,23 @@ bool read_samples(std::string_view bytes, SampleBuffer& out) {
 }  // namespace
 
 Chunk::Chunk(std::string_view bytes)
-    : bytes_(std::make_unique_for_overwrite<std::uint8_t[]>(bytes.size() + kSpareBytes)),
-      byte_count_(static_cast<std::uint16_t>(bytes.size())) {
-  std::fill_n(std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char*>(bytes_.get())), kSpareBytes, 0);
+    : bytes_(std::make_unique_for_overwrite<std::uint8_t[]>(bytes.size())),
+      byte_count_(bytes.size() & kByteCountMask) {
+  std::ranges::copy(bytes, reinterpret_cast<char*>(bytes_.get()));
 }
 
 void Chunk::describe(SampleSpan samples) {
-  span_ = {samples.times.front(), samples.times.back()};
-  size_ = static_cast<std::uint16_t>(samples.size());
+  first_ = samples.times.front();
+  reach_ = std::min(static_cast<std::uint64_t>(samples.times.back() - first_), kFarReach) & kFarReach;
+  size_ = static_cast<std::uint8_t>(samples.size());
   has_stale_marker_ =
       std::any_of(samples.values.begin(), samples.values.end(), [](double value) { return is_stale(value); });
+}
+
+Millis Chunk::last_time() const {
+  SampleBuffer samples;
+  read_samples(bytes(), samples);
+  return samples.span().times.back();
 }
 
 Chunk Chunk::encode(SampleSpan samples) {
@@ -76,18 +88,19 @@ Result<Chunk> Chunk::parse(std::string_view bytes) {
 
 std::size_t Chunk::memory_bytes() const {
   // The allocator adds a word, and rounds up to two.
-  return (byte_count_ + kSpareBytes + 8 + 15) / 16 * 16;
+  return std::max<std::size_t>((bytes().size() + 8 + 15) / 16 * 16, 32);
 }
 
 void Chunk::decode(TimeRange range, SampleBuffer& out) const {
-  const TimeRange wanted = span_.clipped(range);
+  const TimeRange held = span();
+  const TimeRange wanted = held.clipped(range);
   if (wanted.empty()) return;
   const std::size_t at = out.size();
   read_samples(bytes(), out);
-  if (wanted == span_) return;
+  if (wanted == held) return;
 
-  const SampleSpan kept = out.span().slice(at, size_).within(wanted);
-  if (wanted.first != span_.first) {
+  const SampleSpan kept = out.span().slice(at, size()).within(wanted);
+  if (wanted.first != held.first) {
     std::memmove(out.times() + at, kept.times.data(), kept.times.size_bytes());
     std::memmove(out.values() + at, kept.values.data(), kept.values.size_bytes());
   }

@@ -33,24 +33,34 @@ class Chunk {
   /// Reads what bytes() gave. Safe on any input: fails with kCorrupt unless it holds a valid run of samples.
   static Result<Chunk> parse(std::string_view bytes);
 
-  std::string_view bytes() const { return {reinterpret_cast<const char*>(bytes_.get()), byte_count_}; }
-  TimeRange span() const { return span_; }
+  std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(bytes_.get()), std::size_t{byte_count_}};
+  }
+  TimeRange span() const {
+    return {first_, reach_ < kFarReach ? first_ + static_cast<Millis>(reach_) : last_time()};
+  }
   std::size_t size() const { return size_; }
-  bool has_stale_marker() const { return has_stale_marker_; }
+  bool has_stale_marker() const { return has_stale_marker_ != 0; }
   std::size_t memory_bytes() const;  // On the heap, beyond the object itself.
 
   /// Appends to `out` the samples whose times lie in `range`.
   void decode(TimeRange range, SampleBuffer& out) const;
 
  private:
+  /// Stands for 139 years or more, and then the samples must be read.
+  static constexpr std::uint64_t kFarReach = (std::uint64_t{1} << 42) - 1;
+
   explicit Chunk(std::string_view bytes);
   void describe(SampleSpan samples);
+  Millis last_time() const;
 
-  TimeRange span_;
+  Millis first_ = 0;
   std::unique_ptr<std::uint8_t[]> bytes_;
-  std::uint16_t byte_count_ = 0;
-  std::uint16_t size_ = 0;
-  bool has_stale_marker_ = false;
+  // These share a word: beside a chunk of counters, this object is a good part of the memory.
+  std::uint64_t reach_ : 42 = 0;  // From the first time to the last.
+  std::uint64_t byte_count_ : 13 = 0;
+  std::uint64_t size_ : 8 = 0;
+  std::uint64_t has_stale_marker_ : 1 = 0;
 };
 
 }  // namespace sketchcar

@@ -18,7 +18,7 @@ constexpr std::size_t kMaxPartitions = 8;
 /// A partition may take the larger of these, and all of a set's twice that, so that groupings which hardly
 /// group cost little memory.
 constexpr std::size_t kPartitionBytesPerSeries = 96;
-constexpr std::size_t kSmallPartitionBytes = std::size_t{1} << 20;
+constexpr std::size_t kSmallPartitionBytes = std::size_t{4} << 20;
 /// Its share of the hash tables, its key and a few postings, and the allocator's headers.
 constexpr std::size_t kOverheadPerSeries = 224;
 

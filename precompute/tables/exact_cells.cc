@@ -1,54 +1,14 @@
 // Tables of plain values.
 
-#include <array>
+#include <cstring>
 
-#include "precompute/tables/block_rows.h"
 #include "precompute/tables/regrouper.h"
 #include "precompute/tables/table_cells.h"
+#include "precompute/tables/value_block.h"
 #include "promql/functions/rows.h"
 
 namespace sketchcar {
 namespace {
-
-/// Counts and flags seldom change, so a block of one value throughout keeps only that value.
-class ValueBlock {
- public:
-  bool empty() const { return values_ == nullptr && is_absent(constant_); }
-  std::size_t memory_bytes() const { return values_ == nullptr ? 0 : sizeof(Values) + 16; }
-
-  void read(const BlockSlice& slice, double* out) const {
-    if (values_ == nullptr) {
-      std::fill_n(out, slice.count, constant_);
-    } else if (slice.stride == 1) {
-      std::copy_n(values_->data() + slice.offset, slice.count, out);
-    } else {
-      for (std::size_t i = 0; i < slice.count; ++i) out[i] = (*values_)[slice.offset + i * slice.stride];
-    }
-  }
-
-  void write(std::size_t offset, std::span<const double> values) {
-    if (values_ == nullptr) {
-      values_ = std::make_unique<Values>();
-      values_->fill(constant_);
-    }
-    std::ranges::copy(values, values_->begin() + offset);
-    if (std::memcmp(values_->data(), values_->data() + 1, sizeof(Values) - sizeof(double)) == 0) {  // NOLINT
-      constant_ = values_->front();
-      values_.reset();
-    }
-  }
-
-  /// One value, or kBlockPoints of them.
-  std::string_view bytes() const {
-    if (values_ == nullptr) return {reinterpret_cast<const char*>(&constant_), sizeof constant_};
-    return {reinterpret_cast<const char*>(values_->data()), sizeof(Values)};
-  }
-
- private:
-  using Values = std::array<double, kBlockPoints>;
-  double constant_ = absent_value();
-  std::unique_ptr<Values> values_;
-};
 
 class ExactCells final : public TableCells {
  public:
@@ -90,12 +50,15 @@ class ExactCells final : public TableCells {
 
   void save(const BlockSink& sink) const override {
     rows_.for_each([&](const Labels& row, std::int64_t index, const ValueBlock& block) {
-      sink(row, index, block.bytes());
+      ValueBlock::Values values;
+      block.read({.count = kBlockPoints}, values.data());
+      const std::size_t bytes = block.is_uniform() ? sizeof(double) : sizeof values;
+      sink(row, index, {reinterpret_cast<const char*>(values.data()), bytes});
     });
   }
 
   Status load(const Labels& row, std::int64_t block, std::string_view bytes) override {
-    std::array<double, kBlockPoints> values{};
+    ValueBlock::Values values{};
     if (bytes.size() != sizeof(double) && bytes.size() != sizeof values) {
       return make_error(ErrorCode::kCorrupt, "a block of table values has {} bytes", bytes.size());
     }

@@ -105,7 +105,7 @@ TEST(Groups, SurviveTheRemovalOfEarlierSeries) {
 
 TEST(Groups, AGroupingTooFineToRememberIsStillRightAndKeepsNoMemory) {
   constexpr Millis kLast = kEpoch + 6 * kMinute;
-  const Dataset data = flat_levels(20'000, 5, {kEpoch, kLast});
+  const Dataset data = flat_levels(25'000, 5, {kEpoch, kLast});
   StoreRig rig(samples_only_plan());
   rig.now = kLast;
   rig.write(data, {kEpoch, kLast});
