@@ -14,7 +14,7 @@ class HeapTrimmer {
   HeapTrimmer() {
     constexpr int kLargeBytes = 2 << 20;
     mallopt(M_MMAP_THRESHOLD, kLargeBytes);
-    mallopt(M_TRIM_THRESHOLD, 2 * kLargeBytes);
+    mallopt(M_TRIM_THRESHOLD, kLargeBytes / 2);  // Even malloc_trim() leaves the top of a thread's heap.
   }
 
   void tick() {
