@@ -6,16 +6,14 @@
 namespace sketchcar {
 namespace {
 
-/// A row takes memory for each block between its first and last. This many hold years at a step of a second.
-constexpr std::int64_t kMaxBlockSpan = std::int64_t{1} << 22;
-
 Error invalid(std::string_view what) { return make_error(ErrorCode::kCorrupt, "it holds invalid {}", what); }
 
 bool is_index(std::int64_t index, Millis length) {
   return index > kStartOfTime / length && index < kEndOfTime / length;
 }
 
-Result<PaneRun> decode_run(const Message& message, const PaneLayout& layout, std::size_t level) {
+Result<PaneRun> decode_run(const Message& message, const PaneLayout& layout, std::size_t level,
+                           Millis latest) {
   PaneRun run{.first = message.integer(schema::pane_run::kFirst),
               .records = std::string(message.bytes(schema::pane_run::kRecords))};
   run.count = run.records.size() / layout.record_bytes();
@@ -25,6 +23,8 @@ Result<PaneRun> decode_run(const Message& message, const PaneLayout& layout, std
       (run.count > 0 && !is_index(run.first, layout.length(level)))) {
     return invalid("panes");
   }
+  // A run takes room for each pane up to its last, so one from the future would grow without bound.
+  if (run.count > 0 && run.end() - 1 > floor_div(latest, layout.length(level))) return invalid("panes");
   if (sketches.empty()) return run;
   const DDSketch checker(layout.plan().sketch_alpha);
   run.sketch_ends.reserve(run.count);
@@ -73,11 +73,11 @@ Status decode_samples(const Message& series, SampleLog& samples) {
   return {};
 }
 
-Status decode_panes(const Message& series, const PaneLayout& layout, PaneStack& panes) {
+Status decode_panes(const Message& series, const PaneLayout& layout, Millis latest, PaneStack& panes) {
   ASSIGN_OR_RETURN(const std::vector<Message> runs, series.all_messages(schema::series::kPanes));
   if (!runs.empty() && runs.size() != layout.levels()) return invalid("panes");
   for (std::size_t level = 0; level < runs.size(); ++level) {
-    ASSIGN_OR_RETURN(panes.edit(layout, level), decode_run(runs[level], layout, level));
+    ASSIGN_OR_RETURN(panes.edit(layout, level), decode_run(runs[level], layout, level, latest));
   }
   return {};
 }
@@ -88,8 +88,7 @@ Status decode_row(const Message& row, Millis step, TableCells& cells) {
   const std::vector<std::string_view> blocks = row.all_bytes(schema::row::kBlocks);
   if (indexes.size() != blocks.size() || !std::ranges::is_sorted(indexes)) return invalid("table rows");
   for (std::size_t i = 0; i < blocks.size(); ++i) {
-    if (!is_index(indexes[i], step * Millis{kBlockPoints}) || indexes[i] - indexes[0] > kMaxBlockSpan)
-      return invalid("table rows");
+    if (!is_index(indexes[i], step * Millis{kBlockPoints})) return invalid("table rows");
     RETURN_IF_ERROR(cells.load(labels, indexes[i], blocks[i]));
   }
   return {};

@@ -12,7 +12,8 @@ namespace sketchcar {
 Result<Labels> decode_labels(const Message& message, std::uint32_t field);
 Result<std::vector<TimeSet>> decode_times(const Message& covered);
 Status decode_samples(const Message& series, SampleLog& samples);
-Status decode_panes(const Message& series, const PaneLayout& layout, PaneStack& panes);
+/// No pane may start after `latest`.
+Status decode_panes(const Message& series, const PaneLayout& layout, Millis latest, PaneStack& panes);
 Status decode_row(const Message& row, Millis step, TableCells& cells);
 
 }  // namespace sketchcar

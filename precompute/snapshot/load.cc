@@ -122,7 +122,7 @@ class Loader {
     // Backfill only adds, and these may have come just after a change of labels that was not yet noticed.
     if (series.samples.newest() >= lost_from_) series.samples.erase({lost_from_, kEndOfTime});
     if (status.ok() && with_panes_.contains(metric_))
-      status = decode_panes(saved, *metric_->layout, series.panes);
+      status = decode_panes(saved, *metric_->layout, derived_until_, series.panes);
     metric_->sample_bytes += static_cast<std::ptrdiff_t>(series.samples.memory_bytes() - sample_bytes);
     metric_->pane_bytes += static_cast<std::ptrdiff_t>(series.panes.memory_bytes() - pane_bytes);
     return status;

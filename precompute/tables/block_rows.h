@@ -61,18 +61,16 @@ class BlockRows {
   /// Null where the row has no cell in the block.
   const Block* find(std::size_t row, std::int64_t block) const {
     const Run& run = rows_[row];
-    const auto at = static_cast<std::size_t>(block - run.first);
-    return at < run.blocks.size() && !run.blocks[at].empty() ? &run.blocks[at] : nullptr;
+    const std::size_t at = position_of(run, block);
+    return at < run.size() && run[at].index == block && !run[at].block.empty() ? &run[at].block : nullptr;
   }
 
   /// Calls visit(labels, block's index, const Block&) for each block that has a cell, row by row.
   template <typename Visit>
   void for_each(Visit visit) const {
     for (std::size_t row = 0; row < rows_.size(); ++row) {
-      std::int64_t index = rows_[row].first;
-      for (const Block& block : rows_[row].blocks) {
+      for (const auto& [index, block] : rows_[row]) {
         if (!block.empty()) visit(labels(row), index, block);
-        ++index;
       }
     }
   }
@@ -81,11 +79,13 @@ class BlockRows {
   template <typename Change>
   void edit(std::size_t row, std::int64_t block, Change change) {
     Run& run = rows_[row];
-    const std::size_t capacity = run.blocks.capacity();
-    Block& edited = run.reach(block);
+    const std::size_t capacity = run.capacity();
+    const std::size_t at = position_of(run, block);
+    if (at == run.size() || run[at].index != block) run.insert(run.begin() + at, Slot{block});
+    Block& edited = run[at].block;
     const std::size_t before = edited.memory_bytes();
     change(edited);
-    bytes_ += (run.blocks.capacity() - capacity) * sizeof(Block) + edited.memory_bytes() - before;
+    bytes_ += (run.capacity() - capacity) * sizeof(Slot) + edited.memory_bytes() - before;
   }
 
   /// Also drops the rows that are left with nothing, which renumbers the others.
@@ -93,35 +93,31 @@ class BlockRows {
     BlockRows kept;
     for (std::size_t row = 0; row < rows_.size(); ++row) {
       Run& run = rows_[row];
-      auto from = run.blocks.begin() + std::clamp<std::int64_t>(block - run.first, 0, std::ssize(run.blocks));
-      from = std::find_if(from, run.blocks.end(), [](const Block& one) { return !one.empty(); });
-      if (from == run.blocks.end()) continue;
+      const auto from = std::find_if(run.begin() + position_of(run, block), run.end(),
+                                     [](const Slot& one) { return !one.block.empty(); });
+      if (from == run.end()) continue;
       Run& moved = kept.rows_[kept.find_or_add(labels(row))];
-      moved.first = run.first + (from - run.blocks.begin());
-      moved.blocks.assign(std::move_iterator(from), std::move_iterator(run.blocks.end()));
-      for (const Block& one : moved.blocks) kept.bytes_ += sizeof(Block) + one.memory_bytes();
+      moved.assign(std::move_iterator(from), std::move_iterator(run.end()));
+      for (const Slot& one : moved) kept.bytes_ += sizeof(Slot) + one.block.memory_bytes();
     }
     *this = std::move(kept);
   }
 
  private:
-  struct Run {
-    std::int64_t first = 0;
-    std::vector<Block> blocks;
-
-    Block& reach(std::int64_t block) {
-      if (blocks.empty()) first = block;
-      if (block < first) {
-        const std::ptrdiff_t held = std::ssize(blocks);
-        blocks.resize(static_cast<std::size_t>(held + first - block));
-        std::rotate(blocks.begin(), blocks.begin() + held, blocks.end());
-        first = block;
-      }
-      const auto at = static_cast<std::size_t>(block - first);
-      if (at >= blocks.size()) blocks.resize(at + 1);
-      return blocks[at];
-    }
+  struct Slot {
+    std::int64_t index = 0;
+    Block block;
   };
+  /// Ascending. Gaps take no room, since an edge's clock or a saved file can put years between two blocks.
+  using Run = std::vector<Slot>;
+
+  /// Of the first block from `block` on. Most runs have no gap, and then this takes no search.
+  static std::size_t position_of(const Run& run, std::int64_t block) {
+    if (run.empty() || block > run.back().index) return run.size();
+    const auto behind = static_cast<std::size_t>(run.back().index - block);
+    if (behind < run.size() && run[run.size() - 1 - behind].index == block) return run.size() - 1 - behind;
+    return std::ranges::lower_bound(run, block, {}, &Slot::index) - run.begin();
+  }
 
   RowIndex index_;
   std::vector<Run> rows_;

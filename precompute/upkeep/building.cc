@@ -17,6 +17,8 @@ TimeRange claim_panes(const State& state, const Pass& pass, Metric& metric, std:
   const TimeRange wanted{layout.outer(level, {pass.watermark - metric.plan.history, 0}).first,
                          floor_to(pass.settled_until, layout.length(level))};
   if (metric.panes[level].built.contains(wanted)) return {};
+  // After a leap back in time, a series' run would be padded up to its later panes. Samples serve instead.
+  if (state.derived_until - pass.watermark > metric.plan.history + kDay) return {};
   const TimeSet inputs = level == 0 ? state.covered(metric) : metric.panes[level - 1].built;
   const TimeSet buildable = metric.panes[level].left_of(wanted).intersection(inputs);
   for (const TimeRange range : buildable.ranges()) {

@@ -26,6 +26,7 @@ bool run_upkeep(State& state) {
     return false;
   }
   const bool has_begun = state.stream.has_begun();
+  const bool has_leapt = has_begun && pass.watermark - state.kept_watermark > kHour;
   state.derived_until = std::max(state.derived_until, pass.tables_until);
   state.filled_since_upkeep = 0;
   lock.unlock();
@@ -33,6 +34,8 @@ bool run_upkeep(State& state) {
   bool has_more = false;
   for (Metric* metric : pass.catalog->metrics) {
     if (!metric->takes_samples) tend_excluded(state, *metric);
+    // A series' panes are one run, so those from before a leap must go, or the gap would be padded.
+    if (has_leapt && metric->layout != nullptr) retain(state, pass, *metric);
     if (has_begun) build_panes(state, pass, *metric);
   }
   if (has_begun) {
