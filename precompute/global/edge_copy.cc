@@ -38,6 +38,10 @@ Result<EdgeCopy::Staged> EdgeCopy::stage(const Batch& batch, bool starts_epoch,
                                          const StreamsById& kept) const {
   Staged staged{&batch, starts_epoch};
   std::set<std::uint64_t> seen;
+  for (const Batch::Slot& slot : batch.slots) {
+    if (!seen.insert(slot.stream).second) return misfit("a stream twice");
+  }
+  seen.clear();
   for (const BatchSection& section : batch.sections) {
     if (section.slot >= (starts_epoch ? batch.slots.size() : slots_.size()))
       return misfit("an unknown stream");

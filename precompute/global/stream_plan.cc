@@ -136,8 +136,11 @@ Result<HubPlan> HubPlan::decode(std::string_view bytes) {
   ASSIGN_OR_RETURN(plan.version,
                    PrometheusVersion::parse(fmt::format("{}.{}", in.integer(kMajor), in.integer(kMinor))));
   ASSIGN_OR_RETURN(const std::vector<Message> streams, in.all_messages(kStreams));
+  std::set<std::uint64_t> ids;
   for (const Message& stream : streams) {
     ASSIGN_OR_RETURN(plan.streams.emplace_back(), decode_stream(stream, plan.version));
+    if (!ids.insert(plan.streams.back().id()).second)
+      return make_error(ErrorCode::kCorrupt, "the hub's plan has {} twice", stream.bytes(kExpr));
   }
   return plan;
 }

@@ -29,7 +29,7 @@ Result<SegmentFacts> replay_records(RecordReader& reader, const ReplaySink& sink
   SegmentFacts facts;
   for (Found found = reader.next(); found != Found::kEnd && found != Found::kTornEnd; found = reader.next()) {
     const Result<Message> record = Message::parse(found == Found::kRecord ? reader.record() : "");
-    if (found != Found::kRecord || !record.ok()) {
+    if (found != Found::kRecord || !record.ok() || !kAllTime.contains(record->integer(kReceivedAt))) {
       facts.is_damaged = true;
       facts.has_lost_its_end = found == Found::kBadFrame;
       sink.note_loss();
