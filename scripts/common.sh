@@ -14,6 +14,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
   )
   TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
   TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev openssl)
+  SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
   LINT_PACKAGES=(black clang-format-19 clang-tidy-19 git mypy python3-typeshed shellcheck)
 }
 
@@ -43,6 +44,11 @@ install_packages() {
   echo "Installing Debian packages: ${missing[*]}" >&2
   as_root apt-get -qq update
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}"
+}
+
+# AddressSanitizer pads every local, so the deepest query that the parser allows outgrows the usual 8 MiB.
+widen_stack() {
+  ulimit -S -s 65536
 }
 
 # provide_server VARIABLE NAME [PACKAGE]: exports the path of the server NAME in VARIABLE, unless that is set.
