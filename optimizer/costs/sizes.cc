@@ -101,7 +101,9 @@ double previous_known_bytes(const Workload& workload) {
 
 std::vector<Millis> pane_levels(Millis finest, Millis longest_window) {
   std::vector<Millis> lengths{finest};
-  while (lengths.back() * kRollUpFan * 2 <= std::min(longest_window, kLongestPane))
+  // A window that holds only a few panes of a level reads the level below as quickly.
+  constexpr Millis kLeastInWindow = 4;
+  while (lengths.back() * kRollUpFan <= std::min(longest_window / kLeastInWindow, kLongestPane / 2))
     lengths.push_back(lengths.back() * kRollUpFan);
   return lengths;
 }

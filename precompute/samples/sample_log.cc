@@ -122,7 +122,7 @@ void SampleLog::replace_chunks(std::size_t from, std::size_t to, SampleSpan samp
   for (std::size_t i = from; i < to; ++i) chunk_bytes_ -= chunks_[i].memory_bytes();
   chunks_.erase(chunks_.begin() + from, chunks_.begin() + to);
   if (const std::size_t needed = chunks_.size() + encoded.size(); needed > chunks_.capacity()) {
-    chunks_.reserve(needed + needed / 8);
+    chunks_.reserve(needed + (encoded.size() > 2 ? 0 : needed / 8));  // Backfill brings many at once.
   }
   chunks_.insert(chunks_.begin() + from, std::move_iterator(encoded.begin()),
                  std::move_iterator(encoded.end()));
