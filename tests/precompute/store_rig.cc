@@ -4,6 +4,7 @@
 #include <random>
 
 #include "promql/parser/parser.h"
+#include "tests/promql/same_value.h"
 
 namespace sketchcar::testing {
 namespace {
@@ -38,6 +39,18 @@ void add_target(Dataset& data, std::mt19937_64& dice, int pod, Millis length) {
     series("drift").push_back({kEpoch + at, ends ? stale_marker() : noise(dice) - 20});
     if (ends) return;
   }
+}
+
+SampleBuffer buffer_of(const std::vector<Sample>& samples) {
+  SampleBuffer buffer;
+  for (const Sample& sample : samples) buffer.push_back(sample);
+  return buffer;
+}
+
+bool is_within(double relative, double wanted, double value) {
+  // Any share of an infinity would admit every value.
+  if (!std::isfinite(wanted)) return same_value(wanted, value);
+  return std::abs(value - wanted) <= (relative + 1e-9) * std::abs(wanted) + 1e-12;
 }
 
 }  // namespace
@@ -94,9 +107,7 @@ void StoreRig::settle(const Dataset* upstream) {
     }
     for (const auto& [labels, samples] : *upstream) {
       if (std::ranges::count(repair->metrics, labels.metric_name()) == 0) continue;
-      SampleBuffer buffer;
-      for (const Sample& sample : samples) buffer.push_back(sample);
-      ASSERT_TRUE(store.fill(labels, buffer.span().within(repair->range)).ok());
+      ASSERT_TRUE(store.fill(labels, buffer_of(samples).span().within(repair->range)).ok());
     }
     store.finish_repair(*repair, true);
   }
@@ -120,11 +131,8 @@ Answer truth(const Dataset& data, std::string_view text, const Grid& grid, const
   rig.now = std::max(grid.end(), kEpoch) + kDay;
   rig.store.maintain();
   const std::optional<Repair> repair = rig.store.begin_repair({30 * kDay, 3});
-  for (const auto& [labels, samples] : data) {
-    SampleBuffer buffer;
-    for (const Sample& sample : samples) buffer.push_back(sample);
-    EXPECT_TRUE(rig.store.fill(labels, buffer.span()).ok());
-  }
+  for (const auto& [labels, samples] : data)
+    EXPECT_TRUE(rig.store.fill(labels, buffer_of(samples).span()).ok());
   rig.store.finish_repair(*repair, true);
   Result<Answer> answer = rig.ask(text, grid);
   if (!answer.ok()) throw std::invalid_argument(answer.error().message);
@@ -137,6 +145,9 @@ Answer truth(const Dataset& data, std::string_view text, const Grid& grid, const
   if (got.rows() != expected.matrix.rows()) {
     return ::testing::AssertionFailure() << got.rows() << " series for " << expected.matrix.rows();
   }
+  if (got.rows() > 0 && got.steps() != expected.matrix.steps()) {
+    return ::testing::AssertionFailure() << got.steps() << " steps for " << expected.matrix.steps();
+  }
   for (std::size_t row = 0; row < got.rows(); ++row) {
     if (got.labels(row) != expected.matrix.labels(row)) {
       return ::testing::AssertionFailure() << "unexpected series " << got.labels(row).to_string();
@@ -144,9 +155,7 @@ Answer truth(const Dataset& data, std::string_view text, const Grid& grid, const
     for (std::size_t step = 0; step < got.steps(); ++step) {
       const double value = got.row(row).values[step];
       const double wanted = expected.matrix.row(row).values[step];
-      const double allowed = (answer->guarantee.relative + 1e-9) * std::abs(wanted) + 1e-12;
-      const bool is_same = value == wanted || (std::isnan(value) && std::isnan(wanted));
-      if (is_absent(value) == is_absent(wanted) && (is_same || std::abs(value - wanted) <= allowed)) continue;
+      if (is_within(answer->guarantee.relative, wanted, value)) continue;
       return ::testing::AssertionFailure()
              << got.labels(row).to_string() << " at step " << step << ": " << value << " for " << wanted;
     }
