@@ -70,8 +70,12 @@ Dataset unruly(std::uint64_t seed) {
   const Matrix high = true_at(0.9 + rank);
   if (low.rows() != answer.matrix.rows()) return ::testing::AssertionFailure() << "other series in " << text;
   for (std::size_t row = 0; row < low.rows(); ++row) {
+    if (answer.matrix.labels(row) != low.labels(row))
+      return ::testing::AssertionFailure() << "other series in " << text;
     const double value = answer.matrix.row(row).values[0];
-    if (value < low.row(row).values[0] * (1 - relative) || value > high.row(row).values[0] * (1 + relative)) {
+    const bool is_between =
+        low.row(row).values[0] * (1 - relative) <= value && value <= high.row(row).values[0] * (1 + relative);
+    if (!is_between) {
       return ::testing::AssertionFailure()
              << value << " is off by more than the rank " << rank << " in " << text;
     }

@@ -44,7 +44,8 @@ struct Tally {
   double inexact = 0;
 
   void add(double low, double value, double high, bool is_exact) {
-    misses += value < low - 1e-9 * std::abs(low) || value > high + 1e-9 * std::abs(high) ? 1 : 0;
+    const bool is_between = low - 1e-9 * std::abs(low) <= value && value <= high + 1e-9 * std::abs(high);
+    misses += is_between ? 0 : 1;
     inexact += is_exact ? 0 : 1;
     ++trials;
   }
