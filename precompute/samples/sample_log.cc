@@ -131,7 +131,8 @@ void SampleLog::replace_chunks(std::size_t from, std::size_t to, SampleSpan samp
 SampleLog::Merged SampleLog::merge(SampleSpan samples, OnConflict on_conflict) {
   if (samples.empty()) return {};
   const TimeRange range{samples.times.front(), samples.times.back()};
-  if (range.first > newest_ && samples.size() <= kMaxHead) {
+  // A head is for a series that the stream appends to. Backfill alone would leave it nearly empty.
+  if (range.first > newest_ && samples.size() <= head_capacity_) {
     for (std::size_t i = 0; i < samples.size(); ++i) append(samples[i]);
     return {.added = samples.size(), .changed = range};
   }
