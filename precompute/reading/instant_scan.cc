@@ -3,8 +3,10 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <ranges>
 
 #include "precompute/reading/worker_pool.h"
+#include "precompute/series/prefetch_run.h"
 
 namespace sketchcar {
 namespace {
@@ -82,13 +84,11 @@ class Scan {
   }
 
   void read_in_full(std::span<const std::size_t> indices, RowReader& reader) {
-    constexpr std::size_t kTogether = 32;
     EstimateRow row(job_.steps);
-    for (std::size_t at = 0; at < indices.size(); at += kTogether) {
-      const auto run = indices.subspan(at, std::min(kTogether, indices.size() - at));
-      for (const std::size_t i : run) job_.series[i]->prefetch();
-      for (const std::size_t i : run) job_.series[i]->prefetch_directories();
-      for (const std::size_t i : run) reader.prefetch(*job_.series[i]);
+    for (std::size_t at = 0; at < indices.size(); at += kSeriesPerRun) {
+      const auto run = indices.subspan(at, std::min(kSeriesPerRun, indices.size() - at));
+      prefetch_run(std::views::transform(run, [this](std::size_t i) { return job_.series[i]; }),
+                   [&reader](const Series& series) { reader.prefetch(series); });
       for (const std::size_t i : run) {
         row.restart();
         reader.read(*job_.series[i], row);

@@ -5,12 +5,12 @@
 #include <mutex>
 
 #include "precompute/reading/worker_pool.h"
+#include "precompute/series/prefetch_run.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr std::size_t kCellsPerBlock = 8192;
-constexpr std::size_t kMostRowsPerBlock = 32;
 /// Waking a thread takes a good part of this.
 constexpr std::chrono::microseconds kWorthSharing(250);
 
@@ -38,7 +38,7 @@ class Pipeline {
   explicit Pipeline(const RowJob& job)
       : job_(job),
         block_rows_(std::clamp<std::size_t>(std::min(kCellsPerBlock / job.steps, job.series.size() / 16), 1,
-                                            kMostRowsPerBlock)),
+                                            kSeriesPerRun)),
         blocks_((job.series.size() + block_rows_ - 1) / block_rows_),
         ring_(job.may_use_helpers ? 4 * (Helpers::most() + 1) : 1) {}
 
@@ -97,9 +97,7 @@ class Pipeline {
     lock.unlock();
     block.series = job_.series.subspan(first, std::min(block_rows_, job_.series.size() - first));
     block.rows.resize(block_rows_, EstimateRow(job_.steps));
-    for (const Series* series : block.series) series->prefetch();
-    for (const Series* series : block.series) series->prefetch_directories();
-    for (const Series* series : block.series) reader.prefetch(*series);
+    prefetch_run(block.series, [&reader](const Series& series) { reader.prefetch(series); });
     for (block.read = 0; block.read < block.series.size(); ++block.read) {
       block.rows[block.read].restart();
       if (!reader.read(*block.series[block.read], block.rows[block.read])) break;

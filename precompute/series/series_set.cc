@@ -170,7 +170,7 @@ Selection SeriesSet::select(const Selector& selector, const Grouping* grouping) 
   selection.groups = partition->groups_of(selection.series, chosen, budget);
   selection.keep_groups_alive = partition;
   lock.lock();
-  if (selection.groups.empty())
+  if (selection.groups.empty() && partition->memory_bytes() > 0)
     std::ranges::replace(parts_->partitions, partition, Partition::refusing(*grouping));
   while (parts_->partition_bytes() > 2 * budget) parts_->partitions.erase(parts_->partitions.begin());
   parts_->bytes_of_partitions = parts_->partition_bytes();

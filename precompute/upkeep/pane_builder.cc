@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "precompute/series/prefetch_run.h"
+
 namespace sketchcar {
 
 PaneBuilder::PaneBuilder(const PaneLayout& layout, std::size_t level, TimeRange range)
@@ -14,13 +16,10 @@ PaneBuilder::PaneBuilder(const PaneLayout& layout, std::size_t level, TimeRange 
 }
 
 std::ptrdiff_t PaneBuilder::build(std::span<Series* const> all) {
-  constexpr std::size_t kTogether = 32;
   std::ptrdiff_t growth = 0;
-  for (std::size_t at = 0; at < all.size(); at += kTogether) {
-    const std::span<Series* const> run = all.subspan(at, std::min(kTogether, all.size() - at));
-    for (const Series* series : run) series->prefetch();
-    for (const Series* series : run) series->prefetch_directories();
-    for (const Series* series : run) prefetch(*series);
+  for (std::size_t at = 0; at < all.size(); at += kSeriesPerRun) {
+    const std::span<Series* const> run = all.subspan(at, std::min(kSeriesPerRun, all.size() - at));
+    prefetch_run(run, [this](const Series& series) { prefetch(series); });
     for (Series* series : run) growth += build(*series);
   }
   return growth;
