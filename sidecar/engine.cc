@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "precompute/upkeep/repair.h"
 #include "sidecar/log.h"
 #include "sidecar/storage/storage.h"
 
@@ -142,11 +143,9 @@ void Engine::release_backfill() {
 
 void Engine::start_backfill_if_free() {
   if (upstream_ == nullptr || !may_backfill_ || !regime_ || backfiller_) return;
-  // A request's samples are all held before any can be freed, at a few bytes each.
-  constexpr std::size_t kLimitBytesPerSample = 32;
   BackfillSettings backfill = settings_.backfill;
   backfill.samples_per_request =
-      std::min(backfill.samples_per_request, settings_.storage.memory_limit_bytes / kLimitBytesPerSample + 1);
+      std::min(backfill.samples_per_request, most_samples_per_repair(settings_.storage.memory_limit_bytes));
   backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, backfill, regime_->external_labels);
 }
 

@@ -14,9 +14,8 @@ constexpr std::uint64_t kRepairsPerOlderOne = 4;
 /// Backfill pauses when it is so far ahead of the upkeep that turns its samples into panes and frees them.
 bool is_too_far_ahead(const State& state) {
   constexpr std::size_t kMostSamples = 24'000'000;
-  constexpr std::size_t kHeadroomBytesPerSample = 16;
   return state.filled_since_upkeep >
-         std::min(kMostSamples, state.options.memory_limit_bytes / kHeadroomBytesPerSample);
+         std::min(kMostSamples, 2 * most_samples_per_repair(state.options.memory_limit_bytes));
 }
 
 bool wants_repair(const Metric& metric) { return !metric.missing.empty() && !metric.is_sweeping; }
@@ -59,6 +58,11 @@ Millis length_for(const Metric& metric, TimeRange missing, double samples) {
 }
 
 }  // namespace
+
+std::size_t most_samples_per_repair(std::size_t memory_limit_bytes) {
+  constexpr std::size_t kLimitBytesPerSample = 32;
+  return memory_limit_bytes / kLimitBytesPerSample + 1;
+}
 
 std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
   const std::lock_guard lock(state.mutex);

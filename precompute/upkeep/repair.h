@@ -4,6 +4,9 @@
 
 namespace sketchcar {
 
+/// A repair's samples are all held, at a few bytes each, before any can be freed.
+std::size_t most_samples_per_repair(std::size_t memory_limit_bytes);
+
 // The store's side of backfill. Store documents each of these.
 
 std::optional<Repair> begin_repair(State& state, const RepairLimits& limits);

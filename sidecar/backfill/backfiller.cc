@@ -14,8 +14,6 @@ namespace {
 
 constexpr Millis kIdlePause = 50;
 constexpr Millis kMemoryLimitPause = 15 * kSecond;
-/// A reply of plain samples is held whole, so it is kept this many times smaller than one that streams.
-constexpr std::uint64_t kPlainSampleWeight = 16;
 
 Millis steady_now() {
   const auto since_epoch = std::chrono::steady_clock::now().time_since_epoch();
@@ -75,7 +73,6 @@ struct Backfiller::Parts {
 
   ProgressTracker tracker;
   ReadMode preferred_mode = ReadMode::kChunks;
-  bool is_reply_held_whole = false;
   std::set<std::string> paced_metrics;  // Those that the pacer's length allows for.
   std::thread thread;
 };
@@ -90,12 +87,7 @@ void Backfiller::Parts::run() {
 
 /// Returns how long to wait before the next step.
 Millis Backfiller::Parts::step() {
-  RepairLimits limits = pacer.limits();
-  if (is_reply_held_whole) {
-    limits.samples = limits.samples / kPlainSampleWeight + 1;
-    limits.trusts_profiles = false;
-  }
-  const std::optional<Repair> repair = store.begin_repair(limits);
+  const std::optional<Repair> repair = store.begin_repair(pacer.limits());
   if (!repair) {
     if (store.status().missing_length > 0) return kIdlePause;  // Upkeep has to catch up.
     tracker.note_nothing_missing(steady_now());
@@ -138,14 +130,13 @@ Millis Backfiller::Parts::fetch(const Repair& repair) {
   if (read.ok()) {
     tracker.note_success(filler.samples(), repair.range.length() * static_cast<Millis>(repair.metrics.size()),
                          store.status().missing_length, end);
-    is_reply_held_whole = *read == ReadMode::kSamples;
+    pacer.set_replies_held_whole(*read == ReadMode::kSamples);
     if (repair.is_sized_by_profile) return pacer.after_profiled_success(filler.samples(), end - start);
-    const std::uint64_t weight = is_reply_held_whole ? kPlainSampleWeight : 1;
-    return pacer.after_success(repair.range.length(), weight * filler.samples(), end - start);
+    return pacer.after_success(repair.range.length(), filler.samples(), end - start);
   }
   if (read.error().code == ErrorCode::kUnsupported && preferred_mode == ReadMode::kChunks) {
     preferred_mode = ReadMode::kSamples;
-    is_reply_held_whole = true;
+    pacer.set_replies_held_whole(true);
     pacer.start_over();
     return 0;
   }

@@ -10,6 +10,13 @@ constexpr Millis kMaxGrowth = 8;
 
 }  // namespace
 
+RepairLimits Pacer::limits() const {
+  return {.length = length_,
+          .metrics = max_metrics_,
+          .samples = std::max<std::size_t>(settings_.samples_per_request / sample_weight_, 1),
+          .trusts_profiles = trusts_profiles_ && sample_weight_ == 1};
+}
+
 Millis Pacer::after_success(Millis fetched_length, std::uint64_t samples, Millis elapsed) {
   back_off_ = 0;
   max_metrics_ = std::min(2 * max_metrics_, kMaxMetrics);
@@ -17,7 +24,7 @@ Millis Pacer::after_success(Millis fetched_length, std::uint64_t samples, Millis
   if (fetched_length >= std::min(length_, kMinute)) {
     const double ideal = static_cast<double>(fetched_length) *
                          static_cast<double>(settings_.samples_per_request) /
-                         static_cast<double>(std::max<std::uint64_t>(samples, 1));
+                         static_cast<double>(std::max<std::uint64_t>(sample_weight_ * samples, 1));
     const Millis longest = std::min(std::max(length_, kMaxGrowth * fetched_length), RepairLimits::kLongest);
     length_ = std::max(static_cast<Millis>(std::min(ideal, static_cast<double>(longest))), kMinLength);
   }

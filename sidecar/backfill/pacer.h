@@ -20,8 +20,11 @@ class Pacer {
   explicit Pacer(const BackfillSettings& settings) : settings_(settings) {}
 
   Millis length() const { return length_; }
-  RepairLimits limits() const {
-    return {length_, max_metrics_, settings_.samples_per_request, trusts_profiles_};
+  RepairLimits limits() const;
+
+  /// A reply of plain samples does not stream, so requests for them are kept much smaller.
+  void set_replies_held_whole(bool are_held_whole) {
+    sample_weight_ = are_held_whole ? kHeldSampleWeight : 1;
   }
 
   /// For metrics whose density is not known yet.
@@ -39,12 +42,15 @@ class Pacer {
   Millis after_failure(Millis elapsed);
 
  private:
+  static constexpr std::uint64_t kHeldSampleWeight = 16;
+
   Millis pause_for_load(Millis elapsed) const;
 
   BackfillSettings settings_;
   Millis length_ = kFirstLength;
   std::size_t max_metrics_ = kMaxMetrics;
   Millis back_off_ = 0;
+  std::uint64_t sample_weight_ = 1;
   bool trusts_profiles_ = true;
 };
 

@@ -240,6 +240,18 @@ TEST(Pacer, StopsTrustingProfilesAfterAFailureOrFarMoreSamplesThanExpected) {
   EXPECT_FALSE(pacer.limits().trusts_profiles);
 }
 
+TEST(Pacer, AsksForLessWhereRepliesAreHeldWhole) {
+  Pacer pacer({.samples_per_request = 1600});
+  pacer.set_replies_held_whole(true);
+  EXPECT_EQ(pacer.limits().samples, 100);
+  EXPECT_FALSE(pacer.limits().trusts_profiles);
+  pacer.after_success(10 * kMinute, 200, 0);
+  EXPECT_EQ(pacer.length(), 5 * kMinute);
+  pacer.set_replies_held_whole(false);
+  EXPECT_EQ(pacer.limits().samples, 1600);
+  EXPECT_TRUE(pacer.limits().trusts_profiles);
+}
+
 TEST(Pacer, SizesRequestsByDensityAndKeepsToItsLoad) {
   Pacer pacer({.samples_per_request = 1000, .max_load = 0.25});
   EXPECT_EQ(pacer.after_success(10 * kMinute, 2000, 100), 300);
