@@ -9,6 +9,7 @@
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/exposition.h"
+#include "sidecar/http/splitting.h"
 #include "sidecar/trust/query_reply.h"
 
 namespace sketchcar {

@@ -6,6 +6,7 @@
 #include "promql/model/ascii.h"
 #include "promql/model/time_text.h"
 #include "sidecar/api/query_limits.h"
+#include "sidecar/http/splitting.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "sidecar/http/splitting.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "promql/model/ascii.h"
-#include "sidecar/http/url.h"
+#include "sidecar/http/splitting.h"
 
 namespace sketchcar {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sidecar/http/splitting.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include "sidecar/http/splitting.h"
 
 namespace sketchcar {
 namespace {
@@ -30,21 +31,9 @@ Result<int> port_of(std::string_view authority, int default_port) {
 
 }  // namespace
 
-std::string_view take_until(std::string_view& rest, char separator) {
-  const std::string_view taken = rest.substr(0, rest.find(separator));
-  rest.remove_prefix(std::min(rest.size(), taken.size() + 1));
-  return taken;
-}
-
 bool is_loopback(std::string_view host) {
   const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
   return host == "localhost" || host == "::1" || (is_numeric && host.starts_with("127."));
-}
-
-std::string_view trim_blanks(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t\r") - first + 1);
 }
 
 std::string percent_encode(std::string_view text) {

@@ -51,8 +51,4 @@ struct ServerUrl {
 
 bool is_loopback(std::string_view host);
 
-/// Removes the text up to the first `separator` from `rest`, and the separator too, and returns that text.
-std::string_view take_until(std::string_view& rest, char separator);
-std::string_view trim_blanks(std::string_view text);
-
 }  // namespace sketchcar
