@@ -36,6 +36,13 @@ std::vector<std::string_view> target_names() {
   return names;
 }
 
+TEST(Findings, EachNamesItsTarget) {
+  for (const auto& file : std::filesystem::directory_iterator("tests/fuzz/findings")) {
+    const std::string name = file.path().filename().string();
+    EXPECT_EQ(std::ranges::count(target_names(), name.substr(0, name.find('-'))), 1) << name;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Fuzz, Replay, ::testing::ValuesIn(target_names()),
                          [](const auto& row) { return std::string(row.param); });
 
