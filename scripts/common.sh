@@ -78,3 +78,12 @@ unpack_package() {
   rm "$partial"/*.deb
   mv "$partial" "$folder"
 }
+
+# run_testbed MODULE [ARGUMENT...]: becomes that program of tools/testbed, once it has Prometheus and Sketchcar.
+run_testbed() {
+  install_packages "${BUILD_PACKAGES[@]}" "${TESTBED_PACKAGES[@]}"
+  provide_server PROMETHEUS prometheus
+  [[ -n ${SKETCHCAR:-} ]] || scripts/build >&2
+  # Debian's Python packages belong to Debian's interpreter, which need not be the first on PATH.
+  PYTHONPATH=tools exec /usr/bin/python3 -m "testbed.$1" "${@:2}"
+}

@@ -1,15 +1,30 @@
-"""Assertions that the end-to-end tests share."""
+"""What the end-to-end tests share."""
 
 import unittest
+from pathlib import Path
+
+import numpy as np
 
 from testbed.client import Response, When
 from testbed.comparison import Verdict, compare
+from testbed.series import Series, Times
 from testbed.servers import Prometheus, Sketchcar
 
 
 def values_of(response: Response) -> list[float]:
     """The values of an instant vector, smallest first."""
     return sorted(float(row["value"][1]) for row in response.successful().json()["data"]["result"])
+
+
+def counters(name: str, count: int, times: Times) -> list[Series]:
+    totals = np.cumsum(np.random.default_rng(1).integers(0, 50, (count, len(times))), axis=1)
+    return [Series.of(name, {"pod": f"p{pod}"}, times, totals[pod]) for pod in range(count)]
+
+
+def flip_bit(path: Path, offset: int) -> None:
+    content = bytearray(path.read_bytes())
+    content[offset] ^= 1
+    path.write_bytes(content)
 
 
 class EndToEndTest(unittest.TestCase):

@@ -1,7 +1,6 @@
 """docker/compose.yaml as Compose reads it. No image is built and no container runs."""
 
 import json
-import shutil
 import subprocess
 import unittest
 from pathlib import Path
@@ -9,26 +8,9 @@ from typing import Any
 
 import yaml
 
-from testbed import ROOT
+from programs import find_compose
 from testbed.demo_stack import DASHBOARD, DOCKER
 from testbed.servers import HISTORY_FLAGS
-
-
-def succeeds(command: list[str]) -> bool:
-    return bool(shutil.which(command[0])) and subprocess.run(command, capture_output=True, check=False).returncode == 0
-
-
-def find_compose() -> list[str]:
-    folder = ROOT / "build/docker-compose"
-    fetched = [str(folder / "bin/docker-compose")]
-    for command in (["docker", "compose"], ["docker-compose"], fetched):
-        # Debian 12's docker-compose is version 1, which has no --format and cannot read this file.
-        if succeeds([*command, "version", "--format", "json"]):
-            return command
-    channel = ["--override-channels", "--channel", "conda-forge"]
-    if succeeds(["micromamba", "create", "--yes", "--prefix", str(folder), *channel, "docker-compose"]):
-        return fetched
-    raise unittest.SkipTest("found neither Docker Compose 2 nor a micromamba that could fetch it")
 
 
 class Compose(unittest.TestCase):

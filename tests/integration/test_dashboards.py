@@ -1,8 +1,6 @@
 """Dashboards and rule files as input: to `plan` and `check`, and to a server that reloads them."""
 
 import json
-import os
-import signal
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -137,15 +135,13 @@ class Dashboards(EndToEndTest):
                 expr = f"sum by (code) (rate(requests_total{{{matcher}}}[1m]))"
                 self.assert_same_from("local", prometheus, sketchcar, expr, Range(end - 30 * MINUTE, end, 15 * SECOND))
 
-        def reload(awaited: str) -> None:
-            os.kill(sketchcar.pid, signal.SIGHUP)
-            sketchcar.wait_until(lambda: awaited in sketchcar.log(), awaited)
-
         assert_served()
         self.save("a.json", dashboard("sum(up)"))
         self.save("b.yml", "groups: [")
-        reload("the running plan stays")
+        sketchcar.reload()
+        self.assertIn("the running plan stays", sketchcar.log())
         assert_served()
         self.save("b.yml", RULES)
-        reload("with 3 queries")
-        sketchcar.wait_until(lambda: "planned 3 of 3 queries" in sketchcar.log(), "the new plan")
+        sketchcar.reload()
+        self.assertIn("with 3 queries", sketchcar.log())
+        sketchcar.wait_for_log("planned 3 of 3 queries")

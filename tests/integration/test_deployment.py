@@ -8,15 +8,16 @@ from pathlib import Path
 
 import yaml
 
+from programs import find_compose, find_promtool
 from support import values_of
-from test_compose import find_compose
 from testbed.client import Instant
 from testbed.dashboard import read_panels
 from testbed.demo_stack import DOCKER, demo_stack, localise
+from testbed.nats import Nats
 from testbed.process import reserve_address
-from testbed.regions import REGIONS, Nats
+from testbed.regions import REGIONS
 from testbed.series import SECOND, now, round_down
-from testbed.servers import Prometheus, Sketchcar, prometheus_program
+from testbed.servers import Prometheus, Sketchcar
 
 ALERTS = DOCKER / "alerts.yml"
 ALERT_METRICS = set(re.findall(r"sketchcar_\w+", ALERTS.read_text()))
@@ -29,10 +30,7 @@ def metric_names(server: Sketchcar) -> set[str]:
 
 class Examples(unittest.TestCase):
     def test_promtool_accepts_the_alert_rules(self) -> None:
-        promtool = Path(prometheus_program()).with_name("promtool")
-        if not promtool.exists():
-            self.skipTest(f"there is no {promtool}")
-        self.assertIn("SUCCESS", subprocess.check_output([promtool, "check", "rules", ALERTS], text=True))
+        self.assertIn("SUCCESS", subprocess.check_output([find_promtool(), "check", "rules", ALERTS], text=True))
 
     def test_the_alerts_and_the_dashboard_read_metrics_that_exist(self) -> None:
         stack = self.enterContext(demo_stack("tiny", 1))

@@ -29,13 +29,10 @@ class Feeding(EndToEndTest):
         settings = {"upstream": {"url": prometheus.address.url}, "queries": ["sum(up)"]}
         return self.enterContext(Sketchcar(settings, address or self.address))
 
-    def assert_logs(self, sketchcar: Sketchcar, text: str) -> None:
-        sketchcar.wait_until(lambda: text in sketchcar.log(), f"the log to say {text!r}", seconds=60)
-
     def test_with_no_entry_it_warns_and_prints_the_block_for_a_wildcard_address(self) -> None:
         sketchcar = self.start(self.start_prometheus(), Address("0.0.0.0", self.address.port))
-        self.assert_logs(sketchcar, f"\nremote_write:\n  - url: {self.address.url}/api/v1/write\n")
-        self.assert_logs(sketchcar, "upstream has no remote_write entry")
+        sketchcar.wait_for_log(f"\nremote_write:\n  - url: {self.address.url}/api/v1/write\n")
+        sketchcar.wait_for_log("upstream has no remote_write entry")
 
     def test_silence_gets_its_cause_but_a_proxy_raises_no_alarm(self) -> None:
         proxy, mistyped = self.enterContext(Relay(self.address)), reserve_address()
@@ -43,10 +40,10 @@ class Feeding(EndToEndTest):
             {"url": f"{proxy.address.url}/api/v1/write"}, {"url": f"{mistyped.url}/write"}
         )
         proxied = self.start(prometheus)
-        self.assert_logs(proxied, ARRIVAL)
+        proxied.wait_for_log(ARRIVAL)
         misrouted, forgotten = self.start(prometheus, mistyped), self.start(prometheus, reserve_address())
-        self.assert_logs(misrouted, "but the route is /api/v1/write")
-        self.assert_logs(forgotten, "no remote_write entry of upstream seems to point here")
+        misrouted.wait_for_log("but the route is /api/v1/write")
+        forgotten.wait_for_log("no remote_write entry of upstream seems to point here")
         self.assertNotIn(SILENCE, proxied.log())
 
     def test_it_warns_of_an_entry_that_drops_or_delays_samples(self) -> None:
@@ -57,6 +54,6 @@ class Feeding(EndToEndTest):
         drop = {"action": "drop", "source_labels": ["__name__"], "regex": "up"}
         entry = {"url": f"{self.address.url}/api/v1/write", "queue_config": queue, "write_relabel_configs": [drop]}
         sketchcar = self.start(self.start_prometheus(entry))
-        self.assert_logs(sketchcar, "up is not answered locally: a rule of write_relabel_configs")
-        self.assert_logs(sketchcar, "may hold samples for 2m")
+        sketchcar.wait_for_log("up is not answered locally: a rule of write_relabel_configs")
+        sketchcar.wait_for_log("may hold samples for 2m")
         self.assertEqual("sample_age_limit of 5m" in sketchcar.log(), has_age_limit)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from support import EndToEndTest, values_of
+from support import EndToEndTest, counters, values_of
 from testbed import remote_write
 from testbed.client import Instant, Range, When
 from testbed.comparison import compare
@@ -29,12 +29,6 @@ def each_minute(name: str, first_minute: int, values: Sequence[float]) -> Series
     return Series.of(name, {}, ZERO + MINUTE * (first_minute + np.arange(len(values))), values)
 
 
-def counters(name: str, count: int, after: int = ZERO - 30 * MINUTE) -> list[Series]:
-    times = ticks(after, END, 15 * SECOND)
-    totals = np.cumsum(np.random.default_rng(1).integers(0, 50, (count, len(times))), axis=1)
-    return [Series.of(name, {"pod": f"p{pod}"}, times, totals[pod]) for pod in range(count)]
-
-
 class FieldFaults(EndToEndTest):
     def start(self, data: Sequence[Series], query: Mapping[str, str], **sections: object) -> None:
         """Gives `data` to Prometheus only."""
@@ -51,7 +45,7 @@ class FieldFaults(EndToEndTest):
             held = self.sketchcar.status()["metrics"][0]["samples"]
             return not any(first <= moment / SECOND <= last for first, last in held)
 
-        self.sketchcar.wait_until(are_freed, "old samples to be freed", 20)
+        self.sketchcar.wait_until(are_freed, "old samples to be freed")
         self.sketchcar.wait_until_settled()
 
     def assert_increase_from_panes(self, series: Series, minute: int, expected: float, sends: int = 1) -> None:
@@ -93,7 +87,7 @@ class FieldFaults(EndToEndTest):
         self.assert_right(expr, Range(ZERO, END, 15 * SECOND))
 
     def test_a_series_held_back_is_in_the_next_answer(self) -> None:
-        data, held_from = counters("held_total", 3), END - 2 * MINUTE
+        data, held_from = counters("held_total", 3, SCRAPES), END - 2 * MINUTE
         expr, when = "sum(rate(held_total[1m]))", Range(ZERO, END, 15 * SECOND)
         self.start(data, {"expr": expr})
         remote_write.stream(self.client, [data[0].between(0, held_from), *data[1:]])
@@ -105,7 +99,7 @@ class FieldFaults(EndToEndTest):
         self.assert_right(expr, when)
 
     def test_one_grid_does_not_serve_another(self) -> None:
-        data, expr = counters("grid_total", 3), "sum(rate(grid_total[2m]))"
+        data, expr = counters("grid_total", 3, SCRAPES), "sum(rate(grid_total[2m]))"
         self.start(data, {"expr": expr, "step": "1m"})
         remote_write.stream(self.client, data)
         self.sketchcar.wait_until_settled()
@@ -113,7 +107,8 @@ class FieldFaults(EndToEndTest):
             self.assert_right(expr, Range(start, END, MINUTE))
 
     def test_a_bulk_load_drops_nothing(self) -> None:
-        data, expr = counters("bulk_total", 20, END - 8 * HOUR), "sum(increase(bulk_total[10m]))"
+        data = counters("bulk_total", 20, ticks(END - 8 * HOUR, END, 15 * SECOND))
+        expr = "sum(increase(bulk_total[10m]))"
         self.start(data, {"expr": expr, "step": "1m"}, storage={"sample_retention": "15m"})
         remote_write.stream(self.client, data, 5 * MINUTE)
         self.wait_until_samples_are_freed(END - HOUR)
@@ -121,7 +116,7 @@ class FieldFaults(EndToEndTest):
         self.assert_right(expr, Range(END - 7 * HOUR, END, MINUTE))
 
     def test_fifty_senders_with_a_backlog_and_a_bad_sample_each_lose_nothing(self) -> None:
-        data, expr = counters("backlog_total", 500), "sum(rate(backlog_total[2m]))"
+        data, expr = counters("backlog_total", 500, SCRAPES), "sum(rate(backlog_total[2m]))"
         when = Range(ZERO, END, MINUTE)
         self.start(data, {"expr": expr}, limits={"max_concurrent_writes": 2})
 

@@ -1,31 +1,18 @@
 """Gaps in remote write, and loads that are too much for Prometheus, with Sketchcar beside a real one."""
 
 import itertools
-import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import numpy as np
-
-from support import EndToEndTest, values_of
+from support import EndToEndTest, counters, values_of
 from testbed import remote_write
 from testbed.client import Instant, Range
 from testbed.comparison import compare
 from testbed.exporter import Exporter
 from testbed.gateway import Gateway
 from testbed.process import Address, reserve_address
-from testbed.series import HOUR, MINUTE, SECOND, Series, Times, now, round_down, ticks
+from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Config, Prometheus, Sketchcar
-
-
-def counters(name: str, count: int, times: Times) -> list[Series]:
-    totals = np.cumsum(np.random.default_rng(1).integers(0, 50, (count, len(times))), axis=1)
-    return [Series.of(name, {"pod": f"p{pod}"}, times, totals[pod]) for pod in range(count)]
-
-
-def peak_memory_mib(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 class FieldOutages(EndToEndTest):
@@ -117,7 +104,7 @@ class FieldOutages(EndToEndTest):
         rest = [series.between(start + 5 * SECOND, start + 5 * MINUTE) for series in data[1:]]
         remote_write.write(client, rest).successful()
         truth = self.prometheus.client.query(expr, when)
-        self.sketchcar.wait_until(lambda: not compare(truth, client.query(expr, when)).faults, "the check", 30)
+        self.sketchcar.wait_until(lambda: not compare(truth, client.query(expr, when)).faults, "the check")
         self.assertEqual(checks("different"), 1)
         self.sketchcar.wait_until(lambda: client.query(expr, when).source == "local", "the repair")
         self.assert_same_from("local", self.prometheus, self.sketchcar, expr, when)
@@ -153,12 +140,12 @@ class FieldOutages(EndToEndTest):
         lists = ["|".join(f"p{pod}" for pod in range(first, 500, 50)) for first in range(50)]
         kinds = {held: "local", unplanned: "upstream", f"{held} / {unplanned}": "mixed"}
         scan = {expr.replace("PODS", pods): source for pods in lists for expr, source in kinds.items()}
-        memory_before = peak_memory_mib(self.sketchcar.pid)
+        memory_before = self.sketchcar.memory_bytes("VmHWM")
         with ThreadPoolExecutor(50) as pool:
             answers = list(pool.map(lambda expr: self.sketchcar.client.query(expr, Instant(end)), scan))
 
         self.assertEqual(self.gateway.most_queries_at_once, 4)
-        self.assertLess(peak_memory_mib(self.sketchcar.pid) - memory_before, 64)
+        self.assertLess(self.sketchcar.memory_bytes("VmHWM") - memory_before, 64 << 20)
         for (expr, source), answer in zip(scan.items(), answers):
             verdict = self.assert_promise_kept(self.prometheus.client.query(expr, Instant(end)), answer, expr)
             self.assertEqual((answer.source, verdict.points), (source, 10), expr)

@@ -4,15 +4,14 @@ import json
 import shutil
 import signal
 from contextlib import ExitStack
-from os import kill
-from urllib.parse import urlencode
 
-from support import EndToEndTest, values_of
+from support import EndToEndTest, flip_bit, values_of
 from testbed import ROOT, remote_write
 from testbed.client import Instant, Range, Response, When
 from testbed.comparison import Guarantee, compare
+from testbed.nats import Nats, nats_cluster
 from testbed.process import reserve_address
-from testbed.regions import PHASE, Nats, Regions, hub_config, nats_cluster
+from testbed.regions import PHASE, Regions, hub_config
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Prometheus, Sketchcar, run_sketchcar
 
@@ -107,9 +106,8 @@ class Direct(HubTest):
         self.advance(24, hub)
         hub.kill()
         log = hub.folder / "data/hub-log"
-        content = bytearray(log.read_bytes())
-        content[100] ^= 1
-        log.write_bytes(content)
+        flip_bit(log, 100)
+        content = log.read_bytes()
         hub.start()
         self.advance(26, hub)
         self.assert_whole(hub, 26)
@@ -141,7 +139,7 @@ class Direct(HubTest):
         added, first_plan = "min(latency_seconds)", hub.status()["plan"]
         self.assertEqual(hub.client.query(added, Instant(at(9))).status, 422)
         hub.configure(self.regions.hub_config({**CONFIG, "queries": [*CONFIG["queries"], added]}))
-        kill(hub.pid, signal.SIGHUP)
+        hub.reload()
         hub.wait_until(lambda: hub.status()["plan"] != first_plan, "the new plan")
         for edge in self.regions.edges.values():
             edge.wait_until(lambda: edge.status()["transmit"]["plan"] == hub.status()["plan"], "its adoption")
@@ -169,8 +167,7 @@ class Direct(HubTest):
         self.advance(14, hub)
 
         def ask(expr: str, when: When, start: str = "boundary") -> Response:
-            path, parameters = when.request(expr)
-            return hub.client.post(path, {**parameters, "sketchcar_range_start": start})
+            return hub.client.query(expr, when, sketchcar_range_start=start)
 
         so_far = ask(SUM.format("10m"), Instant(scraped(14)))
         expected = self.regions.prometheus.client.query(SUM.format("4m1s"), Instant(scraped(14)))
@@ -189,8 +186,7 @@ class Direct(HubTest):
         so_far = SUM.format("9m11s"), Instant(scraped(19) + 10 * SECOND)
 
         def ask(expr: str, when: When, headers: dict[str, str]) -> Response:
-            path, parameters = when.request(expr)
-            return hub.client.send("GET", f"{path}?{urlencode(parameters)}", headers=headers)
+            return hub.client.get(*when.request(expr), headers)
 
         def choose(answer: str) -> Response:
             return ask(*so_far, {"X-Sketchcar-Answer": answer})

@@ -1,7 +1,6 @@
 """What happens past each limit, and that ingest goes on under pressure."""
 
 import os
-import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -19,10 +18,6 @@ END = round_down(now(), MINUTE) - MINUTE
 TIMES = ticks(END - 10 * MINUTE, END, 15 * SECOND)
 QUERIES = [f"sum(sum_over_time({name}[1m]))" for name in ("level", "wide", "long", "many")]
 LEVEL = Series.of("level", {"pod": "a"}, TIMES, 1)
-
-
-def peak_resident_bytes(server: Sketchcar) -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0])
 
 
 def exclusions(server: Sketchcar) -> str:
@@ -64,7 +59,7 @@ class Limits(EndToEndTest):
         for expr, (name, status, batch) in zip(QUERIES[1:], cases):
             remote_write.load(prometheus.client, batch)
             self.assertEqual(remote_write.write(server.client, batch).status, status)
-            server.wait_until(lambda: f"limits.{name}" in exclusions(server), name, seconds=20)
+            server.wait_until(lambda: f"limits.{name}" in exclusions(server), name)
             self.assert_same_from("upstream", prometheus, server, expr, Instant(END))
         self.assertNotIn("limits.", str([one for one in server.status()["metrics"] if one["name"] == "level"]))
 
@@ -81,7 +76,7 @@ class Limits(EndToEndTest):
         self.assertIn("storage.memory_limit", exclusions(server))
         self.assertEqual(values_of(server.client.query(QUERIES[0], Instant(END))), [4])
         if b"__asan_init" not in Path(f"/proc/{server.pid}/exe").read_bytes():  # It adds memory of its own.
-            self.assertLessEqual(peak_resident_bytes(server), 1.25 * limit)
+            self.assertLessEqual(server.memory_bytes("VmHWM"), 1.25 * limit)
 
     def test_ingest_goes_on_through_a_hung_upstream_slow_clients_and_a_flood(self) -> None:
         prometheus = self.enterContext(Prometheus())

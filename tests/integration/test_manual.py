@@ -11,9 +11,10 @@ from pathlib import Path
 
 import yaml
 
+from programs import find_promtool
 from testbed import ROOT
 from testbed.demo_stack import DASHBOARD, DOCKER
-from testbed.servers import prometheus_program, run_sketchcar
+from testbed.servers import run_sketchcar
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
@@ -71,9 +72,7 @@ class Samples(unittest.TestCase):
                 self.assertRegex(run.stdout, r"(?m)^(\d+) of \1 queries are local")
 
     def test_prometheus_takes_its_own(self) -> None:
-        promtool = Path(prometheus_program()).with_name("promtool")
-        if not promtool.exists():
-            self.skipTest(f"there is no {promtool}")
+        promtool = find_promtool()
         runs = {
             place: subprocess.run([promtool, "check", "config", path], capture_output=True, text=True, check=False)
             for place, path in self.files(for_prometheus=True)

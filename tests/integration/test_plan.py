@@ -2,9 +2,7 @@
 
 import json
 import math
-import os
 import shutil
-import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,7 +17,7 @@ from testbed import ROOT, remote_write
 from testbed.client import Instant, Range
 from testbed.process import reserve_address
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
-from testbed.servers import Prometheus, Sketchcar, run_sketchcar
+from testbed.servers import Config, Prometheus, Sketchcar, run_sketchcar
 
 BY = "sum by (user) (max_over_time(bytes_sent[10m]))"
 WITHOUT = "sum without (pod) (max_over_time(bytes_sent[10m]))"
@@ -49,11 +47,9 @@ def explained(sketchcar: Sketchcar, query: str) -> Any:
     return response.successful().json()["queries"][0]
 
 
-def reload(sketchcar: Sketchcar, config: str | Mapping[str, object]) -> None:
-    reloads = sketchcar.log().count("reloaded")
+def reload(sketchcar: Sketchcar, config: Config) -> None:
     sketchcar.configure(config)
-    os.kill(sketchcar.pid, signal.SIGHUP)
-    sketchcar.wait_until(lambda: sketchcar.log().count("reloaded") > reloads, "the reload")
+    sketchcar.reload()
     sketchcar.wait_until_settled()
 
 
@@ -271,7 +267,7 @@ class Alone(EndToEndTest):
         query = {"expr": BY, "family": "cms"}
         sketchcar = self.enterContext(Sketchcar({"storage": {"sample_retention": "20m"}, "queries": [query]}))
         remote_write.stream(sketchcar.client, levels("bytes_sent", range(5), end - 3 * HOUR, end))
-        sketchcar.wait_until(lambda: "would lose history" in sketchcar.log(), "the drift")
+        sketchcar.wait_for_log("would lose history")
         for _ in range(2):
             self.assertEqual(values_of(sketchcar.client.query(BY, Instant(end - 2 * HOUR))), SUMS)
             sketchcar.restart()
@@ -288,7 +284,7 @@ class Alone(EndToEndTest):
             remote_write.stream(sketchcar.client, [one.between(after, after + 15 * MINUTE) for one in series], MINUTE)
             sketchcar.wait_until_settled()
             if sketchcar.status()["memory_bytes"]["total"] > 0.8 * limit:
-                sketchcar.wait_until(lambda: "gives up history of noise" in sketchcar.log(), "the smaller plan")
+                sketchcar.wait_for_log("gives up history of noise")
         self.assertIn("gives up history of noise", sketchcar.log())
         for moment in (start + HOUR, end - 5 * MINUTE):
             (total,) = values_of(sketchcar.client.query(expr, Instant(moment)))

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from support import EndToEndTest, values_of
+from support import EndToEndTest, flip_bit, values_of
 from testbed import ROOT, remote_write
 from testbed.client import Instant, Response
 from testbed.process import reserve_address
@@ -33,12 +33,6 @@ def records_of(path: Path) -> list[bytes]:
         records.append(content[FRAME.size : end])
         content = content[end:]
     return records
-
-
-def flip_bit(path: Path, offset: int) -> None:
-    content = bytearray(path.read_bytes())
-    content[offset] ^= 1
-    path.write_bytes(content)
 
 
 def offset_of_record(path: Path, index: int) -> int:

@@ -1,24 +1,20 @@
 """TLS, authentication and tenants, on the listener and toward upstream, a hub and NATS."""
 
 import base64
-import http.client
 import ssl
 import subprocess
 import tempfile
-import threading
 from collections.abc import Mapping
-from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
 import snappy
 
 from support import EndToEndTest, values_of
 from testbed import remote_write
 from testbed.client import Client, Response
-from testbed.process import Address
-from testbed.regions import Nats
+from testbed.nats import Nats
+from testbed.process import Address, reserve_address
+from testbed.responder import Request, Responder
 from testbed.series import MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Sketchcar, run_sketchcar
 
@@ -65,65 +61,35 @@ def trusting(name: str) -> dict[str, str]:
 READ = {"username": "grafana", "password_file": str(FILES / "read")}
 
 
-class TlsClient(Client):
-    def send(
-        self, method: str, target: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
-    ) -> Response:
-        context = ssl.create_default_context(cafile=FILES / "ours.pem")
-        with closing(http.client.HTTPSConnection(self.url.removeprefix("https://"), context=context)) as connection:
-            connection.request(method, target, body, dict(headers or {}))
-            reply = connection.getresponse()
-            return Response(reply.status, {name.lower(): value for name, value in reply.getheaders()}, reply.read())
-
-
 def with_tls(config: Mapping[str, object], **security: object) -> Sketchcar:
     security["tls"] = certificate("ours")
     server = Sketchcar({**config, "security": security})
-    server.client = TlsClient(f"https://{server.address}")
+    server.client = Client(f"https://{server.address}", ssl.create_default_context(cafile=FILES / "ours.pem"))
     return server
 
 
-class Upstream(ThreadingHTTPServer):
+class Upstream(Responder):
     """Notes each request, and has no route but for queries and labels. With `tls`, it wants a client certificate."""
 
     def __init__(self, tls: str | None = None) -> None:
-        super().__init__(("127.0.0.1", 0), _Noting)
-        self.requests: list[tuple[str, str | None, str | None]] = []
-        self.demands: str | None = None
-        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        context = None
         if tls:
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=FILES / "ours.pem")
             context.load_cert_chain(FILES / f"{tls}.pem", FILES / f"{tls}.key")
             context.verify_mode = ssl.CERT_REQUIRED
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        super().__init__(reserve_address(), context)
+        self.url = f"http{'s' if tls else ''}://{self.address}"
+        self.requests: list[tuple[str, str | None, str | None]] = []
+        self.demands: str | None = None
 
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, *_: object) -> None:
-        """Clients hang up on a certificate that they do not trust."""
+    def answer(self, request: Request) -> Response:
+        credentials = request.headers.get("authorization")
+        self.requests.append((request.target, credentials, request.headers.get("x-scope-orgid")))
+        status = 200 if request.target.startswith(("/api/v1/query?", "/api/v1/labels")) else 404
+        return Response(status if self.demands in (None, credentials) else 401, {}, b"")
 
     def marked(self) -> list[tuple[str, str | None, str | None]]:
         return [request for request in self.requests if "mark" in request[0]]
-
-
-class _Noting(BaseHTTPRequestHandler):
-    server: Upstream
-
-    def do_GET(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"] or 0))
-        self.server.requests.append((self.path, self.headers["Authorization"], self.headers["X-Scope-OrgID"]))
-        status = 200 if self.path.startswith(("/api/v1/query?", "/api/v1/labels")) else 404
-        self.send_response(status if self.server.demands in (None, self.headers["Authorization"]) else 401)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    do_POST = do_GET
-
-    def log_message(self, *_: Any) -> None:
-        pass
 
 
 class SecurityTest(EndToEndTest):
@@ -237,7 +203,7 @@ class TowardUpstream(SecurityTest):
         )
         shut = ["/-/quit", "/debug/pprof", "/API/V1/labels", "/api/v1/admin/tsdb/snapshot", "/api/v1/labels;/x"]
         shut += [f"/api/v1/status/{up * 3}-/reload" for up in ("../", "..%2F", "%2e%2e/", "%252e%252e/", "..;/")]
-        shut += [f"{start}127.0.0.1:{upstream.server_port}/api/v1/labels" for start in ("http://", "//", "@")]
+        shut += [f"{start}{upstream.address}/api/v1/labels" for start in ("http://", "//", "@")]
         for tenant in (NOBODY, {"X-Scope-OrgID": "b"}):
             for method in ("GET", "POST", "DELETE"):
                 for path in shut:
@@ -263,11 +229,11 @@ class TowardHubs(SecurityTest):
         return self.enterContext(Sketchcar({"transmit": link}))
 
     def assert_turned_away(self, edge: Sketchcar, cause: str) -> None:
-        edge.wait_until(lambda: cause in str(edge.status()["transmit"]), cause, seconds=20)
+        edge.wait_until(lambda: cause in str(edge.status()["transmit"]), cause)
         self.assert_keeps_secrets(edge, {})
 
     def assert_heard(self, hub: Sketchcar, edge: Sketchcar) -> None:
-        hub.wait_until(lambda: hub.status()["edges"][0]["alive"], "the edge to be heard", seconds=20)
+        hub.wait_until(lambda: hub.status()["edges"][0]["alive"], "the edge to be heard")
         for server in (edge, hub):
             self.assert_keeps_secrets(server, {})
 

@@ -4,7 +4,7 @@ import unittest
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from test_comparison import answer, failure, single
+from answers import answer, failure, single
 from testbed.client import Instant, Response
 from testbed.soak import Soak
 from testbed.soak_queries import Kind, Question

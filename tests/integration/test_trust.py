@@ -3,7 +3,6 @@
 import itertools
 import unittest
 from collections.abc import Mapping, Sequence
-from urllib.parse import urlencode
 
 import numpy as np
 
@@ -49,7 +48,7 @@ class Trust(EndToEndTest):
 
     def ask_median(self, headers: Mapping[str, str] | None = None, **extra: str) -> Response:
         path, parameters = Instant(PAST.end).request(MEDIAN["expr"])
-        return self.client.send("GET", f"{path}?{urlencode({**parameters, **extra})}", headers=headers)
+        return self.client.get(path, {**parameters, **extra}, headers)
 
     def test_other_values_than_prometheus_has_are_caught_and_repaired(self) -> None:
         expr, times = "sum(level)", ticks(now(), now() + 6 * MINUTE, 15 * SECOND)

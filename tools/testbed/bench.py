@@ -3,18 +3,18 @@
 import argparse
 import math
 import os
-import signal
 import sys
 import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from testbed import ROOT, TestbedError
+from testbed import ROOT
 from testbed.bench_feeds import Backfill, ingest_nanoseconds, start_and_backfill
 from testbed.bench_panels import PANELS, STEP, Group, Panel, Timing, View
 from testbed.bench_report import chart, ratio_text, table
-from testbed.bench_servers import Stack, Workload, loaded_stack, resident_bytes
+from testbed.bench_servers import Stack, Workload, loaded_stack
+from testbed.command import exit_status_of
 from testbed.series import HOUR, MINUTE, SECOND, now
 
 # For the first minute of a stream, Sketchcar still checks the newest samples against Prometheus's.
@@ -74,7 +74,7 @@ def run(workload: Workload, chart_path: Path) -> None:
         backfill = start_and_backfill(stack)
         _note(f"Asking for {len(PANELS)} panels, {workload.views} times each")
         timings = _time_panels(stack, workload)
-        megabytes = {server.name: resident_bytes(server) / 1e6 for server in stack.servers()}
+        megabytes = {server.name: server.memory_bytes("VmRSS") / 1e6 for server in stack.servers()}
         series = stack.prometheus.client.own_metric("prometheus_tsdb_head_series")
         samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
         subject = f"Prometheus {stack.prometheus.version()}, {series:,.0f} series, {samples / 1e6:,.1f} million samples"
@@ -103,17 +103,13 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="a few seconds on a tiny fleet, whose times mean little")
     parser.add_argument("--chart", type=Path, default=ROOT / "build/benchmark.svg", help="default: build/benchmark.svg")
     arguments = parser.parse_args()
-    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(signal_number, signal.default_int_handler)
     workload = QUICK if arguments.quick else FULL
-    try:
+
+    def passes() -> bool:
         run(replace(workload, pods=max(QUICK.pods, round(workload.pods * arguments.scale))), arguments.chart)
-    except (TestbedError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+        return True  # A wrong answer raises.
+
+    return exit_status_of(passes)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from testbed.bench_panels import PANELS, View, planned_queries
 from testbed.bench_servers import Stack, VictoriaMetrics, Workload, cpu_seconds, sketchcar_settings
 from testbed.fleet import SCRAPE_INTERVAL, Fleet
 from testbed.process import PATIENCE_SECONDS, Server
-from testbed.remote_write import field
+from testbed.remote_write import field, varint
 from testbed.series import MINUTE, Series, now
 from testbed.servers import Prometheus, Sketchcar
 
@@ -90,10 +90,6 @@ class Backfill:
 
 def _read_request(metric: str, start: int, end: int) -> bytes:
     """A ReadRequest that accepts only streamed chunks."""
-
-    def varint(number: int) -> bytes:
-        return bytes([number & 0x7F | 0x80]) + varint(number >> 7) if number > 0x7F else bytes([number])
-
     matcher = field(2, b"__name__") + field(3, metric.encode())
     query = bytes([1 << 3]) + varint(start) + bytes([2 << 3]) + varint(end) + field(3, matcher)
     return bytes(snappy.compress(field(1, query) + field(2, bytes([1]))))

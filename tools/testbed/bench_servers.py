@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 
 from testbed import remote_write
 from testbed.bench_panels import planned_queries
@@ -51,10 +50,6 @@ class VictoriaMetrics(Server):
 def cpu_seconds(server: Server) -> float:
     """Read from the clock that clock_getcpuclockid(3) would name, which is finer than /proc's ticks."""
     return time.clock_gettime(~server.pid << 3 | 2)
-
-
-def resident_bytes(server: Server) -> int:
-    return int(Path(f"/proc/{server.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def sketchcar_settings(workload: Workload) -> dict[str, object]:

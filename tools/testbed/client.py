@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import ssl
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -71,29 +72,39 @@ class Client:
     """Each request has a connection of its own, so a client outlasts restarts and suits any thread."""
 
     url: str
+    tls: ssl.SSLContext | None = None
 
     def send(
         self, method: str, target: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
     ) -> Response:
         """Sends `target` exactly as it is spelled."""
-        base = urlsplit(self.url)
         began = time.perf_counter()
-        with closing(http.client.HTTPConnection(base.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
-            connection.request(method, base.path + target, body, dict(headers or {}))
+        with closing(self._connection()) as connection:
+            connection.request(method, urlsplit(self.url).path + target, body, dict(headers or {}))
             reply = connection.getresponse()
             content = reply.read()
         received = {name.lower(): value for name, value in reply.getheaders()}
         return Response(reply.status, received, content, time.perf_counter() - began)
 
-    def get(self, path: str, parameters: Parameters | None = None) -> Response:
-        return self.send("GET", f"{path}?{urlencode(parameters, doseq=True)}" if parameters else path)
+    def _connection(self) -> http.client.HTTPConnection:
+        place = urlsplit(self.url).netloc
+        if self.tls:
+            return http.client.HTTPSConnection(place, timeout=_TIMEOUT_SECONDS, context=self.tls)
+        return http.client.HTTPConnection(place, timeout=_TIMEOUT_SECONDS)
+
+    def get(
+        self, path: str, parameters: Parameters | None = None, headers: Mapping[str, str] | None = None
+    ) -> Response:
+        target = f"{path}?{urlencode(parameters, doseq=True)}" if parameters else path
+        return self.send("GET", target, None, headers)
 
     def post(self, path: str, parameters: Parameters | None = None) -> Response:
         form = urlencode(parameters or {}, doseq=True).encode()
         return self.send("POST", path, form, {"Content-Type": "application/x-www-form-urlencoded"})
 
-    def query(self, expr: str, when: When) -> Response:
-        return self.post(*when.request(expr))
+    def query(self, expr: str, when: When, **extra: str) -> Response:
+        path, parameters = when.request(expr)
+        return self.post(path, {**parameters, **extra})
 
     def is_ready(self) -> bool:
         try:

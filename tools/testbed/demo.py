@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 
 from testbed import TestbedError
 from testbed.client import Response
+from testbed.command import exit_status_of
 from testbed.comparison import EXACT_RELATIVE, Verdict, compare
 from testbed.dashboard import Panel, read_panels
 from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
@@ -131,16 +131,9 @@ def main() -> int:
     parser.add_argument("--hub", action="store_true", help="show three edges and a hub instead")
     add_fleet_arguments(parser)
     arguments = parser.parse_args()
-    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(signal_number, signal.default_int_handler)
-    try:
-        is_right = run_hub(arguments.once) if arguments.hub else run(arguments.size, arguments.seed, arguments.once)
-        return 0 if is_right else 1
-    except (TestbedError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    if arguments.hub:
+        return exit_status_of(lambda: run_hub(arguments.once))
+    return exit_status_of(lambda: run(arguments.size, arguments.seed, arguments.once))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
 
+from testbed.client import Response
 from testbed.process import Address
+from testbed.responder import Request, Responder
 from testbed.series import Series
 
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
@@ -21,39 +20,17 @@ def exposition(batch: Iterable[Series]) -> str:
     return "".join(lines)
 
 
-class Exporter:
-    """Serves each path's text for as long as a `with` block lasts, calling one page's function at a time."""
+class Exporter(Responder):
+    """Serves each path's text, calling one page's function at a time."""
 
     def __init__(self, address: Address, pages: Mapping[str, Callable[[], str]]) -> None:
-        lock = threading.Lock()
+        super().__init__(address)
+        self._pages = pages
+        self._lock = threading.Lock()
 
-        class Handler(BaseHTTPRequestHandler):
-            def handle(self) -> None:
-                with suppress(ConnectionError):  # Prometheus may be killed in the middle of a scrape.
-                    super().handle()
-
-            def do_GET(self) -> None:
-                if self.path not in pages:
-                    self.send_error(404)
-                    return
-                with lock:
-                    body = pages[self.path]().encode()
-                self.send_response(200)
-                self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, format: str, *_: object) -> None:
-                """A line for every scrape would drown the log."""
-
-        self.address = address
-        self._server = ThreadingHTTPServer((address.host, address.port), Handler)
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+    def answer(self, request: Request) -> Response:
+        if request.target not in self._pages:
+            return Response(404, {}, b"there is no such page")
+        with self._lock:
+            text = self._pages[request.target]()
+        return Response(200, {"content-type": "text/plain; version=0.0.4; charset=utf-8"}, text.encode())

@@ -1,6 +1,7 @@
 """Child processes that serve on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -10,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from testbed import TestbedError
 from testbed.client import Client
@@ -45,11 +46,11 @@ def reserve_address() -> Address:
     return Address(*holder.getsockname())
 
 
-def wait_until(condition: Callable[[], object], what: str, seconds: float = PATIENCE_SECONDS) -> None:
-    deadline, pause = time.monotonic() + seconds, 0.01
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.01
     while not condition():
         if time.monotonic() > deadline:
-            raise TestbedError(f"gave up after {seconds:g}s of waiting for {what}")
+            raise TestbedError(f"gave up after {PATIENCE_SECONDS}s of waiting for {what}")
         time.sleep(pause)
         pause = min(pause * 1.5, 0.25)
 
@@ -95,6 +96,10 @@ class Server:
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")
 
+    def memory_bytes(self, measure: Literal["VmRSS", "VmHWM", "RssAnon"]) -> int:
+        """Resident now, at its peak, or now without the pages of files."""
+        return 1024 * int(re.findall(rf"{measure}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0])
+
     def start(self) -> None:
         """Returns once the server is ready."""
         assert self._process is None, f"{self.name} is running already"
@@ -128,7 +133,7 @@ class Server:
         if self._process.poll() is not None:
             raise TestbedError(f"{self.name} exited with status {self._process.returncode}")
 
-    def wait_until(self, condition: Callable[[], object], what: str, seconds: float = PATIENCE_SECONDS) -> None:
+    def wait_until(self, condition: Callable[[], object], what: str) -> None:
         """Gives up at once if the server dies, and shows the end of its log."""
 
         def holds() -> object:
@@ -136,9 +141,12 @@ class Server:
             return condition()
 
         try:
-            wait_until(holds, what, seconds)
+            wait_until(holds, what)
         except (TestbedError, OSError) as error:
             raise TestbedError(f"{error}. The log of {self.name} ends:\n{self.log()[-2000:]}") from None
+
+    def wait_for_log(self, text: str) -> None:
+        self.wait_until(lambda: text in self.log(), f"the log to say {text!r}")
 
 
 def find_program(variable: str, default: str, remedy: str) -> str:

@@ -7,35 +7,12 @@ from typing import Any
 import numpy as np
 
 from testbed import remote_write
-from testbed.process import Address, Server, find_program, reserve_address
+from testbed.process import Address
 from testbed.series import SECOND, Series, running_totals, ticks
 from testbed.servers import Prometheus, Sketchcar
 
 REGIONS = ("ap", "eu", "us")
 PHASE = SECOND  # Keeps samples off the windows' boundaries, as real scrapes nearly always are.
-
-
-class Nats(Server):
-    """`$NATS_SERVER`, or the one on PATH, with JetStream."""
-
-    def __init__(self, flags: Sequence[str] = ()) -> None:
-        super().__init__("NATS", None)
-        self.flags = flags
-        self.url = f"nats://{self.address}"
-
-    def command(self) -> Sequence[str]:
-        program = find_program("NATS_SERVER", "nats-server", "put it on PATH")
-        places = ["--store_dir=data", f"--addr={self.address.host}", f"--port={self.address.port}"]
-        return [program, "--jetstream", *places, *self.flags]
-
-    def is_ready(self) -> bool:
-        return "Server is ready" in self.log().rpartition("Starting nats-server")[2]
-
-
-def nats_cluster(size: int) -> list[Nats]:
-    routes = [f"nats://{reserve_address()}" for _ in range(size)]
-    shared = ["--cluster_name=test", f"--routes={','.join(routes)}"]
-    return [Nats([*shared, f"--name=n{number}", f"--cluster={route}"]) for number, route in enumerate(routes)]
 
 
 def regional_series(region: str, after: int, until: int, pods: int, step: int) -> list[Series]:

@@ -21,13 +21,17 @@ _SAMPLE_HEAD = bytes([2 << 3 | 2, _SAMPLE.itemsize - 2, 1 << 3 | 1])
 _LOAD_REQUEST_BYTES = 2 << 20
 
 
+def varint(number: int) -> bytes:
+    septets = bytearray()
+    while number > 0x7F:
+        septets.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*septets, number])
+
+
 def field(number: int, payload: bytes) -> bytes:
     """A length-delimited Protobuf field, for numbers below 16."""
-    head, length = bytearray([number << 3 | 2]), len(payload)
-    while length > 0x7F:
-        head.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*head, length]) + payload
+    return bytes([number << 3 | 2]) + varint(len(payload)) + payload
 
 
 def encode_labels(labels: Iterable[tuple[str, str]]) -> bytes:

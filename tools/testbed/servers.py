@@ -1,5 +1,8 @@
 """Prometheus and Sketchcar as child processes. A configuration is YAML text, or a mapping to be written as such."""
 
+import os
+import re
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,7 +44,7 @@ class _Configured(Server):
         self.configure(config)
 
     def configure(self, config: Config) -> None:
-        """Takes effect at the next start."""
+        """Takes effect at the next start or reload."""
         self.config_file.write_text(config if isinstance(config, str) else yaml.safe_dump(dict(config)))
 
 
@@ -77,6 +80,16 @@ class Sketchcar(_Configured):
 
     def status(self) -> Any:
         return self.client.get("/sketchcar/v1/status").successful().json()
+
+    def reload(self) -> None:
+        """Returns once the settings have been read again, whether they were taken or refused."""
+
+        def reloads() -> int:
+            return len(re.findall(r"not reloaded, |reloaded .*, with \d+ queries", self.log()))
+
+        before = reloads()
+        os.kill(self.pid, signal.SIGHUP)
+        self.wait_until(lambda: reloads() > before, "the reload")
 
     def wait_until_settled(self) -> None:
         self.wait_until(lambda: self.status()["settled"], "Sketchcar to settle")

@@ -6,17 +6,15 @@ Exits with 1 on a wrong answer, on too few local ones, or on memory that is not 
 import argparse
 import math
 import random
-import re
 import shutil
-import signal
 import sys
 import time
 from collections import Counter
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
-from testbed import TestbedError
 from testbed.client import Response
+from testbed.command import exit_status_of
 from testbed.soak_queries import Question, random_question
 from testbed.soak_schedule import SHARE_WITH_RESTARTS, STOP_PROMETHEUS, STOP_SKETCHCAR, Spell, Trouble, schedule
 from testbed.soak_stack import RETENTION, SoakStack
@@ -80,12 +78,12 @@ class Soak:
             self._say(f"WRONG: {answer}")
 
     def _footprint(self) -> Footprint:
-        process = Path(f"/proc/{self._stack.sketchcar.pid}")
+        sketchcar = self._stack.sketchcar
         return Footprint(
             seconds=time.monotonic() - self._sketchcar_began,
-            resident_bytes=int(re.findall(r"RssAnon:\s*(\d+)", (process / "status").read_text())[0]) * 1024,
-            state_bytes=self._stack.sketchcar.status()["memory_bytes"]["total"],
-            descriptors=len(list((process / "fd").iterdir())),
+            resident_bytes=sketchcar.memory_bytes("RssAnon"),
+            state_bytes=sketchcar.status()["memory_bytes"]["total"],
+            descriptors=len(list(Path(f"/proc/{sketchcar.pid}/fd").iterdir())),
         )
 
     def _say(self, line: str) -> None:
@@ -113,6 +111,14 @@ def print_summary(record: Record) -> None:
     print("\n".join(map(str, record.growths())) or too_short)
 
 
+def passes(minutes: float, seed: int, log: Path | None) -> bool:
+    record = run_soak(minutes, seed, log)
+    print_summary(record)
+    failures = record.failures(must_be_flat=minutes >= _LEAST_MINUTES_FOR_MEMORY)
+    print(*(f"FAILED: {failure}" for failure in failures[:20]) if failures else ["Passed."], sep="\n")
+    return not failures
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
     parser.add_argument("--minutes", type=float, default=20)
@@ -121,19 +127,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if not 2 <= arguments.minutes <= 24 * 60:
         parser.error("--minutes must be from 2 to 1440")
-    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(signal_number, signal.default_int_handler)
-    try:
-        record = run_soak(arguments.minutes, arguments.seed, arguments.log)
-    except (TestbedError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    print_summary(record)
-    failures = record.failures(must_be_flat=arguments.minutes >= _LEAST_MINUTES_FOR_MEMORY)
-    print(*(f"FAILED: {failure}" for failure in failures[:20]) if failures else ["Passed."], sep="\n")
-    return 1 if failures else 0
+    return exit_status_of(lambda: passes(arguments.minutes, arguments.seed, arguments.log))
 
 
 if __name__ == "__main__":
