@@ -92,7 +92,7 @@ class Dashboard(EndToEndTest):
                 with self.subTest(panel.title, when=when):
                     self.assert_same_from(source, stack.prometheus, stack.sketchcar, panel.expr, when)
 
-        # A label that differed between the history and the scrapes would leave twice the series in the lookback.
+        # A label that differed between the history and the scrapes would leave twice the series in the window.
         for metric, count in (("http_request_duration_seconds_bucket", 6 * 40), ("probe_latency_seconds", 18)):
-            (found,) = values_of(stack.prometheus.client.query(f"count({metric})", Instant(now())))
+            (found,) = values_of(stack.prometheus.client.query(f"count(last_over_time({metric}[5m]))", Instant(now())))
             self.assertTrue(count <= found < count * 1.5, f"{found} series of {metric}")

@@ -45,7 +45,8 @@ class FieldOutages(EndToEndTest):
         self.prometheus.wait_until_sent(now())
 
         def scraped() -> float:
-            return sum(values_of(self.prometheus.client.query("jobs_total", Instant(now()))))
+            """Over a window, because a scrape that times out leaves the series stale."""
+            return sum(values_of(self.prometheus.client.query("max_over_time(jobs_total[1h])", Instant(now()))))
 
         self.sketchcar.stop()
         last_sent = scraped()
@@ -152,8 +153,8 @@ class FieldOutages(EndToEndTest):
 
     def test_a_query_that_waits_too_long_for_its_turn_gets_503(self) -> None:
         self.start_prometheus()
-        self.start_sketchcar(["held"], upstream={"max_concurrent_queries": 1, "timeout": "1s"})
-        self.gateway.query_delay_seconds = 0.3
+        self.start_sketchcar(["held"], upstream={"max_concurrent_queries": 1, "timeout": "3s"})
+        self.gateway.query_delay_seconds = 0.3  # The twenty take twice the timeout.
         with ThreadPoolExecutor(20) as pool:
             answers = list(pool.map(lambda _: self.sketchcar.client.query("unplanned", Instant(now())), range(20)))
         self.assertEqual({answer.status for answer in answers}, {200, 503})

@@ -53,7 +53,9 @@ class GeneratedFleet(unittest.TestCase):
         self.assertTrue(0 < falls < 30, falls)
 
     def test_buckets_are_cumulative_and_end_in_the_count(self) -> None:
-        for count in having(self.batch, __name__="http_request_duration_seconds_count", route="/get"):
+        counts = having(self.batch, __name__="http_request_duration_seconds_count", route="/get")
+        self.assertGreater(len(counts), 12)
+        for count in counts:
             name = "http_request_duration_seconds_bucket"
             buckets = [each.values[:-1] for each in having(self.batch, **{**count.labels, "__name__": name})]
             self.assertTrue(np.all(np.diff(buckets, axis=0) >= 0))

@@ -23,6 +23,7 @@ RATE = "sum by (service) (rate(requests_total[1m]))"
 DEFAULTS = {"window": "10m", "step": "1m", "accuracy_sla": TARGET.relative}
 CONFIG = {"defaults": DEFAULTS, "queries": [SUM.format("10m"), RATE, PEAKS.format("10m")]}
 GATE: dict[str, object] = {"sub_window_interval": "200ms", "sub_window_epsilon": 0.05}
+SILENCE_LIMIT = "5s"  # Longer than a busy machine stalls an edge that is alive.
 
 
 def at(minute: int) -> int:
@@ -116,7 +117,7 @@ class Direct(HubTest):
         self.assertGreater(hub.client.own_metric("sketchcar_edge_resyncs_total"), 0)
 
     def test_a_dead_edge_is_named_or_the_answer_declined(self) -> None:
-        hub = self.start(silence_limit="2s")
+        hub = self.start(silence_limit=SILENCE_LIMIT)
         self.advance(12, hub)
         self.regions.edges["us"].kill()
         self.regions.feed(scraped(16), ["ap", "eu"])
@@ -340,7 +341,7 @@ class JetStream(HubTest):
     def test_replicas_and_shards_rebuild_from_the_stream(self) -> None:
         url = self.enterContext(Nats()).url
         self.start_edges(url)
-        hub = self.regions.start_hub(CONFIG, url=url, silence_limit="1s")
+        hub = self.regions.start_hub(CONFIG, url=url, silence_limit=SILENCE_LIMIT)
         self.regions.settle(hub)
         self.advance(14, hub)
         self.assert_whole(hub, 14)
@@ -353,7 +354,7 @@ class JetStream(HubTest):
 
         self.regions.edges["us"].kill()
         hub.wait_until(lambda: "edge.us" not in alive_edges(hub), "the edge to be missed")
-        replica = self.regions.start_hub(CONFIG, url=url, silence_limit="1s")
+        replica = self.regions.start_hub(CONFIG, url=url, silence_limit=SILENCE_LIMIT)
         self.assertNotIn("edge.us", alive_edges(replica))
         self.assert_whole(replica, 23)
 

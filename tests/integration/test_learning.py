@@ -104,3 +104,4 @@ class Learning(EndToEndTest):
 
         on.wait_until(refresh, "the control to learn")
         self.assertEqual(exported(off), [])
+        self.assert_same_from("upstream", self.prometheus, off, PANEL, self.range)

@@ -60,9 +60,8 @@ class Proxy(EndToEndTest):
     def test_a_compressed_answer_is_compressed_once(self) -> None:
         path = "/api/v1/label/__name__/values"
         response = self.sketchcar.client.send("GET", path, headers={"Accept-Encoding": "gzip"})
-        is_compressed = response.headers.get("content-encoding") == "gzip"
-        body = gzip.decompress(response.body) if is_compressed else response.body
-        self.assertEqual(body, self.prometheus.client.get(path).body)
+        self.assertEqual(response.headers.get("content-encoding"), "gzip")
+        self.assertEqual(gzip.decompress(response.body), self.prometheus.client.get(path).body)
 
     def test_bad_parameters_get_the_errors_of_prometheus(self) -> None:
         path, good = LAST_HALF_HOUR.request(PLANNED)

@@ -46,26 +46,30 @@ class RealSender(EndToEndTest):
         self.prometheus.wait_until_sent(moment)
         return moment
 
+    def wait_for_scrape_of(self, queue: str) -> None:
+        expr = f'last_over_time(jobs_total{{queue="{queue}"}}[1h])'
+        self.prometheus.wait_until(lambda: values_of(self.prometheus.client.query(expr, Instant(now()))), expr)
+
     def test_the_stream_alone_gives_what_prometheus_holds(self) -> None:
-        self.prometheus.wait_until(
-            lambda: values_of(self.prometheus.client.query("jobs_total", Instant(now()))), "the first scrape"
-        )
+        self.wait_for_scrape_of("print")
         start = self.let_pass(SECOND)
         self.sketchcar.wait_until_settled()
         self.upstream.cut()  # From here on, nothing can have come by backfill.
         self.let_pass(SECOND // 2)
         self.queues[1] = 'queue="scan"'
+        self.wait_for_scrape_of("scan")
         end = self.let_pass(SECOND)
 
         for expr in QUERIES:
             self.assert_same_from("local", self.prometheus, self.sketchcar, expr, Range(start, end, 100))
-        rows = self.sketchcar.client.query("jobs_total", Instant(end)).json()["data"]["result"]
+        # At any one time, a scrape that timed out may have left every series stale.
+        rows = self.sketchcar.client.query("last_over_time(jobs_total[1m])", Instant(end)).json()["data"]["result"]
         clusters = {row["metric"]["queue"]: row["metric"].get("cluster") for row in rows}
-        self.assertEqual(clusters, {"mail": None, "scan": None, "fax": "its-own"})
+        self.assertEqual(clusters, {"mail": None, "print": None, "scan": None, "fax": "its-own"})
 
         sent = self.prometheus.client.own_metric
         if not self.protocol:  # In 2.0, metadata has no requests of its own.
-            self.assertGreater(sent("prometheus_remote_storage_metadata_total"), 0)
+            self.prometheus.wait_until(lambda: sent("prometheus_remote_storage_metadata_total"), "metadata to be sent")
         self.assertEqual(sent("prometheus_remote_storage_metadata_failed_total"), 0)
         self.assertEqual(sent("prometheus_remote_storage_samples_failed_total"), 0)
 

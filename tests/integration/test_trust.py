@@ -128,11 +128,13 @@ class Trust(EndToEndTest):
         job |= {"scrape_interval": "1s", "static_configs": [{"targets": [str(address)]}]}
         scraper = self.enterContext(Prometheus({"scrape_configs": [job]}))
 
-        def scraped(expr: str) -> list[float]:
-            return values_of(scraper.client.query(expr, Instant(now())))
+        # A later scrape may time out and leave everything stale, so the questions are about one that succeeded.
+        def successes() -> list[float]:
+            return values_of(scraper.client.query("max_over_time((timestamp(up) and up == 1)[5m:1s])", Instant(now())))
 
-        scraper.wait_until(lambda: scraped("up") == [1], "a scrape")
-        [row] = scraper.client.query("job:share", Instant(now())).json()["data"]["result"]
+        scraper.wait_until(successes, "a scrape")
+        when = Instant(round(successes()[0] * SECOND))
+        [row] = scraper.client.query("job:share", when).json()["data"]["result"]
         self.assertEqual((row["metric"]["job"], float(row["value"][1])), (odd, 0.1 + 0.2))
         expected = {
             'sketchcar_published_source{name="job:share",source="local"}': [1],
@@ -143,7 +145,7 @@ class Trust(EndToEndTest):
             'sketchcar_published_success{name="broken"}': [0],
             "broken": [],
         }
-        self.assertEqual({expr: scraped(expr) for expr in expected}, expected)
+        self.assertEqual({expr: values_of(scraper.client.query(expr, when)) for expr in expected}, expected)
         self.assertRegex(self.client.get("/sketchcar/v1/published").text, "# Failed: broken: .*duplicate series")
 
     def test_bad_settings_are_refused(self) -> None:
@@ -156,4 +158,6 @@ class Trust(EndToEndTest):
         }
         for text, complaint in cases.items():
             (file := prometheus.folder / "sketchcar.yml").write_text(text)
-            self.assertIn(complaint, run_sketchcar("check", str(file)).stderr)
+            run = run_sketchcar("check", str(file))
+            self.assertEqual(run.returncode, 1, text)
+            self.assertIn(complaint, run.stderr)
