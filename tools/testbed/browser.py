@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 _VOID_TAGS = {"br", "hr", "img", "input", "link", "meta"}
+_PROGRAMS = ["chromium-headless-shell", "chromium", "google-chrome"]
 _FLAGS = (
     "--headless",
     "--disable-gpu",
@@ -27,7 +28,7 @@ _FLAGS = (
 
 def find_browser() -> str | None:
     """`$CHROMIUM`, or one on PATH."""
-    names = [os.environ["CHROMIUM"]] if os.environ.get("CHROMIUM") else ["chromium", "google-chrome"]
+    names = [os.environ["CHROMIUM"]] if os.environ.get("CHROMIUM") else _PROGRAMS
     return next(filter(None, map(shutil.which, names)), None)
 
 
