@@ -9,14 +9,6 @@
 namespace sketchcar {
 namespace {
 
-void log_changes(const Regime* before, const Regime& after) {
-  for (const auto& [metric, reason] : after.unfaithful_metrics) {
-    if (before == nullptr || !before->unfaithful_metrics.contains(metric)) {
-      log_warning("{} is not answered locally: {}", metric, reason);
-    }
-  }
-}
-
 /// Snapshots hold this text, and one with another is not loaded, so its wording must stay.
 std::string origin_of(const Regime& regime, const HttpClient* upstream, const std::string& tenant) {
   std::string origin = upstream != nullptr ? "upstream " + upstream->url() : "no upstream";
@@ -100,7 +92,6 @@ Status Engine::adopt(Regime regime, State state) {
   auto next = std::make_shared<const Regime>(std::move(regime));
   excluded_metrics_ = next->unfaithful_metrics;
   const std::shared_ptr<const Regime> previous = this->regime();
-  log_changes(previous.get(), *next);
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
     if (const Status status = restart_feeds(*next, state); !status.ok()) {
       if (!is_stopping_) log_error("saved state is not loaded: {}", status.error().message);
@@ -110,6 +101,7 @@ Status Engine::adopt(Regime regime, State state) {
     store_.set_unfaithful_metrics(next->unfaithful_metrics);
     store_.replan(next->plan, next->dialect);
   }
+  log_exclusions();
   const std::lock_guard lock(mutex_);
   regime_ = std::move(next);
   start_backfill_if_free();
@@ -127,12 +119,37 @@ void Engine::enforce_series_limit() {
   for (const MetricStatus& metric : metrics) {
     total += metric.series;
     if (total <= limit) continue;
-    const std::string reason =
+    excluded_metrics_[metric.name] =
         fmt::format("its {} series do not fit in limits.max_series, which is {}", metric.series, limit);
-    log_warning("{} is not answered locally: {}", metric.name, reason);
-    excluded_metrics_[metric.name] = reason;
   }
   if (total > limit) store_.set_unfaithful_metrics(excluded_metrics_);
+}
+
+std::vector<MetricStatus> Engine::metric_statuses() const {
+  std::vector<MetricStatus> metrics = store_.metric_statuses();
+  const std::shared_ptr<const DoubtedMetrics::Reasons> doubts = doubted_metrics_.reasons();
+  for (MetricStatus& metric : metrics) {
+    if (const auto doubt = doubts->find(metric.name); doubt != doubts->end() && metric.excluded_for.empty())
+      metric.excluded_for = doubt->second;
+  }
+  return metrics;
+}
+
+void Engine::log_exclusions() {
+  const std::lock_guard lock(logging_);
+  std::map<std::string, std::string> excluded;
+  for (const MetricStatus& metric : metric_statuses()) {
+    const auto logged = logged_exclusions_.find(metric.name);
+    const bool was_excluded = logged != logged_exclusions_.end();
+    if (metric.excluded_for.empty()) {
+      if (was_excluded) log_info("{} may be answered locally again", metric.name);
+      continue;
+    }
+    if (!was_excluded || logged->second != metric.excluded_for)
+      log_warning("{} is not answered locally: {}", metric.name, metric.excluded_for);
+    excluded.emplace(metric.name, metric.excluded_for);
+  }
+  logged_exclusions_ = std::move(excluded);
 }
 
 void Engine::release_backfill() {
@@ -198,6 +215,8 @@ std::shared_ptr<const Regime> Engine::regime() const {
 void Engine::note_upstream(const Status& status) {
   const std::lock_guard lock(mutex_);
   upstream_status_ = status;
+  // An outage leaves this as it was: it must not open what upstream had closed.
+  is_refused_ = !status.ok() && (is_refused_ || status.error().code == ErrorCode::kUnsupported);
 }
 
 Status Engine::upstream_status() const {
@@ -207,8 +226,7 @@ Status Engine::upstream_status() const {
 
 Status Engine::may_show_state() const {
   if (settings_.security.read || settings_.security.allows_unauthenticated_reads) return {};
-  const Status status = upstream_status();
-  if (status.ok() || status.error().code != ErrorCode::kUnsupported) return {};
+  if (const std::lock_guard lock(mutex_); !is_refused_) return {};
   return Error{ErrorCode::kUnsupported,
                "upstream refuses Sketchcar's own requests, and security.read is not set"};
 }

@@ -11,6 +11,7 @@
 #include "config/settings.h"
 #include "precompute/store.h"
 #include "sidecar/backfill/backfiller.h"
+#include "sidecar/doubted_metrics.h"
 #include "sidecar/metrics.h"
 #include "sidecar/storage/storage_status.h"
 #include "sidecar/write/receiver.h"
@@ -64,6 +65,8 @@ class Engine {
   void release_backfill();
   /// Past limits.max_series, takes the largest metrics out of local answers until the next regime.
   void enforce_series_limit();
+  /// Logs each metric that has left local answers, or come back, since the last call.
+  void log_exclusions();
   /// Ends a replay of the write-ahead log, for stopping.
   void abort() { is_stopping_ = true; }
   /// Null while upstream has not said what queries mean, and while saved state loads.
@@ -74,11 +77,16 @@ class Engine {
   /// Records the outcome of the latest attempt to ask upstream about itself.
   void note_upstream(const Status& status);
   Status upstream_status() const;
-  /// Fails while upstream turns away the requests of this process, and nothing here checks who reads.
+  /// Fails from when upstream turns away a request of this process until it answers one, unless something
+  /// here checks who reads.
   Status may_show_state() const;
 
   Store& store() { return store_; }
   const Store& store() const { return store_; }
+  DoubtedMetrics& doubted_metrics() { return doubted_metrics_; }
+  const DoubtedMetrics& doubted_metrics() const { return doubted_metrics_; }
+  /// As the store gives them, but a metric in doubt counts as excluded.
+  std::vector<MetricStatus> metric_statuses() const;
   std::optional<BackfillProgress> backfill_progress() const;
   StorageStatus storage_status() const;
 
@@ -94,6 +102,10 @@ class Engine {
   Store store_;
   WriteReceiver receiver_;
   std::unique_ptr<Storage> storage_;  // Null with no folder.
+  DoubtedMetrics doubted_metrics_;
+
+  std::mutex logging_;  // Guards the next.
+  std::map<std::string, std::string> logged_exclusions_;
 
   std::atomic<bool> takes_writes_ = false;
   std::shared_mutex writes_;  // Shared by each write, so that a change of labels can wait them out.
@@ -104,6 +116,7 @@ class Engine {
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const Regime> regime_;
   Status upstream_status_;
+  bool is_refused_ = false;
   bool may_backfill_ = false;
   std::unique_ptr<Backfiller> backfiller_;
 };

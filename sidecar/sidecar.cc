@@ -66,8 +66,9 @@ struct Sidecar::Parts {
           heap.tick();
           return kMaintenanceInterval;
         }),
-        counting_series([this] {
+        tending_exclusions([this] {
           engine.enforce_series_limit();
+          engine.log_exclusions();
           return kSecond;
         }),
         planner([this] { return planning.step(); }),
@@ -118,7 +119,7 @@ struct Sidecar::Parts {
   Api api;
   Doorkeeper doorkeeper;
   Ticker maintenance;
-  Ticker counting_series;
+  Ticker tending_exclusions;
   Ticker planner;
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;

@@ -12,6 +12,15 @@ namespace {
 constexpr Millis kPollInterval = kSecond;
 constexpr Millis kRetryInterval = 250;
 
+std::string why_all_forwarded(const UpstreamFacts& facts, const Settings& settings) {
+  if (!facts.foreign_feature.empty()) return "upstream runs with --enable-feature=" + facts.foreign_feature;
+  if (!facts.shows_version && !settings.prometheus_version)
+    return "upstream names no Prometheus version; set defaults.prometheus_version";
+  if (!facts.shows_config && !settings.ingest.external_labels)
+    return "upstream does not show its external labels; set ingest.external_labels, to {} if it has none";
+  return {};
+}
+
 }  // namespace
 
 UpstreamWatcher::UpstreamWatcher(const Settings& settings, int port, HttpClient& upstream, Engine& engine,
@@ -74,7 +83,7 @@ Status UpstreamWatcher::refresh_facts() {
              upstream_.url(), format_duration(facts.dialect.lookback));
   }
   facts_ = {facts.dialect, facts.external_labels, rules_feeding(facts.remote_writes, port_),
-            facts.foreign_feature};
+            why_all_forwarded(facts, settings_)};
   return {};
 }
 

@@ -23,8 +23,11 @@ class Auditor {
   Auditor(const Settings& settings, Engine& engine, HttpClient* upstream, Ledger& ledger, Evaluate evaluate,
           Clock clock);
 
-  /// Fails with kCorrupt if `query` is to be forwarded because of an earlier audit.
-  Status admits(const Expr& query) const { return quarantine_.check(query, clock_()); }
+  /// Fails if `query` is to be forwarded because of an earlier audit or count check.
+  Status admits(const Expr& query) const {
+    RETURN_IF_ERROR(engine_.doubted_metrics().check(query));
+    return quarantine_.check(query, clock_());
+  }
   /// Takes note of a request that was answered here, and now and then queues it.
   void sample(const HttpRequest& request, const QueryParameters& parameters);
   /// Queues a request that shadow mode forwarded, with what Prometheus replied.

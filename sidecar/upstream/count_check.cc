@@ -1,5 +1,8 @@
 #include "sidecar/upstream/count_check.h"
 
+#include <cmath>
+#include <numbers>
+
 #include "promql/eval/evaluator.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/parser.h"
@@ -22,6 +25,17 @@ TimeRange next_stretch(const TimeSet& held, TimeRange unchecked) {
     const Millis after = ceil_to(range.first, kSecond);
     const Millis until = std::min(floor_to(range.last, kSecond), after + CountCheck::kMaxStretch);
     if (until > after) return {after + 1, until};
+  }
+  return {};
+}
+
+/// The minute of `held` that starts `share` of the way through it.
+TimeRange minute_at(const TimeSet& held, double share) {
+  auto skipped = static_cast<Millis>(share * static_cast<double>(held.total_length()));
+  for (const TimeRange range : held.ranges()) {
+    if (skipped < range.length())
+      return next_stretch(held, {range.first + skipped, range.first + skipped + kMinute});
+    skipped -= range.length();
   }
   return {};
 }
@@ -57,39 +71,60 @@ Millis CountCheck::poll() {
   const Millis due = floor_to(*stream_time - settings_.ingest.allowed_lateness, kSecond);
 
   const std::vector<Count> counts = count_locally(due, regime->dialect);
-  for (std::size_t from = 0; from < counts.size(); from += kMetricsPerQuery) {
-    const auto batch = std::span(counts).subspan(from, std::min(kMetricsPerQuery, counts.size() - from));
-    if (const Status status = compare(batch, due, regime->dialect); !status.ok()) {
-      log_warning("cannot compare counts of samples with upstream: {}", status.error().message);
-      return interval;
-    }
+  const Status status = compare_all(counts, due, regime->dialect);
+  publish_doubts();
+  if (!status.ok()) {
+    log_warning("cannot compare counts of samples with upstream: {}", status.error().message);
+    return interval;
   }
   const bool is_catching_up = std::ranges::any_of(counts, [&](const Count& count) {
-    return count.stretch.last < due && checked_until_[count.metric] == count.stretch.last;
+    return !count.is_history && count.stretch.last < due &&
+           records_[count.metric].checked_until == count.stretch.last;
   });
   return is_catching_up ? std::min(kCatchUpPause, interval) : interval;
 }
 
 std::vector<CountCheck::Count> CountCheck::count_locally(Millis due, const Dialect& dialect) {
+  // Steps of the golden ratio spread the older minutes evenly, however many checks there have been.
+  history_position_ = std::fmod(history_position_ + std::numbers::phi, 1);
+  const Record fresh{.checked_until = due - std::max(kMinute, settings_.backfill.count_check_interval)};
   std::vector<Count> counts;
-  std::map<std::string, Millis> still_planned;
+  std::map<std::string, Record> still_planned;
   for (const MetricStatus& metric : engine_.store().metric_statuses()) {
-    const auto found = checked_until_.find(metric.name);
-    Millis& checked = still_planned[metric.name];
-    checked = found != checked_until_.end()
-                  ? found->second
-                  : due - std::max(kMinute, settings_.backfill.count_check_interval);
-    const TimeRange stretch = next_stretch(metric.samples, {checked, due});
-    if (stretch.empty()) continue;
-    std::string query = count_query(metric.name, stretch, due);
-    const Result<ExprPtr> expr = parse_query(query, dialect.version);
-    if (!expr.ok()) continue;
-    const Result<Matrix> ours =
-        evaluate_exactly(*expr, {.start = due, .count = 1}, dialect, *engine_.store().source(dialect));
-    if (ours.ok()) counts.push_back({metric.name, stretch, std::move(query), count_in(*ours, {})});
+    const auto found = records_.find(metric.name);
+    const Record& record = still_planned[metric.name] = found != records_.end() ? found->second : fresh;
+    auto newest =
+        count_of(metric.name, next_stretch(metric.samples, {record.checked_until, due}), due, dialect);
+    if (!newest) continue;
+    counts.push_back(*std::move(newest));
+    if (record.suspicion.doubts_history()) continue;
+    const TimeSet history = metric.samples.clipped({kStartOfTime, record.checked_until});
+    if (auto older = count_of(metric.name, minute_at(history, history_position_), due, dialect)) {
+      older->is_history = true;
+      counts.push_back(*std::move(older));
+    }
   }
-  checked_until_ = std::move(still_planned);
+  records_ = std::move(still_planned);
   return counts;
+}
+
+std::optional<CountCheck::Count> CountCheck::count_of(const std::string& metric, TimeRange stretch,
+                                                      Millis due, const Dialect& dialect) const {
+  if (stretch.empty()) return std::nullopt;
+  std::string query = count_query(metric, stretch, due);
+  const Result<ExprPtr> expr = parse_query(query, dialect.version);
+  if (!expr.ok()) return std::nullopt;
+  const Result<Matrix> ours =
+      evaluate_exactly(*expr, {.start = due, .count = 1}, dialect, *engine_.store().source(dialect));
+  if (!ours.ok()) return std::nullopt;
+  return Count{metric, stretch, std::move(query), count_in(*ours, {})};
+}
+
+Status CountCheck::compare_all(std::span<const Count> counts, Millis due, const Dialect& dialect) {
+  for (std::size_t from = 0; from < counts.size(); from += kCountsPerQuery)
+    RETURN_IF_ERROR(
+        compare(counts.subspan(from, std::min(kCountsPerQuery, counts.size() - from)), due, dialect));
+  return {};
 }
 
 // One selector for all the metrics will not do: count_over_time drops their names, and their series collide.
@@ -122,14 +157,35 @@ Status CountCheck::compare(std::span<const Count> counts, Millis due, const Dial
 }
 
 void CountCheck::conclude(const Count& count, double theirs) {
-  checked_until_[count.metric] = count.stretch.last;
-  metrics_.count_check(theirs == count.ours);
-  if (theirs == count.ours) return;
+  Record& record = records_[count.metric];
+  Store& store = engine_.store();
+  const bool agrees = theirs == count.ours;
   const Millis after = count.stretch.first - 1;
-  log_warning("{} has {} samples here and {} upstream from {} to {}; it will be fetched again", count.metric,
-              count.ours, theirs, format_rfc3339(after), format_rfc3339(count.stretch.last));
+  metrics_.count_check(agrees);
+  if (!agrees) {
+    log_warning("{} has {} samples here and {} upstream from {} to {}; it will be fetched again",
+                count.metric, count.ours, theirs, format_rfc3339(after), format_rfc3339(count.stretch.last));
+  }
+  if (count.is_history) return record.suspicion.note_history(agrees);
+
+  record.checked_until = count.stretch.last;
+  if (agrees) {
+    if (after >= record.refetched_until && record.suspicion.note_agreement())
+      store.rebuild(count.metric, kAllTime);
+    return;
+  }
+  count.ours > theirs ? record.suspicion.note_surplus() : record.suspicion.note_shortfall();
+  record.refetched_until = store.status().stream_time.value_or(count.stretch.last);
   // Whatever went wrong may have gone on since.
-  engine_.store().rebuild(count.metric, {after, kEndOfTime});
+  store.rebuild(count.metric, {after, kEndOfTime});
+}
+
+void CountCheck::publish_doubts() {
+  DoubtedMetrics::Reasons reasons;
+  for (const auto& [metric, record] : records_) {
+    if (!record.suspicion.reason().empty()) reasons.emplace(metric, record.suspicion.reason());
+  }
+  engine_.doubted_metrics().replace(std::move(reasons));
 }
 
 }  // namespace sketchcar

@@ -1,21 +1,24 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "sidecar/engine.h"
+#include "sidecar/upstream/suspicion.h"
 
 namespace sketchcar {
 
-/// Finds what remote write dropped without a trace. It compares each metric's count of samples with
-/// Prometheus's, stretch by stretch, and has a metric fetched again from where they differ.
-/// One thread at a time.
+/// Finds what remote write dropped or added without a trace, and history that Prometheus has changed. It
+/// compares each metric's count of samples with Prometheus's: in every new stretch, and each time in one
+/// older minute. A metric is fetched again from where they differ, and put in doubt as Suspicion says. One
+/// thread at a time.
 class CountCheck {
  public:
   static constexpr Millis kMaxStretch = 10 * kMinute;
-  static constexpr std::size_t kMetricsPerQuery = 100;
+  static constexpr std::size_t kCountsPerQuery = 100;
 
   /// The references must outlive this.
   CountCheck(const Settings& settings, HttpClient& upstream, Engine& engine, Metrics& metrics)
@@ -30,17 +33,29 @@ class CountCheck {
     TimeRange stretch;
     std::string query;  ///< Counts the stretch when evaluated at the time that is due.
     double ours = 0;
+    bool is_history = false;
+  };
+
+  struct Record {
+    Millis checked_until = 0;
+    Millis refetched_until = kStartOfTime;  ///< Counts up to here say nothing of the stream.
+    Suspicion suspicion;
   };
 
   std::vector<Count> count_locally(Millis due, const Dialect& dialect);
+  std::optional<Count> count_of(const std::string& metric, TimeRange stretch, Millis due,
+                                const Dialect& dialect) const;
+  Status compare_all(std::span<const Count> counts, Millis due, const Dialect& dialect);
   Status compare(std::span<const Count> counts, Millis due, const Dialect& dialect);
   void conclude(const Count& count, double theirs);
+  void publish_doubts();
 
   const Settings& settings_;
   HttpClient& upstream_;
   Engine& engine_;
   Metrics& metrics_;
-  std::map<std::string, Millis> checked_until_;  // By metric, so that one that fails holds up no other.
+  std::map<std::string, Record> records_;  // By metric, so that one that fails holds up no other.
+  double history_position_ = 0;            // Of the older minute, as a share of what is held.
 };
 
 }  // namespace sketchcar

@@ -39,10 +39,7 @@ Status read_version(HttpClient& upstream, UpstreamFacts& facts) {
   ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/buildinfo"));
   if (const auto version = PrometheusVersion::parse(text_at(data, "version")); version.ok()) {
     facts.dialect.version = *version;
-  } else {
-    facts.assumptions.push_back(
-        fmt::format("upstream names no Prometheus version; assuming {} (set defaults.prometheus_version)",
-                    facts.dialect.version.to_string()));
+    facts.shows_version = true;
   }
   return {};
 }
@@ -65,9 +62,7 @@ Status read_flags(HttpClient& upstream, UpstreamFacts& facts) {
 Status read_config(HttpClient& upstream, UpstreamFacts& facts) {
   ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/config"));
   if (!data.contains("yaml")) {
-    facts.assumptions.emplace_back(
-        "upstream does not show its configuration; assuming no write relabelling, and no external labels "
-        "but those of ingest.external_labels");
+    facts.assumptions.emplace_back("upstream does not show its configuration; assuming no write relabelling");
     return {};
   }
   ASSIGN_OR_RETURN(PrometheusConfig config, parse_prometheus_config(text_at(data, "yaml")));
@@ -79,6 +74,14 @@ Status read_config(HttpClient& upstream, UpstreamFacts& facts) {
   return {};
 }
 
+Status check_query_api(HttpClient& upstream) {
+  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/query?query=1"));
+  if (!data.is_null()) return {};
+  return make_error(ErrorCode::kUnavailable,
+                    "upstream {} has no /api/v1/query; does upstream.url lack Prometheus's path prefix?",
+                    upstream.url());
+}
+
 }  // namespace
 
 Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed) {
@@ -86,6 +89,7 @@ Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed) 
   RETURN_IF_ERROR(read_version(upstream, facts));
   RETURN_IF_ERROR(read_flags(upstream, facts));
   RETURN_IF_ERROR(read_config(upstream, facts));
+  if (!facts.shows_version && !facts.shows_config) RETURN_IF_ERROR(check_query_api(upstream));
   return facts;
 }
 

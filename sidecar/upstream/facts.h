@@ -15,12 +15,14 @@ struct UpstreamFacts {
   ExternalLabels external_labels;
   std::vector<RemoteWriteEntry> remote_writes;
   Millis scrape_interval = kMinute;  ///< The global one.
+  bool shows_version = false;
   bool shows_config = false;
   std::string foreign_feature;           ///< A feature flag, if any, under which queries mean something else.
   std::vector<std::string> assumptions;  ///< What it would not say, and what stands in for that.
 };
 
-// These fail if upstream is unreachable, refuses, or sends something else. A 404 is no failure.
+// These fail if upstream is unreachable, refuses, or sends something else. A 404 is no failure,
+// unless the query API is missing too.
 
 /// Whatever a missing route would have told comes from `assumed`.
 Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed);

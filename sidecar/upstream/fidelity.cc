@@ -19,8 +19,8 @@ Result<std::map<std::string, std::string>> FidelityCheck::unfaithful_metrics(con
 
   std::map<std::string, std::string> reasons = relabeled_metrics(facts.rules, metrics);
   for (const std::string& metric : metrics) {
-    if (!facts.foreign_feature.empty()) {
-      reasons[metric] = fmt::format("upstream runs with --enable-feature={}", facts.foreign_feature);
+    if (!facts.why_all_forwarded.empty()) {
+      reasons[metric] = facts.why_all_forwarded;
     } else if (const auto found = ambiguous_.find(metric); found != ambiguous_.end()) {
       reasons.insert(*found);
     }

@@ -15,7 +15,7 @@ struct StreamFacts {
   Dialect dialect;
   ExternalLabels external_labels;
   std::vector<RelabelRule> rules;
-  std::string foreign_feature;  ///< A feature flag, if any, under which queries mean something else.
+  std::string why_all_forwarded;  ///< Empty unless what queries or the stream mean is foreign or unknown.
 
   bool labels_like(const StreamFacts& other) const {
     return external_labels == other.external_labels && rules == other.rules;

@@ -49,6 +49,7 @@ struct Prometheus {
   Result<HttpResponse> answer(const HttpRequest& request) {
     if (is_down) return Error{ErrorCode::kUnavailable, "upstream http://fake is unreachable"};
     const std::string_view path = path_of(request.target);
+    if (refusal != 0 && path.starts_with(refused_prefix)) return text_response(refusal, "no");
     if (path == "/api/v1/read") return read(ReadRequest::decode(request.body));
     if (path == "/api/v1/status/buildinfo") return api_data(R"({"version":"2.42.0+ds"})");
     if (path == "/api/v1/status/flags")
@@ -56,7 +57,8 @@ struct Prometheus {
     if (path == "/api/v1/status/config") return api_data(fmt::format(R"({{"yaml":"{}"}})", config));
     if (path == "/api/v1/status/runtimeinfo") return api_data(runtime);
     if (path == "/api/v1/label/__name__/values") return api_data(owners_of_external_labels);
-    if (Form form; form.parse(request.body).ok() && form.get("query").starts_with("label_replace(")) {
+    if (Form form;
+        form.parse(request.body).ok() && form.get("query").find("count_over_time") != std::string::npos) {
       return api_data(fmt::format(
           R"({{"resultType":"matrix","result":[{{"metric":{{"index":"0"}},"values":[[{},"{}"]]}}]}})",
           form.get("start"), recent_samples));
@@ -79,6 +81,8 @@ struct Prometheus {
 
   bool is_down = false;
   bool reads_break_off = false;
+  int refusal = 0;  ///< A status for the paths that start with the next.
+  std::string refused_prefix;
   int chunk_encoding = 1;
   int recent_samples = 0;
   std::string flags;
@@ -97,6 +101,8 @@ Settings planning_m() {
 }
 
 struct Process {
+  explicit Process(Settings given = planning_m()) : settings(std::move(given)) {}
+
   /// Prometheus, locked until the end of the expression.
   std::shared_ptr<Prometheus> prometheus() {
     mutex.lock();
@@ -140,7 +146,7 @@ struct Process {
   FakeClient client{[this](const HttpRequest& request) { return prometheus()->answer(request); }};
   std::atomic<Millis> now = kNow;
   const Clock clock = [this] { return now.load(); };
-  const Settings settings = planning_m();
+  const Settings settings;
   Metrics metrics;
   Engine engine{settings, &client, metrics, clock};
   Planning planning{settings, engine, {&client, &client}, nullptr, clock};
@@ -204,6 +210,57 @@ TEST(Watcher, NothingIsKeptOrAnsweredUntilUpstreamHasDescribedItself) {
   process.watcher.poll();
   EXPECT_EQ(process.get("/-/ready").status, 200);
   EXPECT_TRUE(process.engine.regime()->dialect == (Dialect{{2, 42}, 4 * kMinute}));
+}
+
+TEST(Watcher, AnUpstreamWithNoQueryApiIsNotReady) {
+  Process process;
+  process.prometheus()->refusal = 404;
+  process.watcher.poll();
+  const HttpResponse ready = process.get("/-/ready");
+  EXPECT_EQ(ready.status, 503);
+  EXPECT_THAT(ready.body, HasSubstr("path prefix"));
+}
+
+TEST(Watcher, WhatUpstreamHidesIsNotGuessed) {
+  Settings told = planning_m();
+  told.prometheus_version = PrometheusVersion{2, 42};
+  told.ingest.external_labels = {{{"site", "eu"}}};
+  const std::pair<const char*, const char*> cases[] = {
+      {"/api/v1/status/buildinfo", "set defaults.prometheus_version"},
+      {"/api/v1/status/config", "set ingest.external_labels"},
+      {"/api/v1/status/", "set defaults.prometheus_version"},
+  };
+  for (const auto& [hidden, advice] : cases) {
+    Process unaided;
+    Process aided(told);
+    for (Process* process : {&unaided, &aided}) {
+      process->prometheus()->refusal = 404;
+      process->prometheus()->refused_prefix = hidden;
+      ASSERT_TRUE(process->settle());
+    }
+    EXPECT_THAT(unaided.query().body, HasSubstr("from Prometheus")) << hidden;
+    EXPECT_THAT(unaided.get("/sketchcar/v1/status").body, HasSubstr(advice));
+    expect_backfilled(aided);
+  }
+}
+
+TEST(Watcher, AnOutageDoesNotOpenWhatUpstreamHadClosed) {
+  Process process;
+  ASSERT_TRUE(process.settle());
+  process.prometheus()->refusal = 401;
+  process.watcher.poll();
+  EXPECT_EQ(process.query().status, 401);
+  process.prometheus()->is_down = true;
+  process.watcher.poll();
+  EXPECT_EQ(process.query().status, 503);
+  EXPECT_EQ(process.get("/sketchcar/v1/queries").status, 403);
+  EXPECT_THAT(process.get("/sketchcar/v1/status").body, Not(HasSubstr("sum_over_time")));
+
+  process.prometheus()->is_down = false;
+  process.prometheus()->refusal = 0;
+  process.watcher.poll();
+  expect_backfilled(process);
+  EXPECT_THAT(process.get("/sketchcar/v1/status").body, HasSubstr("sum_over_time"));
 }
 
 TEST(Watcher, ARestartOrReloadLeavesAHoleUntilItIsRepaired) {
@@ -274,7 +331,7 @@ TEST(CountCheck, AStretchWhoseCountDiffersBecomesAHole) {
     process.count_check.poll();
     EXPECT_EQ(process.source_at(process.now - 100 * kSecond), source) << recent_samples;
     EXPECT_THAT(process.get("/metrics").body,
-                HasSubstr(recent_samples == 5 ? R"({result="equal"} 1)" : R"({result="different"} 1)"));
+                HasSubstr(recent_samples == 5 ? R"({result="different"} 0)" : R"({result="different"} 1)"));
   }
 }
 

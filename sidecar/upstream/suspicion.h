@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+
+namespace sketchcar {
+
+/// What the counts of one metric's samples have shown lately, and whether it may still be answered here.
+/// A repair mends one stretch, but not a cause that goes on, nor history that Prometheus no longer has.
+class Suspicion {
+ public:
+  /// How many checks of the stream must agree in a row to end a doubt. It doubles each time that fetching
+  /// the history again has not helped.
+  static constexpr int kAgreementsToClear = 2;
+
+  /// Empty unless the metric is in doubt.
+  std::string_view reason() const { return reason_; }
+  bool doubts_history() const { return doubts_history_; }
+
+  /// The stream brought fewer samples than Prometheus has. Once is forgiven.
+  void note_shortfall();
+  /// The stream brought more.
+  void note_surplus();
+  /// It brought as many. Returns true if this ends a doubt about history, which must then be fetched again.
+  [[nodiscard]] bool note_agreement();
+  /// For an older stretch.
+  void note_history(bool agrees);
+
+ private:
+  std::string_view reason_;
+  bool doubts_history_ = false;
+  bool has_fallen_short_ = false;
+  int agreements_ = 0;
+  int futile_refetches_ = 0;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,95 @@
+"""Samples that Sketchcar holds and a real Prometheus does not: from a second sender, deleted, or lost with its disk."""
+
+import shutil
+from collections.abc import Callable, Sequence
+
+from support import EndToEndTest, counters
+from testbed import remote_write
+from testbed.client import Range
+from testbed.comparison import compare
+from testbed.series import MINUTE, SECOND, Series, now, round_down, ticks
+from testbed.servers import Prometheus, Sketchcar
+
+QUERY = "sum by (pod) (count_over_time(jobs_total[1m]))"
+SCRAPE = 2 * SECOND
+
+
+class Doubts(EndToEndTest):
+    def setUp(self) -> None:
+        # The stream runs ahead of the clock, so that backfill has not seen its samples first.
+        self.start = self.front = round_down(now(), SECOND)
+        self.past = Range(round_down(self.start, MINUTE) - 25 * MINUTE, self.start - MINUTE, 15 * SECOND)
+        self.prometheus = self.enterContext(Prometheus(flags=["--web.enable-admin-api"]))
+        history = counters("jobs_total", 3, ticks(self.start - 30 * MINUTE, self.start, SCRAPE))
+        remote_write.load(self.prometheus.client, history)
+        settings = {
+            "upstream": {"url": self.prometheus.address.url},
+            "queries": [QUERY],
+            "storage": {"retention": "30m"},
+            "ingest": {"allowed_lateness": "1s"},
+            "backfill": {"count_check_interval": "100ms"},
+        }
+        self.sketchcar = self.enterContext(Sketchcar(settings))
+        self.sketchcar.wait_until_settled()
+        self.scrape_until(lambda: self.front > self.start + 10 * SECOND)
+        self.assert_local_and_right(self.past)
+
+    def checks(self) -> float:
+        name = "sketchcar_count_checks_total"
+        return sum(self.sketchcar.client.own_metric(name, result=result) for result in ("equal", "different"))
+
+    def scrape_until(self, is_done: Callable[[], object], strays: Sequence[str] = ()) -> None:
+        """Writes one pod to both servers, and `strays` to Sketchcar alone, one scrape for each count check."""
+
+        def scrape() -> object:
+            self.front += SCRAPE
+            batch = [Series.of("jobs_total", {"pod": pod}, [self.front], 1) for pod in ("p0", *strays)]
+            checks = self.checks()
+            remote_write.write(self.prometheus.client, batch[:1]).successful()
+            remote_write.write(self.sketchcar.client, batch).successful()
+            self.sketchcar.wait_until_settled()
+            self.sketchcar.wait_until(lambda: self.checks() > checks, "a count check")
+            return is_done()
+
+        self.sketchcar.wait_until(scrape, "the count checks to come to their verdict")
+
+    def doubt(self) -> str:
+        return str(self.sketchcar.status()["metrics"][0]["why_forwarded"] or "")
+
+    def assert_local_and_right(self, when: Range) -> None:
+        self.sketchcar.wait_until_settled()
+        actual = self.sketchcar.client.query(QUERY, when)
+        self.assert_promise_kept(self.prometheus.client.query(QUERY, when), actual, QUERY)
+        self.assertEqual(actual.source, "local")
+
+    def assert_change_is_followed(self) -> None:
+        """Prometheus's past has changed."""
+        stale = self.sketchcar.client.query(QUERY, self.past)
+        self.assertTrue(compare(self.prometheus.client.query(QUERY, self.past), stale).faults)
+        self.scrape_until(self.doubt)
+        self.assertEqual(self.sketchcar.client.query(QUERY, self.past).source, "upstream")
+        self.scrape_until(lambda: not self.doubt())
+        self.assert_local_and_right(self.past)
+
+    def test_a_metric_is_forwarded_for_as_long_as_a_second_server_writes_it(self) -> None:
+        self.scrape_until(self.doubt, ["replica"])
+        self.sketchcar.wait_for_log("jobs_total is not answered locally: Prometheus lacks samples")
+        for _ in range(12):
+            self.scrape_until(lambda: True, ["replica"])
+            answer = self.sketchcar.client.query(QUERY, self.past)
+            self.assertEqual(answer.source, "upstream")
+            self.assertIn("a second server", answer.headers["x-sketchcar-reason"])
+        self.scrape_until(lambda: not self.doubt())
+        self.assert_local_and_right(Range(self.past.start, self.front - SCRAPE, self.past.step))
+
+    def test_a_series_that_is_deleted_in_the_past_alone_goes_here_too(self) -> None:
+        deletion = {"match[]": 'jobs_total{pod="p1"}', "end": str((self.start - 5 * MINUTE) // SECOND)}
+        self.prometheus.client.post("/api/v1/admin/tsdb/delete_series", deletion).successful()
+        self.assert_change_is_followed()
+
+    def test_history_that_prometheus_has_lost_goes_here_too(self) -> None:
+        self.prometheus.stop()
+        shutil.rmtree(self.prometheus.folder / "data")
+        self.prometheus.start()
+        self.sketchcar.wait_for_log("upstream may have restarted")
+        self.assert_change_is_followed()

@@ -1,0 +1,47 @@
+#include "sidecar/upstream/suspicion.h"
+
+#include <gtest/gtest.h>
+
+#include <string>
+
+namespace sketchcar {
+namespace {
+
+/// Plays checks: `-` a shortfall, `+` a surplus, `=` an agreement, and `h` or `H` an older minute that agrees
+/// or differs. Gives for each `d` if the metric is then in doubt, `F` if its history is to be fetched, or a
+/// dot.
+std::string play(std::string_view checks) {
+  Suspicion suspicion;
+  std::string states;
+  for (const char check : checks) {
+    if (check == '-') suspicion.note_shortfall();
+    if (check == '+') suspicion.note_surplus();
+    if (check == 'h' || check == 'H') suspicion.note_history(check == 'h');
+    if (check == '=' && suspicion.note_agreement()) {
+      states += 'F';
+    } else {
+      states += suspicion.reason().empty() ? '.' : 'd';
+    }
+  }
+  return states;
+}
+
+TEST(Suspicion, LastsUntilTheStreamAgreesAgain) {
+  struct Case {
+    const char* why;
+    const char* checks;
+    const char* states;
+  };
+  constexpr Case kCases[] = {
+      {"a rare shortfall is only repaired", "-==-==", "......"},
+      {"one that recurs is a doubt", "-=-=-==", "..dddd."},
+      {"a surplus is a doubt at once, about history too", "+=+===", "ddddF."},
+      {"so is an older minute that differs", "hH==", ".ddF"},
+      {"where fetching history does not help, the wait doubles", "H==H====", "ddFddddF"},
+      {"where it does, it stays", "H==hH==", "ddF.ddF"},
+  };
+  for (const auto& [why, checks, states] : kCases) EXPECT_EQ(play(checks), states) << why;
+}
+
+}  // namespace
+}  // namespace sketchcar
