@@ -22,6 +22,7 @@ std::string_view name_of(YamlNode::Kind kind) {
 }
 
 std::string wrong_kind(YamlNode::Kind wanted, const YamlNode& found) {
+  if (found.kind == YamlNode::Kind::kNull) return "its value is missing; give one, or remove the key";
   // YAML takes ":" or "-" before a no-break space as plain text.
   const bool has_no_break_space = found.text.find("\u00A0") != std::string::npos;
   const std::string_view fix =
@@ -93,7 +94,15 @@ std::optional<std::map<std::string, std::string>> Section::text_map(std::string_
 
 Section Section::section(std::string_view key) const {
   const YamlNode::Child* child = ask(key, YamlNode::Kind::kMap);
-  return {*reading_, child ? child->value : nullptr, child ? child->line : line_, path_to(key)};
+  Section inner(*reading_, child ? child->value : nullptr, child ? child->line : line_, path_to(key));
+  inner.refuses_nulls_ = refuses_nulls_;
+  return inner;
+}
+
+Section Section::without_nulls() const {
+  Section strict = *this;
+  strict.refuses_nulls_ = true;
+  return strict;
 }
 
 std::vector<Section> Section::list(std::string_view key, std::string_view main_key) const {
@@ -131,13 +140,14 @@ void Section::require(std::string_view key, std::string_view example) const {
   const auto is_unknown = [this](const YamlNode::Child& child) {
     return !reading_->known.contains(path_, child.key);
   };
-  if (has(key) || (map_ && std::any_of(map_->children.begin(), map_->children.end(), is_unknown))) return;
+  if (!map_ || has(key) || std::any_of(map_->children.begin(), map_->children.end(), is_unknown)) return;
   refuse(key, fmt::format("is missing; add it, as in \"{}: {}\"", key, example));
 }
 
 const YamlNode::Child* Section::find(std::string_view key) const {
   const YamlNode::Child* child = map_ ? map_->find(key) : nullptr;
-  return child != nullptr && child->value->kind != YamlNode::Kind::kNull ? child : nullptr;
+  return child != nullptr && (refuses_nulls_ || child->value->kind != YamlNode::Kind::kNull) ? child
+                                                                                             : nullptr;
 }
 
 const YamlNode::Child* Section::ask(std::string_view key, YamlNode::Kind kind) const {

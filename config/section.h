@@ -49,13 +49,18 @@ class Section {
   /// A list of maps. An item that is bare text stands for a map with that text under `main_key`.
   std::vector<Section> list(std::string_view key, std::string_view main_key) const;
 
+  /// The same map, but in it and below it a key that is null counts as present, and is refused when asked
+  /// for.
+  Section without_nulls() const;
+
   bool has(std::string_view key) const { return find(key) != nullptr; }
   bool empty() const;
   std::string origin() const;  // "file:line"
 
   /// Records a problem with `key`, on its line. End `problem` with the fix.
   void refuse(std::string_view key, std::string_view problem) const;
-  /// Refuses a section that lacks `key`, unless a misspelt key may be the cause. Call it after the reads.
+  /// Refuses a section that is there and lacks `key`, unless a misspelt key may be the cause. Call it after
+  /// the reads.
   void require(std::string_view key, std::string_view example) const;
 
  private:
@@ -71,6 +76,7 @@ class Section {
   std::shared_ptr<const YamlNode> map_;  // Null where the section is absent.
   int line_;
   std::string path_;
+  bool refuses_nulls_ = false;
 };
 
 }  // namespace sketchcar

@@ -1,3 +1,5 @@
+// Unlike other settings, these are refused when they are null or empty: they would look guarded, and be open.
+
 #include <algorithm>
 
 #include "config/sections/sections.h"
@@ -38,7 +40,6 @@ Result<std::string> as_header_word(std::string_view text) {
   return invalid_config("write a name with no colon or line break");
 }
 
-// Unlike other sections, one with no values is refused: it would look guarded, and be open.
 std::optional<Credentials> read_credentials(const Section& parent, std::string_view key) {
   const Section section = parent.section(key);
   Credentials credentials;
@@ -65,17 +66,21 @@ void read_certificate(const Section& section, TlsFiles& files) {
 }  // namespace
 
 ClientSecurity read_client_security(const Section& section) {
-  ClientSecurity security{.credentials = read_credentials(section, "auth")};
-  const Section tls = section.section("tls");
+  const Section strict = section.without_nulls();
+  ClientSecurity security{.credentials = read_credentials(strict, "auth")};
+  const Section tls = strict.section("tls");
   tls.read("ca_file", security.tls.ca_file, as_readable_file);
   read_certificate(tls, security.tls);
+  if (!tls.has("cert_file") && !tls.has("key_file")) tls.require("ca_file", "/etc/sketchcar/ca.pem");
   return security;
 }
 
 void read_security_settings(const Section& root, Settings& settings) {
-  const Section section = root.section("security");
+  const Section section = root.without_nulls().section("security");
   SecuritySettings& security = settings.security;
-  read_certificate(section.section("tls"), security.tls);
+  const Section tls = section.section("tls");
+  read_certificate(tls, security.tls);
+  tls.require("cert_file", "/etc/sketchcar/cert.pem");
   security.read = read_credentials(section, "read");
   security.write = read_credentials(section, "write");
   security.frames = read_credentials(section, "frames");

@@ -9,6 +9,7 @@ namespace sketchcar {
 namespace {
 
 using testing::ElementsAre;
+using testing::EndsWith;
 using testing::HasSubstr;
 using testing::Pair;
 using testing::StartsWith;
@@ -202,6 +203,34 @@ TEST(Settings, ErrorsNameTheLineTheCauseAndTheFix) {
     EXPECT_THAT(error, StartsWith(fmt::format("f.yml:{}: ", line))) << yaml;
     EXPECT_THAT(error, HasSubstr(message)) << yaml;
     EXPECT_EQ(error.find('\n'), std::string::npos) << error;
+  }
+}
+
+TEST(Settings, ASecurityKeyWithNoValueIsRefused) {
+  const auto expect_refused = [](const std::string& yaml, std::string_view key) {
+    EXPECT_THAT(refusal(parse_settings(yaml, "f.yml")),
+                EndsWith(fmt::format(" {}: its value is missing; give one, or remove the key", key)))
+        << yaml;
+  };
+  expect_refused("security:", "security");
+  for (const std::string key : {"read", "write", "frames", "tls", "tenant", "allow_unauthenticated_reads"})
+    expect_refused("security:\n  " + key + ":", "security." + key);
+  expect_refused("security: {read: {bearer_token_file: ~}}", "security.read.bearer_token_file");
+  expect_refused("security: {write: {username: me, password_file: ~}}", "security.write.password_file");
+  expect_refused("security: {tls: {cert_file: ~, key_file: ~}}", "security.tls.key_file");
+  EXPECT_THAT(refusal(parse_settings("security: {tls: {}}", "f.yml")), HasSubstr("cert_file: is missing"));
+  EXPECT_EQ(refusal(parse_settings("security:\n  tenant: a\n  read:\n", "f.yml")),
+            "f.yml:3: security.read: its value is missing; give one, or remove the key");
+
+  const std::pair<std::string, std::string> clients[] = {{"upstream", "url: 'https://a'"},
+                                                         {"transmit", "url: 'nats://a', edge_id: a"},
+                                                         {"hub", "url: 'nats://a', edges: [a]"}};
+  for (const auto& [name, rest] : clients) {
+    const std::string start = fmt::format("{}: {{{}, ", name, rest);
+    expect_refused(start + "auth: ~}", name + ".auth");
+    expect_refused(start + "tls: ~}", name + ".tls");
+    expect_refused(start + "tls: {ca_file: ~}}", name + ".tls.ca_file");
+    EXPECT_THAT(refusal(parse_settings(start + "tls: {}}", "f.yml")), HasSubstr("ca_file: is missing"));
   }
 }
 
