@@ -1,6 +1,7 @@
 #include "sidecar/http/pooled_client.h"
 
 #include <httplib.h>
+#include <openssl/x509.h>
 
 #include <chrono>
 #include <csignal>
@@ -23,25 +24,27 @@ HttpResponse head_of(const httplib::Response& response) {
   return head;
 }
 
-// A template, because only newer versions of the library tell a wrong name from other faults.
+// A template, because only newer versions of the library have an error of their own for a wrong name.
 template <typename Error>
-bool is_for_another_host(Error error) {
+bool is_about_certificate(Error error) {
   if constexpr (requires { Error::SSLServerHostnameVerification; }) {
-    return error == Error::SSLServerHostnameVerification;
-  } else {
-    return false;
+    if (error == Error::SSLServerHostnameVerification) return true;
   }
+  return error == Error::SSLServerVerification;
 }
 
-std::string_view describe(httplib::Error error) {
-  if (is_for_another_host(error)) return "its certificate cannot be verified: it is for another host";
-  switch (error) {
-    case httplib::Error::Connection: return "cannot connect";
-    case httplib::Error::ConnectionTimeout: return "connecting timed out";
-    case httplib::Error::SSLServerVerification: return "its certificate cannot be verified";
-    case httplib::Error::SSLConnection:
-    case httplib::Error::SSLLoadingCerts: return "the TLS handshake failed";
-    default: return "the connection broke before the reply was complete";
+std::string certificate_fault(const httplib::Client& client) {
+  switch (const long result = client.get_openssl_verify_result()) {
+    // The library checks the name by itself, once OpenSSL has accepted the chain.
+    case X509_V_OK: return "it is for another host than the URL's";
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+    case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
+      return fmt::format("{}; tls.ca_file must hold the authority that signed it",
+                         X509_verify_cert_error_string(result));
+    default: return X509_verify_cert_error_string(result);
   }
 }
 
@@ -100,7 +103,8 @@ class PooledClient::Pool {
       if (broke && Steady::now() - attempt.last_progress >= timeout_) {
         return make_error(ErrorCode::kTimeout, "upstream {} sent nothing for {} ms", name_, timeout_.count());
       }
-      if (!broke || !is_reused || attempt.head) return unreachable(describe(attempt.error));
+      if (!broke || !is_reused || attempt.head)
+        return unreachable(describe(attempt.error, lease.client(), !is_reused && !attempt.head));
     }
   }
 
@@ -172,6 +176,27 @@ class PooledClient::Pool {
     if (!tenant_.empty() && !translated.has_header(kTenantHeader))
       translated.set_header(kTenantHeader, tenant_);
     return translated;
+  }
+
+  std::string describe(httplib::Error error, const httplib::Client& client, bool never_replied) const {
+    if (is_about_certificate(error))
+      return "its certificate cannot be verified: " + certificate_fault(client);
+    // A server turns down a client's certificate in the handshake of TLS 1.2, but after that of TLS 1.3.
+    const std::string_view suspicion =
+        security_.tls.cert_file.empty()
+            ? "want a client certificate, for which set tls.cert_file and tls.key_file"
+            : "not accept the client certificate in tls.cert_file";
+    switch (error) {
+      case httplib::Error::Connection: return "cannot connect";
+      case httplib::Error::ConnectionTimeout: return "connecting timed out";
+      case httplib::Error::SSLLoadingCerts: return "the authorities in tls.ca_file cannot be loaded";
+      case httplib::Error::SSLConnection:
+        return fmt::format("the TLS handshake failed; it may speak plain HTTP, or {}", suspicion);
+      default:
+        return never_replied && url_.origin.starts_with("https://")
+                   ? fmt::format("a new TLS connection broke before any reply; it may {}", suspicion)
+                   : "the connection broke before the reply was complete";
+    }
   }
 
   Error unreachable(std::string_view cause) const {
