@@ -74,11 +74,24 @@ struct Burden {
   double shared = 0;
 };
 
+/// By query. A table's size can be known where its metric's is not: that of `sum(x)` has one row.
+std::vector<double> known_table_bytes(const Workload& workload, const Draft& draft) {
+  std::vector<double> bytes(draft.layouts.size());
+  for (const DraftTable& table : draft.tables) {
+    if (!table.rows.is_known) continue;
+    std::set<std::size_t> queries;
+    for (const auto& [query, node] : table.readers) queries.insert(query);
+    for (const std::size_t query : queries) bytes[query] += table_bytes(workload.options.units, table);
+  }
+  return bytes;
+}
+
 std::vector<Burden> burdens_of(const Workload& workload, const Draft& draft) {
   std::vector<double> readers(workload.metrics.size());
   for (const auto& layout : draft.layouts) {
     for (std::size_t i = 0; layout && i < layout->leaves.size(); ++i) ++readers[layout->leaves[i].metric];
   }
+  const std::vector<double> in_tables = known_table_bytes(workload, draft);
   std::vector<Burden> burdens(draft.layouts.size());
   for (std::size_t query = 0; query < burdens.size(); ++query) {
     const std::optional<QueryLayout>& layout = draft.layouts[query];
@@ -87,9 +100,8 @@ std::vector<Burden> burdens_of(const Workload& workload, const Draft& draft) {
     for (const LeafService& leaf : layout->leaves) {
       if (workload.metrics[leaf.metric].series.is_known) metrics.insert(leaf.metric);
     }
-    if (!metrics.empty() || workload.queries[query].settings->hints.groups) {
-      burdens[query] = {layout->cost.bytes, layout->cost.bytes};
-    }
+    const bool is_sized = !metrics.empty() || workload.queries[query].settings->hints.groups;
+    burdens[query].alone = burdens[query].shared = is_sized ? layout->cost.bytes : in_tables[query];
     for (const std::size_t metric : metrics) {
       const double bytes = sample_bytes(workload.options.units, workload.metrics[metric],
                                         draft.terms.sample_retention[metric]);
@@ -130,7 +142,7 @@ void shed_queries(Workload& workload, const Draft& draft) {
     }
     workload.queries[query].planned.why_forwarded = make_error(
         ErrorCode::kTooLarge, "it needs about {:.1f} MiB, for which storage.memory_limit has no room",
-        burdens[query].alone / kMebibyte);
+        std::max(0.1, burdens[query].alone / kMebibyte));
   }
 }
 
