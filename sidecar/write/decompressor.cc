@@ -10,7 +10,8 @@ namespace sketchcar {
 namespace {
 
 Error too_large(std::size_t max_bytes) {
-  return make_error(ErrorCode::kTooLarge, "the body decompresses to more than the limit of {} bytes",
+  return make_error(ErrorCode::kTooLarge,
+                    "the body decompresses to more than limits.max_decoded_bytes, which is {} bytes",
                     max_bytes);
 }
 

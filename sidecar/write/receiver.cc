@@ -106,7 +106,8 @@ Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion vers
                                    const std::function<Status()>& admit, WrittenCounts& written) {
   const Turn turn(*this);
   if (turn.decoder() == nullptr) {
-    return make_error(ErrorCode::kUnavailable, "{} writes are in progress, which is the limit; send it again",
+    return make_error(ErrorCode::kUnavailable,
+                      "{} writes are in progress, which is limits.max_concurrent_writes; send it again",
                       limits.max_concurrent_writes);
   }
   RequestDecoder& decoder = *turn.decoder();

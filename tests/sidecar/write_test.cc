@@ -171,7 +171,7 @@ TEST(WriteReceiver, RefusesABadRequestWholeAndSaysWhy) {
       {v2(good_v2 + v2_series({1}, sample(10, 1))), 400, "no value"},
       {post({}, std::string(1001, 'x')), 413, "1000"},
       {post({}, wire::varint(3U << 30) + "x"), 413, "10000"},
-      {v1(huge), 413, "10000"},
+      {v1(huge), 413, "limits.max_decoded_bytes, which is 10000"},
       {zstd(huge), 413, "10000"},
       {zstd(huge, false), 413, "10000"},
       {post({{"Content-Encoding", "gzip"}}, good), 415, "gzip"},
@@ -252,7 +252,9 @@ TEST(WriteReceiver, OverloadGivesAStatusThatSendersRetry) {
   const HttpRequest request = v1(series({kUp}, sample(1, 1)));
   std::vector<int> statuses_meanwhile;
   WriteReceiver receiver({.max_concurrent_writes = 1}, [&](const WriteBatch&) {
-    statuses_meanwhile.push_back(receiver.receive(request).status);
+    const HttpResponse refusal = receiver.receive(request);
+    statuses_meanwhile.push_back(refusal.status);
+    EXPECT_THAT(refusal.body, HasSubstr("limits.max_concurrent_writes"));
     return WriteOutcome();
   });
   EXPECT_EQ(receiver.receive(request).status, 204);
