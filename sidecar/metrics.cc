@@ -145,7 +145,8 @@ Metrics::Metrics() : counters_(std::make_unique<Counters>()) {
 
   // A series that first appears at 1 shows no increase.
   for (const char* result : {"equal", "different"}) counters_->count_checks.Add({{"result", result}});
-  for (const char* status : {"204", "400", "503"}) counters_->writes.Add({{"code", status}});
+  for (const char* status : {"204", "400", "401", "403", "413", "415", "503"})
+    counters_->writes.Add({{"code", status}});
   for (const auto reason :
        {ErrorCode::kBadData, ErrorCode::kUnsupported, ErrorCode::kNotCovered, ErrorCode::kInexact}) {
     counters_->fallbacks.Add({{"reason", std::string(name_of(reason))}});

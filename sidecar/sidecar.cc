@@ -105,6 +105,11 @@ struct Sidecar::Parts {
     return {};
   }
 
+  void note_refused_write(int status) {
+    metrics.count_write(status);
+    if (status == 413) engine.note_lost_write();
+  }
+
   const Settings settings;
   const DataFolder folder;
   Metrics metrics;
@@ -148,7 +153,7 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->start_learning();
   if (url) parts->watch_upstream(clock);
-  parts->doorkeeper.open(*parts->server, [&engine = parts->engine] { engine.note_lost_write(); });
+  parts->doorkeeper.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }
 

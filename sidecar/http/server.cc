@@ -33,10 +33,9 @@ class Exchange final : public httplib::Stream {
     if (!head.ok()) {
       refusal_ = text_response(head.error().code == ErrorCode::kTooLarge ? 431 : 400, head.error().message);
     } else if (auto refusal = screen ? screen(head->request) : std::nullopt) {
-      refusal_ = std::move(refusal);
+      refuse(std::move(head->request), *std::move(refusal));
     } else if (head->body_bytes > max_body_bytes) {
-      refusal_ = body_too_large(max_body_bytes);
-      oversized_ = std::move(head->request);
+      refuse(std::move(head->request), body_too_large(max_body_bytes));
     } else {
       head_ = *std::move(head);
     }
@@ -50,20 +49,20 @@ class Exchange final : public httplib::Stream {
   }
 
   bool keeps_alive() const { return head_.keeps_alive && !refusal_; }
-  const std::optional<HttpRequest>& oversized() const { return oversized_; }
+
+  void report_refusal(const HttpServer::Refused& refused) const {
+    if (refused && refusal_ && refused_head_) refused(*refused_head_, refusal_->status);
+  }
 
   void read_body(const httplib::ContentReader& reader) {
     std::string& body = head_.request.body;
     body.reserve(std::min<std::size_t>(head_.body_bytes.value_or(0), kMebibyte));
     const bool is_whole = reader([&](const char* data, std::size_t size) {
-      if (body.size() + size > max_body_bytes_) {
-        refusal_ = body_too_large(max_body_bytes_);
-        oversized_ = HttpRequest{head_.request.method, head_.request.target, head_.request.headers};
-      }
+      if (body.size() + size > max_body_bytes_) refuse_body(body_too_large(max_body_bytes_));
       if (!refusal_) body.append(data, size);
       return !refusal_;
     });
-    if (!is_whole && !refusal_) refusal_ = text_response(400, "the body is cut short or wrongly chunked");
+    if (!is_whole && !refusal_) refuse_body(text_response(400, "the body is cut short or wrongly chunked"));
   }
 
   void respond(const HttpServer::Handler& handler, httplib::Response& to) {
@@ -96,12 +95,21 @@ class Exchange final : public httplib::Stream {
   socket_t socket() const override { return connection_.socket(); }
 
  private:
+  void refuse(HttpRequest head, HttpResponse refusal) {
+    refused_head_ = std::move(head);
+    refusal_ = std::move(refusal);
+  }
+
+  void refuse_body(HttpResponse refusal) {
+    refuse({head_.request.method, head_.request.target, head_.request.headers}, std::move(refusal));
+  }
+
   Connection& connection_;
   const std::size_t max_body_bytes_;
   std::size_t wire_budget_;
   RequestHead head_;
   std::optional<HttpResponse> refusal_;
-  std::optional<HttpRequest> oversized_;
+  std::optional<HttpRequest> refused_head_;  // Nothing where the head itself is at fault.
   std::string framing_;
   std::size_t framing_read_ = 0;
 };
@@ -162,8 +170,8 @@ class HttpServer::Listener final : private httplib::Server {
 
   int port() const { return port_; }
 
-  void begin(HttpServer::Handler handler, HttpServer::Screen screen, HttpServer::TooLarge too_large) {
-    too_large_ = std::move(too_large);
+  void begin(HttpServer::Handler handler, HttpServer::Screen screen, HttpServer::Refused refused) {
+    refused_ = std::move(refused);
     screen_ = std::move(screen);
     handler_ = std::move(handler);
     acceptor_ = std::thread([this] {
@@ -187,7 +195,7 @@ class HttpServer::Listener final : private httplib::Server {
 
   void respond(httplib::Response& to) {
     threads_.set_busy(current_exchange->socket(), true);
-    if (too_large_ && current_exchange->oversized()) too_large_(*current_exchange->oversized());
+    current_exchange->report_refusal(refused_);
     current_exchange->respond(handler_, to);
     threads_.set_busy(current_exchange->socket(), false);
   }
@@ -227,7 +235,7 @@ class HttpServer::Listener final : private httplib::Server {
   const std::optional<TlsContext> tls_;
   int port_ = 0;
   HttpServer::Screen screen_;
-  HttpServer::TooLarge too_large_;
+  HttpServer::Refused refused_;
   HttpServer::Handler handler_;
   ConnectionThreads threads_;
   std::thread acceptor_;
@@ -253,8 +261,8 @@ Result<std::unique_ptr<HttpServer>> HttpServer::bind(const Settings& settings) {
 }
 
 int HttpServer::port() const { return listener_->port(); }
-void HttpServer::start(Handler handler, Screen screen, TooLarge too_large) {
-  listener_->begin(std::move(handler), std::move(screen), std::move(too_large));
+void HttpServer::start(Handler handler, Screen screen, Refused refused) {
+  listener_->begin(std::move(handler), std::move(screen), std::move(refused));
 }
 void HttpServer::stop() { listener_->end(); }
 

@@ -24,8 +24,9 @@ class HttpServer {
   using Handler = std::function<HttpResponse(HttpRequest)>;
   /// Sees each request before its body is read. A response refuses the request, and ends the connection.
   using Screen = std::function<std::optional<HttpResponse>(const HttpRequest&)>;
-  /// Hears of a request that passed the screen, before it is refused for the size of its body.
-  using TooLarge = std::function<void(const HttpRequest&)>;
+  /// Hears of a request that the screen refuses, or whose body is too large or cut short, before its sender
+  /// does.
+  using Refused = std::function<void(const HttpRequest& head, int status)>;
 
   /// Port 0 takes any free one. With a certificate it speaks only TLS. Fails with kUnavailable, or with
   /// kInvalidConfig if that cannot be used.
@@ -36,7 +37,7 @@ class HttpServer {
 
   int port() const;
   /// Begins to take requests. Call it once.
-  void start(Handler handler, Screen screen = nullptr, TooLarge too_large = nullptr);
+  void start(Handler handler, Screen screen = nullptr, Refused refused = nullptr);
   /// Returns once no handler is running.
   void stop();
 

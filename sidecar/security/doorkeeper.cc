@@ -3,13 +3,17 @@
 #include <algorithm>
 
 #include "promql/model/ascii.h"
+#include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
+#include "sidecar/api/proxy.h"
 #include "sidecar/http/authorization.h"
 #include "sidecar/http/place.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {
 namespace {
+
+constexpr const char* kOtherTenant = "the request's X-Scope-OrgID is not this Sketchcar's security.tenant";
 
 enum class Purpose { kHealth, kWrite, kFrames, kPrometheusRead, kOwnQuery, kOwnRead };
 
@@ -59,11 +63,11 @@ void remove_own_credentials(Headers& headers, const SecuritySettings& security) 
 
 }  // namespace
 
-void Doorkeeper::open(HttpServer& server, std::function<void()> note_lost_write) {
+void Doorkeeper::open(HttpServer& server, std::function<void(int)> note_refused_write) {
   server.start([this](HttpRequest request) { return admit(std::move(request)); },
                [this](const HttpRequest& head) { return screen(head); },
-               [note = std::move(note_lost_write)](const HttpRequest& head) {
-                 if (note && purpose_of(head) == Purpose::kWrite) note();
+               [note = std::move(note_refused_write)](const HttpRequest& head, int status) {
+                 if (note && head.method == "POST" && purpose_of(head) == Purpose::kWrite) note(status);
                });
 }
 
@@ -74,7 +78,7 @@ std::optional<HttpResponse> Doorkeeper::screen(const HttpRequest& head) const {
   if (wanted && !shows(head.headers.get(kAuthorizationHeader), *wanted)) return unauthorized(*wanted);
   const bool can_forward = forward_ && purpose == Purpose::kPrometheusRead;
   if (!can_forward && names_other_tenant(head.headers, settings_.security.tenant)) {
-    return text_response(403, "the request's X-Scope-OrgID is not this Sketchcar's security.tenant");
+    return text_response(403, kOtherTenant);
   }
   return std::nullopt;
 }
@@ -91,8 +95,11 @@ HttpResponse Doorkeeper::admit(HttpRequest request) {
                                      "{} queries are in progress, which is limits.max_concurrent_queries",
                                      limit));
   }
-  const bool is_foreign = names_other_tenant(request.headers, settings_.security.tenant);
-  return is_foreign ? forward_(std::move(request)) : serve_(std::move(request));
+  if (!names_other_tenant(request.headers, settings_.security.tenant)) return serve_(std::move(request));
+  HttpResponse response = forward_(std::move(request));
+  if (response.headers.get(kSourceHeader) == "upstream")
+    response.headers.set("X-Sketchcar-Reason", header_text({ErrorCode::kUnsupported, kOtherTenant}));
+  return response;
 }
 
 }  // namespace sketchcar

@@ -16,9 +16,9 @@ class Doorkeeper {
   Doorkeeper(const Settings& settings, HttpServer::Handler serve, HttpServer::Handler forward)
       : settings_(settings), serve_(std::move(serve)), forward_(std::move(forward)) {}
 
-  /// Has `server` take requests through this, which must last until that stops. `note_lost_write` is
-  /// called for a write that is too large to be read.
-  void open(HttpServer& server, std::function<void()> note_lost_write = nullptr);
+  /// Has `server` take requests through this, which must last until that stops. `note_refused_write`
+  /// gets the status of each write that is refused before it reaches its route.
+  void open(HttpServer& server, std::function<void(int)> note_refused_write = nullptr);
 
  private:
   std::optional<HttpResponse> screen(const HttpRequest& head) const;
