@@ -21,6 +21,17 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Remote write is late, so the newest part of each answer comes from Prometheus."}
+      - alert: SketchcarStreamNeverBegan
+        # The lag is absent until the first sample. A hub, which takes no writes, has neither metric.
+        expr: sketchcar_samples_accepted_total unless sketchcar_ingest_lag_seconds
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "No sample has come by remote write. See the log, and sketchcar_write_requests_total."}
+      - alert: SketchcarCountsKeepDiffering
+        expr: increase(sketchcar_count_checks_total{result="different"}[15m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Remote write keeps dropping or delaying samples. The log names the metrics."}
       - alert: SketchcarBackfillFailing
         expr: increase(sketchcar_backfill_failures_total[10m]) > 0 and sketchcar_backfill_missing_seconds > 0
         for: 30m
