@@ -1,6 +1,7 @@
 #include "precompute/series/series_set.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
 
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "precompute/series/huge_page_allocator.h"
 #include "precompute/series/partition.h"
 
 namespace sketchcar {
@@ -35,6 +37,28 @@ struct Postings {
                       std::equal_to<>>
       by_value;
   std::uint32_t indexed = 0;
+};
+
+/// Holds the hash itself, so that a table which grows need not visit every series' labels.
+struct HashedSeries {
+  std::uint64_t hash;
+  Series* series;
+};
+
+struct ByLabels {
+  using is_transparent = void;  // NOLINT(readability-identifier-naming)
+
+  std::size_t operator()(const HashedSeries& entry) const { return absl::Hash<std::uint64_t>()(entry.hash); }
+  std::size_t operator()(const Labels& labels) const { return (*this)(HashedSeries{labels.hash(), nullptr}); }
+};
+
+struct HasLabels {
+  using is_transparent = void;  // NOLINT(readability-identifier-naming)
+
+  bool operator()(const HashedSeries& a, const HashedSeries& b) const { return a.series == b.series; }
+  bool operator()(const HashedSeries& entry, const Labels& labels) const {
+    return entry.hash == labels.hash() && entry.series->labels == labels;
+  }
 };
 
 using Bitmap = std::vector<std::uint64_t>;
@@ -73,7 +97,7 @@ struct SeriesSet::Parts {
 
   std::mutex mutex;
   std::vector<std::unique_ptr<Series>> series;
-  absl::flat_hash_map<Labels, Series*> by_labels;
+  absl::flat_hash_set<HashedSeries, ByLabels, HasLabels, HugePageAllocator<HashedSeries>> by_labels;
   std::map<std::string, Postings, std::less<>> postings;
   std::vector<std::shared_ptr<Partition>> partitions;  // The last used comes last.
   std::shared_ptr<Graveyard> graveyard = std::make_shared<Graveyard>();
@@ -131,13 +155,13 @@ Millis SeriesSet::typical_interval() const {
 
 Series* SeriesSet::find_or_add(const Labels& labels) {
   const std::lock_guard lock(parts_->mutex);
-  Series*& slot = parts_->by_labels[labels];
-  if (slot == nullptr) {
-    slot = parts_->series.emplace_back(std::make_unique<Series>(parts_->owner, labels)).get();
-    ++parts_->size;
-    parts_->bytes += footprint(*slot);
-  }
-  return slot;
+  if (const auto found = parts_->by_labels.find(labels); found != parts_->by_labels.end())
+    return found->series;
+  Series* const added = parts_->series.emplace_back(std::make_unique<Series>(parts_->owner, labels)).get();
+  parts_->by_labels.insert(HashedSeries{labels.hash(), added});
+  ++parts_->size;
+  parts_->bytes += footprint(*added);
+  return added;
 }
 
 Selection SeriesSet::all() const { return select(Selector{}); }

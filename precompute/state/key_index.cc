@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "precompute/series/huge_page_allocator.h"
+
 namespace sketchcar {
 namespace {
 
@@ -16,7 +18,9 @@ struct KeyHash {
 }  // namespace
 
 struct KeyIndex::Map {
-  absl::flat_hash_map<SeriesKey, Series*, KeyHash> series;
+  absl::flat_hash_map<SeriesKey, Series*, KeyHash, std::equal_to<>,
+                      HugePageAllocator<std::pair<const SeriesKey, Series*>>>
+      series;
 };
 
 KeyIndex::KeyIndex() : map_(std::make_unique<Map>()) {}
