@@ -139,10 +139,6 @@ struct Sidecar::Parts {
 };
 
 Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& clock) {
-  if (settings.trust.is_shadow && !settings.upstream) {
-    return Error{ErrorCode::kInvalidConfig,
-                 "trust.mode: shadow serves Prometheus's answers; set upstream.url"};
-  }
   std::optional<ServerUrl> url;
   if (settings.upstream) {
     ASSIGN_OR_RETURN(url, ServerUrl::parse(settings.upstream->url));

@@ -48,7 +48,7 @@ Status check(const std::vector<std::string>& paths) {
       has_settings = true;
     }
   }
-  RETURN_IF_ERROR(review_security(settings));
+  RETURN_IF_ERROR(review_settings(settings));
   RETURN_IF_ERROR(add_sources(sources, settings));
   for (const std::string& note : notes_on_sources(settings)) fmt::print(stderr, "sketchcar: {}\n", note);
   const CheckReport report = check_queries(settings);

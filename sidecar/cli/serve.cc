@@ -142,7 +142,7 @@ Result<Settings> settings_for(const ServeFlags& flags) {
 Status serve(const ServeFlags& flags) {
   ASSIGN_OR_RETURN(const Settings settings, settings_for(flags));
   set_log_level(settings.log_level);
-  RETURN_IF_ERROR(review_security(settings));
+  RETURN_IF_ERROR(review_settings(settings));
   for (const std::string& warning : security_warnings(settings)) log_warning("{}", warning);
   if (!settings.upstream && settings.queries.empty()) {
     log_warning("there is nothing to answer from: give --upstream URL, or --config FILE with queries");

@@ -34,7 +34,6 @@ struct HubServer::Parts {
 };
 
 Result<std::unique_ptr<HubServer>> HubServer::start(Settings settings, const Clock& clock) {
-  if (settings.upstream) return Error{ErrorCode::kInvalidConfig, "--upstream: a hub has no upstream"};
   ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings));
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
   auto parts = std::make_unique<Parts>(std::move(settings), std::move(server), std::move(folder), clock);

@@ -16,6 +16,8 @@ Status review_files(std::string_view section, const TlsFiles& files) {
 bool has_user_info(std::string_view url) { return url.find('@') != std::string_view::npos; }
 
 Status review_client(std::string_view section, std::string_view url, const ClientSecurity& security) {
+  if (const Result<ServerUrl> parsed = ServerUrl::parse(url); url.starts_with("http") && !parsed.ok())
+    return make_error(ErrorCode::kInvalidConfig, "{}.url: {}", section, parsed.error().message);
   if (security.has_tls_files() && url.starts_with("http://"))
     return make_error(ErrorCode::kInvalidConfig, "{0}.tls is set, so {0}.url must start with https://",
                       section);
@@ -23,6 +25,15 @@ Status review_client(std::string_view section, std::string_view url, const Clien
     return make_error(ErrorCode::kInvalidConfig, "{0}.auth is set, so take the credentials out of {0}.url",
                       section);
   return review_files(section, security.tls);
+}
+
+Status review_role(const Settings& settings) {
+  if (settings.hub && settings.upstream)
+    return Error{ErrorCode::kInvalidConfig, "--upstream: a hub has no upstream"};
+  if (!settings.hub && settings.trust.is_shadow && !settings.upstream)
+    return Error{ErrorCode::kInvalidConfig,
+                 "trust.mode: shadow serves Prometheus's answers; set upstream.url"};
+  return {};
 }
 
 Status review_reading(const Settings& settings) {
@@ -40,7 +51,8 @@ Status review_reading(const Settings& settings) {
 
 }  // namespace
 
-Status review_security(const Settings& settings) {
+Status review_settings(const Settings& settings) {
+  RETURN_IF_ERROR(review_role(settings));
   RETURN_IF_ERROR(review_files("security", settings.security.tls));
   if (const auto& to = settings.upstream) RETURN_IF_ERROR(review_client("upstream", to->url, to->security));
   if (const auto& to = settings.transmit) RETURN_IF_ERROR(review_client("transmit", to->url, to->security));

@@ -8,9 +8,10 @@
 
 namespace sketchcar {
 
-/// Fails with kInvalidConfig on TLS files that cannot be used, and on settings that would show to anyone what
-/// upstream guards.
-Status review_security(const Settings& settings);
+/// All that a server refuses about settings that have loaded and taken its flags. Fails with kInvalidConfig
+/// on URLs and TLS files that cannot be used, on settings that contradict each other, and on those that would
+/// show to anyone what upstream guards.
+Status review_settings(const Settings& settings);
 
 /// What the settings leave open to other machines, one warning each.
 std::vector<std::string> security_warnings(const Settings& settings);

@@ -153,6 +153,23 @@ class TowardUpstream(unittest.TestCase):
 
 
 class Check(unittest.TestCase):
+    def test_it_refuses_the_settings_that_serve_does(self) -> None:
+        url = "http://me:hush%@127.0.0.1:1"
+        cases: list[tuple[dict[str, object], str]] = [
+            ({"trust": {"mode": "shadow"}}, "set upstream.url"),
+            ({"upstream": {"url": url}, "security": {"allow_unauthenticated_reads": True}}, "upstream.url: a %"),
+            ({"transmit": {"url": url, "edge_id": "eu"}}, "transmit.url: a %"),
+            ({"security": {"read": None}}, "security.read: its value is missing"),
+        ]
+        for settings, cause in cases:
+            path = save("settings.yml", settings | {"listen": "127.0.0.1:0", "storage": {"path": f"{FILES}/data"}})
+            for command in (["check"], ["serve", "--config"]):
+                with self.subTest(cause, command=command[0]):
+                    outcome = run_sketchcar(*command, path)
+                    self.assertEqual(outcome.returncode, 1)
+                    self.assertIn(cause, outcome.stderr)
+                    self.assertNotIn("hush", outcome.stderr)
+
     def test_a_query_that_does_not_fit_is_told_its_size(self) -> None:
         path = save("settings.yml", {"storage": {"retention": "200y"}, "queries": ["sum(up)"]})
         self.assertRegex(run_sketchcar("check", path).stdout, r"it needs about \d{4,}\.\d MiB")
