@@ -180,6 +180,15 @@ void Metrics::count_check(bool is_equal) {
   counters_->count_checks.Add({{"result", is_equal ? "equal" : "different"}}).Increment();
 }
 
+std::map<int, std::uint64_t> Metrics::write_counts() const {
+  std::map<int, std::uint64_t> counts;
+  for (const prometheus::MetricFamily& family : counters_->writes.Collect()) {
+    for (const prometheus::ClientMetric& series : family.metric)
+      counts[std::stoi(series.label.at(0).value)] = static_cast<std::uint64_t>(series.counter.value);
+  }
+  return counts;
+}
+
 std::string Metrics::render(const Readings& readings) const {
   Registry now;
   add_store(now, readings);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -39,6 +41,8 @@ class Metrics {
   void count_fallback(ErrorCode reason);
   void count_check(bool is_equal);
 
+  /// By HTTP status.
+  std::map<int, std::uint64_t> write_counts() const;
   /// In Prometheus's text format.
   std::string render(const Readings& readings) const;
 

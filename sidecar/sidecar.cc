@@ -84,7 +84,7 @@ struct Sidecar::Parts {
 
   void watch_upstream(const Clock& clock) {
     const std::future<void> polled = first_poll.get_future();
-    watcher.emplace(settings, server->port(), *watch_client, engine, planning, clock);
+    watcher.emplace(settings, server->port(), *watch_client, engine, planning, metrics, clock);
     watching.emplace([this, is_first = true]() mutable {
       const Millis pause = watcher->poll();
       if (std::exchange(is_first, false)) first_poll.set_value();

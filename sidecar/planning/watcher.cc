@@ -24,12 +24,13 @@ std::string why_all_forwarded(const UpstreamFacts& facts, const Settings& settin
 }  // namespace
 
 UpstreamWatcher::UpstreamWatcher(const Settings& settings, int port, HttpClient& upstream, Engine& engine,
-                                 Planning& planning, Clock clock)
+                                 Planning& planning, const Metrics& metrics, Clock clock)
     : settings_(settings),
       port_(port),
       upstream_(upstream),
       engine_(engine),
       planning_(planning),
+      metrics_(metrics),
       clock_(std::move(clock)),
       feed_check_(settings, port),
       trusted_until_(clock_() - settings.ingest.allowed_lateness) {}
@@ -61,7 +62,7 @@ Status UpstreamWatcher::follow() {
   if (has_changed || stamp_just_changed_ || stamp.empty()) RETURN_IF_ERROR(refresh_facts());
   if (!engine_.regime()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
   RETURN_IF_ERROR(planning_.follow(facts_.value()));
-  feed_check_.observe(engine_.store().status().stream_time, clock_());
+  feed_check_.observe(engine_.store().status().stream_time, metrics_.write_counts(), clock_());
 
   run_stamp_ = stamp;
   stamp_just_changed_ = has_changed;

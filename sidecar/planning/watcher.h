@@ -16,7 +16,7 @@ class UpstreamWatcher {
  public:
   /// `port` is the one that Prometheus writes to. The references must outlive this.
   UpstreamWatcher(const Settings& settings, int port, HttpClient& upstream, Engine& engine,
-                  Planning& planning, Clock clock);
+                  Planning& planning, const Metrics& metrics, Clock clock);
 
   /// Asks once, and returns how long to wait before the next time.
   Millis poll();
@@ -30,6 +30,7 @@ class UpstreamWatcher {
   HttpClient& upstream_;
   Engine& engine_;
   Planning& planning_;
+  const Metrics& metrics_;
   const Clock clock_;
   FeedCheck feed_check_;
 

@@ -68,6 +68,16 @@ std::string shown_url(const RemoteWriteEntry& entry) {
   return url.ok() ? url->without_credentials() : "another address";
 }
 
+std::string_view cause_of_refusal(int status) {
+  switch (status) {
+    case 401: return "they lack the credentials of security.write";
+    case 403: return "their X-Scope-OrgID is not security.tenant";
+    case 413: return "they exceed limits.max_body_bytes or limits.max_decoded_bytes";
+    case 415: return "their Content-Type or Content-Encoding is unknown";
+    default: return "the sender's log has the cause";
+  }
+}
+
 }  // namespace
 
 std::string remote_write_block(const Settings& settings, int port) {
@@ -96,15 +106,16 @@ void FeedCheck::read(const UpstreamFacts& facts, Millis now) {
                                                  : 2 * facts.scrape_interval + longest_batch + kSenderPauses);
 }
 
-void FeedCheck::observe(std::optional<Millis> stream_time, Millis now) {
+void FeedCheck::observe(std::optional<Millis> stream_time, const WriteCounts& writes, Millis now) {
   // A snapshot brings a stream time with it, so only an advance shows that samples arrive.
   const Millis time = stream_time.value_or(kStartOfTime);
   const bool has_advanced = time > std::exchange(last_stream_time_, time).value_or(kEndOfTime);
   if (has_advanced && !std::exchange(is_fed_, true)) log_info("samples are arriving by remote write");
   if (!is_fed_ && now >= deadline_ && !std::exchange(has_warned_of_silence_, true)) {
     log_warning("no samples have arrived: {}. Until they do, recent times are answered by upstream",
-                cause_of_silence());
+                cause_of_silence(writes));
   }
+  if (is_fed_ || has_warned_of_silence_) earlier_writes_ = writes;
 }
 
 std::vector<std::string> FeedCheck::flaws_of(const RemoteWriteEntry& entry) const {
@@ -122,10 +133,27 @@ std::vector<std::string> FeedCheck::flaws_of(const RemoteWriteEntry& entry) cons
   return flaws;
 }
 
-std::string FeedCheck::cause_of_silence() const {
+// A 503 is left out: every start has a few, and senders retry them.
+std::optional<std::string> FeedCheck::refusals_among(const WriteCounts& writes) const {
+  std::string refusals;
+  for (const auto& [status, total] : writes) {
+    const auto earlier = earlier_writes_.find(status);
+    const std::uint64_t count = total - (earlier == earlier_writes_.end() ? 0 : earlier->second);
+    if (status / 100 != 4 || count == 0) continue;
+    refusals += fmt::format("{}{} with {} ({})", refusals.empty() ? "" : ", ", count, status,
+                            cause_of_refusal(status));
+  }
+  if (refusals.empty()) return std::nullopt;
+  return "writes were refused, " + refusals;
+}
+
+// Refused writes may be another sender's, so they replace a guess but not a fault that is certain.
+std::string FeedCheck::cause_of_silence(const WriteCounts& writes) const {
+  const std::optional<std::string> refusals = refusals_among(writes);
   const std::vector<RemoteWriteEntry> entries = entries_.value_or(std::vector<RemoteWriteEntry>());
   if (entries.empty())
-    return "upstream has no remote_write entry; add one, unless another sender feeds this sidecar";
+    return refusals.value_or(
+        "upstream has no remote_write entry; add one, unless another sender feeds this sidecar");
   std::string others;
   for (const RemoteWriteEntry& entry : entries) {
     others += (others.empty() ? "" : ", ") + shown_url(entry);
@@ -139,9 +167,10 @@ std::string FeedCheck::cause_of_silence() const {
       return fmt::format("{}, but this sidecar listens only on {}; set `listen`", subject,
                          settings_.listen.host);
     }
-    return subject + "; check that it has targets, and that this address leads here from where it runs";
+    return refusals.value_or(
+        subject + "; check that it has targets, and that this address leads here from where it runs");
   }
-  return fmt::format("no remote_write entry of upstream seems to point here; it writes to {}", others);
+  return refusals.value_or("no remote_write entry of upstream seems to point here; it writes to " + others);
 }
 
 }  // namespace sketchcar

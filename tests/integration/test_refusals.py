@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from testbed import ROOT, remote_write
-from testbed.process import Address
+from testbed.process import Address, reserve_address
 from testbed.series import SECOND, Series, now, ticks
 from testbed.servers import Prometheus, Sketchcar, prometheus_program, run_sketchcar
 
@@ -63,6 +63,18 @@ class Writes(unittest.TestCase):
                 self.assertIn(b" %d " % status, connection.recv(100))
             self.assertEqual(client.own_metric(WRITES, code=str(status)), before + 1, status)
         self.assertEqual(client.own_metric(WRITES), 5)
+
+    def test_the_warning_of_silence_names_them(self) -> None:
+        own, address = reserve_address(), reserve_address()
+        config = {
+            "global": {"scrape_interval": "200ms"},
+            "scrape_configs": [{"job_name": "self", "static_configs": [{"targets": [str(own)]}]}],
+            "remote_write": [{"url": f"{address.url}/api/v1/write", "queue_config": {"batch_send_deadline": "100ms"}}],
+        }
+        self.enterContext(Prometheus(config, own))
+        server = self.enterContext(Sketchcar({"upstream": {"url": own.url}, "security": GUARDED}, address))
+        server.wait_until(lambda: "no samples have arrived" in server.log(), "the warning", seconds=60)
+        self.assertRegex(server.log(), r"arrived: writes were refused, \d+ with 401 \(.*security.write\)\. Until")
 
     def test_the_lag_appears_with_the_first_sample_even_if_no_query_needs_it(self) -> None:
         server = self.enterContext(Sketchcar({}))

@@ -152,7 +152,7 @@ struct Process {
   Planning planning{settings, engine, {&client, &client}, nullptr, clock};
   Proxy proxy{&client, "self"};
   Api api{settings, engine, planning, proxy, metrics, clock};
-  UpstreamWatcher watcher{settings, 9095, client, engine, planning, clock};
+  UpstreamWatcher watcher{settings, 9095, client, engine, planning, metrics, clock};
   CountCheck count_check{settings, client, engine, metrics};
 };
 
