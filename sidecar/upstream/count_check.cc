@@ -142,6 +142,7 @@ Status CountCheck::compare(std::span<const Count> counts, Millis due, const Dial
     for (std::size_t i = 0; i < counts.size(); ++i) {
       conclude(counts[i], count_in(*theirs, {{"index", std::to_string(i)}}));
     }
+    publish_doubts();  // The batches that follow may take minutes.
     return {};
   }
   // If even a constant fails, Prometheus is in trouble. Otherwise some metric is too much for its limits.
@@ -166,12 +167,19 @@ void CountCheck::conclude(const Count& count, double theirs) {
     log_warning("{} has {} samples here and {} upstream from {} to {}; it will be fetched again",
                 count.metric, count.ours, theirs, format_rfc3339(after), format_rfc3339(count.stretch.last));
   }
-  if (count.is_history) return record.suspicion.note_history(agrees);
+  if (count.is_history) {
+    record.suspicion.note_history(agrees);
+    // At once, because a doubt does not outlast a restart.
+    if (!agrees) store.rebuild(count.metric, {kStartOfTime, record.checked_until});
+    return;
+  }
 
   record.checked_until = count.stretch.last;
   if (agrees) {
-    if (after >= record.refetched_until && record.suspicion.note_agreement())
-      store.rebuild(count.metric, kAllTime);
+    if (after < record.refetched_until) return;
+    const bool needs_refetch = theirs == 0 ? record.suspicion.note_silence(count.stretch.length())
+                                           : record.suspicion.note_agreement();
+    if (needs_refetch) store.rebuild(count.metric, kAllTime);
     return;
   }
   count.ours > theirs ? record.suspicion.note_surplus() : record.suspicion.note_shortfall();

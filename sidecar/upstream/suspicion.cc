@@ -1,13 +1,14 @@
 #include "sidecar/upstream/suspicion.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace sketchcar {
 
 void Suspicion::note_shortfall() {
   if (has_fallen_short_) reason_ = "remote write keeps dropping its samples, or bringing them late";
   has_fallen_short_ = true;
-  agreements_ = 0;
+  restart_agreements();
 }
 
 void Suspicion::note_surplus() {
@@ -15,27 +16,43 @@ void Suspicion::note_surplus() {
       "Prometheus lacks samples of it that were written here, as when a second server writes to this "
       "Sketchcar, or series are deleted";
   doubts_history_ = true;
-  agreements_ = 0;
+  restart_agreements();
 }
 
 void Suspicion::note_history(bool agrees) {
   if (agrees) {
-    futile_refetches_ = 0;
+    if (reason_.empty() && ++history_agreements_ >= kAgreementsToForgive)
+      futile_refetches_ = history_agreements_ = 0;
     return;
   }
   if (reason_.empty()) reason_ = "its history in Prometheus has changed";
   doubts_history_ = true;
-  agreements_ = 0;
+  restart_agreements();
 }
 
 bool Suspicion::note_agreement() {
+  silence_ = 0;
+  return count_agreement();
+}
+
+bool Suspicion::note_silence(Millis length) {
+  silence_ += length;
+  return silence_ > kSilenceToTrust && count_agreement();
+}
+
+void Suspicion::restart_agreements() {
+  agreements_ = history_agreements_ = 0;
+  silence_ = 0;
+}
+
+bool Suspicion::count_agreement() {
   constexpr int kMostDoublings = 9;
   if (++agreements_ < kAgreementsToClear << futile_refetches_) return false;
-  const bool needs_refetch = doubts_history_;
-  const int refetches = std::min(futile_refetches_ + (needs_refetch ? 1 : 0), kMostDoublings);
-  *this = Suspicion();
-  futile_refetches_ = refetches;
-  return needs_refetch;
+  reason_ = {};
+  has_fallen_short_ = false;
+  agreements_ = 0;
+  if (doubts_history_) futile_refetches_ = std::min(futile_refetches_ + 1, kMostDoublings);
+  return std::exchange(doubts_history_, false);
 }
 
 }  // namespace sketchcar

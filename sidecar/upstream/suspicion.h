@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "promql/model/time.h"
+
 namespace sketchcar {
 
 /// What the counts of one metric's samples have shown lately, and whether it may still be answered here.
@@ -11,6 +13,11 @@ class Suspicion {
   /// How many checks of the stream must agree in a row to end a doubt. It doubles each time that fetching
   /// the history again has not helped.
   static constexpr int kAgreementsToClear = 2;
+  /// So many older stretches must agree in a row, with no doubt between, to show that it has helped.
+  static constexpr int kAgreementsToForgive = 100;
+  /// A metric that is seldom written agrees between its samples whatever is wrong with them. So stretches
+  /// with no sample count only once they have lasted this long.
+  static constexpr Millis kSilenceToTrust = 15 * kMinute;
 
   /// Empty unless the metric is in doubt.
   std::string_view reason() const { return reason_; }
@@ -22,15 +29,22 @@ class Suspicion {
   void note_surplus();
   /// It brought as many. Returns true if this ends a doubt about history, which must then be fetched again.
   [[nodiscard]] bool note_agreement();
+  /// Neither side has a sample in a stretch this long. Returns as note_agreement() does.
+  [[nodiscard]] bool note_silence(Millis length);
   /// For an older stretch.
   void note_history(bool agrees);
 
  private:
+  void restart_agreements();
+  bool count_agreement();
+
   std::string_view reason_;
   bool doubts_history_ = false;
   bool has_fallen_short_ = false;
   int agreements_ = 0;
+  int history_agreements_ = 0;
   int futile_refetches_ = 0;
+  Millis silence_ = 0;
 };
 
 }  // namespace sketchcar

@@ -7,9 +7,9 @@
 namespace sketchcar {
 namespace {
 
-/// Plays checks: `-` a shortfall, `+` a surplus, `=` an agreement, and `h` or `H` an older minute that agrees
-/// or differs. Gives for each `d` if the metric is then in doubt, `F` if its history is to be fetched, or a
-/// dot.
+/// Plays checks: `-` a shortfall, `+` a surplus, `=` an agreement, `0` five minutes with no sample, and `h`
+/// or `H` an older minute that agrees or differs. Gives for each `d` if the metric is then in doubt, `F` if
+/// its history is to be fetched, or a dot.
 std::string play(std::string_view checks) {
   Suspicion suspicion;
   std::string states;
@@ -17,7 +17,8 @@ std::string play(std::string_view checks) {
     if (check == '-') suspicion.note_shortfall();
     if (check == '+') suspicion.note_surplus();
     if (check == 'h' || check == 'H') suspicion.note_history(check == 'h');
-    if (check == '=' && suspicion.note_agreement()) {
+    if ((check == '=' && suspicion.note_agreement()) ||
+        (check == '0' && suspicion.note_silence(5 * kMinute))) {
       states += 'F';
     } else {
       states += suspicion.reason().empty() ? '.' : 'd';
@@ -38,9 +39,18 @@ TEST(Suspicion, LastsUntilTheStreamAgreesAgain) {
       {"a surplus is a doubt at once, about history too", "+=+===", "ddddF."},
       {"so is an older minute that differs", "hH==", ".ddF"},
       {"where fetching history does not help, the wait doubles", "H==H====", "ddFddddF"},
-      {"where it does, it stays", "H==hH==", "ddF.ddF"},
+      {"what was just fetched agrees, and proves nothing", "+==h+====", "ddF.ddddF"},
+      {"nor do the pauses of a metric that is seldom written", "+00+00+00", "ddddddddd"},
+      {"so its shortfalls add up too", "-00-", "...d"},
+      {"but one that has gone for good is cleared", "+00000", "dddddF"},
   };
   for (const auto& [why, checks, states] : kCases) EXPECT_EQ(play(checks), states) << why;
+}
+
+TEST(Suspicion, ForgetsARefetchAfterLongAgreement) {
+  const std::string clean(Suspicion::kAgreementsToForgive, 'h');
+  EXPECT_TRUE(play("H==" + clean + "H==").ends_with(".ddF"));
+  EXPECT_TRUE(play("H==" + clean.substr(1) + "H====").ends_with(".ddddF"));
 }
 
 }  // namespace
