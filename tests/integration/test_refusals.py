@@ -73,7 +73,7 @@ class Writes(unittest.TestCase):
         }
         self.enterContext(Prometheus(config, own))
         server = self.enterContext(Sketchcar({"upstream": {"url": own.url}, "security": GUARDED}, address))
-        server.wait_until(lambda: "no samples have arrived" in server.log(), "the warning", seconds=60)
+        server.wait_for_log("no samples have arrived")
         self.assertRegex(server.log(), r"arrived: writes were refused, \d+ with 401 \(.*security.write\)\. Until")
 
     def test_the_lag_appears_with_the_first_sample_even_if_no_query_needs_it(self) -> None:

@@ -86,10 +86,14 @@ class Upstream(Responder):
         credentials = request.headers.get("authorization")
         self.requests.append((request.target, credentials, request.headers.get("x-scope-orgid")))
         status = 200 if request.target.startswith(("/api/v1/query?", "/api/v1/labels")) else 404
-        return Response(status if self.demands in (None, credentials) else 401, {}, b"")
+        return Response(status if self.demands in (None, credentials) else 401, {}, b'{"data": []}')
 
     def marked(self) -> list[tuple[str, str | None, str | None]]:
         return [request for request in self.requests if "mark" in request[0]]
+
+
+# What Upstream does not show, and no answer is local without.
+FACTS = {"defaults": {"prometheus_version": "3.5"}, "ingest": {"external_labels": {}}}
 
 
 class SecurityTest(EndToEndTest):
@@ -160,7 +164,7 @@ class TowardUpstream(SecurityTest):
     def test_upstream_sees_its_own_credentials_and_other_tenants_stay_apart(self) -> None:
         upstream = self.enterContext(Upstream("ours"))
         link = {"url": upstream.url, "auth": token("upstream"), "tls": trusting("ours") | certificate("ours")}
-        server = self.enterContext(Sketchcar({"upstream": link, "security": {"read": READ, "tenant": "a"}}))
+        server = self.enterContext(Sketchcar({"upstream": link, "security": {"read": READ, "tenant": "a"}, **FACTS}))
         own, other = ({**READER, "X-Scope-OrgID": tenant} for tenant in "ab")
         for headers, source in ((READER, "local"), (own, "local"), (other, "upstream")):
             self.assertEqual(server.client.send("GET", LOCAL_QUERY, None, headers).source, source)
@@ -188,7 +192,7 @@ class TowardUpstream(SecurityTest):
 
     def test_local_answers_end_when_upstream_begins_to_demand_credentials(self) -> None:
         upstream = self.enterContext(Upstream())
-        server = self.enterContext(Sketchcar({"upstream": {"url": upstream.url}}))
+        server = self.enterContext(Sketchcar({"upstream": {"url": upstream.url}, **FACTS}))
         self.assertEqual(server.client.get(LOCAL_QUERY).source, "local")
         upstream.demands = "Bearer viewer"
         server.wait_until(lambda: server.client.get(LOCAL_QUERY).status == 401, "the refusal to be noticed")
