@@ -52,7 +52,7 @@ spec:
             httpGet: {path: /-/healthy, port: sketchcar}
           resources:
             requests: {cpu: 250m, memory: 1Gi}
-            limits: {memory: 1536Mi}  # Above storage.memory_limit, which leaves out the queries under way.
+            limits: {memory: 2560Mi}  # storage.memory_limit for state, as much again for queries, and some to spare.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -56,14 +56,15 @@ class Scan {
   std::vector<double> run() {
     {
       std::optional<Helpers> helpers;
-      if (job_.may_use_helpers && job_.series.size() >= kWorthSharing) helpers.emplace([this] { work(); });
-      work();
+      if (job_.may_use_helpers && job_.series.size() >= kWorthSharing)
+        helpers.emplace([this] { work(/*is_caller=*/false); });
+      work(/*is_caller=*/true);
     }
     return std::move(rows_);
   }
 
  private:
-  void work() {
+  void work(bool is_caller) {
     const std::unique_ptr<RowReader> reader = job_.make_reader();
     const std::span<Series* const> all = job_.series;
     std::vector<std::size_t> missed;
@@ -80,6 +81,7 @@ class Scan {
         if (depth == Depth::kChunks) missed.push_back(i);
       }
       read_in_full(missed, *reader);
+      if (is_caller && job_.is_called_off()) claimed_ = all.size();
     }
   }
 
@@ -107,7 +109,9 @@ class Scan {
 
 bool can_scan_instants(const SeriesRead& request, std::size_t series) {
   const std::size_t steps = request.windows.ends.count;
-  return &request.function == &instant_value() && steps <= kMostSteps && series * steps <= kMostCells;
+  const std::size_t most_cells =
+      request.allowance != nullptr ? std::min(kMostCells, request.allowance->max_points()) : kMostCells;
+  return &request.function == &instant_value() && steps <= kMostSteps && series * steps <= most_cells;
 }
 
 std::vector<double> scan_instants(const RowJob& job, const Windows& windows) {

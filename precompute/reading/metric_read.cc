@@ -76,6 +76,11 @@ class MetricReader {
                           (read_.prefers_panes || are_panes_quicker(*cover, request_, interval_)))) {
       return read_samples(sink);
     }
+    if (!cover && read_.is_awaited && is_quantile(request_.function) &&
+        read_.precision == Precision::kExact) {
+      return make_error(ErrorCode::kInexact, "an exact {} over {} needs samples that are not held",
+                        request_.function.name, read_.metric.name);
+    }
     if (!cover) {
       return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are not held",
                         request_.function.name, read_.metric.name);
@@ -84,12 +89,15 @@ class MetricReader {
                            !cover->cuts.empty() && cover->cuts.ranges().size() <= kMaxSlivers;
     if (!can_fetch) return read_panes(*cover, nullptr, sink);
 
+    Claim claim(request_.allowance);
+    RETURN_IF_ERROR(claim.resize(bytes_of(selection_.series.size(), 3 * request_.windows.ends.count)));
     Matrix bounded(request_.windows.ends.count);
     if (read_panes(*cover, nullptr, bounded).ok() && is_within(bounded, read_.slivers.tolerance)) {
       for (std::size_t row = 0; row < bounded.rows(); ++row)
         sink.accept(bounded.labels(row), bounded.row(row));
       return {};
     }
+    RETURN_IF_ERROR(check_allowance());
     ASSIGN_OR_RETURN(const Slivers slivers, fetch(cover->cuts));
     return read_panes(*cover, &slivers, sink);
   }
@@ -128,20 +136,30 @@ class MetricReader {
 
   Status read_samples(RowSink& sink) const {
     const auto make_reader = [this] { return make_sample_reader(request_, interval_); };
-    if (selection_.groups.empty() || !can_scan_instants(request_, selection_.series.size()))
+    const std::size_t series = selection_.series.size();
+    Claim claim(request_.allowance);
+    if (selection_.groups.empty() || !can_scan_instants(request_, series) ||
+        !claim.try_resize(series * request_.windows.ends.count * sizeof(double))) {
       return read_with(sink, make_reader);
-    sink.by_group()->accept_all(selection_.groups, scan_instants(job(make_reader), request_.windows));
+    }
+    const std::vector<double> rows = scan_instants(job(make_reader), request_.windows);
+    RETURN_IF_ERROR(check_allowance());
+    sink.by_group()->accept_all(selection_.groups, rows);
     return {};
   }
 
+  Status check_allowance() const {
+    return request_.allowance != nullptr ? request_.allowance->check() : Status();
+  }
+
   RowJob job(MakeReader make_reader) const {
-    return {selection_.series, request_.windows.ends.count, std::move(make_reader), read_.is_awaited,
-            selection_.groups};
+    return {selection_.series, request_.windows.ends.count, std::move(make_reader),
+            read_.is_awaited,  selection_.groups,           request_.allowance};
   }
 
   Status read_with(RowSink& sink, MakeReader make_reader) const {
     const Series* failed = read_rows(job(std::move(make_reader)), sink);
-    if (failed == nullptr) return {};
+    if (failed == nullptr) return check_allowance();
     return make_error(ErrorCode::kInexact,
                       "{} over {} cannot be certified from panes, and its samples are no longer held",
                       request_.function.name, failed->labels.to_string());

@@ -1,5 +1,7 @@
 #include "precompute/reading/row_pipeline.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -48,7 +50,7 @@ class Pipeline {
     const auto began = std::chrono::steady_clock::now();
     std::optional<Helpers> helpers;
     // Declared after them, so that however this ends, the helpers are told before they are waited for.
-    const std::shared_ptr<void> on_exit(nullptr, [this](void*) { stop(); });
+    const absl::Cleanup on_exit = [this] { stop(); };
     for (std::size_t next = 0; next < blocks_; ++next) {
       const RowBlock& block = await(next, *reader);
       if (next == 0 && job_.may_use_helpers &&
@@ -57,6 +59,7 @@ class Pipeline {
       }
       groups != nullptr ? give(block, job_.groups.subspan(next * block_rows_), *groups) : give(block, sink);
       if (block.read < block.series.size()) return block.series[block.read];
+      if (job_.is_called_off()) break;
     }
     return nullptr;
   }

@@ -4,6 +4,7 @@
 
 #include "precompute/reading/row_reader.h"
 #include "promql/functions/group_sink.h"
+#include "promql/model/allowance.h"
 
 namespace sketchcar {
 
@@ -17,10 +18,15 @@ struct RowJob {
   bool may_use_helpers = false;
   /// Unless it is empty, the group of each series, for a sink that has by_group().
   std::span<const KnownGroup* const> groups;
+  Allowance* allowance = nullptr;  ///< Optional.
+
+  /// Whether the rest of the rows are no longer wanted. Reads the clock. For the thread that takes the rows.
+  bool is_called_off() const { return allowance != nullptr && !allowance->check().ok(); }
 };
 
 /// Gives `sink` the row of each series, in order and on this thread, while other cores may compute them.
-/// Stops at the first series whose row cannot be had, and returns it; else returns null.
+/// Stops at the first series whose row cannot be had, and returns it; else returns null, even if the
+/// job is called off.
 const Series* read_rows(const RowJob& job, RowSink& sink);
 
 }  // namespace sketchcar

@@ -1,8 +1,11 @@
 #include "precompute/reading/store_source.h"
 
+#include <condition_variable>
+#include <optional>
 #include <shared_mutex>
 
 #include "precompute/reading/metric_read.h"
+#include "precompute/reading/worker_pool.h"
 #include "promql/functions/group_sink.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
@@ -22,6 +25,44 @@ bool still_covers(const Coverage& before, const Coverage& after, TimeRange span)
   return before.layout == after.layout && keeps(before.samples, after.samples) &&
          std::ranges::equal(before.panes, after.panes, keeps);
 }
+
+std::string_view cause_of(TimeRange gap, const Metric& metric, const StreamTracker& stream) {
+  if (!stream.has_begun()) return ": none have arrived yet";
+  if (gap.last > stream.answerable_until())
+    return ": that reaches past the newest data and ingest.tail_limit";
+  if (gap.first < stream.watermark() - metric.plan.history)
+    return ": that reaches back past storage.retention";
+  return "";
+}
+
+/// What a table gives is counted against the queries' budget only once it has been read. So reads that may be
+/// large take turns, about one for each core. They wait with no lock held, so that they delay no builder.
+class LargeReadTurn {
+ public:
+  static bool is_needed(const Table& table, const Grid& grid) {
+    constexpr std::size_t kFewPoints = 1 << 18;
+    const std::shared_lock lock(table.cells_mutex);
+    return table.cells->rows() * grid.count > kFewPoints;
+  }
+
+  LargeReadTurn() {
+    std::unique_lock lock(mutex_);
+    has_turn_.wait(lock, [] { return readers_ <= Helpers::most(); });
+    ++readers_;
+  }
+  LargeReadTurn(const LargeReadTurn&) = delete;
+  LargeReadTurn& operator=(const LargeReadTurn&) = delete;
+  ~LargeReadTurn() {
+    const std::lock_guard lock(mutex_);
+    --readers_;
+    has_turn_.notify_one();
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline std::condition_variable has_turn_;
+  static inline std::size_t readers_ = 0;
+};
 
 }  // namespace
 
@@ -135,6 +176,8 @@ TimeSet StoreSource::tabulated(const Expr& expr, const Grid& grid, Precision pre
 Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Precision precision) {
   Result<Matrix> result = Error{ErrorCode::kNotCovered, "no table holds these times"};
   for (const auto& [table, view] : tables_for(expr, grid, precision)) {
+    std::optional<LargeReadTurn> turn;
+    if (LargeReadTurn::is_needed(*table, grid)) turn.emplace();
     const std::shared_lock cells_lock(table->cells_mutex);
     std::unique_lock lock(state_.mutex);
     bool is_built = table->progress.built.contains(grid.span());
@@ -164,8 +207,9 @@ Error StoreSource::explain_gap(const SeriesRead& request) {
     if (panes_can_serve(metric->layout.get(), request.function)) gaps.remove(metric->panes[0].built);
     if (gaps.empty()) continue;
     const TimeRange gap = gaps.ranges().front();
-    return make_error(ErrorCode::kNotCovered, "the samples of {} from {} to {} are not held", metric->name,
-                      format_rfc3339(gap.first), format_rfc3339(gap.last));
+    return make_error(ErrorCode::kNotCovered, "the samples of {} from {} to {} are not held{}", metric->name,
+                      format_rfc3339(gap.first), format_rfc3339(gap.last),
+                      cause_of(gap, *metric, state_.stream));
   }
   return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are no longer held",
                     request.function.name, to_promql(request.selector));

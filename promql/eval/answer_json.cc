@@ -208,6 +208,21 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
   return json;
 }
 
+std::size_t json_bytes(const Matrix& matrix) {
+  constexpr std::size_t kRowsToJudgeBy = 16;
+  constexpr std::size_t kBytesPerPoint =
+      std::string_view(R"([1700000000.250,"0.30000000000000004"],)").size();
+  const std::size_t stride = matrix.rows() / kRowsToJudgeBy + 1;
+  std::size_t bytes = 0;
+  for (std::size_t row = 0; row < matrix.rows(); row += stride) {
+    const std::span<const double> values = matrix.row(row).values;
+    const std::size_t points = values.size() - std::count_if(values.begin(), values.end(), is_absent);
+    bytes +=
+        (matrix.labels(row).memory_bytes() + points * kBytesPerPoint) * std::min(stride, matrix.rows() - row);
+  }
+  return bytes;
+}
+
 std::string error_json(std::string_view error_type, std::string_view message) {
   std::string json = R"({"status":"error","errorType":)";
   append_string(json, error_type);

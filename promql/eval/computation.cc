@@ -13,6 +13,10 @@
 namespace sketchcar {
 namespace {
 
+/// Generous guesses at the scratch space of a read, on all its threads, and of a subquery.
+constexpr std::size_t kReadBytesPerStep = 256;
+constexpr std::size_t kSubqueryBytesPerStep = 32;
+
 std::span<const double> scalar_values(const Matrix& matrix) {
   return matrix.rows() == 0 ? std::span<const double>() : matrix.row(0).values;
 }
@@ -32,9 +36,16 @@ std::size_t scattering_stride(std::size_t rows) {
   return stride;
 }
 
-Doubt pour(const Matrix& matrix, RowSink& sink, std::size_t stride = 1) {
-  for (std::size_t i = 0, row = 0; i < matrix.rows(); ++i, row = (row + stride) % matrix.rows()) {
-    sink.accept(matrix.labels(row), matrix.row(row));
+Result<Doubt> pour(const Matrix& matrix, RowSink& sink, Allowance& allowance, std::size_t stride = 1) {
+  constexpr std::size_t kRowsBetweenChecks = 256;
+  Claim claim(&allowance);
+  RETURN_IF_ERROR(claim.resize(bytes_of(matrix)));
+  for (std::size_t i = 0, row = 0; i < matrix.rows();) {
+    for (const std::size_t end = std::min(i + kRowsBetweenChecks, matrix.rows()); i < end; ++i) {
+      sink.accept(matrix.labels(row), matrix.row(row));
+      row = (row + stride) % matrix.rows();
+    }
+    RETURN_IF_ERROR(allowance.check());
   }
   return matrix.doubt;
 }
@@ -54,12 +65,17 @@ Result<Matrix> Evaluation::apply_node(const Route& route, const Grid& grid) {
   if (expr.as<Aggregate>()) return apply_aggregate(route, grid);
   if (const auto* number = expr.as<NumberLiteral>()) return make_scalar(grid.count, number->value);
   std::vector<Matrix> operands;
+  Claim claim(&allowance_);
+  std::size_t result_bytes = bytes_of(1, grid.count);
   for (const Route& operand : route.operands) {
     ASSIGN_OR_RETURN(operands.emplace_back(), evaluate(operand, grid));
+    RETURN_IF_ERROR(claim.add(bytes_of(operands.back())));
+    result_bytes = std::max(result_bytes, bytes_of(operands.back()));
   }
+  RETURN_IF_ERROR(claim.add(result_bytes));
   if (const auto* call = expr.as<Call>()) return apply_call(*call, operands, grid);
   if (const auto* binary = expr.as<Binary>()) {
-    return apply_binary(*binary, std::move(operands[0]), std::move(operands[1]), query_.dialect);
+    return apply_binary(*binary, std::move(operands[0]), std::move(operands[1]), query_.dialect, allowance_);
   }
   if (expr.as<Negation>()) return negate(std::move(operands[0]), query_.dialect);
   return Matrix(grid.count);  // A string, which is read from its node.
@@ -72,13 +88,15 @@ Result<Matrix> Evaluation::apply_aggregate(const Route& route, const Grid& grid)
     ASSIGN_OR_RETURN(parameter, evaluate(route.operands[0], grid));
   }
   if (aggregate.op == AggregateOp::kQuantile) notes_.check_quantiles(scalar_values(parameter));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Collector> aggregator,
-                   make_aggregator(aggregate, grid.count, scalar_values(parameter), query_.dialect));
-  LimitedSink sink(*aggregator, query_);
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<Collector> aggregator,
+      make_aggregator(aggregate, grid.count, scalar_values(parameter), query_.dialect, &allowance_));
+  LimitedSink sink(*aggregator, allowance_);
   const Route& inner = route.operands.back();
   if (sets_order(*route.expr) && !can_stream(inner, grid)) {
     ASSIGN_OR_RETURN(const Matrix rows, evaluate(inner, grid));
-    return sink.finish(pour(rows, sink, scattering_stride(rows.rows())));
+    ASSIGN_OR_RETURN(const Doubt doubt, pour(rows, sink, allowance_, scattering_stride(rows.rows())));
+    return sink.finish(doubt);
   }
   ASSIGN_OR_RETURN(const Doubt doubt, stream(inner, grid, sink));
   return sink.finish(doubt);
@@ -96,15 +114,17 @@ Result<Matrix> Evaluation::apply_window(const Route& route, const Grid& grid) {
   if (route.window->is_anchored() && grid.count > 1) {
     // The window stays put, but the function depends on the step.
     std::vector<Stretch> steps;
+    Claim claim(&allowance_);
     for (std::size_t step = 0; step < grid.count; ++step) {
       ASSIGN_OR_RETURN(Matrix matrix, apply_window(route, grid.slice(step, 1)));
-      RETURN_IF_ERROR(check_limits(query_, matrix.rows(), grid.count));
+      RETURN_IF_ERROR(allowance_.check_points(matrix.rows(), grid.count));
+      RETURN_IF_ERROR(claim.add(bytes_of(matrix)));
       steps.push_back({step, std::move(matrix)});
     }
-    return stitch(steps, grid.count);
+    return stitch(steps, grid.count, allowance_);
   }
   RowCollector rows(grid.count);
-  LimitedSink sink(rows, query_);
+  LimitedSink sink(rows, allowance_);
   ASSIGN_OR_RETURN(const Doubt doubt, stream_window(route, grid, sink));
   ASSIGN_OR_RETURN(Matrix matrix, sink.finish(doubt));
   if (route.window->is_absence) return absence_of(matrix, *route.expr->as<Call>()->arguments[0]);
@@ -114,7 +134,7 @@ Result<Matrix> Evaluation::apply_window(const Route& route, const Grid& grid) {
 Result<Doubt> Evaluation::stream(const Route& route, const Grid& grid, RowSink& sink) {
   if (!can_stream(route, grid)) {
     ASSIGN_OR_RETURN(const Matrix matrix, evaluate(route, grid));
-    return pour(matrix, sink);
+    return pour(matrix, sink, allowance_);
   }
   Result<Doubt> doubt = stream_window(route, grid, sink);
   if (!doubt.ok()) return after_failure(route, doubt.error());
@@ -142,20 +162,26 @@ Result<Doubt> Evaluation::stream_subquery(const Route& route, const Windows& win
   if (route.operands.back().grid.count > kMostSteps) {
     return make_error(ErrorCode::kTooLarge, "a subquery has more than {} steps", kMostSteps);
   }
-  RETURN_IF_ERROR(check_limits(query_, 1, inner.count));
-  SubquerySink windowed(*route.window->function, windows, inner, sink);
+  RETURN_IF_ERROR(allowance_.check_points(1, inner.count));
+  Claim scratch(&allowance_);
+  RETURN_IF_ERROR(scratch.resize(inner.count * kSubqueryBytesPerStep));
+  SubquerySink windowed(*route.window->function, windows, inner, sink, allowance_);
   ASSIGN_OR_RETURN(const Doubt doubt, stream(route.operands.back(), inner, windowed));
+  RETURN_IF_ERROR(allowance_.check());
   return windowed.doubt(doubt);
 }
 
 Result<Doubt> Evaluation::read_series(const Route& route, const Grid& grid, const Windows& windows,
                                       RowSink& sink) {
-  const SeriesRead request{*route.window->selector, *route.window->function, windows};
+  const SeriesRead request{*route.window->selector, *route.window->function, windows, &allowance_};
   if (!route.partly_local.contains(grid.span())) return source_.explain_gap(request);
+  Claim scratch(&allowance_);
+  RETURN_IF_ERROR(scratch.resize(grid.count * kReadBytesPerStep));
   Result<Doubt> doubt = source_.read(request, route.input_precision, sink);
   if (doubt.ok() || upstream_ == nullptr) return doubt;
   if (doubt.error().code == ErrorCode::kNotCovered || doubt.error().code == ErrorCode::kInexact) {
     setbacks_.failed_reads[route.expr].add(windows.ends.span());
+    read_errors_.insert_or_assign(route.expr, doubt.error());
     has_new_setback_ = true;
   }
   return doubt;

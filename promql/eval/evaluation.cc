@@ -1,6 +1,5 @@
 #include "promql/eval/evaluation.h"
 
-#include "promql/eval/sinks.h"
 #include "promql/eval/stitcher.h"
 #include "promql/eval/traits.h"
 #include "promql/functions/ordering.h"
@@ -23,33 +22,60 @@ bool is_worth_another_way(const Error& error) {
 
 }  // namespace
 
-Evaluation::Evaluation(const Query& query, Source& source, Upstream* upstream)
-    : query_(query), source_(source), upstream_(upstream), notes_(query.dialect.version) {}
+Evaluation::Evaluation(const Query& query, Source& source, Upstream* upstream, Allowance& allowance)
+    : query_(query),
+      source_(source),
+      upstream_(upstream),
+      allowance_(allowance),
+      notes_(query.dialect.version) {}
 
 Result<Matrix> Evaluation::run(const Grid& grid, Precision precision, double least_local_share) {
-  const Router router{source_, query_.dialect, setbacks_, upstream_ != nullptr};
+  std::optional<Error> doubt;
   // Each setback rules out something that this route relied on, so the attempts run out.
   while (true) {
     has_new_setback_ = used_upstream_ = false;
-    const Route route = router.plan(*query_.expr, grid, precision, query_.is_instant);
-    if (upstream_ != nullptr && route.reads_series && route.local_share < least_local_share) {
-      return Error{ErrorCode::kNotCovered, "too little of what the query reads is held locally"};
-    }
-    Result<Matrix> result = evaluate(route, grid);
-    if (!has_new_setback_) return result;
+    Result<Matrix> result = attempt(grid, precision, least_local_share);
+    if (!has_new_setback_)
+      return result.ok() || !doubt ? std::move(result) : after_retry(*doubt, result.error());
+    const bool is_in_doubt = !result.ok() && result.error().code == ErrorCode::kInexact;
+    if (is_in_doubt && !doubt && precision != Precision::kExact) doubt = result.error();
   }
 }
 
+Result<Matrix> Evaluation::attempt(const Grid& grid, Precision precision, double least_local_share) {
+  const Router router{source_, query_.dialect, setbacks_, upstream_ != nullptr, &allowance_};
+  const Route route = router.plan(*query_.expr, grid, precision, query_.is_instant);
+  RETURN_IF_ERROR(allowance_.check());
+  if (upstream_ != nullptr && route.reads_series && route.local_share < least_local_share) {
+    return find_gap(route).value_or(
+        Error{ErrorCode::kNotCovered, "too little of what the query reads is held locally"});
+  }
+  return evaluate(route, grid);
+}
+
+std::optional<Error> Evaluation::find_gap(const Route& route) {
+  if (!route.reads_series || route.local.contains(route.grid.span())) return std::nullopt;
+  for (const Route& operand : route.operands) {
+    if (std::optional<Error> gap = find_gap(operand)) return gap;
+  }
+  if (!route.window || route.window->selector == nullptr) return std::nullopt;
+  if (const auto failed = read_errors_.find(route.expr); failed != read_errors_.end()) return failed->second;
+  const WindowCall& window = *route.window;
+  return source_.explain_gap(
+      {*window.selector, *window.function, window.windows(route.grid, {}, query_.dialect)});
+}
+
 Result<Matrix> Evaluation::evaluate(const Route& route, const Grid& grid) {
-  RETURN_IF_ERROR(check_limits(query_, 1, grid.count));
+  RETURN_IF_ERROR(allowance_.check_points(1, grid.count));
   if (route.repeats) {
     ASSIGN_OR_RETURN(const Matrix first, evaluate(route.operands[0], route.operands[0].grid));
-    RETURN_IF_ERROR(check_limits(query_, first.rows(), grid.count));
+    Claim claim(&allowance_);
+    RETURN_IF_ERROR(claim.resize_for(first.rows(), grid.count));
     return repeat_step(first, grid.count);
   }
   const bool is_computed = route.tabulated.empty() && route.fetched.empty();
   ASSIGN_OR_RETURN(Matrix matrix, is_computed ? compute(route, grid) : assemble(route, grid));
-  RETURN_IF_ERROR(check_limits(query_, matrix.rows(), grid.count));
+  RETURN_IF_ERROR(allowance_.check_points(matrix.rows(), grid.count));
   if (route.shows_order && sets_order(*route.expr)) return put_in_order(route, matrix);
   return matrix;
 }
@@ -64,6 +90,7 @@ Result<Matrix> Evaluation::assemble(const Route& route, const Grid& grid) {
       {&computed, &Evaluation::compute},
       {&fetched, &Evaluation::fetch}};
   std::vector<Stretch> stretches;
+  Claim claim(&allowance_);
   for (const auto& [steps, way] : ways) {
     for (const TimeRange range : steps->ranges()) {
       const Grid part = grid.within(range);
@@ -71,11 +98,12 @@ Result<Matrix> Evaluation::assemble(const Route& route, const Grid& grid) {
       if (matrix.steps() != part.count || (route.expr->type == ValueType::kScalar && matrix.rows() != 1)) {
         return Error{ErrorCode::kCorrupt, "a part of the answer does not have the shape asked for"};
       }
-      RETURN_IF_ERROR(check_limits(query_, matrix.rows(), grid.count));
+      RETURN_IF_ERROR(allowance_.check_points(matrix.rows(), grid.count));
+      RETURN_IF_ERROR(claim.add(bytes_of(matrix)));
       stretches.push_back({grid.index_of(part.start), std::move(matrix)});
     }
   }
-  return stitch(stretches, grid.count);
+  return stitch(stretches, grid.count, allowance_);
 }
 
 Result<Matrix> Evaluation::read_table(const Route& route, const Grid& grid) {
@@ -97,6 +125,7 @@ Result<Matrix> Evaluation::fetch(const Route& route, const Grid& grid) {
     if (earlier.expr == route.expr && earlier.grid == grid) return earlier.matrix;
   }
   ASSIGN_OR_RETURN(Matrix matrix, upstream_->evaluate(*route.expr, grid));
+  RETURN_IF_ERROR(allowance_.keep(bytes_of(matrix)));
   fetched_.push_back({route.expr, grid, matrix});
   return matrix;
 }
@@ -115,6 +144,12 @@ Error Evaluation::after_failure(const Route& route, Error error) {
     has_new_setback_ = setbacks_.need_exact_input.insert(route.expr).second;
   }
   return error;
+}
+
+Error after_retry(const Error& doubt, Error retry) {
+  if (retry.code != ErrorCode::kNotCovered && retry.code != ErrorCode::kInexact) return retry;
+  if (retry.message == doubt.message) return doubt;
+  return make_error(ErrorCode::kInexact, "{}, and {}", doubt.message, retry.message);
 }
 
 }  // namespace sketchcar

@@ -13,10 +13,11 @@ namespace sketchcar {
 class Evaluation {
  public:
   /// Requires a supported expression whose anchors are fixed times. `upstream` may be null.
-  Evaluation(const Query& query, Source& source, Upstream* upstream);
+  Evaluation(const Query& query, Source& source, Upstream* upstream, Allowance& allowance);
 
   /// The query's value on `grid`, a part of its own. Fails with kNotCovered where upstream would have to
-  /// supply all but `least_local_share` of it.
+  /// supply all but `least_local_share` of it, naming what is not held; but with kInexact if that is needed
+  /// only because approximate values did not suffice.
   Result<Matrix> run(const Grid& grid, Precision precision, double least_local_share);
 
   /// Whether the last run() did.
@@ -31,6 +32,9 @@ class Evaluation {
   };
 
   // Where a node's value comes from: evaluation.cc.
+  Result<Matrix> attempt(const Grid& grid, Precision precision, double least_local_share);
+  /// Why the first read that `route` cannot make locally cannot be made.
+  std::optional<Error> find_gap(const Route& route);
   Result<Matrix> evaluate(const Route& route, const Grid& grid);
   Result<Matrix> assemble(const Route& route, const Grid& grid);
   Result<Matrix> read_table(const Route& route, const Grid& grid);
@@ -54,11 +58,16 @@ class Evaluation {
   const Query& query_;
   Source& source_;
   Upstream* upstream_;
+  Allowance& allowance_;
   Notes notes_;
   Setbacks setbacks_;
+  std::map<const Expr*, Error> read_errors_;  // The causes of `setbacks_.failed_reads`.
   bool has_new_setback_ = false;
   bool used_upstream_ = false;
   std::vector<Fetched> fetched_;  // So that a new attempt asks nothing twice.
 };
+
+/// Blames `doubt`, a kInexact, for the want of state that the exact retry after it met.
+Error after_retry(const Error& doubt, Error retry);
 
 }  // namespace sketchcar

@@ -1,5 +1,6 @@
 #include "promql/eval/evaluator.h"
 
+#include "promql/eval/answer_json.h"
 #include "promql/eval/bound.h"
 #include "promql/eval/evaluation.h"
 #include "promql/eval/stitcher.h"
@@ -24,8 +25,12 @@ Result<Query> prepared(Query query) {
   return query;
 }
 
+Error missed_target() { return uncertified("the answer within its accuracy target"); }
+
 /// Replaces the steps of `answer` that miss the target by exact values.
-Status redo_exactly(const Assessment& missed, Evaluation& evaluation, Answer& answer) {
+Status redo_exactly(const Assessment& missed, Evaluation& evaluation, Allowance& allowance, Answer& answer) {
+  Claim claim(&allowance);
+  RETURN_IF_ERROR(claim.resize(bytes_of(answer.matrix)));
   const double kept_share =
       1 - static_cast<double>(missed.missed_steps) / static_cast<double>(answer.grid.count);
   if (kept_share < kLeastLocalShare) {
@@ -40,20 +45,22 @@ Status redo_exactly(const Assessment& missed, Evaluation& evaluation, Answer& an
     std::fill_n(column.subspan(missed.first_miss).begin(), missed.missed_steps, absent_value());
   });
   Stretch stretches[] = {{0, std::move(answer.matrix)}, {missed.first_miss, std::move(exact)}};
-  answer.matrix = stitch(stretches, answer.grid.count);
+  ASSIGN_OR_RETURN(answer.matrix, stitch(stretches, answer.grid.count, allowance));
   return {};
 }
 
-Status answer_within(const AccuracyTarget& target, Evaluation& evaluation, Answer& answer) {
+Status answer_within(const AccuracyTarget& target, Evaluation& evaluation, Allowance& allowance,
+                     Answer& answer) {
   const Precision precision = target.is_exact() ? Precision::kExact : Precision::kMayApproximate;
   ASSIGN_OR_RETURN(answer.matrix, evaluation.run(answer.grid, precision, kLeastLocalShare));
   answer.used_upstream = evaluation.used_upstream();
   Assessment assessment = assess(answer.matrix, target);
   if (assessment.missed_steps > 0) {
-    RETURN_IF_ERROR(redo_exactly(assessment, evaluation, answer));
+    const Status redone = redo_exactly(assessment, evaluation, allowance, answer);
+    if (!redone.ok()) return after_retry(missed_target(), redone.error());
     assessment = assess(answer.matrix, target);
   }
-  if (assessment.missed_steps > 0) return uncertified("the answer within its accuracy target");
+  if (assessment.missed_steps > 0) return missed_target();
   answer.guarantee = assessment.guarantee;
   return {};
 }
@@ -72,8 +79,13 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
     return answer;
   }
   ASSIGN_OR_RETURN(const Query fixed, prepared(query));
-  Evaluation evaluation(fixed, source, upstream);
-  RETURN_IF_ERROR(answer_within(query.target, evaluation, answer));
+  const auto allowance = std::make_shared<Allowance>(query.max_points, query.is_overdue, query.budget);
+  Evaluation evaluation(fixed, source, upstream, *allowance);
+  RETURN_IF_ERROR(answer_within(query.target, evaluation, *allowance, answer));
+  // Arranging makes a copy, which is gone before the JSON is written.
+  const std::size_t bytes = bytes_of(answer.matrix);
+  RETURN_IF_ERROR(allowance->keep(bytes + std::max(bytes, json_bytes(answer.matrix))));
+  answer.allowance = allowance;
   answer.matrix = arrange_for_response(std::move(answer.matrix), /*by_labels=*/!query.is_instant);
   answer.warnings = evaluation.notes().warnings();
   answer.infos = evaluation.notes().infos();
@@ -84,7 +96,9 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
 Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
                                 Source& source) {
   ASSIGN_OR_RETURN(const Query query, prepared({.expr = expr, .grid = grid, .dialect = dialect}));
-  ASSIGN_OR_RETURN(Matrix matrix, Evaluation(query, source, nullptr).run(grid, Precision::kExact, 0));
+  Allowance allowance(query.max_points, {}, nullptr);
+  ASSIGN_OR_RETURN(Matrix matrix,
+                   Evaluation(query, source, nullptr, allowance).run(grid, Precision::kExact, 0));
   return arrange_for_response(std::move(matrix), /*by_labels=*/false);
 }
 

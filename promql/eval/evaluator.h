@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "promql/model/guarantee.h"
 
 namespace sketchcar {
+
+class QueryBudget;
 
 struct Query {
   ExprPtr expr;
@@ -19,6 +22,7 @@ struct Query {
   std::size_t max_points = 50'000'000;  ///< In any one intermediate result; past it comes kTooLarge.
   std::function<bool()> is_overdue;     ///< Optional. Polled now and then; true ends in kTimeout.
   std::optional<Millis> end;            ///< What `@ end()` means, where the request ends after the last step.
+  QueryBudget* budget = nullptr;        ///< Optional. It must outlive the answer.
 };
 
 struct Answer {
@@ -31,6 +35,7 @@ struct Answer {
   bool used_upstream = false;
   std::vector<std::string> warnings;
   std::vector<std::string> infos;
+  std::shared_ptr<const Allowance> allowance;  ///< Keeps room in the query's budget for this and its JSON.
 };
 
 /// Answers `query` within its target: approximately if that can be certified, otherwise exactly. What

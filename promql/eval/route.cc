@@ -45,7 +45,9 @@ TimeSet steps_reaching(const TimeSet& inner_steps, const Route& route, const Win
 void plan_read(const Router& router, Route& route) {
   const WindowCall& window = *route.window;
   std::vector<double> parameter;
+  Claim claim(router.allowance);
   if (window.parameter != nullptr) {
+    if (!claim.resize(bytes_of(1, route.grid.count)).ok()) return;
     const auto* literal = window.parameter->as<NumberLiteral>();
     parameter.assign(route.grid.count, literal ? literal->value : kNotANumber);
   }

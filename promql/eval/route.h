@@ -55,6 +55,7 @@ struct Router {
   const Dialect& dialect;
   const Setbacks& setbacks;
   bool has_upstream = false;
+  Allowance* allowance = nullptr;  ///< Optional. If planning spends it, the route is not to be followed.
 
   /// Requires a supported expression whose anchors are fixed times.
   Route plan(const Expr& expr, const Grid& grid, Precision precision, bool shows_order) const;

@@ -9,6 +9,9 @@
 namespace sketchcar {
 namespace {
 
+constexpr std::size_t kPointsBetweenClaims = 1 << 14;
+constexpr std::size_t kLongRow = 1 << 12;
+
 SKETCHCAR_CPU_CLONES std::size_t count_absent(std::span<const double> values) {
   std::size_t count = 0;
   for (const double value : values) count += is_absent(value) ? 1 : 0;
@@ -22,51 +25,48 @@ bool is_named_like_counter(std::string_view name) {
 
 }  // namespace
 
-Status check_limits(const Query& query, std::size_t rows, std::size_t steps) {
-  if (steps > 0 && rows > query.max_points / steps) {
-    return make_error(ErrorCode::kTooLarge, "the query would hold more than {} points at once",
-                      query.max_points);
-  }
-  if (query.is_overdue && query.is_overdue()) {
-    return Error{ErrorCode::kTimeout, "query timed out in expression evaluation"};
-  }
-  return {};
-}
-
 Result<Matrix> RowCollector::finish(Doubt doubt) {
   matrix_.doubt = doubt;
   return std::move(matrix_);
 }
 
 void LimitedSink::accept(const Labels& labels, const Row& row) {
-  if (!status_.ok()) return;
+  if (allowance_.is_spent()) return;
   collector_.accept(labels, row);
   count(row.values.size());
 }
 
 void LimitedSink::accept_in(const KnownGroup& group, const Row& row) {
-  if (!status_.ok()) return;
+  if (allowance_.is_spent()) return;
   groups_->accept_in(group, row);
   count(row.values.size());
 }
 
 void LimitedSink::accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) {
-  if (!status_.ok()) return;
-  groups_->accept_all(groups, rows);
-  count(rows.size());
-}
-
-void LimitedSink::count(std::size_t points) {
-  constexpr std::size_t kPointsBetweenChecks = 1 << 16;
-  points_since_check_ += points;
-  if (points_since_check_ >= kPointsBetweenChecks || collector_.points_held() > query_.max_points) {
-    points_since_check_ = 0;
-    status_ = check_limits(query_, collector_.points_held(), 1);
+  if (groups.empty()) return;
+  const std::size_t steps = rows.size() / groups.size();
+  for (std::size_t first = 0; first < groups.size() && !allowance_.is_spent();
+       first += kPointsBetweenClaims) {
+    const std::size_t size = std::min(kPointsBetweenClaims, groups.size() - first);
+    groups_->accept_all(groups.subspan(first, size), rows.subspan(first * steps, size * steps));
+    count(size * steps);
   }
 }
 
+void LimitedSink::count(std::size_t points) {
+  points_since_check_ += points;
+  if (points_since_check_ < kPointsBetweenClaims) return;
+  points_since_check_ = 0;
+  static_cast<void>(claim());  // A refusal spends the allowance.
+}
+
+Status LimitedSink::claim() {
+  RETURN_IF_ERROR(allowance_.check_points(collector_.points_held(), 1));
+  return claim_.resize(collector_.bytes_needed());
+}
+
 Result<Matrix> LimitedSink::finish(Doubt doubt) {
-  RETURN_IF_ERROR(status_);
+  RETURN_IF_ERROR(claim());
   return collector_.finish(doubt);
 }
 
@@ -109,12 +109,19 @@ void NamingSink::check_is_counter(std::string_view name) {
 }
 
 SubquerySink::SubquerySink(const WindowFunction& function, const Windows& windows, const Grid& inner,
-                           RowSink& next)
-    : function_(function), windows_(windows), inner_step_(inner.step), next_(next), times_(inner.count) {
+                           RowSink& next, Allowance& allowance)
+    : function_(function),
+      windows_(windows),
+      inner_step_(inner.step),
+      next_(next),
+      allowance_(allowance),
+      has_long_rows_(inner.count >= kLongRow),
+      times_(inner.count) {
   for (std::size_t step = 0; step < inner.count; ++step) times_[step] = inner.at(step);
 }
 
 void SubquerySink::accept(const Labels& labels, const Row& row) {
+  if (has_long_rows_ && !allowance_.check().ok()) return;
   apply(row.values, values_);
   if (row.is_exact() || function_.interval_rule == IntervalRule::kIgnoresValues) {
     return next_.accept(labels, {values_});

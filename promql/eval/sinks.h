@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "promql/eval/evaluator.h"
 #include "promql/eval/window_call.h"
 #include "promql/functions/aggregator.h"
 #include "promql/functions/group_sink.h"
@@ -12,27 +11,24 @@ namespace sketchcar {
 
 // The stages through which rows stream from a source to a collector.
 
-/// Fails with kTooLarge or kTimeout where `query` does not allow so many rows of so many steps, or is
-/// overdue.
-Status check_limits(const Query& query, std::size_t rows, std::size_t steps);
-
 /// Keeps the rows as they come.
 class RowCollector final : public Collector {
  public:
   explicit RowCollector(std::size_t steps) : matrix_(steps) {}
   void accept(const Labels& labels, const Row& row) override { matrix_.accept(labels, row); }
   std::size_t points_held() const override { return matrix_.rows() * matrix_.steps(); }
+  std::size_t bytes_needed() const override { return 2 * bytes_of(matrix_); }
   Result<Matrix> finish(Doubt doubt) override;
 
  private:
   Matrix matrix_;
 };
 
-/// Passes rows to a collector until the query is past one of its limits.
+/// Passes rows to a collector until the allowance is spent.
 class LimitedSink final : public RowSink, private GroupSink {
  public:
-  LimitedSink(Collector& collector, const Query& query)
-      : collector_(collector), groups_(collector.by_group()), query_(query) {}
+  LimitedSink(Collector& collector, Allowance& allowance)
+      : collector_(collector), groups_(collector.by_group()), allowance_(allowance), claim_(&allowance) {}
   void accept(const Labels& labels, const Row& row) override;
   GroupSink* by_group() override { return groups_ != nullptr ? static_cast<GroupSink*>(this) : nullptr; }
   Result<Matrix> finish(Doubt doubt);
@@ -42,12 +38,13 @@ class LimitedSink final : public RowSink, private GroupSink {
   void accept_in(const KnownGroup& group, const Row& row) override;
   void accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) override;
   void count(std::size_t points);
+  Status claim();
 
   Collector& collector_;
   GroupSink* const groups_;
-  const Query& query_;
+  Allowance& allowance_;
+  Claim claim_;
   std::size_t points_since_check_ = 0;
-  Status status_;
 };
 
 /// Names the rows of a window function as Prometheus does, and notices those that then collide.
@@ -74,7 +71,8 @@ class NamingSink final : public RowSink {
 /// Turns each row of a subquery's inner expression into a row of the window function over it.
 class SubquerySink final : public RowSink {
  public:
-  SubquerySink(const WindowFunction& function, const Windows& windows, const Grid& inner, RowSink& next);
+  SubquerySink(const WindowFunction& function, const Windows& windows, const Grid& inner, RowSink& next,
+               Allowance& allowance);
   void accept(const Labels& labels, const Row& row) override;
   /// The doubt of the rows passed on, from that of the rows accepted.
   Result<Doubt> doubt(Doubt inner) const;
@@ -86,6 +84,8 @@ class SubquerySink final : public RowSink {
   const Windows& windows_;
   Millis inner_step_;
   RowSink& next_;
+  Allowance& allowance_;
+  bool has_long_rows_;  // Each is then worth a look at the clock.
   std::vector<Millis> times_;
   SampleBuffer present_;
   std::vector<double> values_;

@@ -8,6 +8,8 @@
 
 namespace sketchcar {
 
+class Allowance;
+
 enum class Precision { kExact, kMayApproximate };
 
 /// One function applied to each series that a selector matches: the leaf of every query.
@@ -15,6 +17,7 @@ struct SeriesRead {
   const Selector& selector;
   const WindowFunction& function;
   Windows windows;
+  Allowance* allowance = nullptr;  ///< Optional. Once it is spent, a read may stop and fail with its error.
 };
 
 /// How the evaluator reads what has been kept. One object serves one query, on one thread.

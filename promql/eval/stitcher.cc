@@ -6,10 +6,12 @@
 
 namespace sketchcar {
 
-Matrix stitch(std::span<Stretch> stretches, std::size_t steps) {
+Result<Matrix> stitch(std::span<Stretch> stretches, std::size_t steps, Allowance& allowance) {
   if (stretches.size() == 1 && stretches[0].matrix.steps() == steps) return std::move(stretches[0].matrix);
   std::size_t most_rows = 0;
   for (const Stretch& stretch : stretches) most_rows = std::max(most_rows, stretch.matrix.rows());
+  Claim claim(&allowance);
+  RETURN_IF_ERROR(claim.resize_for(most_rows, steps));
   Matrix whole(steps);
   whole.reserve(most_rows);
   absl::flat_hash_map<Labels, std::size_t> rows(most_rows);
@@ -18,7 +20,10 @@ Matrix stitch(std::span<Stretch> stretches, std::size_t steps) {
                    std::max(whole.doubt.delta, part.doubt.delta)};
     for (std::size_t row = 0; row < part.rows(); ++row) {
       const auto [found, is_new] = rows.try_emplace(part.labels(row), whole.rows());
-      if (is_new) whole.add_row(part.labels(row));
+      if (is_new) {
+        if (whole.rows() >= most_rows) RETURN_IF_ERROR(claim.resize_for(whole.rows() + 1, steps));
+        whole.add_row(part.labels(row));
+      }
       overlay(part.row(row), whole, found->second, first_step);
     }
   }

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "promql/model/matrix.h"
+#include "promql/model/allowance.h"
 
 namespace sketchcar {
 
@@ -13,7 +13,8 @@ struct Stretch {
 };
 
 /// Joins rows by their labels. Requires that no two stretches have a value at the same step.
-Matrix stitch(std::span<Stretch> stretches, std::size_t steps);
+/// Fails as a Claim does.
+Result<Matrix> stitch(std::span<Stretch> stretches, std::size_t steps, Allowance& allowance);
 
 /// The one step of `matrix`, `steps` times over.
 Matrix repeat_step(const Matrix& matrix, std::size_t steps);

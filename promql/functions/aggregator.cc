@@ -9,9 +9,9 @@ bool takes_intervals(AggregateOp op) {
 }
 
 Result<std::unique_ptr<Collector>> make_aggregator(const Aggregate& aggregate, std::size_t steps,
-                                                   std::span<const double> parameter,
-                                                   const Dialect& dialect) {
-  const Aggregation aggregation{aggregate, steps, parameter, dialect};
+                                                   std::span<const double> parameter, const Dialect& dialect,
+                                                   Allowance* allowance) {
+  const Aggregation aggregation{aggregate, steps, parameter, dialect, allowance};
   switch (aggregate.op) {
     case AggregateOp::kTopk:
     case AggregateOp::kBottomk: return make_ranking(aggregation);

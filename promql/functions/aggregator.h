@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "promql/model/matrix.h"
+#include "promql/model/allowance.h"
 #include "promql/parser/ast.h"
 
 namespace sketchcar {
@@ -12,6 +12,8 @@ class Collector : public RowSink {
  public:
   /// How many values it has room for so far.
   virtual std::size_t points_held() const = 0;
+  /// Roughly the most memory that they take, up to the end of finish().
+  virtual std::size_t bytes_needed() const = 0;
   /// Call once. `doubt` is that of the rows given. Fails with kInexact where they decide too little.
   virtual Result<Matrix> finish(Doubt doubt) = 0;
 };
@@ -20,8 +22,10 @@ class Collector : public RowSink {
 bool takes_intervals(AggregateOp op);
 
 /// `parameter` has the operator's scalar at each step, if it takes one. The arguments must outlive the
-/// result. Fails with kExecution on a parameter that Prometheus rejects.
+/// result. Fails with kExecution on a parameter that Prometheus rejects. `allowance` is for what may grow
+/// much at once, between two looks at bytes_needed().
 Result<std::unique_ptr<Collector>> make_aggregator(const Aggregate& aggregate, std::size_t steps,
-                                                   std::span<const double> parameter, const Dialect& dialect);
+                                                   std::span<const double> parameter, const Dialect& dialect,
+                                                   Allowance* allowance = nullptr);
 
 }  // namespace sketchcar

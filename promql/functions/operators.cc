@@ -42,14 +42,15 @@ bool takes_intervals(BinaryOp op) {
   return op != BinaryOp::kModulo && op != BinaryOp::kPower && op != BinaryOp::kAtan2;
 }
 
-Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect) {
+Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect,
+                            Allowance& allowance) {
   if (is_set_operator(binary.op)) return apply_set_operator(binary, std::move(left), std::move(right));
   if (binary.right->type == ValueType::kScalar)
     return apply_with_scalar(binary, std::move(left), right, false, dialect);
   if (binary.left->type == ValueType::kScalar)
     return apply_with_scalar(binary, std::move(right), left, true, dialect);
   if (left.doubt.rank + right.doubt.rank > 0) return uncertified("an operation on quantiles");
-  return join_vectors(binary, left, right, dialect);
+  return join_vectors(binary, left, right, dialect, allowance);
 }
 
 Result<Matrix> negate(Matrix matrix, const Dialect& dialect) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "promql/model/matrix.h"
+#include "promql/model/allowance.h"
 #include "promql/parser/ast.h"
 
 namespace sketchcar {
@@ -10,7 +10,9 @@ bool takes_intervals(BinaryOp op);
 
 /// Fails with kExecution where Prometheus's matching does, and with kInexact where intervals leave a
 /// comparison or the sign of a divisor open. Rows keep the order of the left side, or of the "many" side.
-Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect);
+/// `allowance` is for the rows that a join has beyond those of that side.
+Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect,
+                            Allowance& allowance);
 
 Result<Matrix> negate(Matrix matrix, const Dialect& dialect);
 

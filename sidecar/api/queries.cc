@@ -90,6 +90,7 @@ Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryPa
                                        const Regime& regime) const {
   const LimitSettings& limits = settings_.limits;
   ASSIGN_OR_RETURN(Query query, query_for(parameters, regime.dialect, limits, clock_, is_aborted_));
+  query.budget = &budget_;
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
 
   HttpClient* const client = proxy_.upstream();

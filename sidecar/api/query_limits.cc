@@ -1,5 +1,7 @@
 #include "sidecar/api/query_limits.h"
 
+#include <algorithm>
+
 #include "config/settings.h"
 #include "promql/parser/inspect.h"
 #include "promql/parser/parser.h"
@@ -39,6 +41,11 @@ Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text,
   ASSIGN_OR_RETURN(ExprPtr expr, parse_query(text, version));
   RETURN_IF_ERROR(check_tree(*expr, 0, limits));
   return expr;
+}
+
+std::size_t query_budget_bytes(std::size_t memory_limit_bytes) {
+  constexpr std::size_t kLeastBytes = 64 << 20;
+  return std::max(memory_limit_bytes, kLeastBytes);
 }
 
 }  // namespace sketchcar

@@ -1,5 +1,7 @@
 #include "sidecar/planning/planning.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -185,6 +187,15 @@ void Planning::log_news(const RunningPlan& plan, bool workload_is_new) {
 Result<std::shared_ptr<const Explanation>> Planning::explain(const RunningPlan& plan, std::string_view query,
                                                              std::optional<Millis> step,
                                                              const HttpRequest& request) const {
+  // Each holds a place among the queries, of which forwarded ones may hold half.
+  const std::size_t most = std::max<std::size_t>(settings_.limits.max_concurrent_queries / 4, 1);
+  const std::size_t ahead = explanations_++;
+  const absl::Cleanup on_exit = [this] { --explanations_; };
+  if (ahead >= most) {
+    return make_error(ErrorCode::kUnavailable,
+                      "{} explanations are in progress, which is a quarter of limits.max_concurrent_queries",
+                      most);
+  }
   const std::lock_guard one_at_a_time(explaining_);
   Settings workload = *plan.workload;
   if (step) workload.defaults.step = *step;

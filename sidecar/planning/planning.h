@@ -48,6 +48,7 @@ class Planning {
   std::shared_ptr<const RunningPlan> running() const { return publisher_.running(); }
 
   /// Explains `query` under `plan`, measuring what is not known about it with the headers of `request`.
+  /// Fails with kUnavailable if too many others are waiting to.
   Result<std::shared_ptr<const Explanation>> explain(const RunningPlan& plan, std::string_view query,
                                                      std::optional<Millis> step,
                                                      const HttpRequest& request) const;
@@ -69,6 +70,7 @@ class Planning {
   Publisher publisher_;
   std::atomic<bool> is_aborted_ = false;
   mutable std::mutex explaining_;  // So that requests cannot multiply the load of profiling.
+  mutable std::atomic<std::size_t> explanations_ = 0;  // Under way, or waiting for that.
 
   // For the thread of step().
   std::optional<Profiler> profiler_;

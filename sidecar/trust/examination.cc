@@ -72,11 +72,6 @@ Result<bool> has_other_samples(const Examination& exam, Millis time) {
   return false;
 }
 
-bool has_changed(const Examination& exam, const Matrix& before, std::size_t step) {
-  const Result<Answer> now = exam.answer();
-  return !now.ok() || compare_results(steps_of(now->matrix, step), steps_of(before, step), {}).misses > 0;
-}
-
 // The order matters. A sample that Prometheus's answer had and ours lacked has either still not come when
 // they are counted, or has come before the last look at our answer.
 Result<AuditResult> judge_step(const Examination& exam, const Matrix& ours, const Matrix& theirs,
@@ -86,7 +81,10 @@ Result<AuditResult> judge_step(const Examination& exam, const Matrix& ours, cons
       culprit, find_culprit(exam.expr, time, steps_of(ours, step), steps_of(theirs, step), exam.witnesses));
   if (!culprit) return AuditResult::kExcused;
   ASSIGN_OR_RETURN(const bool is_incomplete, has_other_samples(exam, time));
-  if (has_changed(exam, ours, step)) return AuditResult::kChanged;
+  const Result<Answer> now = exam.answer();
+  if (!now.ok()) return AuditResult::kUnanswered;
+  if (compare_results(steps_of(now->matrix, step), steps_of(ours, step), {}).misses > 0)
+    return AuditResult::kChanged;
   return is_incomplete ? AuditResult::kIncomplete : AuditResult::kViolated;
 }
 
@@ -116,8 +114,9 @@ Result<Verdict> judge(const Examination& exam, const Answer& ours) {
 }  // namespace
 
 Verdict examine(const Examination& examination) {
-  const Result<Answer> ours = examination.answer();
+  Result<Answer> ours = examination.answer();
   if (!ours.ok()) return {.result = AuditResult::kUnanswered, .detail = ours.error().message};
+  ours->allowance.reset();  // A miss is answered a second time, which needs the same room in the budget.
   Result<Verdict> verdict = judge(examination, *ours);
   if (!verdict.ok()) return {.result = AuditResult::kFailed, .detail = verdict.error().message};
   return *std::move(verdict);

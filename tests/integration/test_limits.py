@@ -1,6 +1,7 @@
 """What happens past each limit, and that ingest goes on under pressure."""
 
 import os
+import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -9,15 +10,30 @@ from pathlib import Path
 
 from support import EndToEndTest, values_of
 from testbed import remote_write
-from testbed.client import Instant
+from testbed.client import Instant, Range, seconds_text
 from testbed.remote_write import field
-from testbed.series import MINUTE, SECOND, Series, now, round_down, ticks
+from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Prometheus, Sketchcar
 
 END = round_down(now(), MINUTE) - MINUTE
 TIMES = ticks(END - 10 * MINUTE, END, 15 * SECOND)
 QUERIES = [f"sum(sum_over_time({name}[1m]))" for name in ("level", "wide", "long", "many")]
 LEVEL = Series.of("level", {"pod": "a"}, TIMES, 1)
+
+
+def cpu_seconds(server: Sketchcar) -> float:
+    user, system = Path(f"/proc/{server.pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def is_sanitized(server: Sketchcar) -> bool:
+    """Then it is slow, and has memory of its own."""
+    return re.search(rb"__[at]san_init", Path(f"/proc/{server.pid}/exe").read_bytes()) is not None
+
+
+def levels(count: int) -> list[Series]:
+    times = ticks(END - 3 * HOUR, END, MINUTE)
+    return [Series.of("level", {"pod": str(pod)}, times, pod / 7) for pod in range(count)]
 
 
 def exclusions(server: Sketchcar) -> str:
@@ -40,6 +56,91 @@ class Limits(EndToEndTest):
                 self.assertEqual(refusal.status, 422, name)
                 self.assertIn(f"limits.{name}", refusal.text)
 
+    def test_a_query_past_its_time_or_its_points_stops_working(self) -> None:
+        cases = [
+            ({"query_timeout": "50ms"}, "max_over_time(sum(level)[1h:10ms])", "timed out"),
+            ({"query_timeout": "50ms"}, "sum(max_over_time(level[1h:10ms]))", "timed out"),
+            ({"max_points": 1_000_000}, "max_over_time(abs(level)[1h:10ms])", "limits.max_points"),
+        ]
+        for limits, expr, cause in cases:
+            with self.subTest(expr), Sketchcar({"queries": ["sum(level)"], "limits": limits}) as server:
+                remote_write.stream(server.client, levels(2000), 30 * MINUTE)
+                server.wait_until_settled()
+                before = cpu_seconds(server)
+                self.assertIn(cause, server.client.query(expr, Instant(END)).text[:200])
+                self.assertLess(cpu_seconds(server) - before, 10 if is_sanitized(server) else 0.6)
+
+    def test_queries_share_a_budget_of_memory(self) -> None:
+        server = self.enterContext(Sketchcar({"queries": ["sum(level)"], "storage": {"memory_limit": "16MiB"}}))
+        remote_write.stream(server.client, levels(400), 30 * MINUTE)
+        server.wait_until_settled()
+        seconds = Range(END - 10_000 * SECOND, END, SECOND)
+        refusal = server.client.query("level", seconds)
+        self.assertEqual(refusal.status, 422)
+        self.assertIn("storage.memory_limit", refusal.text)
+
+        large, small = 'sum(abs(level{pod=~"..|1.."}))', "sum(level)"
+        alone = server.client.query(large, seconds).successful().text
+        with ThreadPoolExecutor(48) as pool:
+            flood = [pool.submit(server.client.query, large, seconds) for _ in range(192)]
+            for _ in range(20):
+                self.assertEqual(server.client.query(small, Range(END - HOUR, END, MINUTE)).source, "local")
+        for reply in (query.result() for query in flood):
+            self.assertTrue(reply.text == alone or (reply.status == 503 and "storage.memory_limit" in reply.text))
+        self.assertEqual(server.client.query(large, seconds).source, "local")
+        if not is_sanitized(server):
+            self.assertLessEqual(server.memory_bytes("VmHWM"), 256 << 20)
+
+    def test_a_forwarded_query_names_the_cause(self) -> None:
+        prometheus = self.enterContext(Prometheus())
+        remote_write.load(prometheus.client, levels(1))
+        config = {"upstream": {"url": prometheus.address.url}, "queries": QUERIES, "storage": {"retention": "1h"}}
+        server = self.enterContext(Sketchcar(config))
+        server.wait_until_settled()
+        cases = [
+            ("unplanned", END, "no planned query reads unplanned"),
+            ('{pod="0"}', END, "does not name its metrics"),
+            (QUERIES[0], END - 2 * HOUR, "storage.retention"),
+            (QUERIES[0], END + HOUR, "ingest.tail_limit"),
+        ]
+        for expr, at, cause in cases:
+            reason = server.client.query(expr, Instant(at)).headers["x-sketchcar-reason"]
+            self.assertRegex(reason, f"^not_covered: .*{cause}")
+
+    def test_a_quantile_that_sketches_cannot_give_is_forwarded_as_inexact(self) -> None:
+        prometheus = self.enterContext(Prometheus())
+        times = ticks(END - 3 * HOUR, END, 5 * SECOND)
+        remote_write.load(prometheus.client, [Series.of("level", {}, times, 1 + (times - times[0]) / 7e6)])
+        expr = "quantile_over_time(0.9, level[30m])"
+        query = {"expr": expr, "family": "ddsketch", "window": "10m", "step": "10m"}
+        storage = {"retention": "2h", "sample_retention": "10m"}
+        config = {"upstream": {"url": prometheus.address.url}, "queries": [query], "storage": storage}
+        server = self.enterContext(Sketchcar(config))
+        server.wait_until_settled()
+        time = seconds_text(round_down(END - 90 * MINUTE, 10 * MINUTE))
+        self.assertEqual(server.client.post("/api/v1/query", {"query": expr, "time": time}).source, "local")
+        for asked in ({"query": expr, "sketchcar_answer": "exact"}, {"query": f"stddev({expr})"}):
+            reply = server.client.post("/api/v1/query", {**asked, "time": time})
+            self.assertRegex(reply.headers["x-sketchcar-reason"], "^inexact: an exact quantile_over_time", asked)
+
+    def test_explains_that_wait_for_a_hung_upstream_leave_room_for_queries(self) -> None:
+        prometheus = self.enterContext(Prometheus())
+        config = {"upstream": {"url": prometheus.address.url}, "limits": {"max_concurrent_queries": 8}}
+        server = self.enterContext(Sketchcar(config))
+        server.wait_until_settled()
+        pool = self.enterContext(ThreadPoolExecutor(8))
+        os.kill(prometheus.pid, signal.SIGSTOP)
+        self.addCleanup(os.kill, prometheus.pid, signal.SIGCONT)
+
+        flood = [pool.submit(server.client.post, "/sketchcar/v1/explain", {"query": f"sum(m{i})"}) for i in range(8)]
+        for refused in islice(as_completed(flood, timeout=8), 6):
+            self.assertEqual(refused.result().status, 503)
+            self.assertIn("a quarter of limits.max_concurrent_queries", refused.result().text)
+        self.assertEqual(server.client.query("vector(1)", Instant(END)).source, "local")
+        os.kill(prometheus.pid, signal.SIGCONT)
+        self.assertEqual(sum(explain.result().status == 200 for explain in flood), 2)
+        self.assertEqual(server.client.post("/sketchcar/v1/explain", {"query": "sum(m)"}).status, 200)
+
     def test_a_refused_series_takes_its_metric_out_of_local_answers(self) -> None:
         prometheus = self.enterContext(Prometheus())
         plain = [LEVEL, *(Series.of(name, {"pod": "a"}, TIMES, 2) for name in ("wide", "long", "many"))]
@@ -61,6 +162,7 @@ class Limits(EndToEndTest):
             self.assertEqual(remote_write.write(server.client, batch).status, status)
             server.wait_until(lambda: f"limits.{name}" in exclusions(server), name)
             self.assert_same_from("upstream", prometheus, server, expr, Instant(END))
+            self.assertIn(f"limits.{name}", server.client.query(expr, Instant(END)).headers["x-sketchcar-reason"])
         self.assertNotIn("limits.", str([one for one in server.status()["metrics"] if one["name"] == "level"]))
 
     def test_resident_memory_stays_near_the_limit_when_series_explode(self) -> None:
@@ -75,7 +177,7 @@ class Limits(EndToEndTest):
             remote_write.post(server.client, request).successful()
         self.assertIn("storage.memory_limit", exclusions(server))
         self.assertEqual(values_of(server.client.query(QUERIES[0], Instant(END))), [4])
-        if b"__asan_init" not in Path(f"/proc/{server.pid}/exe").read_bytes():  # It adds memory of its own.
+        if not is_sanitized(server):
             self.assertLessEqual(server.memory_bytes("VmHWM"), 1.25 * limit)
 
     def test_ingest_goes_on_through_a_hung_upstream_slow_clients_and_a_flood(self) -> None:

@@ -227,7 +227,13 @@ TEST(Intervals, AreNeverAGuessWhereNoExactValuesAreHeld) {
   source.has_exact_values = false;
   const Result<Answer> answer = evaluate(query_of("x > 101"), source, nullptr);
   ASSERT_FALSE(answer.ok());
-  EXPECT_EQ(answer.error().code, ErrorCode::kNotCovered);
+  EXPECT_EQ(answer.error().code, ErrorCode::kInexact);
+  EXPECT_EQ(answer.error().message,
+            "the approximate values held do not decide a comparison, and no exact values");
+
+  const Result<Answer> tight = evaluate(query_of("x", {.relative = 1e-6}), source, nullptr);
+  ASSERT_FALSE(tight.ok());
+  EXPECT_EQ(tight.error().code, ErrorCode::kInexact);
 }
 
 TEST(Intervals, HoldTheTruthOnRandomData) {

@@ -85,7 +85,8 @@ class PartialSource final : public CompleteSource {
   Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) override {
     EXPECT_TRUE(readable(request).contains(request.windows.ends.span()));
     Result<Doubt> doubt = CompleteSource::read(request, precision, sink);
-    if (name_of(request) == holdings_.broken) return explain_gap(request);
+    if (name_of(request) == holdings_.broken)
+      return Error{ErrorCode::kNotCovered, holdings_.broken + " was freed"};
     return doubt;
   }
   TimeSet tabulated(const Expr& expr, const Grid&, Precision) override {
@@ -268,6 +269,22 @@ TEST(MixedAnswers, DoNotHideSeriesThatCollideInDifferentStretches) {
 TEST(MixedAnswers, WithNoUpstreamNameTheGap) {
   PartialSource source({{{"a", {{0, 60}}}, {"b", {{30, 60}}}}});
   EXPECT_EQ(result_json(range_query("a + sum(rate(b[5m]))"), source, nullptr), "b has a gap");
+}
+
+TEST(MixedAnswers, ThatAreLeftToPrometheusNameTheGap) {
+  const Minutes all_of_a = {{"a", {{0, 60}}}};
+  const std::tuple<const char*, Holdings, const char*> cases[] = {
+      {"sum(b) + 1", {all_of_a}, "b has a gap"},
+      {"sum(a * b)", {all_of_a}, "b has a gap"},
+      {"max_over_time(sum(b @ end())[10m:1m])", {all_of_a}, "b has a gap"},
+      {"sum(sum(c) * b)", {{}, {{"sum(c)", {{0, 60}}}}}, "b has a gap"},
+      {"sum(a)", {all_of_a, {}, "a"}, "a was freed"},
+  };
+  for (const auto& [text, holdings, cause] : cases) {
+    PartialSource source(holdings);
+    FakeUpstream upstream;
+    EXPECT_EQ(result_json(range_query(text), source, &upstream), cause) << text;
+  }
 }
 
 TEST(LocalTimes, JoinTablesAndSamples) {

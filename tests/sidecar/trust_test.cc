@@ -130,6 +130,19 @@ TEST(Audit, BlamesOnlyWhatNothingElseExplains) {
   }
 }
 
+TEST(Audit, BlamesAnAnswerThatTakesTheWholeBudget) {
+  constexpr std::size_t kBudgetBytes = 1 << 20;
+  QueryBudget budget(kBudgetBytes);
+  const ExprPtr expr = parsed("m");
+  const auto answer = [&]() -> Result<Answer> {
+    const auto allowance = std::make_shared<Allowance>(1, nullptr, &budget);
+    RETURN_IF_ERROR(allowance->keep(Allowance::kFreeBytes + kBudgetBytes));
+    return Answer{.matrix = *look_up({{"=m", {{"a", 1}}}}, *expr), .allowance = allowance};
+  };
+  const auto witness = [](const ExprPtr& part, const Grid&) { return look_up({{"=m", {{"a", 2}}}}, *part); };
+  EXPECT_EQ(examine({expr, {kHour, 1, 1}, answer, {witness, witness}}).result, AuditResult::kViolated);
+}
+
 constexpr Millis kStart = 20'000 * kDay;
 constexpr Millis kEnd = kStart + 30 * kMinute;
 constexpr const char* kSum = "sum(rate(m[2m]))";

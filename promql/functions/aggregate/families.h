@@ -10,6 +10,7 @@ struct Aggregation {
   std::size_t steps;
   std::span<const double> parameter;
   const Dialect& dialect;
+  Allowance* allowance;
 };
 
 /// The operators that give one value for each group.

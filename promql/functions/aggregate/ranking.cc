@@ -79,7 +79,8 @@ class Ranking final : public Collector {
       : steps_(aggregation.steps),
         flip_(aggregation.aggregate.op == AggregateOp::kBottomk ? kAbsent : 0),
         places_(std::move(places)),
-        index_(aggregation.aggregate.grouping) {}
+        index_(aggregation.aggregate.grouping),
+        allowance_(aggregation.allowance) {}
 
   void accept(const Labels& labels, const Row& row) override {
     Leaders& leaders = leaders_of(labels);
@@ -96,6 +97,10 @@ class Ranking final : public Collector {
   }
 
   std::size_t points_held() const override { return points_held_; }
+  std::size_t bytes_needed() const override {
+    return 2 * points_held_ * sizeof(Entry) + bytes_of(groups_.size(), 3 * steps_) +
+           bytes_of(contenders_.size(), 0);
+  }
 
   Result<Matrix> finish(Doubt doubt) override {
     if (doubt.rank > 0) return uncertified("a ranking of quantiles");
@@ -103,6 +108,7 @@ class Ranking final : public Collector {
     winners.doubt.delta = union_bound(doubt.delta, largest_group_);
     if (has_intervals_) winners.add_intervals();
     std::vector<std::optional<std::size_t>> rows(contenders_.size());
+    Claim claim(allowance_);  // Each step may have winners of its own.
     for (const Leaders& leaders : groups_) {
       for (std::size_t at = 0; at < leaders.entries.size(); ++at) {
         const Entry entry = leaders.entries[at];
@@ -112,7 +118,10 @@ class Ranking final : public Collector {
           return uncertified("which series rank among the first k");
         }
         std::optional<std::size_t>& row = rows[entry.contender];
-        if (!row) row = winners.add_row(contenders_[entry.contender].labels);
+        if (!row) {
+          row = winners.add_row(contenders_[entry.contender].labels);
+          if (winners.rows() % kRowsPerClaim == 0) RETURN_IF_ERROR(claim.resize_for(winners.rows(), steps_));
+        }
         write(entry, step, winners, *row);
       }
     }
@@ -184,6 +193,7 @@ class Ranking final : public Collector {
   Merit flip_;
   std::vector<std::size_t> places_;  // k at each step.
   GroupIndex index_;
+  Allowance* allowance_;
   std::vector<Leaders> groups_;
   std::vector<Contender> contenders_;
   bool has_intervals_ = false;

@@ -26,6 +26,14 @@ class Reducer final : public Collector, private GroupSink {
     return (keeps_rows ? rows_ : groups_.size()) * aggregation_.steps;
   }
 
+  std::size_t bytes_needed() const override {
+    // Rows that are kept move as they grow.
+    const std::size_t state = accumulator_.columns == 0 ? 2 * rows_ : accumulator_.columns * groups_.size();
+    return (has_intervals_ ? 3 : 1) *
+               (state * aggregation_.steps * sizeof(double) + bytes_of(groups_.size(), aggregation_.steps)) +
+           groups_.size() * sizeof(Group);
+  }
+
   Result<Matrix> finish(Doubt doubt) override {
     if (doubt.rank > 0 && !accumulator_.ignores_values) return uncertified("an aggregate of quantiles");
     Matrix result(aggregation_.steps);
@@ -67,7 +75,7 @@ class Reducer final : public Collector, private GroupSink {
 
   void add(const Row& row, Group& group) {
     if (!row.is_exact() && !group.has_intervals && !accumulator_.ignores_values) {
-      group.has_intervals = true;
+      has_intervals_ = group.has_intervals = true;
       group.low = group.high = group.values;
     }
     accumulator_.add(row.values, group.values);
@@ -106,6 +114,7 @@ class Reducer final : public Collector, private GroupSink {
   GroupIndex index_;
   std::vector<std::uint32_t> places_;  // In `groups_`, by the number of a known group.
   std::vector<Group> groups_;
+  bool has_intervals_ = false;
   std::size_t rows_ = 0;
   std::size_t largest_group_ = 0;
 };

@@ -17,7 +17,8 @@ class ValueCounter final : public Collector {
       : label_(std::move(label)),
         grouping_(aggregation.aggregate.grouping),
         index_(grouping_),
-        counts_(aggregation.steps) {
+        counts_(aggregation.steps),
+        claim_(aggregation.allowance) {
     if (!grouping_.without) grouping_.labels.push_back(label_);
   }
 
@@ -28,7 +29,10 @@ class ValueCounter final : public Collector {
     for (std::size_t step = 0; step < row.values.size(); ++step) {
       const auto bits = std::bit_cast<std::uint64_t>(row.values[step]);
       if (bits == kStaleBits) continue;
-      if (bits != last_bits) target = row_for(group, labels, bits);
+      if (bits != last_bits) {
+        if (!status_.ok()) return;
+        target = row_for(group, labels, bits);
+      }
       last_bits = bits;
       double& count = counts_.values(target)[step];
       count = is_absent(count) ? 1 : count + 1;
@@ -36,7 +40,12 @@ class ValueCounter final : public Collector {
   }
 
   std::size_t points_held() const override { return counts_.rows() * counts_.steps(); }
-  Result<Matrix> finish(Doubt) override { return std::move(counts_); }
+  /// One row may add a row for each of its steps, so these are claimed as they come.
+  std::size_t bytes_needed() const override { return 0; }
+  Result<Matrix> finish(Doubt) override {
+    RETURN_IF_ERROR(status_);
+    return std::move(counts_);
+  }
 
  private:
   // Several keys share a row where the value's label overwrites a grouping label, or the values are NaNs.
@@ -46,7 +55,10 @@ class ValueCounter final : public Collector {
       const std::string text = format_plain_float(std::bit_cast<double>(bits));
       const auto [by_labels, is_new_row] =
           rows_by_labels_.try_emplace(group_labels(labels.with(label_, text), grouping_), counts_.rows());
-      if (is_new_row) counts_.add_row(by_labels->first);
+      if (is_new_row) {
+        counts_.add_row(by_labels->first);
+        if (counts_.rows() % kRowsPerClaim == 0) status_ = claim_.resize_for(counts_.rows(), counts_.steps());
+      }
       by_value->second = by_labels->second;
     }
     return by_value->second;
@@ -56,6 +68,8 @@ class ValueCounter final : public Collector {
   Grouping grouping_;
   GroupIndex index_;
   Matrix counts_;
+  Claim claim_;
+  Status status_;
   absl::flat_hash_map<std::pair<std::size_t, std::uint64_t>, std::size_t> rows_by_value_;
   absl::flat_hash_map<Labels, std::size_t> rows_by_labels_;
 };

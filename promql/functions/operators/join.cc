@@ -22,14 +22,17 @@ class Join {
         combine_(binary, left.steps(), /*keeps_right=*/false),
         result_(left.steps()) {}
 
-  Result<Matrix> run() {
+  Result<Matrix> run(Allowance& allowance) {
     RETURN_IF_ERROR(index_one_side());
     result_.reserve(many_.rows());
+    Claim claim(&allowance);
     for (std::size_t row = 0; row < many_.rows(); ++row) {
       const std::optional<std::size_t> number = index_.find(many_.labels(row));
       if (!number) continue;
       Key& key = keys_[*number];
       for (const std::size_t partner : key.partners) RETURN_IF_ERROR(emit(row, partner, key));
+      // A row whose partner changes over time gives a row for each.
+      if (result_.rows() > many_.rows()) RETURN_IF_ERROR(claim.resize_for(result_.rows(), result_.steps()));
     }
     Result<Matrix> merged = merge_duplicates(std::move(result_));
     if (merged.ok() || is_one_to_one_) return merged;
@@ -123,8 +126,8 @@ class Join {
 }  // namespace
 
 Result<Matrix> join_vectors(const Binary& binary, const Matrix& left, const Matrix& right,
-                            const Dialect& dialect) {
-  return Join(binary, left, right, dialect).run();
+                            const Dialect& dialect, Allowance& allowance) {
+  return Join(binary, left, right, dialect).run(allowance);
 }
 
 }  // namespace sketchcar

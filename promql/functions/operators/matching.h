@@ -1,6 +1,6 @@
 #pragma once
 
-#include "promql/model/matrix.h"
+#include "promql/model/allowance.h"
 #include "promql/parser/ast.h"
 
 namespace sketchcar {
@@ -9,7 +9,7 @@ namespace sketchcar {
 // share a key takes part is settled step by step.
 
 Result<Matrix> join_vectors(const Binary& binary, const Matrix& left, const Matrix& right,
-                            const Dialect& dialect);
+                            const Dialect& dialect, Allowance& allowance);
 Result<Matrix> apply_set_operator(const Binary& binary, Matrix left, Matrix right);
 
 }  // namespace sketchcar
