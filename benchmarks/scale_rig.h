@@ -8,6 +8,7 @@
 
 #include "precompute/store.h"
 #include "promql/eval/evaluator.h"
+#include "sidecar/heap_trimmer.h"
 #include "sidecar/write/receiver.h"
 
 // What the cases of the scale benchmark share. A failure or a wrong answer throws std::runtime_error.
@@ -74,6 +75,7 @@ class Rig {
  private:
   Store store_;
   WriteReceiver receiver_;
+  HeapTrimmer heap_;
 };
 
 /// Checks the last value of each pattern's row, within the bound that the answer states.

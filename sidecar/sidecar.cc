@@ -63,7 +63,7 @@ struct Sidecar::Parts {
                    url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
         maintenance([this, heap = HeapTrimmer()]() mutable {
           if (engine.store().maintain()) return Millis{0};
-          heap.tick();
+          heap.tick([this] { return engine.store().status().series; });
           return kMaintenanceInterval;
         }),
         tending_exclusions([this] {

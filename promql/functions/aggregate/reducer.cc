@@ -22,13 +22,12 @@ class Reducer final : public Collector, private GroupSink {
   GroupSink* by_group() override { return this; }
 
   std::size_t points_held() const override {
-    const bool keeps_rows = accumulator_.columns == 0;
-    return (keeps_rows ? rows_ : groups_.size()) * aggregation_.steps;
+    return (keeps_rows() ? rows_ : groups_.size()) * aggregation_.steps;
   }
 
   std::size_t bytes_needed() const override {
     // Rows that are kept move as they grow.
-    const std::size_t state = accumulator_.columns == 0 ? 2 * rows_ : accumulator_.columns * groups_.size();
+    const std::size_t state = keeps_rows() ? 2 * rows_ : accumulator_.columns * groups_.size();
     return (has_intervals_ ? 3 : 1) *
                (state * aggregation_.steps * sizeof(double) + bytes_of(groups_.size(), aggregation_.steps)) +
            groups_.size() * sizeof(Group);
@@ -63,14 +62,32 @@ class Reducer final : public Collector, private GroupSink {
 
   static constexpr std::uint32_t kUnseen = std::numeric_limits<std::uint32_t>::max();
 
+  bool keeps_rows() const { return accumulator_.columns == 0; }
+
   const Grouping& grouping() const override { return aggregation_.aggregate.grouping; }
   void accept_in(const KnownGroup& known, const Row& row) override { add(row, group_of(known)); }
 
   void accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) override {
+    if (keeps_rows() && aggregation_.steps == 1 && !has_intervals_) return keep_all(groups, rows);
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const std::span<const double> values = rows.subspan(i * aggregation_.steps, aggregation_.steps);
       if (!is_absent(values.back()) || has_values(values)) add({values}, group_of(*groups[i]));
     }
+  }
+
+  /// The open edge of a quantile over very many series, where a call of add() for each is most of the time.
+  void keep_all(std::span<const KnownGroup* const> groups, std::span<const double> values) {
+    std::size_t kept = 0;
+    std::size_t largest = largest_group_;
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      if (is_absent(values[i])) continue;
+      Group& group = group_of(*groups[i]);
+      group.values.push_back(values[i]);
+      ++kept;
+      largest = std::max(largest, ++group.rows);
+    }
+    rows_ += kept;
+    largest_group_ = largest;
   }
 
   void add(const Row& row, Group& group) {
@@ -94,13 +111,15 @@ class Reducer final : public Collector, private GroupSink {
   }
 
   Group& group_of(const KnownGroup& known) {
+    if (known.number >= places_.size() || places_[known.number] == kUnseen) [[unlikely]]
+      place(known);
+    return groups_[places_[known.number]];
+  }
+
+  [[gnu::noinline]] void place(const KnownGroup& known) {
     if (known.number >= places_.size()) places_.resize(2 * std::size_t{known.number} + 1, kUnseen);
-    std::uint32_t& place = places_[known.number];
-    if (place == kUnseen) {
-      place = static_cast<std::uint32_t>(groups_.size());
-      start_group(known.labels);
-    }
-    return groups_[place];
+    places_[known.number] = static_cast<std::uint32_t>(groups_.size());
+    start_group(known.labels);
   }
 
   void start_group(Labels labels) {
