@@ -55,9 +55,12 @@ def ingest_nanoseconds(workload: Workload) -> dict[str, float]:
             server.flush()
         return (cpu_seconds(server) - before) / samples * 1e9
 
-    with Sketchcar(sketchcar_settings(workload)) as sketchcar, Prometheus() as prometheus:
-        costs = {server.name: cost(server) for server in (sketchcar, prometheus)}
-        View.ask(PANELS[0].expr, PANELS[0].when(end, 2 * MINUTE), sketchcar.client, prometheus.client, None)
+    with Prometheus() as prometheus:
+        # With no upstream to ask, Sketchcar must be told whether a window includes its start.
+        defaults = {"prometheus_version": prometheus.version()}
+        with Sketchcar({**sketchcar_settings(workload), "defaults": defaults}) as sketchcar:
+            costs = {server.name: cost(server) for server in (sketchcar, prometheus)}
+            View.ask(PANELS[0].expr, PANELS[0].when(end, 2 * MINUTE), sketchcar.client, prometheus.client, None)
     if VictoriaMetrics.is_wanted():
         with VictoriaMetrics() as victoria:
             costs[victoria.name] = cost(victoria)
