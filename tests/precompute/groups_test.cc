@@ -60,6 +60,20 @@ TEST(Groups, EveryDistanceBehindTheNewestSampleIsRight) {
   }
 }
 
+TEST(Groups, AQuantileAtOneTimeKeepsEveryValue) {
+  constexpr Millis kLast = kEpoch + 10 * kMinute;
+  Dataset data = flat_levels(3000, 3, {kEpoch, kLast});
+  for (auto& [labels, samples] : data) {
+    if (labels.get("service") == "s2" || labels.get("pod") == "p0") samples.resize(1);  // Long gone.
+  }
+  StoreRig rig(samples_only_plan());
+  rig.stream(data, {kEpoch, kLast});
+  Answer medians{.matrix = Matrix(1)};
+  for (const auto& [service, pod] : {std::pair("s0", 1500.0), std::pair("s1", 1499.5)})
+    medians.matrix.values(medians.matrix.add_row({{"service", service}}))[0] = pod + (kLast - kEpoch);
+  EXPECT_TRUE(keeps_its_word(rig.ask("quantile by (service) (0.5, level)", {kLast, kMinute, 1}), medians));
+}
+
 TEST(Groups, ANewestSampleThatIsReplacedOrErasedIsNotRemembered) {
   constexpr Millis kLast = kEpoch + 10 * kMinute;
   Dataset data = flat_levels(4, 2, {kEpoch, kLast});
