@@ -51,7 +51,8 @@ class Writes(unittest.TestCase):
         server = self.enterContext(Sketchcar({"security": GUARDED, "limits": {"max_body_bytes": 100}}))
         client = server.client
         self.assertIn(f'{WRITES}{{code="401"}} 0', client.get("/metrics").text)
-        for status, headers in ((401, {}), (403, WRITER | {"X-Scope-OrgID": "b"}), (413, WRITER)):
+        causes: dict[int, Mapping[str, str]] = {401: {}, 403: WRITER | {"X-Scope-OrgID": "b"}, 413: WRITER}
+        for status, headers in causes.items():
             for route in ("/api/v1/write", "/api/v1/query"):
                 client.send("POST", route, bytes(101), headers)
             self.assertEqual(client.own_metric(WRITES, code=str(status)), 1, status)
