@@ -26,10 +26,10 @@ bool still_covers(const Coverage& before, const Coverage& after, TimeRange span)
          std::ranges::equal(before.panes, after.panes, keeps);
 }
 
-std::string_view cause_of(TimeRange gap, const Metric& metric, const StreamTracker& stream) {
+std::string_view cause_of(TimeRange gap, const Metric& metric, const StreamTracker& stream,
+                          Millis usable_until) {
   if (!stream.has_begun()) return ": none have arrived yet";
-  if (gap.last > stream.answerable_until())
-    return ": that reaches past the newest data and ingest.tail_limit";
+  if (gap.last > usable_until) return ": the query reaches past the newest data and ingest.tail_limit";
   if (gap.first < stream.watermark() - metric.plan.history)
     return ": that reaches back past storage.retention";
   return "";
@@ -92,10 +92,20 @@ Coverage StoreSource::coverage_of(const Metric& metric) const {
   return coverage;
 }
 
+// The promise excuses unsent samples only in a query that ends within the tail limit.
+Millis StoreSource::usable_until() const {
+  const Millis answerable = state_.stream.answerable_until();
+  return last_step_ > answerable ? state_.stream.settled_until() : answerable;
+}
+
+TimeSet StoreSource::usable_samples(const Metric& metric) const {
+  return state_.covered(metric).clipped({kStartOfTime, usable_until()});
+}
+
 TimeSet StoreSource::readable(const Metric& metric, const SeriesRead& request) const {
   const Windows& windows = request.windows;
   const std::lock_guard lock(state_.mutex);
-  TimeSet held = state_.covered(metric);
+  TimeSet held = usable_samples(metric);
   if (panes_can_serve(metric.layout.get(), request.function)) {
     const Millis length = metric.layout->length(0);
     const bool is_exact = request.function.from_summary != nullptr && is_aligned(windows.ends, length) &&
@@ -167,7 +177,8 @@ TimeSet StoreSource::tabulated(const Expr& expr, const Grid& grid, Precision pre
   TimeSet best;
   const std::lock_guard lock(state_.mutex);
   for (const TableMatch& match : matches) {
-    TimeSet times = match.table->progress.built.clipped(grid.span());
+    const Millis last = std::min(grid.end(), usable_until() - match.table->lead);
+    TimeSet times = match.table->progress.built.clipped({grid.start, last});
     if (times.total_length() > best.total_length()) best = std::move(times);
   }
   return best;
@@ -203,13 +214,13 @@ Error StoreSource::explain_gap(const SeriesRead& request) {
       return make_error(ErrorCode::kNotCovered, "{} is not kept: {}", metric->name,
                         metric->exclusion.reason());
     }
-    TimeSet gaps = TimeSet(request.windows.span()).without(state_.covered(*metric));
+    TimeSet gaps = TimeSet(request.windows.span()).without(usable_samples(*metric));
     if (panes_can_serve(metric->layout.get(), request.function)) gaps.remove(metric->panes[0].built);
     if (gaps.empty()) continue;
     const TimeRange gap = gaps.ranges().front();
     return make_error(ErrorCode::kNotCovered, "the samples of {} from {} to {} are not held{}", metric->name,
                       format_rfc3339(gap.first), format_rfc3339(gap.last),
-                      cause_of(gap, *metric, state_.stream));
+                      cause_of(gap, *metric, state_.stream, usable_until()));
   }
   return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are no longer held",
                     request.function.name, to_promql(request.selector));

@@ -13,6 +13,7 @@ class StoreSource final : public Source {
 
   StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers);
 
+  void note_last_step(Millis time) override { last_step_ = time; }
   TimeSet readable(const SeriesRead& request) override;
   Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) override;
   TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) override;
@@ -26,7 +27,11 @@ class StoreSource final : public Source {
   };
 
   Result<std::vector<const Metric*>> metrics_of(const Selector& selector) const;
-  Coverage coverage_of(const Metric& metric) const;  // Requires State::mutex.
+  // These three require State::mutex.
+  Coverage coverage_of(const Metric& metric) const;
+  Millis usable_until() const;
+  TimeSet usable_samples(const Metric& metric) const;
+
   TimeSet readable(const Metric& metric, const SeriesRead& request) const;
   Status read(const Metric& metric, const SeriesRead& request, Precision precision, const Grouping* grouping,
               RowSink& sink) const;
@@ -38,6 +43,7 @@ class StoreSource final : public Source {
   const bool has_tables_;  // They were built for one dialect, which a request may override.
   const Cuts cuts_;
   const SliverPolicy slivers_;
+  Millis last_step_ = kStartOfTime;
 };
 
 }  // namespace sketchcar

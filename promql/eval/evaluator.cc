@@ -79,6 +79,7 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
     return answer;
   }
   ASSIGN_OR_RETURN(const Query fixed, prepared(query));
+  source.note_last_step(query.grid.end());
   const auto allowance = std::make_shared<Allowance>(query.max_points, query.is_overdue, query.budget);
   Evaluation evaluation(fixed, source, upstream, *allowance);
   RETURN_IF_ERROR(answer_within(query.target, evaluation, *allowance, answer));

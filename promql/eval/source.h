@@ -25,6 +25,9 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  /// Told before anything is read, since an offset, an anchor or a subquery hides it from the reads.
+  virtual void note_last_step(Millis /*time*/) {}
+
   /// The window ends for which read() is worth trying; only those of `request` are meaningful. Cheap.
   virtual TimeSet readable(const SeriesRead& request) = 0;
 

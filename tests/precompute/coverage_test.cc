@@ -69,6 +69,25 @@ TEST(Coverage, EndsAtTheTailLimitAndStartsWithTheStream) {
   EXPECT_FALSE(rig.ask(kSum, {kEpoch + 4 * kMinute, 1, 1}).ok());
 }
 
+TEST(Coverage, PastTheTailLimitNoQueryReachesBackToSamplesThatMayBeUnsent) {
+  constexpr Millis kFront = kEpoch + kHour + 15 * kSecond;
+  constexpr Millis kLastInTail = kFront + 30 * kSecond;
+  StoreRig rig(plan_with(4 * kHour));
+  rig.stream(dataset(), {kEpoch, kFront});
+  ASSERT_EQ(rig.store.status().watermark, kFront);
+  // The first subquery ends after the front, and the second at a point that is already in the table.
+  for (const std::string& text :
+       {fmt::format("max_over_time({}[10m:25s])", kSum), fmt::format("max_over_time({}[10m:1m])", kSum),
+        std::string("level offset 10s"), fmt::format("level @ {}", (kFront + kSecond) / kSecond)}) {
+    EXPECT_TRUE(rig.ask(text, {kLastInTail, 1, 1}).ok()) << text;
+    const Result<Answer> late = rig.ask(text, {kLastInTail + kSecond, 1, 1});
+    ASSERT_FALSE(late.ok()) << text;
+    EXPECT_NE(late.error().message.find("ingest.tail_limit"), std::string::npos) << late.error().message;
+  }
+  const Grid later{kFront + 4 * kMinute, 1, 1};
+  EXPECT_TRUE(keeps_its_word(rig.ask("level offset 5m", later), truth(dataset(), "level offset 5m", later)));
+}
+
 TEST(Coverage, ASeriesHeldBackIsTakenIntoPointsAlreadyBuilt) {
   StoreRig rig(plan_with(kHour));
   Dataset prompt = dataset();
