@@ -190,7 +190,7 @@ void Rig::write(const std::vector<HttpRequest>& requests) {
 void Rig::maintain() {
   while (store_.maintain()) {
   }
-  heap_.tick([this] { return store_.status().series; });
+  heap_.tick(store_.status().series);
 }
 
 Answer Rig::ask(const std::string& query, Millis end, Millis span) const {

@@ -42,6 +42,8 @@ struct StoreStatus {
   std::size_t tables = 0;
   Millis missing_length = 0;  ///< What backfill has yet to fetch, summed over the metrics.
   bool is_settled = true;     ///< Nothing is left to fetch, and maintain() has nothing to build.
+
+  std::size_t total_bytes() const { return index_bytes + sample_bytes + pane_bytes + table_bytes; }
 };
 
 /// A stretch of some metrics whose samples the store lacks.

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
 
 namespace sketchcar {
 
@@ -14,14 +13,14 @@ class HeapTrimmer {
  public:
   HeapTrimmer() { keep_room_for(0); }
 
-  /// `count_series` gives how many series are held. It is called about once a second at most.
-  void tick(const std::function<std::size_t()>& count_series) {
+  /// `series` is how many are held.
+  void tick(std::size_t series) {
     constexpr std::chrono::seconds kInterval(1);
     // Trimming walks every free block, and may take no more than this share of the time.
     constexpr int kPauseOverWork = 200;
     const auto began = std::chrono::steady_clock::now();
     if (began < due_) return;
-    keep_room_for(count_series());
+    keep_room_for(series);
     malloc_trim(0);
     const auto ended = std::chrono::steady_clock::now();
     due_ = ended + kInterval +

@@ -17,13 +17,13 @@
 #include "sidecar/security/doorkeeper.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
+#include "sidecar/upkeep_pacer.h"
 #include "sidecar/upstream/count_check.h"
 #include "sidecar/upstream/query_queue.h"
 
 namespace sketchcar {
 namespace {
 
-constexpr Millis kMaintenanceInterval = 100;
 constexpr Millis kWatchTimeout = 15 * kSecond;
 constexpr std::chrono::seconds kFirstPollWait(2);
 
@@ -61,11 +61,8 @@ struct Sidecar::Parts {
         api(settings, engine, planning, proxy, metrics, clock),
         doorkeeper(settings, std::bind_front(&Api::handle, &api),
                    url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
-        maintenance([this, heap = HeapTrimmer()]() mutable {
-          if (engine.store().maintain()) return Millis{0};
-          heap.tick([this] { return engine.store().status().series; });
-          return kMaintenanceInterval;
-        }),
+        pacer(settings.storage.memory_limit_bytes),
+        maintenance([this] { return maintain(); }),
         tending_exclusions([this] {
           engine.enforce_series_limit();
           engine.log_exclusions();
@@ -73,6 +70,14 @@ struct Sidecar::Parts {
         }),
         planner([this] { return planning.step(); }),
         server(std::move(bound)) {}
+
+  Millis maintain() {
+    const StoreStatus status = engine.store().status();
+    if (pacer.should_skip(status)) return UpkeepPacer::kTick;
+    if (engine.store().maintain()) return 0;
+    heap.tick(status.series);
+    return UpkeepPacer::kTick;
+  }
 
   void start_learning() {
     api.add_private_route(
@@ -123,6 +128,8 @@ struct Sidecar::Parts {
   Proxy proxy;
   Api api;
   Doorkeeper doorkeeper;
+  HeapTrimmer heap;
+  UpkeepPacer pacer;
   Ticker maintenance;
   Ticker tending_exclusions;
   Ticker planner;

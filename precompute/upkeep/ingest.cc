@@ -16,6 +16,12 @@ struct Change {
   TimeRange range;
 };
 
+/// Neighbours in a request mostly come from one scrape of one metric.
+void add_unless_repeated(std::vector<Change>& changes, Metric& metric, TimeRange range) {
+  if (changes.empty() || changes.back().metric != &metric || changes.back().range != range)
+    changes.push_back({&metric, range});
+}
+
 /// Reused from batch to batch, so that writing to known series allocates nothing.
 struct Scratch {
   std::vector<Series*> series;  ///< By entry; null where its samples are dropped.
@@ -163,7 +169,7 @@ class BatchWriter {
   }
 
   void note_change(Metric& metric, TimeRange range) {
-    scratch_.changes.push_back({&metric, range});
+    add_unless_repeated(scratch_.changes, metric, range);
     earliest_change_ = std::min(earliest_change_, range.first);
   }
 
@@ -193,11 +199,7 @@ class BatchWriter {
       note_loss(*series.metric, {time, ceil_to(time, kHour)});
   }
 
-  void note_loss(Metric& metric, TimeRange range) {
-    if (losses_.empty() || losses_.back().metric != &metric || losses_.back().range != range) {
-      losses_.push_back({&metric, range});
-    }
-  }
+  void note_loss(Metric& metric, TimeRange range) { add_unless_repeated(losses_, metric, range); }
 
   void merge_run(Series& series) {
     SampleBuffer& run = scratch_.late;

@@ -72,13 +72,11 @@ Json describe(const Regime& regime) {
 }
 
 Json describe_memory(const StoreStatus& store, const RunningPlan* plan, std::size_t limit_bytes) {
-  return {{"index", store.index_bytes},
-          {"samples", store.sample_bytes},
-          {"panes", store.pane_bytes},
-          {"tables", store.table_bytes},
-          {"total", store.index_bytes + store.sample_bytes + store.pane_bytes + store.table_bytes},
-          {"predicted", plan != nullptr ? Json(plan->predicted_bytes()) : Json()},
-          {"limit", limit_bytes}};
+  return {
+      {"index", store.index_bytes},   {"samples", store.sample_bytes},
+      {"panes", store.pane_bytes},    {"tables", store.table_bytes},
+      {"total", store.total_bytes()}, {"predicted", plan != nullptr ? Json(plan->predicted_bytes()) : Json()},
+      {"limit", limit_bytes}};
 }
 
 Json describe_upstream(const HttpClient& upstream, const Status& status) {

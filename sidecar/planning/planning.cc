@@ -17,7 +17,7 @@ constexpr Millis kRetryPause = 2 * kSecond;
 
 /// Early enough for a smaller plan to take effect before the store sheds whole metrics at its limit.
 bool is_nearly_full(const StoreStatus& store, std::size_t limit_bytes) {
-  return store.index_bytes + store.sample_bytes + store.pane_bytes + store.table_bytes >= limit_bytes / 4 * 3;
+  return store.total_bytes() >= limit_bytes / 4 * 3;
 }
 
 std::vector<std::string> warnings_of(const Optimized& optimized) {

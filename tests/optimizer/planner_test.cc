@@ -311,8 +311,7 @@ TEST_F(Planner, PredictsMemoryWithinAQuarter) {
   StoreRig rig(optimized.plan);
   rig.stream(data, {kEpoch, kEpoch + kLength});
   const StoreStatus status = rig.store.status();
-  const auto measured =
-      static_cast<double>(status.index_bytes + status.sample_bytes + status.pane_bytes + status.table_bytes);
+  const auto measured = static_cast<double>(status.total_bytes());
   EXPECT_NEAR(optimized.explanation->predicted_bytes / measured, 1, 0.25)
       << render_text(*optimized.explanation) << status.index_bytes << " " << status.sample_bytes << " "
       << status.pane_bytes << " " << status.table_bytes;

@@ -329,7 +329,7 @@ TEST(Retention, MemoryLevelsOffUnderChurn) {
     }
     rig.stream(data, {kEpoch + hour * kHour, kEpoch + (hour + 1) * kHour - 1});
     const StoreStatus status = rig.store.status();
-    bytes.push_back(status.index_bytes + status.sample_bytes + status.pane_bytes + status.table_bytes);
+    bytes.push_back(status.total_bytes());
   }
   EXPECT_LT(bytes.back(), bytes[3] * 5 / 4);
 }
