@@ -80,6 +80,10 @@ Status File::sync() const {
   return {};
 }
 
+void File::uncache_before(std::uint64_t offset) const {
+  if (offset > 0) posix_fadvise(descriptor_, 0, static_cast<off_t>(offset), POSIX_FADV_DONTNEED);
+}
+
 Result<AtomicFile> AtomicFile::create(std::string path) {
   ASSIGN_OR_RETURN(File file, File::open(temporary_path(path), O_WRONLY | O_CREAT | O_TRUNC));
   return AtomicFile(std::move(path), std::move(file));

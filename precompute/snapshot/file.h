@@ -26,6 +26,8 @@ class File {
   Status write_at(std::uint64_t offset, std::string_view bytes) const;
   Status truncate(std::uint64_t size) const;
   Status sync() const;
+  /// Only advice: the kernel frees the cached pages that are on disk, and starts to write the others.
+  void uncache_before(std::uint64_t offset) const;
 
  private:
   File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}

@@ -34,6 +34,7 @@ struct WriteLog::Segment {
   bool has_debris = false;
   bool has_requests = false;
   bool needs_sync = false;
+  std::uint64_t uncached = 0;
 };
 
 WriteLog::WriteLog(const DataFolder& folder, LogEnd end)
@@ -63,11 +64,20 @@ Status WriteLog::append(const HttpRequest& request, Millis received_at) {
   MessageWriter record;
   record.integer(kReceivedAt, received_at).bytes(kContentType, request.headers.get("Content-Type"));
   record.bytes(kContentEncoding, request.headers.get("Content-Encoding")).bytes(kBody, request.body);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(ensure_segment());
   RETURN_IF_ERROR(current_->append(record));
   current_->has_requests = current_->needs_sync = true;
   bytes_ += record.encoded().size();
+
+  // Only a restart reads the log. Left in the page cache, it would take new memory for every byte, which is
+  // slow in a virtual machine and crowds out Prometheus's blocks.
+  constexpr std::uint64_t kUncacheBytes = 4 << 20;
+  const std::uint64_t finished = current_->size / kUncacheBytes * kUncacheBytes;
+  if (std::exchange(current_->uncached, finished) == finished) return {};
+  const std::shared_ptr<const Segment> segment = current_;
+  lock.unlock();
+  segment->file.uncache_before(finished);
   return {};
 }
 
