@@ -81,9 +81,10 @@ class LeafCosting {
       return std::min(finest, 1 + 1.5 * std::log2(finest));
     };
     const bool is_aligned = reads.is_on_grid && leaf_.grain % length == 0;
-    // Samples are decoded a chunk at a time, so an edge that is shorter than one is hardly cheaper.
+    // An edge must first be found in its chunk, so a very short one is hardly cheaper.
     const double edge_samples = ratio(length, metric_.interval);
-    const double edge_ns = std::max(edge_samples * sample_ns(), Chunk::kMaxSamples * units_.read_sample_ns);
+    const double edge_ns =
+        std::max(edge_samples * sample_ns(), Chunk::kSamplesPerSeek * units_.read_sample_ns);
     const double edges = is_aligned ? 0 : 2 * units_.open_samples_ns + edge_ns;
     const double slides = (reads.points - 1) * (1 + panes_in(std::min(node_.step, leaf_.length)));
     return (panes_in(leaf_.length) + slides) * pane_ns + reads.points * edges;

@@ -11,8 +11,7 @@ class SampleReader final : public RowReader {
  public:
   SampleReader(const SeriesRead& request, Millis interval) : request_(request) {
     const Windows& windows = request.windows;
-    const Millis chunk_length = interval * Millis{Chunk::kMaxSamples};
-    if (windows.ends.step <= windows.length + chunk_length) {
+    if (windows.ends.step <= windows.length + interval * Millis{Chunk::kSamplesPerSeek}) {
       ranges_.push_back(windows.span());
       return;
     }
@@ -47,7 +46,7 @@ class SampleReader final : public RowReader {
   }
 
   const SeriesRead& request_;
-  std::vector<TimeRange> ranges_;  // One for each window, where whole chunks lie between them.
+  std::vector<TimeRange> ranges_;  // One for each window, where many samples lie between them.
   SampleBuffer samples_;
 };
 

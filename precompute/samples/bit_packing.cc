@@ -21,6 +21,18 @@ constexpr std::uint64_t mask_of(unsigned width) {
 /// An index and a varint, and a little for being slower to read than an offset.
 constexpr std::size_t patch_bits(unsigned width) { return 8 + 8 * ((width + 6) / 7) + 2; }
 
+/// A patch's index, and the number of patches, take one byte where that holds the block's `count`.
+std::uint8_t* write_index(std::uint8_t* out, std::size_t index, std::size_t count) {
+  *out++ = static_cast<std::uint8_t>(index);
+  if (count > UINT8_MAX) *out++ = static_cast<std::uint8_t>(index >> 8);
+  return out;
+}
+
+std::size_t read_index(ByteReader& in, std::size_t count) {
+  const std::size_t low = in.byte();
+  return count > UINT8_MAX ? low | std::size_t{in.byte()} << 8 : low;
+}
+
 bool are_equal(Words words) {
   return words.size() < 2 || std::memcmp(words.data(), words.data() + 1, words.size_bytes() - 8) == 0;
 }
@@ -118,30 +130,31 @@ std::uint8_t* write_block(Words words, const BlockPlan& plan, std::uint8_t* out)
   out = write_varint(out, zigzag(plan.reference));
   *out++ = static_cast<std::uint8_t>(plan.width);
   if (plan.width != 0) out = pack(words, plan, out);
-  std::uint8_t& patch_count = *out++;
-  patch_count = 0;
+  std::uint8_t* const patch_count_at = out;
+  out = write_index(out, 0, words.size());
   if (plan.bits == words.size() * plan.width) return out;
+  std::size_t patch_count = 0;
   const std::uint64_t mask = mask_of(plan.width);
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::uint64_t offset = words[i] - plan.reference;
     if (offset <= mask) continue;
-    *out++ = static_cast<std::uint8_t>(i);
-    out = write_varint(out, zigzag(offset));
+    out = write_varint(write_index(out, i, words.size()), zigzag(offset));
     ++patch_count;
   }
+  write_index(patch_count_at, patch_count, words.size());
   return out;
 }
 
-void read_block(ByteReader& in, std::size_t count, std::uint64_t* out) {
+void read_block(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   const std::uint64_t reference = unzigzag(in.varint());
   const unsigned width = in.byte();
   if (width > kMaxShiftedWidth && width != 64) in.fail();
-  const std::uint8_t* const packed = in.take((count * width + 7) / 8);
+  const std::uint8_t* const packed = in.take((slice.count * width + 7) / 8);
   if (!in.ok()) return;
-  unpack(packed, count, width, reference, out);
-  for (unsigned patches = in.byte(); patches > 0; --patches) {
-    const std::size_t index = in.byte();
-    if (index >= count) return in.fail();
+  unpack(packed + slice.from * width / 8, slice.to - slice.from, width, reference, out + slice.from);
+  for (std::size_t patches = read_index(in, slice.count); patches > 0 && in.ok(); --patches) {
+    const std::size_t index = read_index(in, slice.count);
+    if (index >= slice.count) return in.fail();
     out[index] = reference + unzigzag(in.varint());
   }
 }

@@ -12,12 +12,12 @@ namespace sketchcar {
 // for the few that would widen the rest (PFOR; Zukowski, Heman, Nes and Boncz, 2006). All arithmetic wraps,
 // so any 64 bits survive. chunk.h gives the layout.
 
-constexpr std::size_t kMaxBlockWords = 128;
+constexpr std::size_t kMaxBlockWords = 512;
 /// Loops run in whole vectors, so they may touch this many words past the last.
 constexpr std::size_t kSpareWords = 4;
 /// Loads and stores are whole words, so this many bytes past a block must be addressable.
 constexpr std::size_t kSpareBytes = 8;
-constexpr std::size_t kMaxBlockBytes = 2 + kMaxVarintBytes + kMaxBlockWords * (8 + 1 + kMaxVarintBytes);
+constexpr std::size_t kMaxBlockBytes = 3 + kMaxVarintBytes + kMaxBlockWords * (8 + 2 + kMaxVarintBytes);
 
 using Words = std::span<const std::uint64_t>;
 using WordArray = std::array<std::uint64_t, kMaxBlockWords + kSpareWords>;
@@ -28,10 +28,23 @@ struct BlockPlan {
   std::size_t bits = 0;  ///< About what the offsets and patches take. Zero only if all words are equal.
 };
 
+/// Which of a block's `count` words a reader wants: those at [from, to). It gets each at its own index, with
+/// anything at the others, so it needs room for all of them and kSpareWords more.
+struct WordSlice {
+  /// This many offsets of any width fill whole bytes.
+  static constexpr std::size_t kAlignment = 8;
+
+  static WordSlice whole(std::size_t count) { return {count, 0, count}; }
+
+  std::size_t count = 0;
+  std::size_t from = 0;  ///< A multiple of kAlignment.
+  std::size_t to = 0;
+};
+
 BlockPlan plan_block(Words words);
 /// Returns the end of what it wrote.
 std::uint8_t* write_block(Words words, const BlockPlan& plan, std::uint8_t* out);
 /// Fails `in` on damage, leaving anything in `out`.
-void read_block(ByteReader& in, std::size_t count, std::uint64_t* out);
+void read_block(ByteReader& in, WordSlice slice, std::uint64_t* out);
 
 }  // namespace sketchcar

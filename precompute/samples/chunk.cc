@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
+#include "precompute/encoding/prefetch.h"
 #include "precompute/samples/value_codec.h"
 
 namespace sketchcar {
 namespace {
 
 static_assert(Chunk::kMaxSamples <= kMaxBlockWords);
-constexpr std::size_t kMaxChunkBytes = 1 + kMaxColumnBytes + kMaxValuesBytes;
-constexpr std::size_t kByteCountMask = (1 << 13) - 1;
-static_assert(kMaxChunkBytes <= kByteCountMask);
+constexpr std::size_t kMaxChunkBytes = 3 + kMaxColumnBytes + kMaxValuesBytes;
+constexpr std::size_t kByteCountMask = (1 << 15) - 1;
+constexpr std::size_t kSizeMask = (1 << 10) - 1;
+static_assert(kMaxChunkBytes <= kByteCountMask && Chunk::kMaxSamples <= kSizeMask);
 
 /// The scrape interval, if no scrape was missed.
 std::uint64_t mean_interval(std::span<const Millis> times) {
@@ -18,18 +20,29 @@ std::uint64_t mean_interval(std::span<const Millis> times) {
   return (static_cast<std::uint64_t>(times.back() - times.front()) + steps / 2) / steps;
 }
 
+std::uint8_t* write_count(std::uint8_t* out, std::size_t count) {
+  *out++ = static_cast<std::uint8_t>(count <= UINT8_MAX ? count : 0);
+  return count <= UINT8_MAX ? out : write_varint(out, count);
+}
+
+std::size_t read_count(ByteReader& in) {
+  const std::size_t small = in.byte();
+  return small != 0 ? small : in.varint();
+}
+
+void read_times(ByteReader& in, WordSlice slice, Millis* out) {
+  read_column(in, slice, reinterpret_cast<std::uint64_t*>(out));
+}
+
 /// Appends every sample of `bytes` to `out`, and says whether they were well formed.
 bool read_samples(std::string_view bytes, SampleBuffer& out) {
-  // Reads go past the end by whole words. A copy with room for that is cheaper than room in every chunk.
-  std::array<char, kMaxChunkBytes + kSpareBytes> padded;
-  std::fill_n(std::ranges::copy(bytes, padded.begin()).out, kSpareBytes, 0);
-  ByteReader in({padded.data(), bytes.size()});
-  const std::size_t count = in.byte();
+  ByteReader in(bytes);
+  const std::size_t count = read_count(in);
   if (count == 0 || count > Chunk::kMaxSamples) return false;
   const std::size_t at = out.size();
   out.resize(at + count + kSpareWords);
-  read_column(in, count, reinterpret_cast<std::uint64_t*>(out.times() + at));
-  read_values(in, count, out.values() + at);
+  read_times(in, WordSlice::whole(count), out.times() + at);
+  read_values(in, WordSlice::whole(count), out.values() + at);
   out.resize(at + count);
   return in.ok() && in.remaining() == 0;
 }
@@ -37,15 +50,15 @@ bool read_samples(std::string_view bytes, SampleBuffer& out) {
 }  // namespace
 
 Chunk::Chunk(std::string_view bytes)
-    : bytes_(std::make_unique_for_overwrite<std::uint8_t[]>(bytes.size())),
+    : bytes_(std::make_unique_for_overwrite<std::uint8_t[]>(bytes.size() + kSpareBytes)),
       byte_count_(bytes.size() & kByteCountMask) {
-  std::ranges::copy(bytes, reinterpret_cast<char*>(bytes_.get()));
+  std::fill_n(std::ranges::copy(bytes, reinterpret_cast<char*>(bytes_.get())).out, kSpareBytes, 0);
 }
 
 void Chunk::describe(SampleSpan samples) {
   first_ = samples.times.front();
   reach_ = std::min(static_cast<std::uint64_t>(samples.times.back() - first_), kFarReach) & kFarReach;
-  size_ = static_cast<std::uint8_t>(samples.size());
+  size_ = samples.size() & kSizeMask;
   has_stale_marker_ =
       std::any_of(samples.values.begin(), samples.values.end(), [](double value) { return is_stale(value); });
 }
@@ -58,8 +71,7 @@ Millis Chunk::last_time() const {
 
 Chunk Chunk::encode(SampleSpan samples) {
   std::array<std::uint8_t, kMaxChunkBytes + kSpareBytes> buffer;
-  std::uint8_t* out = buffer.data();
-  *out++ = static_cast<std::uint8_t>(samples.size());
+  std::uint8_t* out = write_count(buffer.data(), samples.size());
   const Words times(reinterpret_cast<const std::uint64_t*>(samples.times.data()), samples.size());
   out = write_column(times, mean_interval(samples.times), out);
   out = write_values(samples.values, out);
@@ -88,23 +100,65 @@ Result<Chunk> Chunk::parse(std::string_view bytes) {
 
 std::size_t Chunk::memory_bytes() const {
   // The allocator adds a word, and rounds up to two.
-  return std::max<std::size_t>((bytes().size() + 8 + 15) / 16 * 16, 32);
+  return std::max<std::size_t>((bytes().size() + kSpareBytes + 8 + 15) / 16 * 16, 32);
+}
+
+std::size_t Chunk::likely_index(Millis time) const {
+  if (reach_ == 0 || reach_ == kFarReach) return 0;
+  return static_cast<std::size_t>(time - first_) * (size() - 1) / reach_;
+}
+
+void Chunk::prefetch_from(Millis time) const {
+  constexpr std::size_t kEdgeBytes = 48;  // The headers come first, and the patches last.
+  constexpr std::size_t kRunBytes = 512;
+  const std::string_view all = bytes();
+  if (all.size() <= kRunBytes) return prefetch_bytes(all.data(), all.size());
+  const std::size_t skipped = time > first_ ? likely_index(time) * all.size() / size() : 0;
+  const std::string_view run = all.substr(std::min(skipped - std::min(skipped, kEdgeBytes), all.size()));
+  prefetch_bytes(all.data(), kEdgeBytes);
+  prefetch_bytes(run.data(), std::min(run.size(), kRunBytes));
+  prefetch_bytes(all.data() + all.size() - kEdgeBytes, kEdgeBytes);
 }
 
 void Chunk::decode(TimeRange range, SampleBuffer& out) const {
+  // How far missed scrapes may move a sample from its likely place before all the times must be read.
+  constexpr std::size_t kMargin = 4;
   const TimeRange held = span();
   const TimeRange wanted = held.clipped(range);
   if (wanted.empty()) return;
-  const std::size_t at = out.size();
-  read_samples(bytes(), out);
-  if (wanted == held) return;
-
-  const SampleSpan kept = out.span().slice(at, size()).within(wanted);
-  if (wanted.first != held.first) {
-    std::memmove(out.times() + at, kept.times.data(), kept.times.size_bytes());
-    std::memmove(out.values() + at, kept.values.data(), kept.values.size_bytes());
+  if (wanted == held) {
+    read_samples(bytes(), out);
+    return;
   }
-  out.resize(at + kept.size());
+
+  const std::size_t at = out.size();
+  out.resize(at + size() + kSpareWords);
+  Millis* const times = out.times() + at;
+  double* const values = out.values() + at;
+  const std::size_t likely_first = likely_index(wanted.first);
+  WordSlice slice{.count = size(),
+                  .from = (likely_first - std::min(likely_first, kMargin)) & -WordSlice::kAlignment,
+                  .to = std::min(likely_index(wanted.last) + 1 + kMargin, size())};
+  ByteReader in(bytes());
+  read_count(in);
+  const ByteReader before_times = in;
+  read_times(in, slice, times);
+  if (times[slice.from] > wanted.first || times[slice.to - 1] < wanted.last) {
+    slice = WordSlice::whole(size());
+    in = before_times;
+    read_times(in, slice, times);
+  }
+
+  const Millis* const first = std::lower_bound(times + slice.from, times + slice.to, wanted.first);
+  const auto from = static_cast<std::size_t>(first - times);
+  const auto to =
+      static_cast<std::size_t>(std::upper_bound(times + from, times + slice.to, wanted.last) - times);
+  if (from < to) read_values(in, {.count = size(), .from = from & -WordSlice::kAlignment, .to = to}, values);
+  if (from > 0) {
+    std::memmove(times, times + from, (to - from) * sizeof(Millis));
+    std::memmove(values, values + from, (to - from) * sizeof(double));
+  }
+  out.resize(at + to - from);
 }
 
 }  // namespace sketchcar

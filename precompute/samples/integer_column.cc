@@ -13,10 +13,10 @@ std::uint8_t* write_shaped(Shape shape, std::uint64_t parameter, Words words, co
   return write_block(words, plan, write_varint(out, zigzag(parameter)));
 }
 
-SKETCHCAR_CPU_CLONES void add_line(std::uint64_t slope, std::size_t count, std::uint64_t* words) {
+SKETCHCAR_CPU_CLONES void add_line(std::uint64_t slope, WordSlice slice, std::uint64_t* words) {
   using FourWords = std::uint64_t __attribute__((vector_size(32)));
-  FourWords line = {0, slope, 2 * slope, 3 * slope};
-  for (std::size_t i = 0; i < count; i += 4, line += 4 * slope) {
+  FourWords line = FourWords{0, slope, 2 * slope, 3 * slope} + slope * slice.from;
+  for (std::size_t i = slice.from; i < slice.to; i += 4, line += 4 * slope) {
     FourWords four;
     std::memcpy(&four, words + i, sizeof four);
     four += line;
@@ -47,15 +47,15 @@ std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out) 
                                        : write_shaped(kSteps, words[0], steps, by_steps, out);
 }
 
-void read_column(ByteReader& in, std::size_t count, std::uint64_t* out) {
+void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   const std::uint8_t shape = in.byte();
   const std::uint64_t parameter = unzigzag(in.varint());
   if (shape == kLine) {
-    read_block(in, count, out);
-    if (parameter != 0) add_line(parameter, count, out);
+    read_block(in, slice, out);
+    if (parameter != 0) add_line(parameter, slice, out);
   } else if (shape == kSteps) {
-    read_block(in, count - 1, out + 1);
-    add_up_steps(parameter, count, out);
+    read_block(in, {.count = slice.count - 1, .from = 0, .to = slice.to - 1}, out + 1);
+    add_up_steps(parameter, slice.to, out);
   } else {
     in.fail();
   }

@@ -11,7 +11,7 @@ constexpr std::size_t kMaxColumnBytes = 1 + kMaxVarintBytes + kMaxBlockBytes;
 
 /// `slope` is that of the line to try. Requires a word or more. Returns the end of what it wrote.
 std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out);
-/// Requires count >= 1, and kSpareWords of room past it. Fails `in` on damage.
-void read_column(ByteReader& in, std::size_t count, std::uint64_t* out);
+/// Requires a slice of a word or more. Fails `in` on damage.
+void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out);
 
 }  // namespace sketchcar

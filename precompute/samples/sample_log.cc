@@ -66,10 +66,26 @@ std::ptrdiff_t SampleLog::make_room() {
 void SampleLog::compress_head(std::uint16_t kept) {
   thread_local SampleBuffer samples;
   samples.clear();
+  const std::size_t from = first_chunk_to_join(head_size_ - kept);
+  for (const Chunk& chunk : chunks().subspan(from)) chunk.decode(kAllTime, samples);
   for (const Sample& sample : head().first(head_size_ - kept)) samples.push_back(sample);
   std::ranges::copy(head().last(kept), head_.get());
   head_size_ = kept;
-  replace_chunks(chunks_.size(), chunks_.size(), samples.span());
+  replace_chunks(from, chunks_.size(), samples.span());
+}
+
+// Short chunks wait until they make one four times as long, so a sample is encoded only a few times.
+std::size_t SampleLog::first_chunk_to_join(std::size_t added) const {
+  constexpr std::size_t kShortest = kMaxHead - kKeptInHead;
+  std::size_t from = chunks_.size();
+  if (from > 0 && chunks_[from - 1].size() < kShortest) added += chunks_[--from].size();
+  for (const std::size_t length : {4 * kShortest, Chunk::kMaxSamples}) {
+    std::size_t at = from;
+    while (at > 0 && added < length && chunks_[at - 1].size() < length) added += chunks_[--at].size();
+    if (added < length) break;
+    from = at;
+  }
+  return from;
 }
 
 void SampleLog::seal() {
@@ -96,33 +112,37 @@ Millis SampleLog::run_start_at(Millis time) const {
 
 void SampleLog::prefetch_from(Millis time) const {
   if (const std::size_t index = first_chunk_reaching(time); index < chunks_.size()) {
-    prefetch_bytes(chunks_[index].bytes().data(), chunks_[index].bytes().size());
+    chunks_[index].prefetch_from(time);
     if (index + 1 < chunks_.size()) return;
   }
   prefetch_bytes(head_.get(), head_size_ * sizeof(Sample));
 }
 
-void SampleLog::replace_chunks(std::size_t from, std::size_t to, SampleSpan samples) {
+void SampleLog::replace_with_neighbours(std::size_t from, std::size_t to, SampleSpan samples) {
   thread_local SampleBuffer joined;
-  thread_local std::vector<Chunk> encoded;
   joined.clear();
   if (from > 0 && has_room(chunks_[from - 1])) chunks_[--from].decode(kAllTime, joined);
   joined.append(samples);
   if (to < chunks_.size() && has_room(chunks_[to])) chunks_[to++].decode(kAllTime, joined);
+  replace_chunks(from, to, joined.span());
+}
 
+void SampleLog::replace_chunks(std::size_t from, std::size_t to, SampleSpan samples) {
+  thread_local std::vector<Chunk> encoded;
   // The short chunk goes where more samples are likely to come: after the newest, or before older ones.
-  const std::size_t remainder = joined.size() % Chunk::kMaxSamples;
+  const std::size_t remainder = samples.size() % Chunk::kMaxSamples;
   std::size_t size = to < chunks_.size() && remainder > 0 ? remainder : Chunk::kMaxSamples;
   encoded.clear();
-  for (std::size_t at = 0; at < joined.size(); at += size, size = Chunk::kMaxSamples) {
-    encoded.push_back(Chunk::encode(joined.span().slice(at, std::min(size, joined.size() - at))));
+  for (std::size_t at = 0; at < samples.size(); at += size, size = Chunk::kMaxSamples) {
+    encoded.push_back(Chunk::encode(samples.slice(at, std::min(size, samples.size() - at))));
     chunk_bytes_ += encoded.back().memory_bytes();
   }
 
   for (std::size_t i = from; i < to; ++i) chunk_bytes_ -= chunks_[i].memory_bytes();
   chunks_.erase(chunks_.begin() + from, chunks_.begin() + to);
   if (const std::size_t needed = chunks_.size() + encoded.size(); needed > chunks_.capacity()) {
-    chunks_.reserve(needed + (encoded.size() > 2 ? 0 : needed / 8));  // Backfill brings many at once.
+    // Backfill brings its samples all at once. The stream adds a few short chunks before it joins them.
+    chunks_.reserve(needed + (samples.size() > Chunk::kMaxSamples ? 0 : 2 + needed / 8));
   }
   chunks_.insert(chunks_.begin() + from, std::move_iterator(encoded.begin()),
                  std::move_iterator(encoded.end()));
@@ -159,7 +179,7 @@ SampleLog::Merged SampleLog::merge(SampleSpan samples, OnConflict on_conflict) {
   if (reaches_head && from == to && result.size() <= head_capacity_) {
     for (std::size_t i = 0; i < result.size(); ++i) head_[head_size_++] = result.span()[i];
   } else {
-    replace_chunks(from, to, result.span());
+    replace_with_neighbours(from, to, result.span());
   }
   return merged;
 }
@@ -170,9 +190,8 @@ bool SampleLog::read(TimeRange range, SampleBuffer& out) const {
   if (head_size_ == 0 || range.first < head_[0].time) {
     for (std::size_t i = first_chunk_reaching(range.first);
          i < chunks_.size() && chunks_[i].span().first <= range.last; ++i) {
-      if (i + 1 < chunks_.size() && chunks_[i].span().last < range.last) {
-        prefetch_bytes(chunks_[i + 1].bytes().data(), chunks_[i + 1].bytes().size());
-      }
+      if (i + 1 < chunks_.size() && chunks_[i].span().last < range.last)
+        chunks_[i + 1].prefetch_from(range.first);
       chunks_[i].decode(range, out);
       may_be_stale |= chunks_[i].has_stale_marker();
     }
@@ -197,11 +216,23 @@ void SampleLog::retain(const TimeSet& keep) {
     chunk_bytes_ -= chunk.memory_bytes();
     return true;
   });
-  if (chunks_.capacity() > 2 * chunks_.size()) chunks_.shrink_to_fit();
+  if (!chunks_.empty()) cut_oldest_chunk(keep.ranges().front().first);
+  if (chunks_.capacity() > 4 * chunks_.size()) chunks_.shrink_to_fit();
   if (head_size_ > 0 && !keep.overlaps({head_[0].time, head_[head_size_ - 1].time})) {
     head_size_ = 0;
     seal();
   }
+}
+
+// A full chunk can span hours, and would outstay a short retention by as much.
+void SampleLog::cut_oldest_chunk(Millis kept_from) {
+  constexpr std::size_t kWorthFreeing = Chunk::kMaxSamples / 4;
+  const Chunk& oldest = chunks_.front();
+  if (kept_from <= oldest.span().first || oldest.likely_index(kept_from) < kWorthFreeing) return;
+  thread_local SampleBuffer kept;
+  kept.clear();
+  oldest.decode({kept_from, kEndOfTime}, kept);
+  replace_chunks(0, 1, kept.span());
 }
 
 void SampleLog::erase(TimeRange range) {
@@ -217,7 +248,7 @@ void SampleLog::erase(TimeRange range) {
     chunks_[to].decode({kStartOfTime, range.first - 1}, kept);
     chunks_[to].decode({range.last + 1, kEndOfTime}, kept);
   }
-  if (from < to) replace_chunks(from, to, kept.span());
+  if (from < to) replace_with_neighbours(from, to, kept.span());
 }
 
 void SampleLog::append_chunk(Chunk chunk) {

@@ -68,7 +68,7 @@ class SampleLog {
   /// A time from which a read is sure to include the last sample at or before `time`, if there is one.
   Millis run_start_at(Millis time) const;
 
-  /// Frees what lies outside `keep`, a chunk at a time, so that some of it may stay.
+  /// Frees what lies outside `keep`, many samples at a time, so that some of it may stay.
   void retain(const TimeSet& keep);
   /// Removes exactly the samples in `range`.
   void erase(TimeRange range);
@@ -80,6 +80,7 @@ class SampleLog {
   std::span<const Sample> head() const { return {head_.get(), head_size_}; }
   /// Requires that it starts after newest(), and that head() is empty.
   void append_chunk(Chunk chunk);
+  void reserve_chunks(std::size_t added) { chunks_.reserve(chunks_.size() + added); }
 
  private:
   static constexpr std::uint16_t kFirstHead = 8;
@@ -90,8 +91,12 @@ class SampleLog {
   std::ptrdiff_t make_room();
   void compress_head(std::uint16_t kept);
   std::size_t first_chunk_reaching(Millis time) const;
+  /// The first of the newest chunks, which are to become one with `added` newer samples.
+  std::size_t first_chunk_to_join(std::size_t added) const;
   /// Puts `samples` in place of chunks [from, to), and takes in neighbours that are not full.
+  void replace_with_neighbours(std::size_t from, std::size_t to, SampleSpan samples);
   void replace_chunks(std::size_t from, std::size_t to, SampleSpan samples);
+  void cut_oldest_chunk(Millis kept_from);
 
   std::unique_ptr<Sample[]> head_;
   std::atomic<const Sample*> newest_slot_{nullptr};  // Only a hint: it may dangle.

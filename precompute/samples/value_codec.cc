@@ -95,8 +95,8 @@ void split_binary(Values values, unsigned shift, WordArray& words, WordArray& co
   }
 }
 
-SKETCHCAR_CPU_CLONES void join_decimal(const WordArray& words, std::size_t count, double scale, double* out) {
-  for (std::size_t i = 0; i < count; i += 4) {
+SKETCHCAR_CPU_CLONES void join_decimal(const WordArray& words, WordSlice slice, double scale, double* out) {
+  for (std::size_t i = slice.from; i < slice.to; i += 4) {
     FourWords digits;
     std::memcpy(&digits, &words[i], sizeof digits);
     FourValues four = reinterpret_cast<FourValues>(digits + kRounderBits) - kRounder;
@@ -105,9 +105,8 @@ SKETCHCAR_CPU_CLONES void join_decimal(const WordArray& words, std::size_t count
   }
 }
 
-SKETCHCAR_CPU_CLONES void join_binary(const WordArray& words, std::size_t count, unsigned shift,
-                                      double* out) {
-  for (std::size_t i = 0; i < count; i += 4) {
+SKETCHCAR_CPU_CLONES void join_binary(const WordArray& words, WordSlice slice, unsigned shift, double* out) {
+  for (std::size_t i = slice.from; i < slice.to; i += 4) {
     FourWords four;
     std::memcpy(&four, &words[i], sizeof four);
     four <<= shift;
@@ -115,8 +114,8 @@ SKETCHCAR_CPU_CLONES void join_binary(const WordArray& words, std::size_t count,
   }
 }
 
-SKETCHCAR_CPU_CLONES void correct(const WordArray& corrections, std::size_t count, double* values) {
-  for (std::size_t i = 0; i < count; i += 4) {
+SKETCHCAR_CPU_CLONES void correct(const WordArray& corrections, WordSlice slice, double* values) {
+  for (std::size_t i = slice.from; i < slice.to; i += 4) {
     FourWords four;
     FourWords by;
     std::memcpy(&four, values + i, sizeof four);
@@ -148,24 +147,24 @@ std::uint8_t* write_values(Values values, std::uint8_t* out) {
   return has_corrections ? write_block(corrections, plan, out) : out;
 }
 
-void read_values(ByteReader& in, std::size_t count, double* out) {
+void read_values(ByteReader& in, WordSlice slice, double* out) {
   const std::uint8_t flags = in.byte();
   const unsigned scale = in.byte();
   const bool is_binary = (flags & kIsBinary) != 0;
   if (flags > (kIsBinary | kHasCorrections) || scale >= (is_binary ? 64 : kPowersOfTen.size())) in.fail();
 
   WordArray words;
-  std::fill_n(&words[count], kSpareWords, 0);
-  read_column(in, count, words.data());
+  std::fill_n(&words[slice.to], kSpareWords, 0);
+  read_column(in, slice, words.data());
   if (!in.ok()) return;
   if (is_binary) {
-    join_binary(words, count, scale, out);
+    join_binary(words, slice, scale, out);
   } else {
-    join_decimal(words, count, kPowersOfTen[scale], out);
+    join_decimal(words, slice, kPowersOfTen[scale], out);
   }
   if ((flags & kHasCorrections) != 0) {
-    read_block(in, count, words.data());
-    correct(words, count, out);
+    read_block(in, slice, words.data());
+    correct(words, slice, out);
   }
 }
 

@@ -12,7 +12,7 @@ constexpr std::size_t kMaxValuesBytes = 2 + kMaxColumnBytes + kMaxBlockBytes;
 
 /// Requires 1 to kMaxBlockWords values. Returns the end of what it wrote.
 std::uint8_t* write_values(std::span<const double> values, std::uint8_t* out);
-/// Requires count >= 1, and kSpareWords of room past it. Fails `in` on damage.
-void read_values(ByteReader& in, std::size_t count, double* out);
+/// Requires a slice of a value or more. Fails `in` on damage.
+void read_values(ByteReader& in, WordSlice slice, double* out);
 
 }  // namespace sketchcar

@@ -65,7 +65,9 @@ Result<std::vector<TimeSet>> decode_times(const Message& covered) {
 
 Status decode_samples(const Message& series, SampleLog& samples) {
   if (!samples.head().empty()) return invalid("samples");
-  for (const std::string_view bytes : series.all_bytes(schema::series::kChunks)) {
+  const std::vector<std::string_view> chunks = series.all_bytes(schema::series::kChunks);
+  samples.reserve_chunks(chunks.size());
+  for (const std::string_view bytes : chunks) {
     ASSIGN_OR_RETURN(Chunk chunk, Chunk::parse(bytes));
     if (chunk.span().first <= samples.newest()) return invalid("samples");
     samples.append_chunk(std::move(chunk));

@@ -188,9 +188,10 @@ class Loader {
     return found == tables_.end() ? nullptr : found->second;
   }
 
+  // State may take a little more once loaded than it did when saved, and upkeep chooses better what to shed.
   bool is_over_limit() const {
     const std::size_t limit = state_.options.memory_limit_bytes;
-    return state_.memory_bytes > static_cast<std::ptrdiff_t>(limit + limit / 16);
+    return state_.memory_bytes > static_cast<std::ptrdiff_t>(limit + limit / 8);
   }
 
   State& state_;

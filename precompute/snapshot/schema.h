@@ -6,7 +6,7 @@
 /// The field numbers of snapshot.proto.
 namespace sketchcar::schema {
 
-constexpr FileKind kSnapshot{"Sketchcar snapshot", 1};
+constexpr FileKind kSnapshot{"Sketchcar snapshot", 2};
 
 namespace record {
 constexpr std::uint32_t kHeader = 1, kMetric = 2, kSeries = 3, kTable = 4, kRow = 5, kCoverage = 6;

@@ -35,19 +35,23 @@ bool is_ascending(SampleSpan samples) {
   return std::ranges::adjacent_find(samples.times, std::greater_equal<>()) == samples.times.end();
 }
 
+void check_reads(const Chunk& chunk, SampleSpan samples) {
+  const std::size_t third = samples.size() / 3;
+  for (const TimeRange range :
+       {kAllTime, TimeRange{samples.times[third] + 1, samples.times[samples.size() - 1 - third]}}) {
+    SampleBuffer decoded;
+    chunk.decode(range, decoded);
+    require(are_same_bits(decoded.span(), samples.within(range)), "a chunk keeps every bit");
+  }
+}
+
 void check_round_trip(SampleSpan samples) {
   const Result<Chunk> chunk = Chunk::parse(Chunk::encode(samples).bytes());
   require_ok(chunk, "an encoded chunk parses");
   require(chunk->span() == TimeRange{samples.times.front(), samples.times.back()} &&
               chunk->has_stale_marker() == std::ranges::any_of(samples.values, is_stale),
           "a chunk describes its samples");
-  const std::size_t third = samples.size() / 3;
-  for (const TimeRange range :
-       {kAllTime, TimeRange{samples.times[third] + 1, samples.times[samples.size() - 1 - third]}}) {
-    SampleBuffer decoded;
-    chunk->decode(range, decoded);
-    require(are_same_bits(decoded.span(), samples.within(range)), "a chunk keeps every bit");
-  }
+  check_reads(*chunk, samples);
 }
 
 struct CheckingSink final : SeriesSink {
@@ -96,6 +100,7 @@ bool check_own_chunk(std::string_view bytes) {
   SampleBuffer samples;
   chunk->decode(kAllTime, samples);
   require(samples.size() == chunk->size() && is_ascending(samples.span()), "a chunk that parses is in order");
+  check_reads(*chunk, samples.span());
   check_round_trip(samples.span());
   return true;
 }

@@ -208,7 +208,7 @@ class Layout(EndToEndTest):
             fresh = records_of(sketchcar.folder / "data/snapshot")
         example = records_of(ROOT / "tests/precompute/examples/snapshot-1")
         schema = "precompute/snapshot/snapshot.proto"
-        self.assertIn("version: 1", self.decode(schema, "sketchcar.snapshot.Preamble", fresh[0]))
+        self.assertIn("version: 2", self.decode(schema, "sketchcar.snapshot.Preamble", fresh[0]))
         text = "".join(self.decode(schema, "sketchcar.snapshot.Record", one) for one in fresh[1:] + example[1:])
         for expected in ('origin: "no upstream"', f"front: {START + MINUTE}", "pane_sketch_alpha: 0.004", "blocks:"):
             self.assertIn(expected, text)

@@ -88,12 +88,12 @@ SampleBuffer decoded(const Chunk& chunk) {
 TEST(Chunk, KeepsEveryBitOfEveryKindOfValueAtEverySize) {
   Random random(1);
   for (const ValueShape& shape : kValueShapes) {
-    for (std::size_t round = 0; round < 4 * Chunk::kMaxSamples; ++round) {
-      const SampleBuffer buffer = make_samples(shape, 1 + round % Chunk::kMaxSamples, random() % 53, random);
+    for (std::size_t round = 0; round < 2 * Chunk::kMaxSamples; ++round) {
+      const SampleBuffer buffer = make_samples(shape, 1 + round % Chunk::kMaxSamples, random() % 51, random);
       const SampleSpan samples = buffer.span();
       const Chunk written = Chunk::encode(samples);
       const Result<Chunk> read = Chunk::parse(written.bytes());
-      ASSERT_TRUE(read.ok()) << shape.name << ", round " << round;
+      ASSERT_TRUE(read.ok()) << shape.name << ", round " << round << ": " << read.error().message;
       for (const Chunk* chunk : {&written, &*read}) {
         ASSERT_EQ(bits_of(decoded(*chunk).span()), bits_of(samples)) << shape.name << ", round " << round;
         ASSERT_EQ(chunk->span(), (TimeRange{samples.times.front(), samples.times.back()}));
@@ -110,21 +110,39 @@ TEST(Chunk, SpansAllOfTime) {
   EXPECT_EQ(bits_of(decoded(Chunk::encode(samples.span())).span()), bits_of(samples.span()));
 }
 
+/// Leaves out runs of scrapes, so that a sample's time says little about its place.
+SampleBuffer with_gaps(SampleSpan samples, Random& random) {
+  SampleBuffer moved;
+  Millis missed = 0;
+  for (std::size_t at = 0; at < samples.size(); ++at) {
+    if (random() % 100 == 0) missed += 15 * kSecond * static_cast<Millis>(random() % 200);
+    moved.push_back({samples.times[at] + missed, samples.values[at]});
+  }
+  return moved;
+}
+
 TEST(Chunk, AppendsJustTheRangeAskedFor) {
   Random random(2);
-  const SampleBuffer samples = make_samples(kValueShapes[1], 50, 0, random);
-  const Chunk chunk = Chunk::encode(samples.span());
-  const auto near_a_sample = [&] {
-    return samples.span().times[random() % 50] + static_cast<Millis>(random() % 3) - 1;
-  };
-  SampleBuffer expected;
-  SampleBuffer actual;
-  for (int round = 0; round < 500; ++round) {
-    const TimeRange range{near_a_sample(), near_a_sample()};
-    expected.append(samples.span().within(range));
-    chunk.decode(range, actual);
+  for (const ValueShape& shape : kValueShapes) {
+    for (int round = 0; round < 60; ++round) {
+      const std::size_t count = round % 2 == 0 ? Chunk::kMaxSamples : 1 + random() % Chunk::kMaxSamples;
+      SampleBuffer samples = make_samples(shape, count, random() % 3 * 7, random);
+      if (round % 3 == 0) samples = with_gaps(samples.span(), random);
+      const Chunk chunk = Chunk::encode(samples.span());
+      const auto near_a_sample = [&] {
+        return samples.span().times[random() % count] + static_cast<Millis>(random() % 3) - 1;
+      };
+      SampleBuffer expected;
+      SampleBuffer actual;
+      for (int read = 0; read < 30; ++read) {
+        const Millis first = near_a_sample();
+        const TimeRange range{first, read % 2 == 0 ? near_a_sample() : first + read * 5 * kSecond};
+        expected.append(samples.span().within(range));
+        chunk.decode(range, actual);
+      }
+      ASSERT_EQ(bits_of(actual.span()), bits_of(expected.span())) << shape.name << ", round " << round;
+    }
   }
-  EXPECT_EQ(bits_of(actual.span()), bits_of(expected.span()));
 }
 
 TEST(Chunk, UsualValuesTakeFewBytes) {
@@ -140,22 +158,33 @@ TEST(Chunk, UsualValuesTakeFewBytes) {
 }
 
 // A chunk has no checksum, so a changed byte may give other samples, but never ill-formed ones.
+void expect_refused_or_well_formed(const std::string& bytes) {
+  const Result<Chunk> chunk = Chunk::parse(bytes);
+  if (!chunk.ok()) return;
+  const SampleBuffer samples = decoded(*chunk);
+  const std::span<const Millis> times = samples.span().times;
+  ASSERT_EQ(times.size(), chunk->size());
+  ASSERT_TRUE(std::adjacent_find(times.begin(), times.end(), std::greater_equal<>()) == times.end());
+  const TimeRange middle{times[times.size() / 3], times[times.size() / 2]};
+  SampleBuffer part;
+  chunk->decode(middle, part);
+  ASSERT_EQ(bits_of(part.span()), bits_of(samples.span().within(middle)));
+}
+
 TEST(Chunk, DamagedBytesAreRefusedOrStillWellFormed) {
   Random random(4);
   for (const ValueShape& shape : kValueShapes) {
-    const std::string bytes(Chunk::encode(make_samples(shape, 40, 6, random).span()).bytes());
-    EXPECT_FALSE(Chunk::parse(bytes + '\0').ok()) << shape.name;
-    for (std::size_t at = 0; at < bytes.size(); ++at) {
-      ASSERT_FALSE(Chunk::parse(bytes.substr(0, at)).ok()) << shape.name << " cut to " << at;
-      for (const int flipped : {1, 2, 4, 8, 16, 32, 64, 128, 255}) {
-        std::string damaged = bytes;
-        damaged[at] = static_cast<char>(damaged[at] ^ flipped);
-        const Result<Chunk> chunk = Chunk::parse(damaged);
-        if (!chunk.ok()) continue;
-        const SampleBuffer samples = decoded(*chunk);
-        const std::span<const Millis> times = samples.span().times;
-        ASSERT_EQ(times.size(), chunk->size());
-        ASSERT_TRUE(std::adjacent_find(times.begin(), times.end(), std::greater_equal<>()) == times.end());
+    for (const std::size_t count : {40, 300}) {
+      SCOPED_TRACE(fmt::format("{} samples of {}", count, shape.name));
+      const std::string bytes(Chunk::encode(make_samples(shape, count, 6, random).span()).bytes());
+      EXPECT_FALSE(Chunk::parse(bytes + '\0').ok());
+      for (std::size_t at = 0; at < bytes.size(); ++at) {
+        ASSERT_FALSE(Chunk::parse(bytes.substr(0, at)).ok()) << "cut to " << at;
+        for (const int flipped : {1, 2, 4, 8, 16, 32, 64, 128, 255}) {
+          std::string damaged = bytes;
+          damaged[at] = static_cast<char>(damaged[at] ^ flipped);
+          ASSERT_NO_FATAL_FAILURE(expect_refused_or_well_formed(damaged)) << "byte " << at;
+        }
       }
     }
   }

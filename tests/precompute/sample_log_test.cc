@@ -61,8 +61,8 @@ TEST(SampleLog, HoldsWhatAMapHoldsAfterAnyMixOfChanges) {
     const auto below = [&random](Millis limit) { return static_cast<Millis>(random() % limit); };
     Twins twins;
     for (int step = 0; step < 80; ++step) {
-      const Millis count = 1 + below(below(3) == 0 ? 300 : 12);
-      const Millis first = twins.end + 10 - below(below(2) == 0 ? 600 : 40);
+      const Millis count = 1 + below(below(3) == 0 ? 900 : 12);
+      const Millis first = twins.end + 10 - below(below(2) == 0 ? 1800 : 40);
       switch (below(6)) {
         case 0: twins.merge(first, count, step, SampleLog::OnConflict::kKeepHeld); break;
         case 1: twins.merge(first, count, step, SampleLog::OnConflict::kReplace); break;
@@ -77,6 +77,29 @@ TEST(SampleLog, HoldsWhatAMapHoldsAfterAnyMixOfChanges) {
       }
     }
     EXPECT_EQ(read(twins.log, kAllTime), twins.map) << "seed " << seed;
+  }
+}
+
+TEST(SampleLog, AStreamLeavesFewShortChunksHoweverOftenItIsSealed) {
+  for (const Millis between_seals : {1, 7, 50, 333, 5000}) {
+    Twins twins;
+    while (twins.end < 5000) {
+      twins.append(between_seals, 1);
+      twins.log.seal();
+      const auto is_short = [](const Chunk& chunk) { return chunk.size() < Chunk::kMaxSamples; };
+      ASSERT_LE(std::ranges::count_if(twins.log.chunks(), is_short), 8) << between_seals;
+    }
+    EXPECT_EQ(read(twins.log, kAllTime), twins.map) << between_seals;
+  }
+}
+
+TEST(SampleLog, RetainKeepsAllThatIsWantedAndLittleBeforeIt) {
+  Twins twins;
+  twins.append(3000, 1);
+  for (Millis first = 1; first < 3000; first += 37) {
+    twins.log.retain(TimeSet({first, kEndOfTime}));
+    ASSERT_EQ(read(twins.log, {first, kEndOfTime}), Samples(twins.map.find(first), twins.map.end()));
+    ASSERT_LT(read(twins.log, {kStartOfTime, first - 1}).size(), 128U) << first;
   }
 }
 

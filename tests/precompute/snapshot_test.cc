@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "precompute/snapshot/schema.h"
+#include "promql/model/seconds.h"
 #include "tests/precompute/store_rig.h"
 
 namespace sketchcar::testing {
@@ -57,6 +58,23 @@ Plan every_form() {
           {parsed(kFromSketchTable), 5 * kMinute, 3 * kHour, {.family = Family::kDDSketch, .alpha = 0.004}}}};
 }
 
+/// From version 2, the example also has chunks of the greatest length, with outliers throughout.
+constexpr Grid kDense{kEpoch, 5 * kSecond, 1441};
+
+Dataset dense_example_dataset() {
+  Dataset data = example_dataset();
+  auto& samples = data[Labels{{kNameLabel, "dense"}}];
+  for (int i = 0; i < static_cast<int>(kDense.count); ++i)
+    samples.push_back({kEpoch + kDense.step * i - (i % 101 == 100 ? 900 : 0), i % 97 == 0 ? 1e9 + i : i % 7});
+  return data;
+}
+
+Plan dense_example_plan() {
+  Plan plan = every_form();
+  plan.metrics.push_back({"dense", 4 * kHour, 4 * kHour});
+  return plan;
+}
+
 ::testing::AssertionResult answers(StoreRig& rig, const char* text, const Grid& grid,
                                    const Dataset& data = dataset()) {
   return keeps_its_word(rig.ask(text, grid, 0.01), truth(data, text, grid, rig.dialect)) << " for " << text;
@@ -85,8 +103,8 @@ class Snapshot : public ::testing::Test {
  public:
   ~Snapshot() override { unlink(path.c_str()); }
 
-  void save(const Dataset& data = dataset()) const {
-    StoreRig rig(every_form());
+  void save(const Dataset& data = dataset(), const Plan& plan = every_form()) const {
+    StoreRig rig(plan);
     rig.stream(data, {kEpoch, kEnd});
     rig.settle();
     ASSERT_FALSE(rig.ask("drift", kOld).ok());
@@ -140,9 +158,26 @@ TEST_F(Snapshot, TheSavedExampleLoads) {
   expect_every_answer(rig, example_dataset());
 }
 
+TEST_F(Snapshot, TheSavedExampleWithLongChunksLoads) {
+  StoreRig rig(dense_example_plan());
+  ASSERT_TRUE(load_snapshot(rig.store, "tests/precompute/examples/snapshot-2", kOrigin).ok());
+  expect_every_answer(rig, dense_example_dataset());
+  const Grid grid = kDense.within({kEpoch + 5 * kMinute, kEnd});  // Where the lookback is covered.
+  const Result<Answer> values = rig.ask("dense", grid);
+  const Result<Answer> times = rig.ask("timestamp(dense)", grid);
+  ASSERT_TRUE(values.ok()) << values.error().message;
+  ASSERT_TRUE(times.ok()) << times.error().message;
+  const std::vector<Sample> saved = dense_example_dataset().at(Labels{{kNameLabel, "dense"}});
+  for (std::size_t step = 0; step < grid.count; ++step) {
+    const Sample sample = saved[kDense.count - grid.count + step];
+    ASSERT_EQ(values->matrix.row(0).values[step], sample.value) << step;
+    ASSERT_DOUBLE_EQ(times->matrix.row(0).values[step], to_seconds(sample.time)) << step;
+  }
+}
+
 // For a new format version: adds an example beside the old ones.
 TEST_F(Snapshot, DISABLED_WriteAnExample) {
-  save(example_dataset());
+  save(dense_example_dataset(), dense_example_plan());
   ASSERT_TRUE(
       write_atomically(fmt::format("tests/precompute/examples/snapshot-{}", schema::kSnapshot.version),
                        contents_of(path))
