@@ -81,7 +81,11 @@ class BlockRows {
     Run& run = rows_[row];
     const std::size_t capacity = run.capacity();
     const std::size_t at = position_of(run, block);
-    if (at == run.size() || run[at].index != block) run.insert(run.begin() + at, Slot{block});
+    if (at == run.size() || run[at].index != block) {
+      // Doubling would leave a quarter of a table's slots unused.
+      if (run.size() == capacity) run.reserve(capacity + 1 + capacity / 8);
+      run.insert(run.begin() + at, Slot{block});
+    }
     Block& edited = run[at].block;
     const std::size_t before = edited.memory_bytes();
     change(edited);
