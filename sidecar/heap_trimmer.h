@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
+
+#include "config/settings.h"
 
 namespace sketchcar {
 
@@ -16,26 +19,32 @@ class HeapTrimmer {
   /// `series` is how many are held.
   void tick(std::size_t series) {
     constexpr std::chrono::seconds kInterval(1);
-    // Trimming walks every free block, and may take no more than this share of the time.
+    // Trimming walks every free block, and may take no more than this share of a core. It is charged only
+    // its own CPU time, or a busy machine would put off the next trim while the heap grows.
     constexpr int kPauseOverWork = 200;
-    const auto began = std::chrono::steady_clock::now();
-    if (began < due_) return;
+    if (std::chrono::steady_clock::now() < due_) return;
+    const std::chrono::nanoseconds began = thread_cpu_time();
     keep_room_for(series);
     malloc_trim(0);
-    const auto ended = std::chrono::steady_clock::now();
-    due_ = ended + kInterval +
-           std::min<std::chrono::nanoseconds>((ended - began) * kPauseOverWork, std::chrono::minutes(1));
+    const std::chrono::nanoseconds pause = (thread_cpu_time() - began) * kPauseOverWork;
+    due_ = std::chrono::steady_clock::now() + kInterval +
+           std::min<std::chrono::nanoseconds>(pause, std::chrono::minutes(1));
   }
 
  private:
+  static std::chrono::nanoseconds thread_cpu_time() {
+    timespec used{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+  }
+
   /// Left alone, glibc raises both thresholds after a large query, and each thread then keeps as much: even
   /// malloc_trim() leaves the top of a thread's heap. But a read of every series needs a few words for each,
   /// and would take twice as long if their pages were new every time. So a thread may keep that much.
   static void keep_room_for(std::size_t series) {
-    constexpr std::size_t kMiB = 1 << 20;
     constexpr std::size_t kBytesPerSeries = 6 * sizeof(double);
-    const std::size_t kept = std::clamp(series * kBytesPerSeries, kMiB, 16 * kMiB);
-    mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::max(kept / 4, 2 * kMiB)));
+    const std::size_t kept = std::clamp(series * kBytesPerSeries, kMebibyte, 16 * kMebibyte);
+    mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::max(kept / 4, 2 * kMebibyte)));
     mallopt(M_TRIM_THRESHOLD, static_cast<int>(kept));
   }
 
