@@ -39,6 +39,14 @@ bool HubSource::Offer::is_whole() const {
   return steps_in(times, match.windows.ends) == steps_in(TimeSet(kAllTime), match.windows.ends);
 }
 
+// An open unit may lack samples that are still on their way to the edge, which the promise excuses only in a
+// query that ends within the tail limit. What a dead edge had not yet seen will not come.
+Millis HubSource::open_until(const HubEdge& edge) const {
+  const EdgeTimes& reached = edge.copy.times();
+  if (!hub_.is_alive(edge)) return reached.front;
+  return last_step_ <= reached.until ? reached.until : kStartOfTime;
+}
+
 HubSource::Offer HubSource::offer_of(StreamMatch match) {
   Offer offer{std::move(match)};
   TimeSet from_all(kAllTime);
@@ -53,9 +61,7 @@ HubSource::Offer HubSource::offer_of(StreamMatch match) {
     }
     TimeSet times;
     if (copy != nullptr && view) {
-      // What a dead edge had not yet seen will not come.
-      const EdgeTimes& reached = edge.copy.times();
-      times = times_held(offer.match, *copy, hub_.is_alive(edge) ? reached.until : reached.front);
+      times = times_held(offer.match, *copy, open_until(edge));
       offer.times.add(times);
       offer.edges.push_back({&id, &edge.copy, copy, times, *view});
     }

@@ -9,6 +9,7 @@ class HubSource final : public Source {
  public:
   HubSource(const HubState& hub, const Dialect& dialect) : hub_(hub), dialect_(dialect), missing_(hub) {}
 
+  void note_last_step(Millis time) override { last_step_ = time; }
   TimeSet readable(const SeriesRead& request) override;
   Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) override;
   TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) override;
@@ -29,6 +30,7 @@ class HubSource final : public Source {
     bool is_whole() const;
   };
 
+  Millis open_until(const HubEdge& edge) const;
   Offer offer_of(StreamMatch match);
   std::vector<Offer> offers_of(std::vector<StreamMatch> matches);
   std::vector<Offer> offers_for(const Expr& expr, const Grid& grid, Precision precision);
@@ -42,6 +44,7 @@ class HubSource final : public Source {
   const Dialect dialect_;
   MissingEdges missing_;
   std::optional<Error> refusal_;
+  Millis last_step_ = kStartOfTime;
 };
 
 }  // namespace sketchcar

@@ -183,6 +183,23 @@ TEST(HubQueries, AnAnswerNamesTheEdgesThatItLacksAndWhy) {
   EXPECT_THAT(alive, ElementsAre(true, true, false, false));
 }
 
+TEST(HubQueries, AQueryPastAStalledEdgesTailCannotReachBackIntoIt) {
+  constexpr Millis kInTail = kEpoch + 7 * kMinute;
+  Fleet fleet({ones(), ones(7 * kMinute - 15 * kSecond)}, {.queries = {"sum(level)"}});
+  fleet.run_until(kInTail + 2 * kMinute);
+  const auto sum_before = [](int minutes) {
+    return fmt::format("last_over_time(sum(level)[1m:1m] offset {}m)", minutes);
+  };
+  EXPECT_TRUE(fleet.is_right("sum(level)", {kInTail, 1, 1}));
+  EXPECT_TRUE(fleet.is_right(sum_before(4), fleet.present()));
+  // Just after its newest sample, and just before, where another shard's samples may be unsent.
+  for (const int minutes : {2, 3}) {
+    const Result<Answer> answer = fleet.ask(sum_before(minutes), fleet.present());
+    ASSERT_TRUE(answer.ok()) << answer.error().message;
+    EXPECT_THAT(answer->warnings, ElementsAre(HasSubstr("\"e1\" is missing"))) << minutes;
+  }
+}
+
 TEST(HubQueries, APartialAnswerIsDeclinedIfPreferred) {
   Fleet fleet({ones(), ones()}, {.queries = {"avg(level)"}, .declines_partial = true});
   fleet.run_until(kEpoch + 7 * kMinute);
