@@ -18,6 +18,11 @@ struct StoreOptions {
   std::size_t memory_limit_bytes = std::numeric_limits<std::size_t>::max() / 4;
   bool has_upstream = false;  ///< Whether holes can be repaired.
   Clock clock = system_now;
+
+  /// Upkeep sheds the least valuable metric at the limit itself. Whatever outruns it is stopped here.
+  std::ptrdiff_t memory_ceiling_bytes() const {
+    return static_cast<std::ptrdiff_t>(memory_limit_bytes + memory_limit_bytes / 32);
+  }
 };
 
 struct MetricStatus {

@@ -34,11 +34,13 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
                 return replayed != kStartOfTime ? replayed : clock();
               }},
              Plan{}, configured_dialect(settings)),
-      receiver_(settings.limits, [this, &metrics](const WriteBatch& batch) {
-        WriteOutcome outcome = store_.write(batch);
-        if (replayed_time_ == kStartOfTime) metrics.count_samples(outcome);
-        return outcome;
-      }) {
+      receiver_(settings.limits,
+                [this, &metrics](const WriteBatch& batch) {
+                  WriteOutcome outcome = store_.write(batch);
+                  if (replayed_time_ == kStartOfTime) metrics.count_samples(outcome);
+                  return outcome;
+                },
+                {.memory_limit_bytes = settings.storage.memory_limit_bytes}) {
   if (folder != nullptr)
     storage_ =
         std::make_unique<Storage>(settings.storage, *folder, store_, upstream != nullptr, std::move(clock));

@@ -92,9 +92,7 @@ class BatchWriter {
       if (state_.options.has_upstream) note_refused(entry, metric, labels.error());
       return nullptr;
     }
-    // Upkeep sheds the least valuable metric at the limit itself. This stops one that outruns it.
-    const std::size_t limit = state_.options.memory_limit_bytes;
-    if (state_.memory_bytes + growth_ > static_cast<std::ptrdiff_t>(limit + limit / 16)) {
+    if (state_.memory_bytes + growth_ > state_.options.memory_ceiling_bytes()) {
       const std::lock_guard lock(state_.mutex);
       state_.shed(metric);
       return nullptr;

@@ -111,8 +111,7 @@ Status fill(State& state, const Labels& labels, SampleSpan samples) {
   const std::shared_lock no_removals(state.keys.mutex);
   Metric* metric = state.catalog->find(labels.metric_name());
   if (metric == nullptr || !metric->takes_samples || samples.empty()) return {};
-  const std::size_t limit = state.options.memory_limit_bytes;
-  if (state.memory_bytes > static_cast<std::ptrdiff_t>(limit + limit / 16)) {
+  if (state.memory_bytes > state.options.memory_ceiling_bytes()) {
     return Error{ErrorCode::kTooLarge, "storage.memory_limit is reached"};
   }
 

@@ -17,6 +17,17 @@ Error too_large(std::size_t max_bytes) {
 
 }  // namespace
 
+std::size_t likely_inflated_bytes(Compression compression, std::string_view body) {
+  constexpr std::size_t kUsualRatio = 8;
+  if (compression == Compression::kZstd) {
+    const auto size = ZSTD_getFrameContentSize(body.data(), body.size());
+    if (size != ZSTD_CONTENTSIZE_UNKNOWN && size != ZSTD_CONTENTSIZE_ERROR) return size;
+  } else if (std::size_t size = 0; snappy::GetUncompressedLength(body.data(), body.size(), &size)) {
+    return size;
+  }
+  return kUsualRatio * body.size();
+}
+
 void Decompressor::FreeContext::operator()(ZSTD_DCtx_s* context) const { ZSTD_freeDCtx(context); }
 
 char* Decompressor::room_for(std::size_t bytes) {
@@ -46,13 +57,12 @@ Result<std::string_view> Decompressor::inflate_snappy(std::string_view body, std
 Result<std::string_view> Decompressor::inflate_zstd(std::string_view body, std::size_t max_bytes) {
   const auto declared = ZSTD_getFrameContentSize(body.data(), body.size());
   if (declared == ZSTD_CONTENTSIZE_ERROR) return Error{ErrorCode::kCorrupt, "the body is not zstd"};
-  const bool is_declared = declared != ZSTD_CONTENTSIZE_UNKNOWN;
-  if (is_declared && declared > max_bytes) return too_large(max_bytes);
+  if (declared != ZSTD_CONTENTSIZE_UNKNOWN && declared > max_bytes) return too_large(max_bytes);
   if (!zstd_) zstd_.reset(ZSTD_createDCtx());
   if (!zstd_) throw std::bad_alloc();
 
   // A frame need not declare its size, and more frames may follow it.
-  for (std::size_t room = std::max<std::size_t>(is_declared ? declared : 8 * body.size(), capacity_);;
+  for (std::size_t room = std::max(likely_inflated_bytes(Compression::kZstd, body), capacity_);;
        room = 4 * room + 1) {
     room = std::min(room, max_bytes);
     char* const out = room_for(room);

@@ -11,6 +11,9 @@ namespace sketchcar {
 
 enum class Compression { kSnappy, kZstd };
 
+/// The size that `body` declares, or a guess where it declares none.
+std::size_t likely_inflated_bytes(Compression compression, std::string_view body);
+
 /// Inflates bodies into a buffer that it reuses. One owner at a time.
 class Decompressor {
  public:

@@ -3,13 +3,15 @@
 #include <mutex>
 #include <random>
 
-#include "sidecar/write/request_decoder.h"
+#include "sidecar/write/decoder_pool.h"
 
 namespace sketchcar {
 namespace {
 
-/// A decoder that one huge request has grown past this is not kept.
-constexpr std::size_t kMaxKeptBytes = 16 * kMebibyte;
+/// Small beside the state, yet enough for a few ordinary requests at once.
+std::size_t decoding_room_bytes(std::size_t memory_limit_bytes) {
+  return std::max(memory_limit_bytes / 32, 2 * kMebibyte);
+}
 
 std::uint64_t random_seed() {
   std::random_device device;
@@ -52,66 +54,43 @@ void add_headers(const WrittenCounts& written, Headers& headers) {
 }  // namespace
 
 struct WriteReceiver::Parts {
-  class Turn;
-
-  Parts(const LimitSettings& limit_settings, Apply apply_batch, std::uint64_t first_seed)
-      : limits(limit_settings), apply(std::move(apply_batch)), seed(first_seed) {}
+  Parts(const LimitSettings& limit_settings, Apply apply_batch, const ReceiverOptions& options)
+      : limits(limit_settings),
+        apply(std::move(apply_batch)),
+        decoders(limits.max_concurrent_writes, decoding_room_bytes(options.memory_limit_bytes)),
+        seed(options.seed ? *options.seed : random_seed()) {}
 
   Status write(const HttpRequest& request, WriteVersion version, const std::function<Status()>& admit,
                WrittenCounts& written);
 
+  std::shared_ptr<const SeriesNaming> current_naming() {
+    const std::lock_guard lock(mutex);
+    return naming;
+  }
+
   const LimitSettings limits;
   const Apply apply;
+  DecoderPool decoders;
 
   std::mutex mutex;  // Guards the rest.
   std::uint64_t seed;
   std::shared_ptr<const SeriesNaming> naming = std::make_shared<SeriesNaming>(SeriesNaming{KeyHasher(seed)});
-  std::size_t writes_in_flight = 0;
-  // Shared, and taken from the back, so that many mostly idle connections use a few warm buffers.
-  std::vector<std::unique_ptr<RequestDecoder>> idle_decoders;
-};
-
-/// One of the places for a concurrent write, with what that needs. It has no decoder if all are taken.
-class WriteReceiver::Parts::Turn {
- public:
-  explicit Turn(Parts& parts) : parts_(parts) {
-    const std::lock_guard lock(parts.mutex);
-    if (parts.writes_in_flight >= parts.limits.max_concurrent_writes) return;
-    if (parts.idle_decoders.empty()) {
-      parts.idle_decoders.reserve(parts.writes_in_flight + 1);  // So that giving it back cannot fail.
-      parts.idle_decoders.push_back(std::make_unique<RequestDecoder>());
-    }
-    decoder_ = std::move(parts.idle_decoders.back());
-    parts.idle_decoders.pop_back();
-    naming_ = parts.naming;
-    ++parts.writes_in_flight;
-  }
-  ~Turn() {
-    if (!decoder_) return;
-    const std::lock_guard lock(parts_.mutex);
-    --parts_.writes_in_flight;
-    if (decoder_->memory_bytes() <= kMaxKeptBytes) parts_.idle_decoders.push_back(std::move(decoder_));
-  }
-
-  RequestDecoder* decoder() const { return decoder_.get(); }
-  const SeriesNaming& naming() const { return *naming_; }
-
- private:
-  Parts& parts_;
-  std::unique_ptr<RequestDecoder> decoder_;
-  std::shared_ptr<const SeriesNaming> naming_;
 };
 
 Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion version,
                                    const std::function<Status()>& admit, WrittenCounts& written) {
-  const Turn turn(*this);
-  if (turn.decoder() == nullptr) {
+  ASSIGN_OR_RETURN(const Compression compression, compression_of(request.headers));
+  DecoderPool::Loan loan(
+      decoders, std::min(likely_inflated_bytes(compression, request.body), limits.max_decoded_bytes));
+  if (loan.decoder() == nullptr) {
     return make_error(ErrorCode::kUnavailable,
                       "{} writes are in progress, which is limits.max_concurrent_writes; send it again",
                       limits.max_concurrent_writes);
   }
-  RequestDecoder& decoder = *turn.decoder();
-  RETURN_IF_ERROR(decoder.decode(request, version, limits, turn.naming()));
+  RequestDecoder& decoder = *loan.decoder();
+  const std::shared_ptr<const SeriesNaming> held_naming = current_naming();
+  RETURN_IF_ERROR(decoder.decode(request.body, compression, version, limits, *held_naming));
+  loan.recount();
   if (admit && !decoder.batch().entries.empty()) RETURN_IF_ERROR(admit());
   WriteOutcome outcome = decoder.batch().entries.empty() ? WriteOutcome() : apply(decoder.batch());
   if (version == WriteVersion::kV2) written = count_written(decoder, outcome);
@@ -119,11 +98,8 @@ Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion vers
   return {};
 }
 
-WriteReceiver::WriteReceiver(const LimitSettings& limits, Apply apply)
-    : WriteReceiver(limits, std::move(apply), random_seed()) {}
-
-WriteReceiver::WriteReceiver(const LimitSettings& limits, Apply apply, std::uint64_t seed)
-    : parts_(std::make_unique<Parts>(limits, std::move(apply), seed)) {}
+WriteReceiver::WriteReceiver(const LimitSettings& limits, Apply apply, const ReceiverOptions& options)
+    : parts_(std::make_unique<Parts>(limits, std::move(apply), options)) {}
 
 WriteReceiver::~WriteReceiver() = default;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "config/settings.h"
@@ -12,15 +13,19 @@
 
 namespace sketchcar {
 
+struct ReceiverOptions {
+  /// Writes wait for each other rather than decode into more than a small share of this.
+  std::size_t memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
+  std::optional<std::uint64_t> seed;  ///< For the series keys. Without one, it is drawn at random.
+};
+
 /// Answers `POST /api/v1/write`. Safe on any thread.
 class WriteReceiver {
  public:
   /// Applies a decoded batch, as Store::write() does.
   using Apply = std::function<WriteOutcome(const WriteBatch&)>;
 
-  /// Without a `seed` for the series keys, it draws one at random.
-  WriteReceiver(const LimitSettings& limits, Apply apply);
-  WriteReceiver(const LimitSettings& limits, Apply apply, std::uint64_t seed);
+  WriteReceiver(const LimitSettings& limits, Apply apply, const ReceiverOptions& options = {});
   ~WriteReceiver();
 
   /// A label that has one of these values is stripped from now on. A change gives every series a new key.

@@ -8,15 +8,14 @@ RequestDecoder::RequestDecoder() {
   batch_.labels_of = [this](const WriteBatch::Entry& entry) { return labels_of(entry); };
 }
 
-Status RequestDecoder::decode(const HttpRequest& request, WriteVersion version, const LimitSettings& limits,
-                              const SeriesNaming& naming) {
-  ASSIGN_OR_RETURN(const Compression compression, compression_of(request.headers));
-  if (request.body.size() > limits.max_body_bytes) {
-    return make_error(ErrorCode::kTooLarge, "the body has {} bytes, and the limit is {}", request.body.size(),
+Status RequestDecoder::decode(std::string_view body, Compression compression, WriteVersion version,
+                              const LimitSettings& limits, const SeriesNaming& naming) {
+  if (body.size() > limits.max_body_bytes) {
+    return make_error(ErrorCode::kTooLarge, "the body has {} bytes, and the limit is {}", body.size(),
                       limits.max_body_bytes);
   }
   ASSIGN_OR_RETURN(const std::string_view message,
-                   decompressor_.inflate(compression, request.body, limits.max_decoded_bytes));
+                   decompressor_.inflate(compression, body, limits.max_decoded_bytes));
   version_ = version;
   limits_ = &limits;
   naming_ = &naming;

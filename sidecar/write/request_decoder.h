@@ -21,10 +21,10 @@ class RequestDecoder {
   RequestDecoder(const RequestDecoder&) = delete;
   RequestDecoder& operator=(const RequestDecoder&) = delete;
 
-  /// Fails with kUnsupported, kTooLarge or kCorrupt. `limits` and `naming` must last as long as batch() is
+  /// Fails with kTooLarge or kCorrupt. `limits` and `naming` must last as long as batch() is
   /// used.
-  Status decode(const HttpRequest& request, WriteVersion version, const LimitSettings& limits,
-                const SeriesNaming& naming);
+  Status decode(std::string_view body, Compression compression, WriteVersion version,
+                const LimitSettings& limits, const SeriesNaming& naming);
 
   // These require that the last decode() succeeded.
   const WriteBatch& batch() const { return batch_; }

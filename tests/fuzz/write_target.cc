@@ -106,7 +106,7 @@ class Session {
   WriteReceiver receiver_{
       {.max_decoded_bytes = kMebibyte, .max_labels_per_series = 8, .max_label_bytes = 400},
       [this](const WriteBatch& batch) { return apply(batch); },
-      1};
+      {.seed = 1}};
   std::map<std::pair<std::uint64_t, std::uint64_t>, Labels> keys_;
   std::map<Labels, std::map<Millis, double>> sent_;
 };

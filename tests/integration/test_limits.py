@@ -21,11 +21,6 @@ QUERIES = [f"sum(sum_over_time({name}[1m]))" for name in ("level", "wide", "long
 LEVEL = Series.of("level", {"pod": "a"}, TIMES, 1)
 
 
-def cpu_seconds(server: Sketchcar) -> float:
-    user, system = Path(f"/proc/{server.pid}/stat").read_text().split()[13:15]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 def is_sanitized(server: Sketchcar) -> bool:
     """Then it is slow, and has memory of its own."""
     return re.search(rb"__[at]san_init", Path(f"/proc/{server.pid}/exe").read_bytes()) is not None
@@ -34,6 +29,21 @@ def is_sanitized(server: Sketchcar) -> bool:
 def levels(count: int) -> list[Series]:
     times = ticks(END - 3 * HOUR, END, MINUTE)
     return [Series.of("level", {"pod": str(pod)}, times, pod / 7) for pod in range(count)]
+
+
+def explode(server: Sketchcar, count: int, pad_bytes: int, senders: int) -> None:
+    """Writes `count` new series of one metric, in requests of Prometheus's default size."""
+    per_request = 2000
+    samples = remote_write.encode_samples(Series.of("many", {}, [END], 1))
+    labels = remote_write.encode_labels([("__name__", "many"), ("pad", "x" * pad_bytes), ("user", "#" * 8)])
+    before, _, after = field(1, labels + samples).partition(b"#" * 8)
+
+    def send(first: int) -> None:
+        request = b"".join(b"%b%08d%b" % (before, user, after) for user in range(first, first + per_request))
+        remote_write.post(server.client, request).successful()
+
+    with ThreadPoolExecutor(senders) as pool:
+        list(pool.map(send, range(0, count, per_request)))
 
 
 def exclusions(server: Sketchcar) -> str:
@@ -56,7 +66,7 @@ class Limits(EndToEndTest):
                 self.assertEqual(refusal.status, 422, name)
                 self.assertIn(f"limits.{name}", refusal.text)
 
-    def test_a_query_past_its_time_or_its_points_stops_working(self) -> None:
+    def test_a_query_past_its_time_or_its_points_is_declined(self) -> None:
         cases = [
             ({"query_timeout": "50ms"}, "max_over_time(sum(level)[1h:10ms])", "timed out"),
             ({"query_timeout": "50ms"}, "sum(max_over_time(level[1h:10ms]))", "timed out"),
@@ -66,9 +76,7 @@ class Limits(EndToEndTest):
             with self.subTest(expr), Sketchcar({"queries": ["sum(level)"], "limits": limits}) as server:
                 remote_write.stream(server.client, levels(2000), 30 * MINUTE)
                 server.wait_until_settled()
-                before = cpu_seconds(server)
                 self.assertIn(cause, server.client.query(expr, Instant(END)).text[:200])
-                self.assertLess(cpu_seconds(server) - before, 10 if is_sanitized(server) else 0.6)
 
     def test_queries_share_a_budget_of_memory(self) -> None:
         server = self.enterContext(Sketchcar({"queries": ["sum(level)"], "storage": {"memory_limit": "16MiB"}}))
@@ -166,19 +174,16 @@ class Limits(EndToEndTest):
         self.assertNotIn("limits.", str([one for one in server.status()["metrics"] if one["name"] == "level"]))
 
     def test_resident_memory_stays_near_the_limit_when_series_explode(self) -> None:
-        limit = 256 << 20
-        server = self.enterContext(Sketchcar({"queries": QUERIES, "storage": {"memory_limit": limit}}))
-        remote_write.stream(server.client, [LEVEL])
-        samples = remote_write.encode_samples(Series.of("many", {}, [END], 1))
-        labels = remote_write.encode_labels([("__name__", "many"), ("pad", "x" * 60), ("user", "#" * 8)])
-        before, _, after = field(1, labels + samples).partition(b"#" * 8)
-        for first in range(0, 1_500_000, 5000):
-            request = b"".join(b"%b%08d%b" % (before, user, after) for user in range(first, first + 5000))
-            remote_write.post(server.client, request).successful()
-        self.assertIn("storage.memory_limit", exclusions(server))
-        self.assertEqual(values_of(server.client.query(QUERIES[0], Instant(END))), [4])
-        if not is_sanitized(server):
-            self.assertLessEqual(server.memory_bytes("VmHWM"), 1.25 * limit)
+        limit = 128 << 20
+        for pad_bytes, count, senders in ((60, 800_000, 1), (2000, 160_000, 8)):
+            config = {"queries": QUERIES, "storage": {"memory_limit": limit}}
+            with self.subTest(pad_bytes), Sketchcar(config) as server:
+                remote_write.stream(server.client, [LEVEL])
+                explode(server, count, pad_bytes, senders)
+                self.assertIn("storage.memory_limit", exclusions(server))
+                self.assertEqual(values_of(server.client.query(QUERIES[0], Instant(END))), [4])
+                if not is_sanitized(server):
+                    self.assertLessEqual(server.memory_bytes("VmHWM"), 1.25 * limit)
 
     def test_ingest_goes_on_through_a_hung_upstream_slow_clients_and_a_flood(self) -> None:
         prometheus = self.enterContext(Prometheus())

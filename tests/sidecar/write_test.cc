@@ -262,6 +262,20 @@ TEST(WriteReceiver, OverloadGivesAStatusThatSendersRetry) {
   EXPECT_THAT(statuses_meanwhile, ElementsAre(503, 503));
 }
 
+TEST(WriteReceiver, KeepsABufferOnlyIfTheMemoryLimitHasRoomForIt) {
+  const std::string pad(3 * kMebibyte, 'x');
+  const HttpRequest request = v1(series({kUp, {"pad", pad}}, sample(1, 1)));
+  const auto allocations_when_warm = [&](std::size_t limit) {
+    WriteReceiver receiver({}, [](const WriteBatch&) { return WriteOutcome(); },
+                           {.memory_limit_bytes = limit});
+    EXPECT_EQ(receiver.receive(request).status, 204);
+    const std::size_t before = allocations;
+    receiver.receive(request);
+    return allocations - before;
+  };
+  EXPECT_GT(allocations_when_warm(64 * kMebibyte), allocations_when_warm(1024 * kMebibyte));
+}
+
 TEST(WriteReceiver, AllocatesNothingPerSample) {
   const auto allocations_for = [](int count, bool is_v2) {
     std::string message = is_v2 ? symbols({"__name__", "up"}) : "";
