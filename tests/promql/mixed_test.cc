@@ -321,5 +321,24 @@ TEST(Limits, BoundWhatIsHeldRatherThanWhatStreamsPast) {
   EXPECT_EQ(failure(overdue, 1000), ErrorCode::kTimeout);
 }
 
+TEST(Limits, AQueryThatRunsOutOfTimeReadsNoMore) {
+  struct CountingSource : CompleteSource {
+    Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) override {
+      ++reads;
+      return CompleteSource::read(request, precision, sink);
+    }
+    int reads = 0;
+  };
+  for (const char* text : {"sum(a) + sum(b) + sum(c)", "max_over_time((sum(a) + sum(b))[10m:1m]) + sum(c)"}) {
+    CountingSource source;
+    Query query = range_query(text);
+    query.is_overdue = [&source] { return source.reads > 0; };
+    const Result<Answer> answer = evaluate(query, source, nullptr);
+    ASSERT_FALSE(answer.ok()) << text;
+    EXPECT_EQ(answer.error().code, ErrorCode::kTimeout) << text;
+    EXPECT_EQ(source.reads, 1) << text;
+  }
+}
+
 }  // namespace
 }  // namespace sketchcar
