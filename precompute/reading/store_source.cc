@@ -37,6 +37,7 @@ std::string_view cause_of(TimeRange gap, const Metric& metric, const StreamTrack
 
 /// What a table gives is counted against the queries' budget only once it has been read. So reads that may be
 /// large take turns, about one for each core. They wait with no lock held, so that they delay no builder.
+/// Not a std::counting_semaphore, as libstdc++'s can miss a release and sleep for ever.
 class LargeReadTurn {
  public:
   static bool is_needed(const Table& table, const Grid& grid) {
@@ -99,7 +100,7 @@ Millis StoreSource::usable_until() const {
 }
 
 TimeSet StoreSource::usable_samples(const Metric& metric) const {
-  return state_.covered(metric).clipped({kStartOfTime, usable_until()});
+  return metric.held.clipped({kStartOfTime, usable_until()});
 }
 
 TimeSet StoreSource::readable(const Metric& metric, const SeriesRead& request) const {

@@ -44,7 +44,7 @@ Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text,
 }
 
 std::size_t query_budget_bytes(std::size_t memory_limit_bytes) {
-  constexpr std::size_t kLeastBytes = 64 << 20;
+  constexpr std::size_t kLeastBytes = 64 * kMebibyte;
   return std::max(memory_limit_bytes, kLeastBytes);
 }
 

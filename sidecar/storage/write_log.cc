@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "config/settings.h"
 #include "precompute/snapshot/message.h"
 #include "sidecar/log.h"
 #include "sidecar/storage/log_format.h"
@@ -34,7 +35,6 @@ struct WriteLog::Segment {
   bool has_debris = false;
   bool has_requests = false;
   bool needs_sync = false;
-  std::uint64_t uncached = 0;
 };
 
 WriteLog::WriteLog(const DataFolder& folder, LogEnd end)
@@ -66,15 +66,16 @@ Status WriteLog::append(const HttpRequest& request, Millis received_at) {
   record.bytes(kContentEncoding, request.headers.get("Content-Encoding")).bytes(kBody, request.body);
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(ensure_segment());
+  const std::uint64_t size_before = current_->size;
   RETURN_IF_ERROR(current_->append(record));
   current_->has_requests = current_->needs_sync = true;
   bytes_ += record.encoded().size();
 
   // Only a restart reads the log. Left in the page cache, it would take new memory for every byte, which is
   // slow in a virtual machine and crowds out Prometheus's blocks.
-  constexpr std::uint64_t kUncacheBytes = 4 << 20;
+  constexpr std::uint64_t kUncacheBytes = 4 * kMebibyte;
   const std::uint64_t finished = current_->size / kUncacheBytes * kUncacheBytes;
-  if (std::exchange(current_->uncached, finished) == finished) return {};
+  if (finished <= size_before) return {};
   const std::shared_ptr<const Segment> segment = current_;
   lock.unlock();
   segment->file.uncache_before(finished);
