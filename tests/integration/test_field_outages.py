@@ -113,11 +113,12 @@ class FieldOutages(EndToEndTest):
     def test_a_months_increase_is_answered_though_prometheus_refuses_it(self) -> None:
         end = round_down(now(), MINUTE) - MINUTE
         expr, when = "sum(increase(monthly_total[30d]))", Instant(end - MINUTE + 123)
-        self.start_prometheus()
+        keep_all = "--storage.tsdb.retention.time=1y"  # The default would delete the month's start during the test.
+        self.start_prometheus(flags=[keep_all])
         data = counters("monthly_total", 200, ticks(end - 31 * 24 * HOUR, end, HOUR))
         remote_write.stream(self.prometheus.client, data, 12 * HOUR)
         truth = self.prometheus.client.query(expr, when).successful()
-        self.prometheus.flags = ["--query.max-samples=500"]
+        self.prometheus.flags = [keep_all, "--query.max-samples=500"]
         self.prometheus.restart()
         self.assertEqual(self.prometheus.client.query(expr, when).status, 422)
 

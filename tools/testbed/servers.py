@@ -15,13 +15,11 @@ from testbed.process import Address, Server, find_program
 Config = str | Mapping[str, object]
 
 # History comes in by remote write. The head takes samples from the last half of a block's length only, and an
-# unusually long block keeps it from compacting while it is being timed. The default retention would delete the
-# start of a month's history in the middle of a test.
+# unusually long block keeps it from compacting while it is being timed.
 HISTORY_FLAGS = (
     "--web.enable-remote-write-receiver",
     "--storage.tsdb.min-block-duration=2d",
     "--storage.tsdb.max-block-duration=2d",
-    "--storage.tsdb.retention.time=1y",
 )
 
 
