@@ -47,8 +47,6 @@ class Chunk {
   bool has_stale_marker() const { return has_stale_marker_ != 0; }
   std::size_t memory_bytes() const;  // On the heap, beyond the object itself.
 
-  /// Where `time`, which must lie in span(), would be among the samples if they were evenly spaced.
-  std::size_t likely_index(Millis time) const;
   /// Of the samples from `time` on, the first few.
   void prefetch_from(Millis time) const;
   /// Appends to `out` the samples whose times lie in `range`.
@@ -61,6 +59,8 @@ class Chunk {
   explicit Chunk(std::string_view bytes);
   void describe(SampleSpan samples);
   Millis last_time() const;
+  /// Where `time`, which must lie in span(), would be among the samples if they were evenly spaced.
+  std::size_t likely_index(Millis time) const;
 
   Millis first_ = 0;
   std::unique_ptr<std::uint8_t[]> bytes_;  // And kSpareBytes more.

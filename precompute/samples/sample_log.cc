@@ -216,7 +216,7 @@ void SampleLog::retain(const TimeSet& keep) {
     chunk_bytes_ -= chunk.memory_bytes();
     return true;
   });
-  if (!chunks_.empty()) cut_oldest_chunk(keep.ranges().front().first);
+  for (std::size_t i = chunks_.size(); i > 0; --i) cut_chunk(i - 1, keep);
   if (chunks_.capacity() > 4 * chunks_.size()) chunks_.shrink_to_fit();
   if (head_size_ > 0 && !keep.overlaps({head_[0].time, head_[head_size_ - 1].time})) {
     head_size_ = 0;
@@ -225,14 +225,15 @@ void SampleLog::retain(const TimeSet& keep) {
 }
 
 // A full chunk can span hours, and would outstay a short retention by as much.
-void SampleLog::cut_oldest_chunk(Millis kept_from) {
+void SampleLog::cut_chunk(std::size_t index, const TimeSet& keep) {
   constexpr std::size_t kWorthFreeing = Chunk::kMaxSamples / 4;
-  const Chunk& oldest = chunks_.front();
-  if (kept_from <= oldest.span().first || oldest.likely_index(kept_from) < kWorthFreeing) return;
+  const Chunk& chunk = chunks_[index];
+  if (chunk.size() < kWorthFreeing || keep.contains(chunk.span())) return;
   thread_local SampleBuffer kept;
   kept.clear();
-  oldest.decode({kept_from, kEndOfTime}, kept);
-  replace_chunks(0, 1, kept.span());
+  const TimeSet wanted = keep.clipped(chunk.span());
+  for (const TimeRange range : wanted.ranges()) chunk.decode(range, kept);
+  if (kept.size() + kWorthFreeing <= chunk.size()) replace_chunks(index, index + 1, kept.span());
 }
 
 void SampleLog::erase(TimeRange range) {

@@ -68,7 +68,7 @@ class SampleLog {
   /// A time from which a read is sure to include the last sample at or before `time`, if there is one.
   Millis run_start_at(Millis time) const;
 
-  /// Frees what lies outside `keep`, many samples at a time, so that some of it may stay.
+  /// Frees what lies outside `keep`, but for less than a quarter of a full chunk in each chunk.
   void retain(const TimeSet& keep);
   /// Removes exactly the samples in `range`.
   void erase(TimeRange range);
@@ -96,7 +96,7 @@ class SampleLog {
   /// Puts `samples` in place of chunks [from, to), and takes in neighbours that are not full.
   void replace_with_neighbours(std::size_t from, std::size_t to, SampleSpan samples);
   void replace_chunks(std::size_t from, std::size_t to, SampleSpan samples);
-  void cut_oldest_chunk(Millis kept_from);
+  void cut_chunk(std::size_t index, const TimeSet& keep);
 
   std::unique_ptr<Sample[]> head_;
   std::atomic<const Sample*> newest_slot_{nullptr};  // Only a hint: it may dangle.

@@ -103,6 +103,25 @@ TEST(SampleLog, RetainKeepsAllThatIsWantedAndLittleBeforeIt) {
   }
 }
 
+TEST(SampleLog, RetainKeepsLittleAroundAnyWantedRange) {
+  for (const TimeRange island : {TimeRange{1, 20}, TimeRange{250, 260}, TimeRange{505, 520}}) {
+    Twins twins;
+    twins.append(3000, 1);
+    const Samples in_island = read(twins.log, island);
+    for (Millis first = 600; first < 3000; first += 37) {
+      TimeSet keep(island);
+      keep.add({first, kEndOfTime});
+      twins.log.retain(keep);
+      ASSERT_EQ(read(twins.log, island), in_island);
+      ASSERT_EQ(read(twins.log, {first, kEndOfTime}), Samples(twins.map.find(first), twins.map.end()));
+      for (const Chunk& chunk : twins.log.chunks()) {
+        const auto is_unwanted = [&](const auto& one) { return !keep.contains({one.first, one.first}); };
+        ASSERT_LT(std::ranges::count_if(read(twins.log, chunk.span()), is_unwanted), 128) << first;
+      }
+    }
+  }
+}
+
 TEST(SampleLog, BackfillTakesTheSameMemoryHoweverShortItsNewestStretch) {
   const auto bytes_with = [](Millis newest_count) {
     constexpr Millis kCount = 1000;
