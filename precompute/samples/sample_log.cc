@@ -44,10 +44,11 @@ std::size_t SampleLog::memory_bytes() const {
 }
 
 Millis SampleLog::typical_interval() const {
-  if (!chunks_.empty() && chunks_.back().size() > head_size_ && chunks_.back().size() > 1) {
-    return chunks_.back().span().length() / static_cast<Millis>(chunks_.back().size() - 1);
-  }
-  return head_size_ > 1 ? (head_[head_size_ - 1].time - head_[0].time) / (head_size_ - 1) : 0;
+  const Millis in_head = head_size_ > 1 ? (head_[head_size_ - 1].time - head_[0].time) / (head_size_ - 1) : 0;
+  if (chunks_.empty() || chunks_.back().size() < 2) return in_head;
+  const Millis in_chunk = chunks_.back().span().length() / static_cast<Millis>(chunks_.back().size() - 1);
+  // Either may span an outage, or samples that were freed.
+  return head_size_ >= kKeptInHead ? std::min(in_head, in_chunk) : in_chunk;
 }
 
 std::ptrdiff_t SampleLog::make_room() {

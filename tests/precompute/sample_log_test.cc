@@ -122,6 +122,19 @@ TEST(SampleLog, RetainKeepsLittleAroundAnyWantedRange) {
   }
 }
 
+TEST(SampleLog, AGapDoesNotLengthenTheTypicalInterval) {
+  for (const Millis before_gap : {40, 70, 130, 520}) {
+    Twins twins;
+    twins.append(before_gap, 1);
+    twins.end += 100'000;
+    twins.append(40, 1);
+    while (twins.map.size() < 1200) {
+      ASSERT_EQ(twins.log.typical_interval(), 1) << before_gap << ", " << twins.map.size();
+      twins.append(1, 1);
+    }
+  }
+}
+
 TEST(SampleLog, BackfillTakesTheSameMemoryHoweverShortItsNewestStretch) {
   const auto bytes_with = [](Millis newest_count) {
     constexpr Millis kCount = 1000;
