@@ -15,7 +15,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
   TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
   TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev openssl)
   SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
-  LINT_PACKAGES=(black clang-format-19 clang-tidy-19 git mypy python3-typeshed shellcheck)
+  LINT_PACKAGES=(black clang-format-19 clang-tidy-22 git mypy python3-typeshed shellcheck)
 }
 
 fail() {

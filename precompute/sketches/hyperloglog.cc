@@ -20,6 +20,7 @@ constexpr double kHashValues = 0x1p32;
 double empty_term(double share) {
   double sum = share;
   double weight = 1;
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): the series runs until its terms vanish.
   for (double power = share * share; power > 0x1p-100; power *= power, weight *= 2) sum += power * weight;
   return sum;
 }

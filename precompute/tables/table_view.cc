@@ -26,6 +26,7 @@ bool is_coarser(const Grouping& coarse, const Grouping& fine) {
 
 const Expr& operand_of(const Expr& expr) {
   const auto* aggregate = expr.as<Aggregate>();
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): either is a part of the caller's tree.
   return aggregate != nullptr ? *aggregate->inner : expr;
 }
 

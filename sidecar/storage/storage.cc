@@ -31,6 +31,7 @@ Storage::Storage(const StorageSettings& settings, const DataFolder& folder, Stor
       clock_(std::move(clock)),
       status_{.is_loading = !has_upstream} {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Result::error() throws only of a success, which is checked.
 Storage::~Storage() {
   saver_.reset();
   syncer_.reset();

@@ -240,6 +240,7 @@ std::string as_protoc_reads(std::string_view message, std::string_view bytes) {
   std::ofstream(path, std::ios::binary) << bytes;
   const std::string command =
       fmt::format("protoc --decode=sketchcar.frames.{} precompute/global/frames.proto <'{}'", message, path);
+  // NOLINTNEXTLINE(bugprone-command-processor): the test wrote all of the command.
   FILE* pipe = popen(command.c_str(), "r");
   std::string text;
   for (int letter = 0; pipe != nullptr && (letter = std::fgetc(pipe)) != EOF;)

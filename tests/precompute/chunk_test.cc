@@ -20,6 +20,7 @@ struct ValueShape {
   double bytes_per_sample = 9;  ///< The most that full chunks take at an even interval.
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): stale_marker() only casts bits.
 const std::array kOddValues{0.0,
                             -0.0,
                             Limits::infinity(),
