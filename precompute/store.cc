@@ -21,8 +21,53 @@ void Store::replan(const Plan& plan, const Dialect& dialect) { sketchcar::replan
 WriteOutcome Store::write(const WriteBatch& batch) { return ingest(*state_, batch); }
 bool Store::maintain() { return run_upkeep(*state_); }
 
-std::unique_ptr<Source> Store::source(const Dialect& dialect, SliverPolicy slivers) const {
-  return std::make_unique<StoreSource>(*state_, dialect, StoreSource::Cuts::kTry, std::move(slivers));
+std::unique_ptr<Source> Store::source(const Dialect& dialect, SliverPolicy slivers, const Tail* tail) const {
+  return std::make_unique<StoreSource>(*state_, dialect, StoreSource::Cuts::kTry, std::move(slivers), tail);
+}
+
+std::optional<Millis> Store::complete_until(std::string_view name) const {
+  const Millis now = state_->options.clock();
+  const std::lock_guard lock(state_->mutex);
+  const Metric* metric = state_->catalog->find(name);
+  if (metric == nullptr || metric->held.empty()) return std::nullopt;
+  const Millis until = std::min(state_->complete_until(*metric, now), metric->held.ranges().back().last);
+  // Fetching from the start of a recent hole keeps the long windows that cross it from being forwarded.
+  constexpr Millis kRecent = 5 * kMinute;
+  for (const TimeRange hole : metric->missing.ranges()) {
+    if (hole.last >= until - kRecent && metric->held.contains({hole.first - 1, hole.first - 1}))
+      return std::min(until, hole.first - 1);
+  }
+  return until;
+}
+
+Millis Store::complete_until() const {
+  const Millis now = state_->options.clock();
+  const std::lock_guard lock(state_->mutex);
+  return state_->complete_until(now);
+}
+
+std::size_t Store::count_series(std::string_view name, const Selector& selector) const {
+  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
+  const Metric* metric = catalog->find(name);
+  return metric != nullptr ? metric->series.select(selector).series.size() : 0;
+}
+
+bool Store::visit_newest(std::string_view name, const Selector& selector, TimeRange range, Millis reach,
+                         const std::function<bool(const Labels&, SampleSpan)>& visit) const {
+  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
+  const Metric* metric = catalog->find(name);
+  if (metric == nullptr) return false;
+  const Selection selection = metric->series.select(selector);
+  SampleBuffer samples;
+  return std::ranges::all_of(selection.series, [&](const Series* series) {
+    samples.clear();
+    {
+      const std::lock_guard lock(series->lock);
+      const Millis first = std::max(series->samples.run_start_at(range.first - 1), range.first - reach);
+      series->samples.read({first, range.last}, samples);
+    }
+    return visit(series->labels, samples.span());
+  });
 }
 
 AccuracyTarget Store::target_for(const Expr& expr) const {
@@ -51,6 +96,39 @@ void Store::distrust_stream_since(Millis time) {
   const std::lock_guard lock(state_->mutex);
   state_->apply({.lost_from = std::min(time, state_->stream.settled_until())});
   state_->stream.interrupt();
+}
+
+void Store::set_delays(const Delays& delays) {
+  const std::lock_guard lock(state_->mutex);
+  state_->completeness.set_delays(delays);
+}
+
+void Store::note_queue_start(Millis time) {
+  const std::lock_guard lock(state_->mutex);
+  state_->queue_started_at = time;
+  if (time <= state_->options.clock() - Completeness::kLongestBackdating) return;
+  for (Metric* metric : state_->catalog->metrics) metric->arrivals.queue_starts.extend_to(time);
+}
+
+Millis Store::queue_started_at() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->queue_started_at;
+}
+
+void Store::expect_retries() {
+  const std::lock_guard lock(state_->mutex);
+  state_->completeness.expect_retries(state_->options.clock());
+}
+
+std::map<std::string, Millis> Store::backdatings() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->completeness.backdatings(state_->options.clock());
+}
+
+void Store::restore_backdatings(const std::map<std::string, Millis>& lengths) {
+  const std::lock_guard lock(state_->mutex);
+  for (const auto& [metric, length] : lengths)
+    state_->completeness.note_backdating(metric, length, state_->options.clock());
 }
 
 void Store::forget_series_keys() {
@@ -114,6 +192,7 @@ std::vector<MetricStatus> Store::metric_statuses() const {
                         .samples = state_->covered(*metric),
                         .panes = metric->panes.empty() ? TimeSet() : metric->panes.front().built,
                         .missing = metric->missing,
+                        .complete_until = state_->complete_until(*metric, state_->options.clock()),
                         .excluded_for = metric->exclusion.reason()});
   }
   return statuses;

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "config/ingest_settings.h"
+#include "precompute/coverage/completeness.h"
 #include "precompute/plan.h"
+#include "precompute/tail.h"
 #include "precompute/write_batch.h"
 #include "promql/eval/source.h"
 
@@ -32,8 +34,9 @@ struct MetricStatus {
   Millis scrape_interval = 0;  ///< Of a typical series, or 0 where unknown.
   TimeSet samples;             ///< Where every sample is held.
   TimeSet panes;
-  TimeSet missing;           ///< What backfill has yet to fetch.
-  std::string excluded_for;  ///< Why the metric is never answered locally, if it is not.
+  TimeSet missing;                     ///< What backfill has yet to fetch.
+  Millis complete_until = kEndOfTime;  ///< With an upstream, later samples may be on their way.
+  std::string excluded_for;            ///< Why the metric is never answered locally, if it is not.
 };
 
 struct StoreStatus {
@@ -98,8 +101,20 @@ class Store {
   /// second from one thread; answers are right however seldom it runs. Returns whether more is due at once.
   bool maintain();
 
-  /// A view for one query, which must not outlive the store.
-  std::unique_ptr<Source> source(const Dialect& dialect, SliverPolicy slivers = {}) const;
+  /// A view for one query, which must not outlive the store or `tail`. Without that, it takes whatever has
+  /// arrived so far for all that there is.
+  std::unique_ptr<Source> source(const Dialect& dialect, SliverPolicy slivers = {},
+                                 const Tail* tail = nullptr) const;
+  /// With an upstream, the time after which the samples of `metric` must come from there: later ones may be
+  /// on their way, or in a hole that is being repaired. Nothing if the metric is not kept.
+  std::optional<Millis> complete_until(std::string_view metric) const;
+  /// Likewise for a metric of which nothing is known.
+  Millis complete_until() const;
+  std::size_t count_series(std::string_view metric, const Selector& selector) const;
+  /// Gives `visit` what has arrived of each series in `range`, and at least the last sample before that
+  /// unless it is more than `reach` earlier. Stops and returns false once `visit` does.
+  bool visit_newest(std::string_view metric, const Selector& selector, TimeRange range, Millis reach,
+                    const std::function<bool(const Labels&, SampleSpan)>& visit) const;
   /// The target of the planned query that `expr` is, or is a variant of; else the default.
   AccuracyTarget target_for(const Expr& expr) const;
 
@@ -114,6 +129,15 @@ class Store {
 
   /// Declares that the stream may have skipped samples since `time`, as when Prometheus has restarted.
   void distrust_stream_since(Millis time);
+  /// These pass on to Completeness what only upstream can tell.
+  void set_delays(const Delays& delays);
+  void note_queue_start(Millis time);
+  void expect_retries();
+  Millis queue_started_at() const;
+  /// By metric, how far back samples have lately been dated. A restart must not forget it.
+  std::map<std::string, Millis> backdatings() const;
+  void restore_backdatings(const std::map<std::string, Millis>& lengths);
+
   /// Discards what is held of `metric` in `range` and all that was derived from it, for backfill to restore.
   void rebuild(std::string_view metric, TimeRange range);
   /// Forgets every SeriesKey, for when `labels_of` would now give other labels.

@@ -57,6 +57,8 @@ struct WriteOutcome {
   std::array<std::uint64_t, kDropReasonNames.size()> dropped{};  ///< Indexed by DropReason.
   std::string first_invalid;  ///< Empty unless a sample was invalid, which the sender is told with a 400.
 
+  bool shows_more_backdating = false;  ///< Store::backdatings() has grown.
+
   void drop(DropReason reason, std::uint64_t samples) {
     dropped[static_cast<std::size_t>(reason)] += samples;
   }

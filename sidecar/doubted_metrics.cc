@@ -3,36 +3,34 @@
 #include "promql/parser/inspect.h"
 
 namespace sketchcar {
-namespace {
-
-Status check_reads(const Expr& expr, const DoubtedMetrics::Reasons& reasons) {
-  if (const Selector* selector = selector_of(expr)) {
-    // One that names no metric is never answered here.
-    for (const std::string& metric : selector->metric_names().value_or(std::vector<std::string>())) {
-      if (const auto found = reasons.find(metric); found != reasons.end())
-        return make_error(ErrorCode::kNotCovered, "{} is in doubt: {}", metric, found->second);
-    }
-  }
-  for (const ExprPtr& operand : children(expr)) RETURN_IF_ERROR(check_reads(*operand, reasons));
-  return {};
-}
-
-}  // namespace
 
 void DoubtedMetrics::replace(Reasons reasons) {
-  auto next = std::make_shared<const Reasons>(std::move(reasons));
   const std::lock_guard lock(mutex_);
-  reasons_ = std::move(next);
+  reasons_ = std::move(reasons);
 }
 
-std::shared_ptr<const DoubtedMetrics::Reasons> DoubtedMetrics::reasons() const {
+void DoubtedMetrics::doubt_all(std::string_view reason) {
   const std::lock_guard lock(mutex_);
-  return reasons_;
+  reason_for_all_ = reason;
+}
+
+std::string DoubtedMetrics::reason_for(const std::string& metric) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = reasons_.find(metric);
+  return found != reasons_.end() ? found->second : reason_for_all_;
 }
 
 Status DoubtedMetrics::check(const Expr& query) const {
-  const std::shared_ptr<const Reasons> current = reasons();
-  return current->empty() ? Status() : check_reads(query, *current);
+  if (const std::lock_guard lock(mutex_); reasons_.empty() && reason_for_all_.empty()) return {};
+  if (const Selector* selector = selector_of(query)) {
+    // One that names no metric is never answered here.
+    for (const std::string& metric : selector->metric_names().value_or(std::vector<std::string>())) {
+      if (const std::string reason = reason_for(metric); !reason.empty())
+        return make_error(ErrorCode::kNotCovered, "{} is in doubt: {}", metric, reason);
+    }
+  }
+  for (const ExprPtr& operand : children(query)) RETURN_IF_ERROR(check(*operand));
+  return {};
 }
 
 }  // namespace sketchcar

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <mutex>
 #include <string>
 
@@ -17,13 +16,18 @@ class DoubtedMetrics {
   using Reasons = std::map<std::string, std::string>;
 
   void replace(Reasons reasons);
-  std::shared_ptr<const Reasons> reasons() const;
+  /// An empty reason ends the doubt.
+  void doubt_all(std::string_view reason);
+
+  /// Empty unless the metric is in doubt.
+  std::string reason_for(const std::string& metric) const;
   /// Fails with kNotCovered if `query` reads one of them.
   Status check(const Expr& query) const;
 
  private:
   mutable std::mutex mutex_;
-  std::shared_ptr<const Reasons> reasons_ = std::make_shared<const Reasons>();
+  Reasons reasons_;
+  std::string reason_for_all_;
 };
 
 }  // namespace sketchcar

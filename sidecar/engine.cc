@@ -9,6 +9,10 @@
 namespace sketchcar {
 namespace {
 
+constexpr std::string_view kSecondWriter =
+    "more samples are written here than upstream sends, and their labels do not tell the writers apart; give "
+    "each Prometheus an external label of its own, or a Sketchcar of its own";
+
 /// Snapshots hold this text, and one with another is not loaded, so its wording must stay.
 std::string origin_of(const Regime& regime, const HttpClient* upstream, const std::string& tenant) {
   std::string origin = upstream != nullptr ? "upstream " + upstream->url() : "no upstream";
@@ -28,6 +32,7 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
                const DataFolder* folder)
     : settings_(settings),
       upstream_(upstream),
+      findings_(upstream != nullptr ? folder : nullptr),
       store_({settings.ingest, settings.storage.memory_limit_bytes, upstream != nullptr,
               [this, clock] {
                 const Millis replayed = replayed_time_;
@@ -36,11 +41,21 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
              Plan{}, configured_dialect(settings)),
       receiver_(settings.limits,
                 [this, &metrics](const WriteBatch& batch) {
-                  WriteOutcome outcome = store_.write(batch);
+                  WriteOutcome outcome = apply(batch);
                   if (replayed_time_ == kStartOfTime) metrics.count_samples(outcome);
                   return outcome;
                 },
                 {.memory_limit_bytes = settings.storage.memory_limit_bytes}) {
+  const Findings found = findings_.get();
+  store_.restore_backdatings(found.backdatings);
+  DoubtedMetrics::Reasons doubts;
+  for (const auto& [metric, doubt] : found.doubts) doubts.emplace(metric, doubt.reason);
+  doubted_metrics_.replace(std::move(doubts));
+  has_second_writer_ = found.has_second_writer;
+  if (has_second_writer_) {
+    log_warning("{}", kSecondWriter);
+    doubted_metrics_.doubt_all(kSecondWriter);
+  }
   if (folder != nullptr)
     storage_ =
         std::make_unique<Storage>(settings.storage, *folder, store_, upstream != nullptr, std::move(clock));
@@ -69,12 +84,41 @@ HttpResponse Engine::write(const HttpRequest& request) {
   if (takes_writes_) {
     const std::shared_lock lock(writes_);
     if (takes_writes_) {
+      if (!request.headers.get("Retry-Attempt").empty()) store_.expect_retries();
       HttpResponse response = storage_ ? storage_->write(request, receiver_) : receiver_.receive(request);
       if (response.status == 413) note_lost_write();
+      if (response.status >= 500) store_.expect_retries();
       return response;
     }
   }
   return text_response(503, why_no_regime().message);
+}
+
+WriteOutcome Engine::apply(const WriteBatch& batch) {
+  samples_received_ += batch.samples.size();
+  if (has_second_writer_) return {};
+  WriteOutcome outcome = store_.write(batch);
+  // Before the sender is answered, so that a restart knows how far back to fetch what it was told is kept.
+  if (outcome.shows_more_backdating)
+    findings_.update([this](Findings& findings) { findings.backdatings = store_.backdatings(); });
+  return outcome;
+}
+
+void Engine::set_second_writer(bool is_there) {
+  if (has_second_writer_.exchange(is_there) == is_there) return;
+  doubted_metrics_.doubt_all(is_there ? kSecondWriter : "");
+  findings_.update([is_there](Findings& findings) { findings.has_second_writer = is_there; });
+  if (!is_there) return log_info("the second writer has gone, and writes are kept again");
+  log_warning("every query is forwarded: {}", kSecondWriter);
+  {
+    const std::lock_guard writes_have_ended(writes_);
+  }
+  note_lost_write();
+  fetch_again(kAllTime);
+}
+
+void Engine::fetch_again(TimeRange range) {
+  for (const MetricStatus& metric : store_.metric_statuses()) store_.rebuild(metric.name, range);
 }
 
 void Engine::note_lost_write() {
@@ -129,10 +173,8 @@ void Engine::enforce_series_limit() {
 
 std::vector<MetricStatus> Engine::metric_statuses() const {
   std::vector<MetricStatus> metrics = store_.metric_statuses();
-  const std::shared_ptr<const DoubtedMetrics::Reasons> doubts = doubted_metrics_.reasons();
   for (MetricStatus& metric : metrics) {
-    if (const auto doubt = doubts->find(metric.name); doubt != doubts->end() && metric.excluded_for.empty())
-      metric.excluded_for = doubt->second;
+    if (metric.excluded_for.empty()) metric.excluded_for = doubted_metrics_.reason_for(metric.name);
   }
   return metrics;
 }

@@ -13,6 +13,7 @@
 #include "sidecar/backfill/backfiller.h"
 #include "sidecar/doubted_metrics.h"
 #include "sidecar/metrics.h"
+#include "sidecar/storage/findings.h"
 #include "sidecar/storage/storage_status.h"
 #include "sidecar/write/receiver.h"
 
@@ -53,6 +54,13 @@ class Engine {
   /// For a write refused whole. Prometheus holds its samples and will not send them again, so they are
   /// fetched.
   void note_lost_write();
+  /// While there is a writer that cannot be told from upstream, no write is kept and every query is
+  /// forwarded.
+  void set_second_writer(bool is_there);
+  /// Of all metrics, planned or not, but for those of senders that are ignored.
+  std::uint64_t samples_received() const { return samples_received_; }
+  /// Discards what is held of every metric in `range`, for backfill to restore.
+  void fetch_again(TimeRange range);
 
   /// Whether the settings say all that writes need, so that they need not wait for upstream to.
   bool can_write_early() const;
@@ -83,6 +91,7 @@ class Engine {
 
   Store& store() { return store_; }
   const Store& store() const { return store_; }
+  FindingsFile& findings() { return findings_; }
   DoubtedMetrics& doubted_metrics() { return doubted_metrics_; }
   const DoubtedMetrics& doubted_metrics() const { return doubted_metrics_; }
   /// As the store gives them, but a metric in doubt counts as excluded.
@@ -91,6 +100,7 @@ class Engine {
   StorageStatus storage_status() const;
 
  private:
+  WriteOutcome apply(const WriteBatch& batch);
   Status restart_feeds(const Regime& regime, State state);
   void start_backfill_if_free();  // Requires `mutex_`.
   std::optional<int> replay(const HttpRequest& request, Millis received_at);
@@ -99,6 +109,9 @@ class Engine {
   HttpClient* const upstream_;
   std::atomic<Millis> replayed_time_ = kStartOfTime;  // During a replay, the store's clock.
   std::atomic<bool> is_stopping_ = false;
+  FindingsFile findings_;
+  std::atomic<bool> has_second_writer_ = false;
+  std::atomic<std::uint64_t> samples_received_ = 0;
   Store store_;
   WriteReceiver receiver_;
   std::unique_ptr<Storage> storage_;  // Null with no folder.

@@ -19,6 +19,7 @@
 #include "sidecar/ticker.h"
 #include "sidecar/upkeep_pacer.h"
 #include "sidecar/upstream/count_check.h"
+#include "sidecar/upstream/metrics_poller.h"
 #include "sidecar/upstream/query_queue.h"
 
 namespace sketchcar {
@@ -95,6 +96,8 @@ struct Sidecar::Parts {
       if (std::exchange(is_first, false)) first_poll.set_value();
       return pause;
     });
+    metrics_poller.emplace(*watch_client, engine, metrics, server->port(), clock);
+    polling_metrics.emplace([this] { return metrics_poller->poll(); });
     count_check.emplace(settings, *client, engine, metrics);
     checking_counts.emplace([this] { return count_check->poll(); });
     auditing.emplace([this] { return api.auditor().step(); });
@@ -113,6 +116,7 @@ struct Sidecar::Parts {
   void note_refused_write(int status) {
     metrics.count_write(status);
     if (status == 413) engine.note_lost_write();
+    if (status >= 500) engine.store().expect_retries();
   }
 
   const Settings settings;
@@ -136,6 +140,8 @@ struct Sidecar::Parts {
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;
   std::optional<Ticker> watching;
+  std::optional<MetricsPoller> metrics_poller;
+  std::optional<Ticker> polling_metrics;
   std::optional<CountCheck> count_check;
   std::optional<Ticker> checking_counts;
   std::optional<Ticker> auditing;

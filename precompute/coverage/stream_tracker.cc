@@ -63,7 +63,7 @@ std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples,
   return breaks;
 }
 
-std::optional<StreamBreak> StreamTracker::tick(Millis now) {
+std::optional<StreamBreak> StreamTracker::tick(Millis now, Millis commit_delay) {
   if (!has_upstream_) return std::nullopt;
   std::optional<StreamBreak> stopped;
   if (position_.is_live) {
@@ -71,7 +71,7 @@ std::optional<StreamBreak> StreamTracker::tick(Millis now) {
     position_.is_live = false;
     stopped = StreamBreak{.lost_from = position_.front - settings_.allowed_lateness};
   }
-  if (now - kPollLag >= position_.horizon + kPollInterval) position_.horizon = now - kPollLag;
+  if (now - commit_delay >= position_.horizon + kPollInterval) position_.horizon = now - commit_delay;
   return stopped;
 }
 

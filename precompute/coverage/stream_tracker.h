@@ -21,9 +21,7 @@ class StreamTracker {
  public:
   /// A sample further ahead of the clock than this is refused.
   static constexpr Millis kMaxLead = 10 * kMinute;
-  /// Without a stream, backfill stays this far behind the clock, for scrapes under way to be committed,
-  static constexpr Millis kPollLag = 10 * kSecond;
-  /// and catches up this often.
+  /// Without a stream, backfill catches up this often.
   static constexpr Millis kPollInterval = 15 * kSecond;
 
   /// What a restart needs in order to go on where the stream left off.
@@ -39,8 +37,9 @@ class StreamTracker {
 
   /// Takes one request's samples, planned or not. `span` is that of those within kMaxLead of `now`.
   std::vector<StreamBreak> observe(std::span<const Sample> samples, TimeRange span, Millis now);
-  /// Lets time pass. With an upstream, a stream that has stopped is given up for polling.
-  std::optional<StreamBreak> tick(Millis now);
+  /// Lets time pass. With an upstream, a stream that has stopped is given up for polling, which stays
+  /// `commit_delay` behind the clock, for scrapes under way to be committed.
+  std::optional<StreamBreak> tick(Millis now, Millis commit_delay);
   /// The next request starts a new stream.
   void interrupt() { position_.is_live = false; }
   /// Likewise, but the next request may have had companions that are lost, so its own times are in doubt.

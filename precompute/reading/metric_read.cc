@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "precompute/reading/instant_scan.h"
+#include "precompute/reading/tail_reader.h"
 
 namespace sketchcar {
 namespace {
@@ -68,6 +69,8 @@ class MetricReader {
         has_samples_(read.coverage.has_samples_for(request_.windows)) {
     const Millis interval = read.metric.series.typical_interval();
     interval_ = interval > 0 ? interval : kAssumedInterval;
+    if (read.tail != nullptr)
+      tail_ = std::make_unique<TailReader>(*read.tail, read.metric.name, request_.selector, selection_);
   }
 
   Status read(RowSink& sink) {
@@ -126,19 +129,20 @@ class MetricReader {
   }
 
   Status read_panes(const WindowCover& cover, const Slivers* slivers, RowSink& sink) const {
-    const PaneRead read{request_, *read_.coverage.layout, cover, read_.precision, slivers};
+    const PaneRead read{request_, *read_.coverage.layout, cover, read_.precision, slivers, tail_.get()};
     return read_with(sink, [&]() -> std::unique_ptr<RowReader> {
       auto panes = is_quantile(request_.function) ? make_sketch_reader(read) : make_summary_reader(read);
       if (!has_samples_) return panes;
-      return std::make_unique<EitherReader>(std::move(panes), make_sample_reader(request_, interval_));
+      return std::make_unique<EitherReader>(std::move(panes),
+                                            make_sample_reader(request_, interval_, tail_.get()));
     });
   }
 
   Status read_samples(RowSink& sink) const {
-    const auto make_reader = [this] { return make_sample_reader(request_, interval_); };
+    const auto make_reader = [this] { return make_sample_reader(request_, interval_, tail_.get()); };
     const std::size_t series = selection_.series.size();
     Claim claim(request_.allowance);
-    if (selection_.groups.empty() || !can_scan_instants(request_, series) ||
+    if (tail_ || selection_.groups.empty() || !can_scan_instants(request_, series) ||
         !claim.try_resize(series * request_.windows.ends.count * sizeof(double))) {
       return read_with(sink, make_reader);
     }
@@ -167,7 +171,8 @@ class MetricReader {
 
   const MetricRead& read_;
   const SeriesRead& request_;
-  const Selection selection_;
+  Selection selection_;
+  std::unique_ptr<const TailReader> tail_;
   const bool has_samples_;
   Millis interval_ = 0;
 };

@@ -20,6 +20,7 @@ struct MetricRead {
   bool is_awaited;  ///< Someone waits for it, so it is worth more than one core.
   /// That of the sink's by_group(), where this metric is all that the sink takes. Otherwise null.
   const Grouping* grouping;
+  const Tail* tail;  ///< Null unless the windows reach into it.
 };
 
 /// Reads from the cheaper of samples and panes. A window that cuts a pane goes down a ladder: held samples,

@@ -10,6 +10,8 @@
 
 namespace sketchcar {
 
+class TailReader;
+
 /// Computes one function over one run of windows, a series at a time. It keeps scratch space, so each thread
 /// needs its own.
 class RowReader {
@@ -34,6 +36,7 @@ struct PaneRead {
   const WindowCover& cover;
   Precision precision;
   const Slivers* slivers = nullptr;
+  const TailReader* tail = nullptr;
 
   /// Whether `piece` is read as samples, held or fetched.
   bool has_samples(const Piece& piece) const {
@@ -46,8 +49,9 @@ struct PaneRead {
   SampleSpan samples_of(const Series& series, const Piece& piece, SampleBuffer& scratch) const;
 };
 
-/// `interval` is the spacing of a typical series' samples.
-std::unique_ptr<RowReader> make_sample_reader(const SeriesRead& request, Millis interval);
+/// `interval` is the spacing of a typical series' samples. `tail` may be null.
+std::unique_ptr<RowReader> make_sample_reader(const SeriesRead& request, Millis interval,
+                                              const TailReader* tail);
 /// Requires a function that has from_summary, and a layout with its parts.
 std::unique_ptr<RowReader> make_summary_reader(const PaneRead& read);
 /// Requires quantile_over_time, and a layout with sketches.

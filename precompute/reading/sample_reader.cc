@@ -3,13 +3,19 @@
 #include <mutex>
 
 #include "precompute/reading/row_reader.h"
+#include "precompute/reading/tail_reader.h"
 
 namespace sketchcar {
 namespace {
 
+bool read_samples(const Series& series, const TailReader* tail, TimeRange range, SampleBuffer& out) {
+  return tail != nullptr ? tail->read(series, range, out) : series.samples.read(range, out);
+}
+
 class SampleReader final : public RowReader {
  public:
-  SampleReader(const SeriesRead& request, Millis interval) : request_(request) {
+  SampleReader(const SeriesRead& request, Millis interval, const TailReader* tail)
+      : request_(request), tail_(tail) {
     const Windows& windows = request.windows;
     if (windows.ends.step <= windows.length + interval * Millis{Chunk::kSamplesPerSeek}) {
       ranges_.push_back(windows.span());
@@ -29,7 +35,7 @@ class SampleReader final : public RowReader {
     {
       const std::lock_guard lock(series.lock);
       for (std::size_t i = 0; i < ranges_.size(); ++i)
-        may_be_stale |= series.samples.read(needed(series, i), samples_);
+        may_be_stale |= read_samples(series, tail_, needed(series, i), samples_);
     }
     if (may_be_stale && !request_.function.reads_stale_markers) drop_stale_markers(samples_);
     if (samples_.size() > 0) request_.function.over_samples(samples_.span(), request_.windows, row.values());
@@ -40,12 +46,15 @@ class SampleReader final : public RowReader {
   /// An instant selector looks far back, but only for the last sample. Requires the series' lock.
   TimeRange needed(const Series& series, std::size_t index) const {
     TimeRange range = ranges_[index];
-    if (request_.function.reads_stale_markers)
-      range.first = std::max(range.first, series.samples.run_start_at(request_.windows.ends.at(index)));
+    if (!request_.function.reads_stale_markers) return range;
+    const Millis end = request_.windows.ends.at(index);
+    const Millis held_end = tail_ != nullptr ? std::min(end, tail_->complete_until()) : end;
+    range.first = std::max(range.first, series.samples.run_start_at(held_end));
     return range;
   }
 
   const SeriesRead& request_;
+  const TailReader* const tail_;
   std::vector<TimeRange> ranges_;  // One for each window, where many samples lie between them.
   SampleBuffer samples_;
 };
@@ -74,12 +83,13 @@ SampleSpan PaneRead::samples_of(const Series& series, const Piece& piece, Sample
     return row ? slivers->samples[*row].span().within(piece.range) : SampleSpan();
   }
   scratch.clear();
-  series.samples.read(piece.range, scratch);
+  read_samples(series, tail, piece.range, scratch);
   return scratch.span();
 }
 
-std::unique_ptr<RowReader> make_sample_reader(const SeriesRead& request, Millis interval) {
-  return std::make_unique<SampleReader>(request, interval);
+std::unique_ptr<RowReader> make_sample_reader(const SeriesRead& request, Millis interval,
+                                              const TailReader* tail) {
+  return std::make_unique<SampleReader>(request, interval, tail);
 }
 
 }  // namespace sketchcar

@@ -27,9 +27,11 @@ bool still_covers(const Coverage& before, const Coverage& after, TimeRange span)
 }
 
 std::string_view cause_of(TimeRange gap, const Metric& metric, const StreamTracker& stream,
-                          Millis usable_until) {
+                          Millis usable_until, bool has_upstream) {
   if (!stream.has_begun()) return ": none have arrived yet";
-  if (gap.last > usable_until) return ": the query reaches past the newest data and ingest.tail_limit";
+  if (gap.first > usable_until && has_upstream) return ": they may still be on their way";
+  if (gap.last > usable_until && !has_upstream)
+    return ": the query reaches past the newest data and ingest.tail_limit";
   if (gap.first < stream.watermark() - metric.plan.history)
     return ": that reaches back past storage.retention";
   return "";
@@ -67,12 +69,14 @@ class LargeReadTurn {
 
 }  // namespace
 
-StoreSource::StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers)
+StoreSource::StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers,
+                         const Tail* tail)
     : state_(state),
       catalog_(state.current_catalog()),
       has_tables_(!catalog_->tables.empty() && dialect == catalog_->dialect),
       cuts_(cuts),
-      slivers_(std::move(slivers)) {}
+      slivers_(std::move(slivers)),
+      tail_(tail) {}
 
 Result<std::vector<const Metric*>> StoreSource::metrics_of(const Selector& selector) const {
   const std::optional<std::vector<std::string>> names = selector.metric_names();
@@ -88,19 +92,43 @@ Result<std::vector<const Metric*>> StoreSource::metrics_of(const Selector& selec
 }
 
 Coverage StoreSource::coverage_of(const Metric& metric) const {
-  Coverage coverage{state_.covered(metric), metric.layout};
-  for (const Progress& level : metric.panes) coverage.panes.push_back(level.built);
+  Coverage coverage{usable_samples(metric), metric.layout};
+  for (std::size_t level = 0; level < metric.panes.size(); ++level)
+    coverage.panes.push_back(usable_panes(metric, level));
   return coverage;
 }
 
-// The promise excuses unsent samples only in a query that ends within the tail limit.
-Millis StoreSource::usable_until() const {
+Millis StoreSource::usable_until(const Metric& metric) const {
+  if (tail_ != nullptr) {
+    const auto found = tail_->complete_until.find(metric.name);
+    return found != tail_->complete_until.end() ? found->second : kStartOfTime;
+  }
+  // Samples that may be unsent are excused only in a query that ends within the tail limit.
   const Millis answerable = state_.stream.answerable_until();
   return last_step_ > answerable ? state_.stream.settled_until() : answerable;
 }
 
+Millis StoreSource::usable_until(const Table& table) const {
+  Millis until = kEndOfTime;
+  for (const Metric* metric : table.metrics) {
+    for (const Dependent& dependent : metric->dependents) {
+      if (dependent.table == &table) until = std::min(until, usable_until(*metric) + dependent.nearest);
+    }
+  }
+  return until;
+}
+
 TimeSet StoreSource::usable_samples(const Metric& metric) const {
-  return metric.held.clipped({kStartOfTime, usable_until()});
+  const Millis until = usable_until(metric);
+  TimeSet samples = metric.held.clipped({kStartOfTime, until});
+  if (tail_ != nullptr && until > kStartOfTime) samples.add({until + 1, tail_->fetched_until});
+  return samples;
+}
+
+TimeSet StoreSource::usable_panes(const Metric& metric, std::size_t level) const {
+  const TimeSet& built = metric.panes[level].built;
+  if (tail_ == nullptr) return built;
+  return built.clipped({kStartOfTime, floor_to(usable_until(metric), metric.layout->length(level))});
 }
 
 TimeSet StoreSource::readable(const Metric& metric, const SeriesRead& request) const {
@@ -111,7 +139,7 @@ TimeSet StoreSource::readable(const Metric& metric, const SeriesRead& request) c
     const Millis length = metric.layout->length(0);
     const bool is_exact = request.function.from_summary != nullptr && is_aligned(windows.ends, length) &&
                           windows.length % length == 0;
-    if (is_exact || cuts_ == Cuts::kTry) held.add(metric.panes[0].built);
+    if (is_exact || cuts_ == Cuts::kTry) held.add(usable_panes(metric, 0));
   }
   return held.moved(windows.dialect.reach(windows.length), 0);
 }
@@ -142,9 +170,12 @@ Status StoreSource::read(const Metric& metric, const SeriesRead& request, Precis
   const bool prefers_panes = metric.plan.prefers_panes;
   const std::uint64_t drops = metric.drops;
   const std::uint64_t gains = metric.gains;
+  const bool reads_tail = tail_ != nullptr && request.windows.ends.end() > usable_until(metric) &&
+                          tail_->complete_until.contains(metric.name);
   lock.unlock();
-  RETURN_IF_ERROR(read_metric(
-      {metric, coverage, prefers_panes, request, precision, slivers_, cuts_ == Cuts::kTry, grouping}, sink));
+  RETURN_IF_ERROR(read_metric({metric, coverage, prefers_panes, request, precision, slivers_,
+                               cuts_ == Cuts::kTry, grouping, reads_tail ? tail_ : nullptr},
+                              sink));
   lock.lock();
   if (metric.drops == drops) return {};
   if (metric.gains == gains && still_covers(coverage, coverage_of(metric), request.windows.span())) return {};
@@ -178,7 +209,7 @@ TimeSet StoreSource::tabulated(const Expr& expr, const Grid& grid, Precision pre
   TimeSet best;
   const std::lock_guard lock(state_.mutex);
   for (const TableMatch& match : matches) {
-    const Millis last = std::min(grid.end(), usable_until() - match.table->lead);
+    const Millis last = std::min(grid.end(), usable_until(*match.table));
     TimeSet times = match.table->progress.built.clipped({grid.start, last});
     if (times.total_length() > best.total_length()) best = std::move(times);
   }
@@ -216,12 +247,12 @@ Error StoreSource::explain_gap(const SeriesRead& request) {
                         metric->exclusion.reason());
     }
     TimeSet gaps = TimeSet(request.windows.span()).without(usable_samples(*metric));
-    if (panes_can_serve(metric->layout.get(), request.function)) gaps.remove(metric->panes[0].built);
+    if (panes_can_serve(metric->layout.get(), request.function)) gaps.remove(usable_panes(*metric, 0));
     if (gaps.empty()) continue;
     const TimeRange gap = gaps.ranges().front();
     return make_error(ErrorCode::kNotCovered, "the samples of {} from {} to {} are not held{}", metric->name,
                       format_rfc3339(gap.first), format_rfc3339(gap.last),
-                      cause_of(gap, *metric, state_.stream, usable_until()));
+                      cause_of(gap, *metric, state_.stream, usable_until(*metric), tail_ != nullptr));
   }
   return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are no longer held",
                     request.function.name, to_promql(request.selector));

@@ -11,7 +11,8 @@ class StoreSource final : public Source {
   /// Whether readable() offers times at which panes may give no more than a bound.
   enum class Cuts { kTry, kRefuse };
 
-  StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers);
+  StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers,
+              const Tail* tail = nullptr);
 
   void note_last_step(Millis time) override { last_step_ = time; }
   TimeSet readable(const SeriesRead& request) override;
@@ -27,10 +28,12 @@ class StoreSource final : public Source {
   };
 
   Result<std::vector<const Metric*>> metrics_of(const Selector& selector) const;
-  // These three require State::mutex.
+  // These require State::mutex.
   Coverage coverage_of(const Metric& metric) const;
-  Millis usable_until() const;
+  Millis usable_until(const Metric& metric) const;
+  Millis usable_until(const Table& table) const;
   TimeSet usable_samples(const Metric& metric) const;
+  TimeSet usable_panes(const Metric& metric, std::size_t level) const;
 
   TimeSet readable(const Metric& metric, const SeriesRead& request) const;
   Status read(const Metric& metric, const SeriesRead& request, Precision precision, const Grouping* grouping,
@@ -43,6 +46,7 @@ class StoreSource final : public Source {
   const bool has_tables_;  // They were built for one dialect, which a request may override.
   const Cuts cuts_;
   const SliverPolicy slivers_;
+  const Tail* const tail_;
   Millis last_step_ = kStartOfTime;
 };
 

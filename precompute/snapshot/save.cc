@@ -23,7 +23,11 @@ MessageWriter encode_stream(const State& state) {
   MessageWriter header;
   header.integer(kIsLive, position.is_live ? 1 : 0)
       .integer(kHasLostRequests, position.has_lost_requests ? 1 : 0);
-  header.integer(kFront, position.front)
+  // A load trusts all but the allowed lateness before the front, which one stray series may have moved.
+  const Millis complete = state.complete_until(state.options.clock());
+  const bool is_vouched = state.options.has_upstream && complete > kStartOfTime;
+  const Millis trusted_front = is_vouched ? complete + state.options.ingest.allowed_lateness : kEndOfTime;
+  header.integer(kFront, std::min(position.front, trusted_front))
       .integer(kHighest, position.highest)
       .integer(kHorizon, position.horizon);
   header.integer(kResumedAt, state.stream_resumed_at).integer(kDerivedUntil, state.derived_until);

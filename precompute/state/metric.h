@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "precompute/coverage/completeness.h"
 #include "precompute/coverage/progress.h"
 #include "precompute/series/series_set.h"
 
@@ -55,6 +56,7 @@ struct Metric {
   std::vector<Progress> panes;               ///< By level.
   std::vector<Dependent> dependents;
   Exclusion exclusion;
+  MetricArrivals arrivals;
 
   /// Where every sample is held or, while the stream is live, will be.
   TimeSet held;

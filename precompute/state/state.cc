@@ -6,6 +6,17 @@ TimeSet State::covered(const Metric& metric) const {
   return metric.held.clipped({kStartOfTime, stream.answerable_until()});
 }
 
+Millis State::complete_until(Millis now) const {
+  return std::max(stream.position().horizon, completeness.streamed_until(now));
+}
+
+Millis State::complete_until(const Metric& metric, Millis now) const {
+  const Millis until = complete_until(now) - completeness.backdating(metric.name, now);
+  const TimeRange starts = metric.arrivals.queue_starts;
+  if (starts.empty()) return until;
+  return std::min(until, starts.first - completeness.unsent_length(metric.name, metric.arrivals, now));
+}
+
 void State::invalidate(Metric& metric, TimeRange range) {
   if (range.empty() || range.first > derived_until) return;
   bool has_lost = false;
@@ -30,8 +41,16 @@ void State::lose(Metric& metric, TimeRange range) {
 void State::apply(const StreamBreak& stream_break) {
   const bool resumes = stream_break.resumes_at < kEndOfTime;
   if (resumes) stream_resumed_at = stream_break.resumes_at;
+  const bool loses_backdated = options.has_upstream && stream_break.lost_from < kEndOfTime;
+  const Millis now = options.clock();
   for (Metric* metric : catalog->metrics) {
-    lose(*metric, {stream_break.lost_from, kEndOfTime});
+    Millis lost_from = stream_break.lost_from;
+    if (loses_backdated) {
+      if (const Millis complete = complete_until(now); complete > kStartOfTime)
+        lost_from = std::min(lost_from, complete + 1);
+      lost_from -= completeness.backdating(metric->name, now);
+    }
+    lose(*metric, {lost_from, kEndOfTime});
     if (resumes && metric->takes_samples) metric->held.add({stream_break.resumes_at, kEndOfTime});
     ++metric->gains;
   }
@@ -40,6 +59,8 @@ void State::apply(const StreamBreak& stream_break) {
 
 void State::admit(Metric& metric) {
   metric.takes_samples = true;
+  if (queue_started_at > options.clock() - Completeness::kLongestBackdating)
+    metric.arrivals.queue_starts.extend_to(queue_started_at);
   if (stream.is_live()) {
     metric.held.add({std::max(stream.position().highest + 1, stream_resumed_at), kEndOfTime});
   }

@@ -25,6 +25,10 @@ struct State {
   // These require `mutex`.
   /// Where a query may take the samples of `metric` as complete.
   TimeSet covered(const Metric& metric) const;
+  /// With an upstream, how far all its samples are known to have come, if they are dated by their scrape.
+  Millis complete_until(Millis now) const;
+  /// Likewise for all the samples of `metric`.
+  Millis complete_until(const Metric& metric, Millis now) const;
   /// Withdraws the panes and table points that depend on the samples of `metric` in `range`.
   void invalidate(Metric& metric, TimeRange range);
   /// Also gives up the claim to hold those samples.
@@ -49,6 +53,8 @@ struct State {
   std::shared_ptr<const Catalog> catalog = std::make_shared<Catalog>();
   StreamTracker stream;
   LatenessGauge lateness;
+  Completeness completeness;
+  Millis queue_started_at = kStartOfTime;  ///< That of upstream's remote write.
   Millis stream_resumed_at = kStartOfTime;
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.
   std::map<std::string, std::string> unfaithful_metrics;

@@ -10,6 +10,8 @@ namespace {
 
 using Entry = WriteBatch::Entry;
 constexpr std::size_t kLookAhead = 12;
+/// Between two samples of a series that is to look continuous.
+constexpr Millis kLongestPause = 5 * kMinute;
 
 struct Change {
   Metric* metric;
@@ -213,6 +215,21 @@ class BatchWriter {
     run.clear();
   }
 
+  /// Requires State::mutex.
+  void record_arrivals() {
+    for (const auto& [metric, range] : scratch_.changes) {
+      metric->arrivals.newest = std::max(metric->arrivals.newest, range.last);
+      if (!state_.completeness.note_arrival(metric->name, range.first, now_)) continue;
+      outcome_.shows_more_backdating = true;
+      // Others of its kind may have fallen into the last break, when their dates were thought complete.
+      const Millis resumed_at = state_.stream_resumed_at;
+      const Millis reach = state_.completeness.backdating(metric->name, now_) + kLongestPause;
+      if (range.first < resumed_at + kLongestPause)
+        state_.lose(*metric, {resumed_at - reach, resumed_at - 1});
+    }
+    state_.completeness.observe(batch_.samples, now_);
+  }
+
   void record_coverage() {
     TimeRange span;
     for (const Sample& sample : batch_.samples) {
@@ -222,6 +239,7 @@ class BatchWriter {
     state_.lateness.observe(state_.stream.position().front, earliest_change_);
     state_.writes += span.empty() ? 0 : 1;
     for (const StreamBreak& found : state_.stream.observe(batch_.samples, span, now_)) state_.apply(found);
+    if (state_.options.has_upstream) record_arrivals();
     for (const Change& loss : losses_) state_.lose(*loss.metric, loss.range);
     if (earliest_change_ > state_.derived_until) return;
     for (const Change& change : scratch_.changes) state_.invalidate(*change.metric, change.range);

@@ -57,6 +57,17 @@ Millis length_for(const Metric& metric, TimeRange missing, double samples) {
   return std::max(static_cast<Millis>(length), kSecond);
 }
 
+/// With no stream to bring them, samples that Prometheus gets late are caught by an overlap. It reaches back
+/// to a metric's newest sample, which shows one that is backdated as a whole.
+Millis start_of_poll(const State& state, const Metric& metric, TimeRange range) {
+  constexpr Millis kLeastOverlap = 5 * kMinute;
+  const Millis overlap = std::max(state.options.ingest.allowed_lateness, kLeastOverlap) +
+                         state.completeness.backdating(metric.name, state.options.clock());
+  const Millis after_newest =
+      std::max(metric.arrivals.newest + 1, range.first - Completeness::kLongestBackdating);
+  return metric.held.empty() ? range.first - overlap : std::min(range.first - overlap, after_newest);
+}
+
 }  // namespace
 
 std::size_t most_samples_per_repair(std::size_t memory_limit_bytes) {
@@ -84,8 +95,8 @@ std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
   range.first = std::max(range.first, range.last - length + 1);
 
   Repair repair{.range = range, .is_sized_by_profile = has_profile(*first)};
-  // With no stream to bring them, samples that Prometheus committed late are caught by an overlap.
-  if (range.last == fetchable_until) repair.range.first -= state.options.ingest.allowed_lateness;
+  const bool is_poll = range.last == fetchable_until;
+  if (is_poll) repair.range.first = start_of_poll(state, *first, range);
   double expected = 0;
   const auto take = [&](Metric& metric) {
     expected += expected_samples(metric, range);
@@ -93,6 +104,7 @@ std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
     metric.repairing = TimeSet(repair.range);
   };
   const auto fits = [&](const Metric& metric) {
+    if (is_poll && start_of_poll(state, metric, range) != repair.range.first) return false;
     return has_profile(metric) == repair.is_sized_by_profile &&
            expected + expected_samples(metric, range) <= kSlack * samples;
   };
@@ -129,7 +141,12 @@ Status fill(State& state, const Labels& labels, SampleSpan samples) {
 
   // Where samples were freed, those that come back are no news. Where they were thought complete, they are.
   const std::lock_guard lock(state.mutex);
+  metric->arrivals.newest = std::max(metric->arrivals.newest, changed.last);
   const TimeSet surprising = metric->held.clipped(changed);
+  if (!surprising.empty() && !state.stream.is_live()) {
+    const Millis now = state.options.clock();
+    state.completeness.note_backdating(metric->name, now - surprising.ranges().front().first, now);
+  }
   for (const TimeRange range : surprising.ranges()) state.invalidate(*metric, range);
   return {};
 }

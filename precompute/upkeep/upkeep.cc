@@ -11,12 +11,27 @@ Millis tables_until(const State& state) {
                   stream.is_live() ? state.lateness.complete_until(stream.position().front) : kStartOfTime);
 }
 
+/// Once Prometheus can get no more samples that are dated before its queue's start, those that it has got are
+/// fetched.
+void reopen_unsent_times(State& state, Millis now) {
+  for (Metric* metric : state.catalog->metrics) {
+    const TimeRange starts = metric->arrivals.queue_starts;
+    if (starts.empty()) continue;
+    const Millis length = state.completeness.unsent_length(metric->name, metric->arrivals, now);
+    if (state.complete_until(now) < starts.last + length) continue;
+    state.lose(*metric, {starts.first - length, starts.last});
+    metric->arrivals.queue_starts = {};
+  }
+}
+
 }  // namespace
 
 bool run_upkeep(State& state) {
   const std::lock_guard only_one(state.upkeep_mutex);
   std::unique_lock lock(state.mutex);
-  if (const auto stopped = state.stream.tick(state.options.clock())) state.apply(*stopped);
+  const Millis now = state.options.clock();
+  if (const auto stopped = state.stream.tick(now, state.completeness.delays().commit)) state.apply(*stopped);
+  reopen_unsent_times(state, now);
   const Pass pass{state.catalog, state.stream.watermark(), state.stream.settled_until(), tables_until(state)};
   const std::uint64_t revision = state.revision;
   const bool is_over_limit =

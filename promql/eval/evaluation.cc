@@ -15,6 +15,21 @@ TimeSet bridging_gaps(const TimeSet& fetched) {
   return ranges.size() <= kMostFetches ? fetched : TimeSet({ranges.front().first, ranges.back().last});
 }
 
+/// Has the root fetch those steps in `times` that need anything from upstream.
+void fetch_whole(Route& root, TimeRange times) {
+  if (root.repeats) {
+    fetch_whole(root.operands[0], times);
+    root.local_share = root.operands[0].local_share;
+    return;
+  }
+  const TimeSet steps = steps_in(TimeSet(times), root.grid).without(root.local);
+  if (steps.empty() || !root.reads_series) return;
+  root.fetched.add(steps);
+  const double share = static_cast<double>(root.fetched.total_length()) /
+                       static_cast<double>(steps_in(TimeSet(kAllTime), root.grid).total_length());
+  root.local_share = root.collision_risk == CollisionRisk::kNone ? std::min(root.local_share, 1 - share) : 0;
+}
+
 /// Whether another way to the same value might do better.
 bool is_worth_another_way(const Error& error) {
   return error.code != ErrorCode::kTimeout && error.code != ErrorCode::kTooLarge;
@@ -44,7 +59,8 @@ Result<Matrix> Evaluation::run(const Grid& grid, Precision precision, double lea
 
 Result<Matrix> Evaluation::attempt(const Grid& grid, Precision precision, double least_local_share) {
   const Router router{source_, query_.dialect, setbacks_, upstream_ != nullptr, &allowance_};
-  const Route route = router.plan(*query_.expr, grid, precision, query_.is_instant);
+  Route route = router.plan(*query_.expr, grid, precision, query_.is_instant);
+  if (upstream_ != nullptr) fetch_whole(route, {query_.unsettled_from, kEndOfTime});
   RETURN_IF_ERROR(allowance_.check());
   if (upstream_ != nullptr && route.reads_series && route.local_share < least_local_share) {
     return find_gap(route).value_or(

@@ -23,6 +23,9 @@ struct Query {
   std::function<bool()> is_overdue;     ///< Optional. Polled now and then; true ends in kTimeout.
   std::optional<Millis> end;            ///< What `@ end()` means, where the request ends after the last step.
   QueryBudget* budget = nullptr;        ///< Optional. It must outlive the answer.
+  /// From this step on, upstream may still gain samples. Parts fetched one after another would then be of
+  /// different moments, so a step that is not wholly local is fetched whole.
+  Millis unsettled_from = kEndOfTime;
 };
 
 struct Answer {
@@ -32,7 +35,8 @@ struct Answer {
   Grid grid;
   std::string text;  ///< The value, where the type is kString.
   Guarantee guarantee;
-  bool used_upstream = false;
+  bool used_upstream = false;        ///< For what the source lacks.
+  bool used_newest_samples = false;  ///< The source has had them from upstream.
   std::vector<std::string> warnings;
   std::vector<std::string> infos;
   std::shared_ptr<const Allowance> allowance;  ///< Keeps room in the query's budget for this and its JSON.

@@ -5,9 +5,11 @@
 
 #include "precompute/query_shape.h"
 #include "promql/model/seconds.h"
+#include "promql/model/time_text.h"
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/log.h"
+#include "sidecar/present/present.h"
 #include "sidecar/trust/band.h"
 #include "sidecar/upstream/http_upstream.h"
 #include "sidecar/upstream/sliver_fetcher.h"
@@ -15,12 +17,9 @@
 namespace sketchcar {
 namespace {
 
-Result<Answer> evaluate_beside(const Query& query, const Store& store, HttpUpstream upstream,
-                               SliverFetcher slivers) {
-  const SliverPolicy policy{query.target.relative, std::bind_front(&SliverFetcher::fetch, &slivers)};
-  ASSIGN_OR_RETURN(Answer answer, evaluate(query, *store.source(query.dialect, policy), &upstream));
-  answer.used_upstream |= slivers.was_used();
-  return answer;
+bool is_outage(const Status& upstream) {
+  return !upstream.ok() &&
+         (upstream.error().code == ErrorCode::kUnavailable || upstream.error().code == ErrorCode::kTimeout);
 }
 
 }  // namespace
@@ -79,7 +78,9 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   Result<Answer> answer = evaluate_here(request, parameters, regime);
   if (!answer.ok()) return fall_back(request, answer.error(), event);
   auditor_.sample(request, parameters);
-  event.source = answer->used_upstream ? AnswerSource::kMixed : AnswerSource::kLocal;
+  event.is_all_held = !answer->used_upstream;
+  event.source =
+      answer->used_upstream || answer->used_newest_samples ? AnswerSource::kMixed : AnswerSource::kLocal;
   event.stated = answer->guarantee;
   if (choice == AnswerChoice::kLower) move_to_edge(*answer, BandEdge::kLower);
   if (choice == AnswerChoice::kUpper) move_to_edge(*answer, BandEdge::kUpper);
@@ -93,16 +94,48 @@ Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryPa
   query.budget = &budget_;
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
 
-  HttpClient* const client = proxy_.upstream();
-  const HttpUpstream::Options options{parameters.lookback, parameters.timeout_within(limits),
-                                      limits.max_points};
-  ASSIGN_OR_RETURN(Answer result,
-                   client != nullptr
-                       ? evaluate_beside(query, engine_.store(), HttpUpstream(*client, request, options),
-                                         SliverFetcher(*client, request, regime.external_labels))
-                       : evaluate(query, *engine_.store().source(query.dialect), nullptr));
-  RETURN_IF_ERROR(apply_limit(result, parameters.limit, client != nullptr));
+  const bool has_upstream = proxy_.upstream() != nullptr;
+  ASSIGN_OR_RETURN(Answer result, has_upstream
+                                      ? evaluate_beside(std::move(query), request, parameters, regime)
+                                      : evaluate(query, *engine_.store().source(query.dialect), nullptr));
+  RETURN_IF_ERROR(apply_limit(result, parameters.limit, has_upstream));
   return result;
+}
+
+Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request,
+                                         const QueryParameters& parameters, const Regime& regime) const {
+  const Moment began = std::chrono::steady_clock::now();
+  Present present(query, engine_.store());
+  query.unsettled_from = present.first_step();
+  const Grid settled = query.grid.within({kStartOfTime, present.first_step() - 1});
+  const bool reads_present = settled.count < query.grid.count;
+  const bool stops_early = reads_present && settled.count > 0 && is_outage(engine_.upstream_status());
+  if (stops_early) {
+    query.end = query.end.value_or(query.grid.end());
+    query.grid = settled;
+  } else if (const Status fetched = present.fetch(*newest_samples_, began, regime.external_labels, request);
+             !fetched.ok()) {
+    log_debug("upstream is asked for a query's last points, and not their samples: {}",
+              fetched.error().message);
+  }
+
+  HttpClient& client = *proxy_.upstream();
+  const LimitSettings& limits = settings_.limits;
+  HttpUpstream upstream(client, request,
+                        {parameters.lookback, parameters.timeout_within(limits), limits.max_points});
+  SliverFetcher slivers(client, request, regime.external_labels);
+  const SliverPolicy policy{query.target.relative, std::bind_front(&SliverFetcher::fetch, &slivers)};
+  ASSIGN_OR_RETURN(
+      Answer answer,
+      evaluate(query, *engine_.store().source(query.dialect, policy, &present.tail()), &upstream));
+  answer.used_upstream |= slivers.was_used();
+  answer.used_newest_samples = !present.tail().parts.empty();
+  if (stops_early) {
+    answer.warnings.push_back(
+        fmt::format("Prometheus is out of reach, so this ends at {}, up to when Sketchcar has all samples",
+                    format_rfc3339(settled.end())));
+  }
+  return answer;
 }
 
 HttpResponse QueryApi::fall_back(const HttpRequest& request, const Error& reason, QueryEvent& event) const {

@@ -8,6 +8,7 @@
 #include "sidecar/api/query_limits.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/engine.h"
+#include "sidecar/present/shared_reads.h"
 #include "sidecar/trust/auditor.h"
 
 namespace sketchcar {
@@ -25,7 +26,9 @@ class QueryApi {
         auditor_(auditor),
         metrics_(metrics),
         clock_(std::move(clock)),
-        budget_(query_budget_bytes(settings.storage.memory_limit_bytes)) {}
+        budget_(query_budget_bytes(settings.storage.memory_limit_bytes)) {
+    if (proxy.upstream() != nullptr) newest_samples_.emplace(*proxy.upstream(), budget_);
+  }
 
   HttpResponse handle(const HttpRequest& request, QueryKind kind) const;
   /// The local or mixed answer, whether or not it would be served. Nothing is counted or audited.
@@ -37,6 +40,8 @@ class QueryApi {
   void abort() { is_aborted_ = true; }
 
  private:
+  Result<Answer> evaluate_beside(Query query, const HttpRequest& request, const QueryParameters& parameters,
+                                 const Regime& regime) const;
   /// Each of these notes in `event` who answered, and why.
   HttpResponse serve(const HttpRequest& request, const QueryParameters& parameters, AnswerChoice choice,
                      const Regime& regime, QueryEvent& event) const;
@@ -51,6 +56,7 @@ class QueryApi {
   Metrics& metrics_;
   const Clock clock_;
   mutable QueryBudget budget_;
+  mutable std::optional<SharedReads> newest_samples_;  // With an upstream.
   std::vector<QueryListener> listeners_;
   std::atomic<bool> is_aborted_ = false;
 };

@@ -31,8 +31,7 @@ SavedGroups saved_in(const DataFolder& folder) {
 
 /// Nothing where a plan would not have spared upstream any time. Shadow mode tries out what serving would do.
 std::optional<Millis> upstream_time_of(const QueryEvent& query, bool is_shadow) {
-  if (query.source == AnswerSource::kLocal || (query.is_forwarded_by_choice && !is_shadow))
-    return std::nullopt;
+  if (query.is_all_held || (query.is_forwarded_by_choice && !is_shadow)) return std::nullopt;
   return std::llround(query.seconds * kSecond);
 }
 

@@ -8,7 +8,6 @@
 namespace sketchcar {
 namespace {
 
-// After a restart or reload, answers can lack what the stream skipped until the next poll.
 constexpr Millis kPollInterval = kSecond;
 constexpr Millis kRetryInterval = 250;
 
@@ -75,6 +74,7 @@ Status UpstreamWatcher::refresh_facts() {
   if (settings_.ingest.external_labels) facts.external_labels = *settings_.ingest.external_labels;
 
   feed_check_.read(facts, clock_());
+  delivery_.read(facts);
   if (facts.assumptions != assumptions_) {
     for (const std::string& assumption : facts.assumptions) log_warning("{}", assumption);
     assumptions_ = facts.assumptions;

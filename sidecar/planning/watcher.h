@@ -6,6 +6,7 @@
 
 #include "sidecar/engine.h"
 #include "sidecar/planning/planning.h"
+#include "sidecar/upstream/delivery.h"
 #include "sidecar/upstream/feed_check.h"
 
 namespace sketchcar {
@@ -33,6 +34,7 @@ class UpstreamWatcher {
   const Metrics& metrics_;
   const Clock clock_;
   FeedCheck feed_check_;
+  Delivery delivery_{engine_.store(), port_, settings_.ingest.allowed_lateness};
 
   std::optional<std::string> run_stamp_;  // As of the last poll that succeeded.
   bool stamp_just_changed_ = false;

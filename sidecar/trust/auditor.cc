@@ -10,15 +10,14 @@
 #include "promql/parser/printer.h"
 #include "sidecar/exposition.h"
 #include "sidecar/log.h"
+#include "sidecar/present/reads.h"
 #include "sidecar/trust/query_reply.h"
-#include "sidecar/trust/reads.h"
 #include "sidecar/upstream/http_upstream.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr Millis kIdlePause = 250;
-constexpr Millis kMaxWait = 10 * kMinute;  // Beyond the allowed lateness.
 constexpr std::size_t kMaxWaitingBytes = 32 * kMebibyte;
 constexpr std::size_t kBytesPerCase = 4096;  // Its headers and its tree, roughly.
 constexpr std::size_t kMaxExposedShapes = 100;
@@ -33,11 +32,10 @@ QueryParameters pinned(QueryParameters parameters) {
 }
 
 std::optional<Matrix> served_values(const HttpResponse& reply, const QueryParameters& asked,
-                                    std::size_t steps, std::size_t max_points) {
-  const Result<Matrix> values = asked.kind == QueryKind::kInstant
-                                    ? read_instant_reply(reply)
-                                    : read_range_reply(reply, asked.grid, max_points);
-  return values.ok() ? std::optional(steps_of(*values, 0, steps)) : std::nullopt;
+                                    std::size_t max_points) {
+  Result<Matrix> values = asked.kind == QueryKind::kInstant ? read_instant_reply(reply)
+                                                            : read_range_reply(reply, asked.grid, max_points);
+  return values.ok() ? std::optional(*std::move(values)) : std::nullopt;
 }
 
 void rebuild(Store& store, const Examination& examination, const Plan& plan) {
@@ -60,6 +58,7 @@ Auditor::Auditor(const Settings& settings, Engine& engine, HttpClient* upstream,
       ledger_(ledger),
       evaluate_(std::move(evaluate)),
       clock_(std::move(clock)),
+      quarantine_(engine.findings()),
       random_(static_cast<std::minstd_rand::result_type>(clock_())) {}
 
 void Auditor::sample(const HttpRequest& request, const QueryParameters& parameters) {
@@ -85,7 +84,6 @@ void Auditor::shadow(const HttpRequest& request, const QueryParameters& paramete
 void Auditor::enqueue(Case added) {
   if (added.parameters.expr->type == ValueType::kString) return;
   added.parameters = pinned(std::move(added.parameters));
-  added.queued_at = clock_();
   added.bytes = kBytesPerCase + added.parameters.text.size() + (added.reply ? added.reply->body.size() : 0);
   const std::lock_guard lock(mutex_);
   if (waiting_bytes_ + added.bytes > kMaxWaitingBytes) {
@@ -99,13 +97,11 @@ void Auditor::enqueue(Case added) {
 Millis Auditor::step() {
   const std::shared_ptr<const Regime> regime = engine_.regime();
   if (upstream_ == nullptr || !regime || clock_() < resumes_at_) return kIdlePause;
-  const Millis settled_until =
-      engine_.store().status().watermark.value_or(kStartOfTime) - settings_.ingest.allowed_lateness;
-  const std::optional<Case> taken = take_settled(settled_until, regime->dialect);
+  const std::optional<Case> taken = take_next();
   if (!taken) return kIdlePause;
 
   const Millis began = clock_();
-  audit(*taken, settled_until, *regime);
+  audit(*taken, *regime);
   if (settings_.trust.is_shadow) return 0;
   const double cycle = static_cast<double>(clock_() - began) / settings_.trust.audit_max_load;
   resumes_at_ =
@@ -113,43 +109,36 @@ Millis Auditor::step() {
   return 0;
 }
 
-// The queue is searched outside the lock, which queries take.
-std::optional<Auditor::Case> Auditor::take_settled(Millis settled_until, const Dialect& dialect) {
-  const Millis oldest = clock_() - settings_.ingest.allowed_lateness - kMaxWait;
-  std::unique_lock lock(mutex_);
-  for (std::size_t left = waiting_.size(); left > 0; --left) {
-    Case next = std::move(waiting_.front());
-    waiting_.pop_front();
-    lock.unlock();
-    const QueryParameters& asked = next.parameters;
-    const bool is_ready = settled_part(*asked.expr, asked.grid.slice(0, 1), settled_until, dialect).count > 0;
-    lock.lock();
-    if (!is_ready && next.queued_at >= oldest) {
-      waiting_.push_back(std::move(next));
-      continue;
-    }
-    waiting_bytes_ -= next.bytes;
-    if (is_ready) return next;
-    count(AuditResult::kUnsettled);
-  }
-  return std::nullopt;
+std::optional<Auditor::Case> Auditor::take_next() {
+  const std::lock_guard lock(mutex_);
+  if (waiting_.empty()) return std::nullopt;
+  Case next = std::move(waiting_.front());
+  waiting_.pop_front();
+  waiting_bytes_ -= next.bytes;
+  return next;
 }
 
-void Auditor::audit(const Case& taken, Millis settled_until, const Regime& regime) {
+void Auditor::audit(const Case& taken, const Regime& regime) {
   const LimitSettings& limits = settings_.limits;
-  QueryParameters asked = taken.parameters;
+  const QueryParameters& asked = taken.parameters;
   // It may have been queued before the audit that found the same fault.
   if (!admits(*asked.expr).ok()) {
     count(AuditResult::kUnanswered);
     return;
   }
   const Dialect dialect = asked.dialect_on(regime.dialect);
-  asked.grid = settled_part(*asked.expr, asked.grid, settled_until, dialect);
   HttpUpstream upstream(*upstream_, taken.request,
                         {asked.lookback, asked.timeout.value_or(limits.query_timeout), limits.max_points});
   std::optional<double> prometheus_seconds;
-  const auto ours = [&](const ExprPtr& expr, const Grid& grid) {
-    return evaluate_exactly(expr, grid, dialect, *engine_.store().source(dialect));
+  const auto ours = [&](const ExprPtr& expr, const Grid& grid) -> Result<Matrix> {
+    const QueryParameters part{.kind = QueryKind::kRange,
+                               .expr = expr,
+                               .grid = grid,
+                               .lookback = asked.lookback,
+                               .must_be_exact = true};
+    ASSIGN_OR_RETURN(Answer answer, evaluate_(taken.request, part, regime));
+    if (answer.used_upstream) return Error{ErrorCode::kNotCovered, "it is not all held"};
+    return std::move(answer.matrix);
   };
   const auto theirs = [&](const ExprPtr& expr, const Grid& grid) {
     const auto began = std::chrono::steady_clock::now();
@@ -161,8 +150,7 @@ void Auditor::audit(const Case& taken, Millis settled_until, const Regime& regim
                           asked.grid,
                           [&] { return evaluate_(taken.request, asked, regime); },
                           {ours, theirs, dialect}};
-  if (taken.reply)
-    examination.served = served_values(*taken.reply, taken.parameters, asked.grid.count, limits.max_points);
+  if (taken.reply) examination.served = served_values(*taken.reply, asked, limits.max_points);
 
   const Verdict verdict = examine(examination);
   act_on(verdict, examination, regime);

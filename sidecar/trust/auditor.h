@@ -43,13 +43,12 @@ class Auditor {
     HttpRequest request;
     QueryParameters parameters;
     std::optional<HttpResponse> reply;
-    Millis queued_at = 0;
     std::size_t bytes = 0;
   };
 
   void enqueue(Case added);
-  std::optional<Case> take_settled(Millis settled_until, const Dialect& dialect);
-  void audit(const Case& taken, Millis settled_until, const Regime& regime);
+  std::optional<Case> take_next();
+  void audit(const Case& taken, const Regime& regime);
   void act_on(const Verdict& verdict, const Examination& examination, const Regime& regime);
   void count(AuditResult result) { ++results_[static_cast<std::size_t>(result)]; }
 

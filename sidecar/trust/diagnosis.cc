@@ -5,7 +5,7 @@
 
 #include "precompute/leaves.h"
 #include "promql/parser/inspect.h"
-#include "sidecar/trust/reads.h"
+#include "sidecar/present/reads.h"
 
 namespace sketchcar {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "promql/model/time_text.h"
-#include "sidecar/trust/reads.h"
+#include "sidecar/present/reads.h"
 
 namespace sketchcar {
 namespace {
@@ -84,6 +84,10 @@ Result<AuditResult> judge_step(const Examination& exam, const Matrix& ours, cons
   const Result<Answer> now = exam.answer();
   if (!now.ok()) return AuditResult::kUnanswered;
   if (compare_results(steps_of(now->matrix, step), steps_of(ours, step), {}).misses > 0)
+    return AuditResult::kChanged;
+  // At the present a value may change, and change back.
+  ASSIGN_OR_RETURN(const Matrix again, exam.witnesses.theirs(exam.expr, exam.grid));
+  if (compare_results(steps_of(again, step), steps_of(theirs, step), {}).misses > 0)
     return AuditResult::kChanged;
   return is_incomplete ? AuditResult::kIncomplete : AuditResult::kViolated;
 }

@@ -16,12 +16,11 @@ enum class AuditResult {
   kChanged,     ///< The local answer changed meanwhile.
   kViolated,
   kUnanswered,  ///< There is no local answer to compare.
-  kUnsettled,   ///< Samples were still expected for all its times.
   kFailed,      ///< Prometheus gave no answer to compare.
   kDropped,     ///< Too many were waiting.
 };
-constexpr std::array<std::string_view, 9> kAuditResultNames = {
-    "agreed", "excused", "incomplete", "changed", "violated", "unanswered", "unsettled", "failed", "dropped"};
+constexpr std::array<std::string_view, 8> kAuditResultNames = {
+    "agreed", "excused", "incomplete", "changed", "violated", "unanswered", "failed", "dropped"};
 
 struct Verdict {
   AuditResult result = AuditResult::kAgreed;
@@ -31,7 +30,7 @@ struct Verdict {
   ExprPtr culprit;  ///< Of a violation.
 };
 
-/// One query on the settled part of its grid, and the means to evaluate it.
+/// One query, and the means to evaluate it.
 struct Examination {
   ExprPtr expr;
   Grid grid;

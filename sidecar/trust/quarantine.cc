@@ -13,6 +13,7 @@ Millis Quarantine::add(const Expr& culprit, Millis now) {
   const Millis last_pause = now < sentence.until + kMemory ? sentence.pause : 0;
   const Millis pause = std::clamp(kGrowth * last_pause, kFirstPause, kLongestPause);
   sentence = {pause, now + pause};
+  save();
   return pause;
 }
 
@@ -39,6 +40,11 @@ void Quarantine::note_agreement(const Expr& query, Millis now) {
     sentence.is_cleared = now >= sentence.until;
   }
   std::erase_if(sentences_, [now](const auto& entry) { return now >= entry.second.until + kMemory; });
+  save();
+}
+
+void Quarantine::save() {
+  findings_.update([this](Findings& findings) { findings.quarantine = sentences_; });
 }
 
 std::size_t Quarantine::size(Millis now) const {

@@ -6,6 +6,7 @@
 
 #include "promql/model/result.h"
 #include "promql/parser/ast.h"
+#include "sidecar/storage/findings.h"
 
 namespace sketchcar {
 
@@ -18,6 +19,9 @@ class Quarantine {
   /// A shape that has been free for this long starts afresh.
   static constexpr Millis kMemory = kDay;
 
+  /// Goes on from what `findings` has, and keeps that up to date. It must outlive this.
+  explicit Quarantine(FindingsFile& findings) : findings_(findings), sentences_(findings.get().quarantine) {}
+
   /// Returns how long queries that contain `culprit` are to be forwarded.
   Millis add(const Expr& culprit, Millis now);
   /// Fails with kCorrupt if `query` is to be forwarded.
@@ -28,14 +32,12 @@ class Quarantine {
   std::size_t size(Millis now) const;  ///< Of those that are being forwarded.
 
  private:
-  struct Sentence {
-    Millis pause = 0;
-    Millis until = 0;
-    bool is_cleared = false;
-  };
+  using Sentence = Findings::Sentence;
 
+  void save();                                                    // Requires `mutex_`.
   std::vector<std::string> culprits_in(const Expr& query) const;  // Requires `mutex_`.
 
+  FindingsFile& findings_;
   mutable std::mutex mutex_;
   std::map<std::string, Sentence> sentences_;
 };

@@ -63,13 +63,21 @@ double count_in(const Matrix& matrix, const Labels& labels) {
 
 }  // namespace
 
+CountCheck::CountCheck(const Settings& settings, HttpClient& upstream, Engine& engine, Metrics& metrics)
+    : settings_(settings), upstream_(upstream), engine_(engine), metrics_(metrics) {
+  for (const auto& [metric, doubt] : engine.findings().get().doubts)
+    records_[metric].suspicion = Suspicion(doubt.reason, doubt.doubts_history);
+}
+
 Millis CountCheck::poll() {
   const Millis interval = settings_.backfill.count_check_interval;
   const std::shared_ptr<const Regime> regime = engine_.regime();
-  const std::optional<Millis> stream_time = engine_.store().status().stream_time;
-  if (!regime || !stream_time || !engine_.upstream_status().ok()) return interval;
-  const Millis due = floor_to(*stream_time - settings_.ingest.allowed_lateness, kSecond);
+  const std::optional<Millis> watermark = engine_.store().status().watermark;
+  if (!regime || !watermark || !engine_.upstream_status().ok()) return interval;
 
+  const Millis due = floor_to(
+      std::min(*watermark - settings_.ingest.allowed_lateness, engine_.store().complete_until()), kSecond);
+  if (due < 0) return interval;
   const std::vector<Count> counts = count_locally(due, regime->dialect);
   const Status status = compare_all(counts, due, regime->dialect);
   publish_doubts();
@@ -87,14 +95,15 @@ Millis CountCheck::poll() {
 std::vector<CountCheck::Count> CountCheck::count_locally(Millis due, const Dialect& dialect) {
   // Steps of the golden ratio spread the older minutes evenly, however many checks there have been.
   history_position_ = std::fmod(history_position_ + std::numbers::phi, 1);
-  const Record fresh{.checked_until = due - std::max(kMinute, settings_.backfill.count_check_interval)};
+  const Millis first_checked = due - std::max(kMinute, settings_.backfill.count_check_interval);
   std::vector<Count> counts;
   std::map<std::string, Record> still_planned;
   for (const MetricStatus& metric : engine_.store().metric_statuses()) {
-    const auto found = records_.find(metric.name);
-    const Record& record = still_planned[metric.name] = found != records_.end() ? found->second : fresh;
+    Record& record = still_planned[metric.name] = records_[metric.name];
+    const Millis until = std::min(due, metric.complete_until);
+    if (record.checked_until == kStartOfTime) record.checked_until = first_checked - (due - until);
     auto newest =
-        count_of(metric.name, next_stretch(metric.samples, {record.checked_until, due}), due, dialect);
+        count_of(metric.name, next_stretch(metric.samples, {record.checked_until, until}), due, dialect);
     if (!newest) continue;
     counts.push_back(*std::move(newest));
     if (record.suspicion.doubts_history()) continue;
@@ -104,6 +113,9 @@ std::vector<CountCheck::Count> CountCheck::count_locally(Millis due, const Diale
       counts.push_back(*std::move(older));
     }
   }
+  // A metric in doubt may be planned again.
+  std::erase_if(records_, [](const auto& entry) { return entry.second.suspicion.reason().empty(); });
+  still_planned.merge(records_);
   records_ = std::move(still_planned);
   return counts;
 }
@@ -169,7 +181,6 @@ void CountCheck::conclude(const Count& count, double theirs) {
   }
   if (count.is_history) {
     record.suspicion.note_history(agrees);
-    // At once, because a doubt does not outlast a restart.
     if (!agrees) store.rebuild(count.metric, {kStartOfTime, record.checked_until});
     return;
   }
@@ -183,17 +194,25 @@ void CountCheck::conclude(const Count& count, double theirs) {
     return;
   }
   count.ours > theirs ? record.suspicion.note_surplus() : record.suspicion.note_shortfall();
-  record.refetched_until = store.status().stream_time.value_or(count.stretch.last);
+  record.refetched_until = store.status().watermark.value_or(count.stretch.last);
   // Whatever went wrong may have gone on since.
   store.rebuild(count.metric, {after, kEndOfTime});
 }
 
 void CountCheck::publish_doubts() {
   DoubtedMetrics::Reasons reasons;
+  std::map<std::string, Findings::MetricDoubt> doubts;
   for (const auto& [metric, record] : records_) {
-    if (!record.suspicion.reason().empty()) reasons.emplace(metric, record.suspicion.reason());
+    const std::string reason(record.suspicion.reason());
+    if (reason.empty()) continue;
+    reasons.emplace(metric, reason);
+    doubts[metric] = {reason, record.suspicion.doubts_history()};
   }
   engine_.doubted_metrics().replace(std::move(reasons));
+  engine_.findings().update([&](Findings& findings) {
+    findings.doubts = std::move(doubts);
+    findings.backdatings = engine_.store().backdatings();
+  });
 }
 
 }  // namespace sketchcar

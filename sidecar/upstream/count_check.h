@@ -21,8 +21,7 @@ class CountCheck {
   static constexpr std::size_t kCountsPerQuery = 100;
 
   /// The references must outlive this.
-  CountCheck(const Settings& settings, HttpClient& upstream, Engine& engine, Metrics& metrics)
-      : settings_(settings), upstream_(upstream), engine_(engine), metrics_(metrics) {}
+  CountCheck(const Settings& settings, HttpClient& upstream, Engine& engine, Metrics& metrics);
 
   /// Checks the next stretches that stragglers have had time to reach. Returns how long to wait.
   Millis poll();
@@ -37,7 +36,7 @@ class CountCheck {
   };
 
   struct Record {
-    Millis checked_until = 0;
+    Millis checked_until = kStartOfTime;
     Millis refetched_until = kStartOfTime;  ///< Counts up to here say nothing of the stream.
     Suspicion suspicion;
   };

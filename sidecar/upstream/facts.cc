@@ -69,8 +69,17 @@ Status read_config(HttpClient& upstream, UpstreamFacts& facts) {
   if (config.evaluation_interval > 0) facts.dialect.default_subquery_step = config.evaluation_interval;
   facts.external_labels = std::move(config.external_labels);
   facts.scrape_interval = config.scrape_interval;
+  facts.longest_scrape_timeout = config.longest_scrape_timeout;
   facts.shows_config = true;
   facts.remote_writes = std::move(config.remote_writes);
+  return {};
+}
+
+Status read_run(HttpClient& upstream, UpstreamFacts& facts) {
+  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/runtimeinfo"));
+  facts.started_at = text_at(data, "startTime");
+  if (const auto time = parse_api_time(text_at(data, "lastConfigTime")); time.ok())
+    facts.configured_at = *time;
   return {};
 }
 
@@ -89,6 +98,7 @@ Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed) 
   RETURN_IF_ERROR(read_version(upstream, facts));
   RETURN_IF_ERROR(read_flags(upstream, facts));
   RETURN_IF_ERROR(read_config(upstream, facts));
+  RETURN_IF_ERROR(read_run(upstream, facts));
   if (!facts.shows_version && !facts.shows_config) RETURN_IF_ERROR(check_query_api(upstream));
   return facts;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct UpstreamFacts {
   ExternalLabels external_labels;
   std::vector<RemoteWriteEntry> remote_writes;
   Millis scrape_interval = kMinute;  ///< The global one.
+  Millis longest_scrape_timeout = 10 * kSecond;
+  std::string started_at;
+  std::optional<Millis> configured_at;  ///< By its last start or reload.
   bool shows_version = false;
   bool shows_config = false;
   std::string foreign_feature;           ///< A feature flag, if any, under which queries mean something else.

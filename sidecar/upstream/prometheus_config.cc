@@ -28,14 +28,21 @@ Result<PrometheusConfig> read_config(const YAML::Node& root) {
     ASSIGN_OR_RETURN(config.evaluation_interval,
                      parse_duration(text_of(global["evaluation_interval"], "1m")));
     ASSIGN_OR_RETURN(config.scrape_interval, parse_duration(text_of(global["scrape_interval"], "1m")));
+    ASSIGN_OR_RETURN(config.longest_scrape_timeout, parse_duration(text_of(global["scrape_timeout"], "10s")));
     for (const auto& label : global["external_labels"]) {
       std::string value = text_of(label.second);
       if (!value.empty()) config.external_labels[text_of(label.first)] = std::move(value);
     }
   }
+  for (const YAML::Node& job : root["scrape_configs"]) {
+    ASSIGN_OR_RETURN(const Millis timeout, parse_duration(text_of(job["scrape_timeout"], "10s")));
+    config.longest_scrape_timeout = std::max(config.longest_scrape_timeout, timeout);
+  }
   for (const YAML::Node& node : root["remote_write"]) {
     RemoteWriteEntry& entry = config.remote_writes.emplace_back();
     entry.url = text_of(node["url"]);
+    entry.text = YAML::Dump(node);
+    ASSIGN_OR_RETURN(entry.remote_timeout, parse_duration(text_of(node["remote_timeout"], "30s")));
     if (const YAML::Node queue = node["queue_config"]) {
       ASSIGN_OR_RETURN(entry.batch_send_deadline,
                        parse_duration(text_of(queue["batch_send_deadline"], "5s")));

@@ -30,6 +30,8 @@ struct RemoteWriteEntry {
   std::vector<RelabelRule> rules;
   Millis batch_send_deadline = 0;
   Millis sample_age_limit = 0;  ///< 0 for none.
+  Millis remote_timeout = 0;
+  std::string text;  ///< All of it, as Prometheus prints it.
   friend bool operator==(const RemoteWriteEntry&, const RemoteWriteEntry&) = default;
 };
 
@@ -38,6 +40,7 @@ struct PrometheusConfig {
   Millis scrape_interval = kMinute;
   ExternalLabels external_labels;
   std::vector<RemoteWriteEntry> remote_writes;
+  Millis longest_scrape_timeout = 0;
 };
 
 /// Reads the YAML of `/api/v1/status/config`. Fails with kCorrupt.

@@ -48,7 +48,7 @@ void Suspicion::restart_agreements() {
 bool Suspicion::count_agreement() {
   constexpr int kMostDoublings = 9;
   if (++agreements_ < kAgreementsToClear << futile_refetches_) return false;
-  reason_ = {};
+  reason_.clear();
   has_fallen_short_ = false;
   agreements_ = 0;
   if (doubts_history_) futile_refetches_ = std::min(futile_refetches_ + 1, kMostDoublings);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "promql/model/time.h"
 
@@ -18,6 +20,11 @@ class Suspicion {
   /// A metric that is seldom written agrees between its samples whatever is wrong with them. So stretches
   /// with no sample count only once they have lasted this long.
   static constexpr Millis kSilenceToTrust = 15 * kMinute;
+
+  Suspicion() = default;
+  /// Goes on with a doubt from before a restart.
+  Suspicion(std::string reason, bool doubts_history)
+      : reason_(std::move(reason)), doubts_history_(doubts_history) {}
 
   /// Empty unless the metric is in doubt.
   std::string_view reason() const { return reason_; }
@@ -38,7 +45,7 @@ class Suspicion {
   void restart_agreements();
   bool count_agreement();
 
-  std::string_view reason_;
+  std::string reason_;
   bool doubts_history_ = false;
   bool has_fallen_short_ = false;
   int agreements_ = 0;

@@ -202,7 +202,7 @@ TEST(Coverage, AProfileLimitsARepairEvenWhenItIsNotTrustedToLengthenOne) {
   const auto repair = rig.store.begin_repair({.length = kHour, .metrics = 10, .samples = 600'000});
   ASSERT_TRUE(repair);
   EXPECT_EQ(repair->metrics.size(), 1);
-  EXPECT_LE(repair->range.length(), 10 * kMinute + IngestSettings{}.allowed_lateness);
+  EXPECT_LE(repair->range.length(), 10 * kMinute + 5 * kMinute) << "with the overlap of a poll";
 }
 
 TEST(Coverage, HistoryIsFetchedThoughTheStreamKeepsBreaking) {

@@ -37,11 +37,13 @@ TEST(Ledger, AFloodEvictsNothingValuable) {
 }
 
 TEST(Quarantine, CoversEveryQueryThatContainsTheCulpritForGrowingPauses) {
-  Quarantine quarantine;
+  FindingsFile findings(nullptr);
+  Quarantine quarantine(findings);
   const ExprPtr culprit = parsed("sum(rate(m[5m]))");
   const ExprPtr container = parsed(R"(1 - sum(rate(m{a="b"}[1h])))");
   EXPECT_EQ(quarantine.add(*culprit, 0), kMinute);
   EXPECT_FALSE(quarantine.check(*container, kMinute - 1).ok());
+  EXPECT_FALSE(Quarantine(findings).check(*container, kMinute - 1).ok()) << "after a restart";
   EXPECT_TRUE(quarantine.check(*parsed("max(rate(m[5m]))"), 0).ok());
   EXPECT_TRUE(quarantine.check(*container, kMinute).ok());
   EXPECT_TRUE(quarantine.is_on_probation(*container));
@@ -162,7 +164,8 @@ struct Node {
   Node(Settings given, HttpClient* client) : settings(std::move(given)), upstream(client) {
     const Plan plan{.metrics = {{"m", kHour, kHour}}, .tables = {{parsed(kSum), kMinute, kHour}}};
     EXPECT_TRUE(engine.adopt({.plan = plan}, Engine::State::kKeep).ok());
-    EXPECT_EQ(api.handle({"POST", "/api/v1/write", {}, wire::snappy(counter(kAllTime))}).status, 204);
+    for (const TimeRange range : {TimeRange{kStart, kEnd - 1}, TimeRange{kEnd, kEnd}})
+      EXPECT_EQ(api.handle({"POST", "/api/v1/write", {}, wire::snappy(counter(range))}).status, 204);
     engine.release_backfill();
     settle();
   }
@@ -249,13 +252,10 @@ TEST_F(Auditing, KeepsToItsShareOfUpstreamTime) {
   EXPECT_EQ(node_.audits("agreed"), 2) << "one second in fifty";
 }
 
-TEST_F(Auditing, NeverComparesTheUnsettledTail) {
-  EXPECT_EQ(node_.ask(kEnd).headers.get(kSourceHeader), "local");
+TEST_F(Auditing, ComparesThePresentAtOnce) {
+  EXPECT_EQ(node_.ask(kEnd).headers.get(kSourceHeader), "mixed");
   node_.api.auditor().step();
-  node_.now += kHour;
-  node_.api.auditor().step();
-  EXPECT_EQ(node_.audits("agreed"), 0);
-  EXPECT_EQ(node_.audits("unsettled"), 1);
+  EXPECT_EQ(node_.audits("agreed"), 1);
 }
 
 }  // namespace

@@ -18,9 +18,6 @@ struct SampleRead {
 /// What `expr` reads when it is evaluated at any of `times`.
 std::vector<SampleRead> reads_of(const Expr& expr, TimeRange times, const Dialect& dialect);
 
-/// The first steps of `grid`, as far as `expr` reads nothing after `settled_until` at them.
-Grid settled_part(const Expr& expr, const Grid& grid, Millis settled_until, const Dialect& dialect);
-
 /// The times that a window of `length` spans at any of `times`, both ends included.
 TimeRange window_span(TimeRange times, const TimeShift& shift, Millis length);
 

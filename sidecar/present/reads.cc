@@ -1,4 +1,4 @@
-#include "sidecar/trust/reads.h"
+#include "sidecar/present/reads.h"
 
 namespace sketchcar {
 
@@ -21,24 +21,6 @@ std::vector<SampleRead> reads_of(const Expr& expr, TimeRange times, const Dialec
     for (SampleRead& read : reads_of(*operand, times, dialect)) reads.push_back(std::move(read));
   }
   return reads;
-}
-
-Grid settled_part(const Expr& expr, const Grid& grid, Millis settled_until, const Dialect& dialect) {
-  const auto is_settled = [&](std::size_t step) {
-    const std::vector<SampleRead> reads = reads_of(expr, {grid.at(step), grid.at(step)}, dialect);
-    return std::all_of(reads.begin(), reads.end(),
-                       [&](const SampleRead& read) { return read.range.last <= settled_until; });
-  };
-  std::size_t settled = 0;
-  for (std::size_t unsettled = grid.count; settled < unsettled;) {
-    const std::size_t middle = (settled + unsettled) / 2;
-    if (is_settled(middle)) {
-      settled = middle + 1;
-    } else {
-      unsettled = middle;
-    }
-  }
-  return grid.slice(0, settled);
 }
 
 }  // namespace sketchcar

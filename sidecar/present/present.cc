@@ -1,0 +1,145 @@
+#include "sidecar/present/present.h"
+
+#include <algorithm>
+
+#include "promql/eval/traits.h"
+#include "sidecar/present/arrived_scrapes.h"
+#include "sidecar/present/reads.h"
+
+namespace sketchcar {
+namespace {
+
+/// A store that is further behind is no use for the present.
+constexpr Millis kLongestTail = 2 * kHour + 10 * kMinute;
+constexpr std::size_t kMostLateInstances = 2000;
+
+/// Each read is of a moment of its own, and a scrape between two would set them at odds. So the smaller ones
+/// are read before and after the largest: if they have not changed, all are of its moment.
+Result<std::vector<std::shared_ptr<const FetchedSeries>>> fetch_all(
+    SharedReads& reads, const std::vector<SharedReads::Request>& requests) {
+  constexpr int kMostAttempts = 3;
+  const auto largest = static_cast<std::size_t>(
+      std::ranges::max_element(requests, {}, &SharedReads::Request::expected_series) - requests.begin());
+  std::vector<SharedReads::Read> got(requests.size());
+  Moment since = requests.front().since;
+  const auto get = [&](std::size_t index) {
+    SharedReads::Request request = requests[index];
+    request.since = since;
+    return reads.get(request);
+  };
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (i == largest) continue;
+    ASSIGN_OR_RETURN(got[i], get(i));
+  }
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    if (got.size() > 1) since = std::chrono::steady_clock::now();
+    ASSIGN_OR_RETURN(got[largest], get(largest));
+    since = std::chrono::steady_clock::now();
+    bool is_steady = true;
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      if (i == largest) continue;
+      ASSIGN_OR_RETURN(SharedReads::Read again, get(i));
+      is_steady = is_steady && agree(*got[i], *again, requests[i].choice, requests[i].range);
+      got[i] = std::move(again);
+    }
+    if (!is_steady) continue;
+    std::vector<std::shared_ptr<const FetchedSeries>> parts;
+    parts.reserve(got.size());
+    for (const SharedReads::Read& read : got) parts.emplace_back(read, &read->series);
+    return parts;
+  }
+  return Error{ErrorCode::kNotCovered, "its newest samples kept changing while they were fetched"};
+}
+
+}  // namespace
+
+Present::Present(const Query& query, const Store& store)
+    : store_(store), grid_(query.grid), is_overdue_(query.is_overdue) {
+  const ExprPtr fixed = fix_anchors(*query.expr, {grid_.start, query.end.value_or(grid_.end())});
+  const Expr& expr = fixed ? *fixed : *query.expr;
+  const std::vector<SampleRead> first = reads_of(expr, {grid_.start, grid_.start}, query.dialect);
+  const std::vector<SampleRead> last = reads_of(expr, {grid_.end(), grid_.end()}, query.dialect);
+  for (std::size_t i = 0; i < last.size(); ++i)
+    add_read(last[i].selector, first[i].range.last, last[i].range.last);
+}
+
+void Present::add_read(const Selector& selector, Millis first_end, Millis last_end) {
+  const auto note_reach = [&](Millis complete_until) {
+    if (last_end <= complete_until) return false;
+    first_step_ = std::min(first_step_, grid_.start + std::max<Millis>(complete_until + 1 - first_end, 0));
+    return true;
+  };
+  const std::optional<std::vector<std::string>> names = selector.metric_names();
+  if (!names) {
+    reads_unkept_metric_ |= note_reach(store_.complete_until());
+    return;
+  }
+  SeriesChoice choice;
+  for (const std::string& name : *names) {
+    auto known = tail_.complete_until.find(name);
+    if (known == tail_.complete_until.end()) {
+      const std::optional<Millis> until = store_.complete_until(name);
+      if (!until) {
+        reads_unkept_metric_ |= note_reach(store_.complete_until());
+        continue;
+      }
+      known = tail_.complete_until.emplace(name, *until).first;
+    }
+    if (!note_reach(known->second)) continue;
+    choice.metrics.insert(name);
+    range_.extend_to(known->second + 1);
+    range_.extend_to(last_end);
+  }
+  if (choice.metrics.empty()) return;
+  std::ranges::copy_if(selector.matchers, std::back_inserter(choice.filters),
+                       [](const Matcher& matcher) { return matcher.name() != kNameLabel; });
+  add_choice(choices_, std::move(choice));
+}
+
+Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& external_labels,
+                      const HttpRequest& caller) {
+  if (choices_.empty()) return {};
+  if (reads_unkept_metric_) return Error{ErrorCode::kNotCovered, "it also reads a metric that is not kept"};
+  if (range_.length() > kLongestTail)
+    return Error{ErrorCode::kNotCovered, "what is held ends too long before it"};
+
+  std::vector<SharedReads::Request> requests;
+  for (const SeriesChoice& choice : choices_) {
+    std::size_t series = 0;
+    for (const std::string& metric : choice.metrics) series += store_.count_series(metric, {choice.filters});
+    requests.push_back({choice, range_, since, series, external_labels, is_overdue_, caller});
+  }
+  if (std::optional<Parts> parts = fetch_late_targets(reads, requests)) {
+    tail_.parts = *std::move(parts);
+  } else {
+    ASSIGN_OR_RETURN(tail_.parts, fetch_all(reads, requests));
+  }
+  tail_.fetched_until = range_.last;
+  return {};
+}
+
+std::optional<Present::Parts> Present::fetch_late_targets(
+    SharedReads& reads, const std::vector<SharedReads::Request>& requests) const {
+  const SharedReads::Request& largest =
+      *std::ranges::max_element(requests, {}, &SharedReads::Request::expected_series);
+  if (!reads.are_scrapes_worth_reading(largest.expected_series)) return std::nullopt;
+  const Result<SharedReads::Read> reports = reads.scrapes_for(largest);
+  if (!reports.ok()) return std::nullopt;
+  const Scrapes scrapes((*reports)->series);
+
+  Parts parts;
+  for (const SharedReads::Request& request : requests) {
+    std::optional<ArrivedScrapes> arrived = find_arrived(store_, request.choice, range_, scrapes);
+    if (!arrived || arrived->rest.instances->size() > kMostLateInstances) return std::nullopt;
+    if (!arrived->rest.instances->empty()) {
+      const Result<SharedReads::Read> rest =
+          reads.get({arrived->rest, range_, (*reports)->answered_at, 0, request.external_labels, is_overdue_,
+                     request.caller, *reports});
+      if (!rest.ok() || !add_rest(*arrived, (*rest)->series, range_, scrapes)) return std::nullopt;
+    }
+    parts.push_back(std::make_shared<FetchedSeries>(std::move(arrived->whole)));
+  }
+  return parts;
+}
+
+}  // namespace sketchcar

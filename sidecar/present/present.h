@@ -1,0 +1,43 @@
+#pragma once
+
+#include "precompute/store.h"
+#include "promql/eval/evaluator.h"
+#include "sidecar/present/shared_reads.h"
+
+namespace sketchcar {
+
+/// What one query reads of the times whose samples may still be on their way.
+class Present {
+ public:
+  /// `store` must outlive this.
+  Present(const Query& query, const Store& store);
+
+  /// The first time at which the query reads any of that, or kEndOfTime.
+  Millis first_step() const { return first_step_; }
+
+  /// Gets those samples as Prometheus had them at one moment after `since`. If this fails, tail() still keeps
+  /// the query from reading them here.
+  Status fetch(SharedReads& reads, Moment since, const ExternalLabels& external_labels,
+               const HttpRequest& caller);
+
+  const Tail& tail() const { return tail_; }
+
+ private:
+  using Parts = std::vector<std::shared_ptr<const FetchedSeries>>;
+
+  /// Takes what it can from the store. Gives nothing where the scrapes do not show what that is.
+  std::optional<Parts> fetch_late_targets(SharedReads& reads,
+                                          const std::vector<SharedReads::Request>& requests) const;
+  void add_read(const Selector& selector, Millis first_end, Millis last_end);
+
+  const Store& store_;
+  const Grid grid_;
+  const std::function<bool()> is_overdue_;
+  Millis first_step_ = kEndOfTime;
+  bool reads_unkept_metric_ = false;
+  TimeRange range_;
+  std::vector<SeriesChoice> choices_;
+  Tail tail_;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,196 @@
+#include "sidecar/present/shared_reads.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+
+#include "sidecar/backfill/remote_read.h"
+#include "sidecar/present/scrapes.h"
+
+namespace sketchcar {
+namespace {
+
+/// Past this many, Prometheus evaluates the last points sooner than it sends their samples.
+constexpr std::size_t kMaxSamples = 5'000'000;
+/// Panels that are asked a moment apart end a moment apart, and a read should serve the later ones too.
+constexpr Millis kSpareTime = kMinute;
+
+Moment steady_now() { return std::chrono::steady_clock::now(); }
+
+Error overdue() { return {ErrorCode::kTimeout, "query timed out while its newest samples were fetched"}; }
+
+class Collector final : public SeriesSink {
+ public:
+  Collector(NewestSamples& read, const std::function<bool()>& is_overdue)
+      : read_(read), is_overdue_(is_overdue) {}
+
+  Status take_samples(const Labels& labels, SampleSpan samples) override {
+    constexpr std::size_t kIndexBytes = 160;  // Of a series here, and in the queries that read it.
+    sample_count_ += samples.size();
+    if (sample_count_ > kMaxSamples)
+      return Error{ErrorCode::kTooLarge, "its newest samples are too many to fetch"};
+    // A buffer that doubles may be half empty.
+    RETURN_IF_ERROR(
+        read_.memory->keep(labels.memory_bytes() + kIndexBytes + 2 * samples.size() * sizeof(Sample)));
+    if (read_.series.add(labels, samples)) return {};
+    return Error{ErrorCode::kUnsupported, "upstream's chunks overlap"};
+  }
+  void take_native_histograms(std::string_view /*metric*/) override { met_histograms_ = true; }
+  Status check_still_wanted() override { return is_overdue_ && is_overdue_() ? overdue() : Status(); }
+
+  Status finish() const {
+    return met_histograms_ ? Error{ErrorCode::kUnsupported, "upstream's reply holds native histograms"}
+                           : Status();
+  }
+
+ private:
+  NewestSamples& read_;
+  const std::function<bool()>& is_overdue_;
+  std::size_t sample_count_ = 0;
+  bool met_histograms_ = false;
+};
+
+bool covers(const NewestSamples& read, const SharedReads::Request& request) {
+  return read.range.first <= request.range.first && request.range.last <= read.range.last &&
+         read.choice.includes(request.choice);
+}
+
+/// Whether `read` has series of each of the metrics, and all their samples came from `scrapes`. Recorded and
+/// pushed series have dates of their own, and can change while no scrape does.
+bool is_scraped(const NewestSamples& read, const SeriesChoice& choice, const Scrapes& scrapes, Millis first) {
+  std::set<std::string, std::less<>> unseen(choice.metrics.begin(), choice.metrics.end());
+  for (std::size_t i = 0; i < read.series.size(); ++i) {
+    const SampleSpan samples = read.series.samples(i).within({first, kEndOfTime});
+    if (samples.empty()) continue;
+    const Labels& labels = read.series.labels(i);
+    if (!std::ranges::includes(scrapes.times_of(labels), samples.times)) return false;
+    if (const auto metric = unseen.find(labels.metric_name()); metric != unseen.end()) unseen.erase(metric);
+  }
+  return unseen.empty();
+}
+
+}  // namespace
+
+Result<SharedReads::Read> SharedReads::get(const Request& request) {
+  Read refuted;
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const Read latest = await_latest(request, lock);
+    if (request.is_overdue && request.is_overdue()) return overdue();
+    if (latest && latest->asked_at >= request.since) return latest;
+    if (!latest || latest == refuted || !latest->scrapes) return fetch(request, lock);
+    lock.unlock();
+    if (is_still_true(*latest, request)) return latest;
+    refuted = latest;
+  }
+}
+
+// Waiting for a read that began too early is no waste: those who come meanwhile then share the next.
+SharedReads::Read SharedReads::await_latest(const Request& request, std::unique_lock<std::mutex>& lock) {
+  constexpr std::chrono::milliseconds kLookInterval(20);
+  while (!request.is_overdue || !request.is_overdue()) {
+    bool is_awaited = false;
+    for (const Shelved& shelved : shelf_) {
+      const NewestSamples& read = *shelved.read;
+      if (!covers(read, request)) continue;
+      if (shelved.is_under_way) {
+        is_awaited = true;
+      } else if (read.asked_at >= request.since ||
+                 (!is_awaited && steady_now() < read.asked_at + shelf_life_)) {
+        return shelved.read;
+      }
+    }
+    if (!is_awaited) break;
+    finished_.wait_for(lock, kLookInterval);
+  }
+  return nullptr;
+}
+
+bool SharedReads::is_still_true(const NewestSamples& read, const Request& request) {
+  const Result<Read> scrapes = scrapes_for(request);
+  return scrapes.ok() && agree(*read.scrapes, **scrapes, Scrapes::reports(), request.range) &&
+         is_scraped(read, request.choice, Scrapes((*scrapes)->series), request.range.first);
+}
+
+bool SharedReads::are_scrapes_worth_reading(std::size_t series) const {
+  constexpr std::size_t kFewSeries = 200;
+  return series >= std::max(kFewSeries, 3 * report_series_);
+}
+
+Result<SharedReads::Read> SharedReads::scrapes_for(const Request& request) {
+  if (request.scrapes) return request.scrapes;
+  ASSIGN_OR_RETURN(Read scrapes, get({Scrapes::reports(),
+                                      {request.range.first - Scrapes::kLongestInterval, request.range.last},
+                                      request.since,
+                                      0,
+                                      request.external_labels,
+                                      request.is_overdue,
+                                      request.caller}));
+  report_series_ = scrapes->series.size();
+  return scrapes;
+}
+
+Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique_lock<std::mutex>& lock) {
+  const auto read = std::make_shared<NewestSamples>(
+      NewestSamples{.choice = request.choice,
+                    .range = {request.range.first, request.range.last + kSpareTime},
+                    .asked_at = steady_now(),
+                    .memory = std::make_unique<Allowance>(kMaxSamples, nullptr, &budget_)});
+  const auto place = shelf_.insert(shelf_.begin(), {read});
+  lock.unlock();
+  const Status status = fill(*read, request);
+  read->answered_at = steady_now();
+  lock.lock();
+  place->is_under_way = false;
+  // It takes the place of those that it includes, so that what is kept does not grow with the traffic.
+  shelf_.remove_if([&](const Shelved& other) {
+    if (other.read == read) return !status.ok();
+    return !other.is_under_way && other.read->asked_at < read->asked_at &&
+           read->choice.includes(other.read->choice) &&
+           other.read->range.first >= read->range.first - kSpareTime;
+  });
+  finished_.notify_all();
+  RETURN_IF_ERROR(status);
+  return Read(read);
+}
+
+Status SharedReads::fill(NewestSamples& read, const Request& request) {
+  if (request.scrapes ||
+      (are_scrapes_worth_reading(request.expected_series) && !request.choice.includes(Scrapes::reports()))) {
+    if (const Result<Read> scrapes = scrapes_for(request); scrapes.ok()) read.scrapes = *scrapes;
+  }
+  Collector collector(read, request.is_overdue);
+  RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range}, ReadMode::kChunks,
+                              request.external_labels, collector));
+  return collector.finish();
+}
+
+Millis SharedReads::drop_old() {
+  const std::lock_guard lock(mutex_);
+  shelf_.remove_if([this](const Shelved& shelved) {
+    return !shelved.is_under_way && steady_now() >= shelved.read->asked_at + shelf_life_;
+  });
+  return kSecond;
+}
+
+bool agree(const NewestSamples& a, const NewestSamples& b, const SeriesChoice& choice, TimeRange range) {
+  if (&a == &b) return true;
+  const Selector selector = choice.selector();
+  const auto samples_of = [&](const FetchedSeries& series) {
+    absl::flat_hash_map<Labels, SampleSpan> chosen;
+    for (std::size_t i = 0; i < series.size(); ++i) {
+      const SampleSpan samples = series.samples(i).within(range);
+      if (!samples.empty() && selector.matches(series.labels(i))) chosen.emplace(series.labels(i), samples);
+    }
+    return chosen;
+  };
+  const auto ours = samples_of(a.series);
+  const auto theirs = samples_of(b.series);
+  // A sample never changes its value, so the times tell.
+  return ours.size() == theirs.size() && std::ranges::all_of(ours, [&](const auto& entry) {
+           const auto found = theirs.find(entry.first);
+           return found != theirs.end() && std::ranges::equal(entry.second.times, found->second.times);
+         });
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "precompute/tail.h"
+#include "promql/model/allowance.h"
+#include "sidecar/http/client.h"
+#include "sidecar/present/series_choice.h"
+#include "sidecar/ticker.h"
+#include "sidecar/write/series_labels.h"
+
+namespace sketchcar {
+
+using Moment = std::chrono::steady_clock::time_point;
+
+/// One remote read of the newest samples of some series. Prometheus answers it from a single moment.
+struct NewestSamples {
+  SeriesChoice choice;
+  TimeRange range;
+  Moment asked_at;
+  Moment answered_at;
+  FetchedSeries series;
+  /// Scrapes::reports() from just before, if they were read.
+  std::shared_ptr<const NewestSamples> scrapes;
+  std::unique_ptr<Allowance> memory;
+};
+
+/// Reads the newest samples from upstream, and lets the queries of one visit share them. Safe on any thread.
+class SharedReads {
+ public:
+  using Read = std::shared_ptr<const NewestSamples>;
+
+  struct Request {
+    const SeriesChoice& choice;
+    TimeRange range;
+    Moment since;  ///< The samples in `range` must be as they were at some moment after this.
+    std::size_t expected_series;
+    const ExternalLabels& external_labels;
+    const std::function<bool()>& is_overdue;  ///< May be empty.
+    const HttpRequest& caller;
+    Read scrapes;  ///< If set, the samples need only be as new as these.
+  };
+
+  /// Both must outlive this. What is fetched counts against `budget`, and is kept for others for
+  /// `shelf_life`.
+  SharedReads(HttpClient& upstream, QueryBudget& budget,
+              std::chrono::seconds shelf_life = std::chrono::seconds(3))
+      : upstream_(upstream), budget_(budget), shelf_life_(shelf_life) {}
+
+  /// The result may hold more series and times than were asked for.
+  Result<Read> get(const Request& request);
+  /// Gets Scrapes::reports() for the range of `request`, whatever it chooses.
+  Result<Read> scrapes_for(const Request& request);
+  /// Whether those cost little beside so many series.
+  bool are_scrapes_worth_reading(std::size_t series) const;
+
+ private:
+  struct Shelved {
+    std::shared_ptr<NewestSamples> read;
+    bool is_under_way = true;
+  };
+
+  Read await_latest(const Request& request, std::unique_lock<std::mutex>& lock);
+  bool is_still_true(const NewestSamples& read, const Request& request);
+  Result<Read> fetch(const Request& request, std::unique_lock<std::mutex>& lock);
+  Millis drop_old();
+  Status fill(NewestSamples& read, const Request& request);
+
+  HttpClient& upstream_;
+  QueryBudget& budget_;
+  const std::chrono::seconds shelf_life_;
+  std::atomic<std::size_t> report_series_ = 0;  // As of the last read of them.
+  std::mutex mutex_;                            // Guards the rest.
+  std::condition_variable finished_;
+  std::list<Shelved> shelf_;  // The latest first.
+  Ticker dropping_{[this] { return drop_old(); }};
+};
+
+/// Whether both reads have the same samples in `range` of the series of `choice`, which both must include.
+bool agree(const NewestSamples& a, const NewestSamples& b, const SeriesChoice& choice, TimeRange range);
+
+}  // namespace sketchcar

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "promql/model/time.h"
+
+namespace sketchcar {
+
+class DataFolder;
+
+/// What has been found out about the stream and about answers. Each took time to find, during which answers
+/// could be wrong, so a restart must not start afresh.
+struct Findings {
+  struct MetricDoubt {
+    std::string reason;
+    bool doubts_history = false;
+    bool operator==(const MetricDoubt&) const = default;
+  };
+  struct Sentence {
+    Millis pause = 0;
+    Millis until = 0;
+    bool is_cleared = false;
+    bool operator==(const Sentence&) const = default;
+  };
+
+  std::map<std::string, Millis> backdatings;   ///< By metric.
+  std::map<std::string, MetricDoubt> doubts;   ///< By metric.
+  std::map<std::string, Sentence> quarantine;  ///< By shape.
+  bool has_second_writer = false;
+  /// Upstream's own count of deletions, and its oldest time, when last seen. Both are below 0 until then.
+  double deletions = -1;
+  Millis oldest_time = -1;
+
+  bool operator==(const Findings&) const = default;
+};
+
+/// Keeps the findings in the data folder. Safe on any thread.
+class FindingsFile {
+ public:
+  /// With no `folder` they last as long as this does. A file that cannot be read is set aside.
+  explicit FindingsFile(const DataFolder* folder);
+
+  Findings get() const;
+  /// If `change` makes a difference, that is on disk when this returns, or a failure has been logged.
+  void update(const std::function<void(Findings&)>& change);
+
+ private:
+  const DataFolder* const folder_;
+  mutable std::mutex mutex_;  // Guards the rest.
+  Findings findings_;
+  bool is_saved_ = true;
+};
+
+}  // namespace sketchcar

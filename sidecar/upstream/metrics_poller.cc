@@ -1,0 +1,29 @@
+#include "sidecar/upstream/metrics_poller.h"
+
+#include <utility>
+
+#include "sidecar/log.h"
+
+namespace sketchcar {
+
+Millis MetricsPoller::poll() {
+  constexpr Millis kInterval = 2 * kSecond;
+  constexpr Millis kStartPause = 100;
+  if (!engine_.regime()) return kStartPause;
+  queues_.tick(clock_());
+
+  const std::uint64_t received_before = engine_.samples_received();
+  const Result<HttpResponse> reply = upstream_.send({.method = "GET", .target = "/metrics"});
+  if (!reply.ok() || reply->status >= 500) return kInterval;
+  const OwnMetrics own = parse_own_metrics(reply->body);
+  if (!own.oldest_time && !std::exchange(has_warned_, true)) {
+    log_warning(
+        "upstream does not show Prometheus's own /metrics, so lost samples, a second writer and deletions "
+        "take minutes to notice");
+  }
+  queues_.observe(own, {received_before, engine_.samples_received(), metrics_.write_counts()[400]}, clock_());
+  past_.observe(own, queues_.is_fed() ? engine_.store().queue_started_at() : kEndOfTime, clock_());
+  return kInterval;
+}
+
+}  // namespace sketchcar

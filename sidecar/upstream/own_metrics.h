@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "promql/model/time.h"
+
+namespace sketchcar {
+
+/// One remote write queue. The counts take in native histograms.
+struct QueueCounts {
+  std::string url;
+  double attempted = 0;  ///< Counted as each request leaves, so a retry counts again.
+  double pending = 0;    ///< In a batch or a request.
+  double retried = 0;
+  double failed = 0;   ///< Refused for good.
+  double too_old = 0;  ///< Dropped under `sample_age_limit`.
+};
+
+/// What Prometheus's own `/metrics` say of its remote write, and of changes to its past.
+struct OwnMetrics {
+  std::map<std::string, QueueCounts> queues;  ///< By name and URL.
+  double deletions = 0;
+  double blocks = 0;
+  double compactions = 0;
+  double out_of_order_samples = 0;
+  std::map<double, double> out_of_order_ages;  ///< How many were at most so many seconds old.
+  std::optional<Millis> oldest_time;           ///< kEndOfTime while it has no sample.
+  std::optional<Millis> newest_time;
+};
+
+/// Reads Prometheus's text format, and passes over whatever it does not understand.
+OwnMetrics parse_own_metrics(std::string_view text);
+
+}  // namespace sketchcar

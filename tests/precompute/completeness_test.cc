@@ -1,0 +1,118 @@
+// Up to when a store beside Prometheus may take its samples for all that there are.
+
+#include "tests/precompute/store_rig.h"
+
+namespace sketchcar::testing {
+namespace {
+
+constexpr Millis kScrape = 15 * kSecond;
+constexpr Millis kDelivery = Delays{}.delivery;
+
+Plan hours_plan() {
+  Plan plan = samples_only_plan();
+  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 2 * kHour;
+  return plan;
+}
+
+class CompleteUntil : public ::testing::Test {
+ protected:
+  CompleteUntil() { pass(10 * kMinute); }
+
+  /// One request with a sample of `metric` for each of three pods.
+  void write(const char* metric, Millis time, std::initializer_list<const char*> pods = {"a", "b", "c"}) {
+    Dataset request;
+    for (const char* pod : pods) request[{{"__name__", metric}, {"pod", pod}}] = {{time, 1}};
+    rig_.write(request, kAllTime);
+  }
+
+  /// Scrapes `level`, and calls `beside` after each scrape.
+  void pass(Millis length, const std::function<void()>& beside = [] {}) {
+    for (const Millis end = rig_.now + length; rig_.now < end;) {
+      rig_.now += kScrape;
+      write("level", rig_.now);
+      beside();
+      rig_.settle(&upstream_);
+    }
+  }
+
+  Millis behind(const char* metric) const { return rig_.now - rig_.store.complete_until(metric).value(); }
+
+  Dataset upstream_;
+  StoreRig rig_{hours_plan(), kVersion3, {.has_upstream = true}};
+};
+
+TEST_F(CompleteUntil, TrailsTheStreamAndStopsWithIt) {
+  EXPECT_EQ(behind("level"), kDelivery);
+  rig_.now += kMinute;
+  rig_.store.maintain();
+  EXPECT_EQ(behind("level"), kMinute + kDelivery);
+  EXPECT_FALSE(rig_.store.complete_until("unplanned"));
+}
+
+TEST_F(CompleteUntil, OneSeriesThatRunsAheadMovesNothing) {
+  for (const char* metric : {"level", "drift"}) {
+    pass(5 * kMinute, [&] { write(metric, rig_.now + 75 * kSecond, {"stray"}); });
+    EXPECT_EQ(behind("level"), kDelivery) << metric;
+  }
+}
+
+TEST_F(CompleteUntil, FollowsASenderWhoseClockIsFast) {
+  for (Millis ahead = 0; ahead <= 3 * kMinute; ahead += kScrape) write("level", rig_.now + ahead);
+  EXPECT_EQ(behind("level"), kDelivery - 3 * kMinute);
+}
+
+TEST_F(CompleteUntil, WaitsForRequestsThatAreSentAgain) {
+  rig_.store.expect_retries();
+  pass(2 * kScrape);
+  EXPECT_EQ(behind("level"), kDelivery + 2 * kScrape);
+  pass(kScrape);
+  EXPECT_EQ(behind("level"), kDelivery);
+}
+
+TEST_F(CompleteUntil, ABackdatedMetricHoldsBackOnlyItselfAndOnlyForAWhile) {
+  pass(kMinute, [&] { write("requests", rig_.now - 3 * kMinute); });
+  EXPECT_EQ(behind("requests"), kDelivery + 3 * kMinute);
+  EXPECT_EQ(behind("level"), kDelivery);
+  pass(3 * kHour);
+  EXPECT_EQ(behind("requests"), kDelivery);
+}
+
+TEST_F(CompleteUntil, ABreakReachesAsFarBackAsSamplesAreDated) {
+  rig_.store.restore_backdatings({{"requests", 3 * kMinute}});
+  rig_.store.distrust_stream_since(kEndOfTime);
+  for (const MetricStatus& metric : rig_.store.metric_statuses()) {
+    const Millis lost = rig_.now - metric.samples.ranges().back().last;
+    EXPECT_EQ(lost > 3 * kMinute + kDelivery, metric.name == "requests") << metric.name;
+  }
+}
+
+TEST_F(CompleteUntil, WhatANewQueueNeverSendsIsFetchedOnceItIsAllThere) {
+  const Millis started_at = rig_.now;
+  rig_.store.note_queue_start(started_at);
+  pass(3 * kMinute);
+  EXPECT_EQ(rig_.store.complete_until("level"), started_at - 5 * kMinute);
+  EXPECT_EQ(rig_.store.complete_until("requests"), started_at - kHour) << "all of it may be backdated";
+
+  upstream_[{{"__name__", "level"}, {"pod", "backdated"}}] = {{started_at - kSecond, 7}};
+  pass(3 * kMinute);
+  EXPECT_EQ(behind("level"), kDelivery);
+  const Result<Answer> answer = rig_.ask(R"(level{pod="backdated"})", {started_at, 1, 1});
+  ASSERT_TRUE(answer.ok());
+  EXPECT_EQ(answer->matrix.rows(), 1);
+}
+
+TEST_F(CompleteUntil, WithNoStreamPollingFindsBackdatedSamples) {
+  const auto poll = [&] {
+    rig_.now += 2 * kMinute;
+    rig_.settle(&upstream_);
+  };
+  poll();
+  EXPECT_EQ(behind("requests"), Delays{}.commit);
+  upstream_[{{"__name__", "requests"}}] = {{rig_.now - 20 * kMinute, 7}};
+  poll();
+  EXPECT_GT(behind("requests"), 20 * kMinute);
+  EXPECT_EQ(behind("level"), Delays{}.commit);
+}
+
+}  // namespace
+}  // namespace sketchcar::testing

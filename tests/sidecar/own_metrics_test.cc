@@ -1,0 +1,158 @@
+// What follows from Prometheus's own metrics.
+
+#include "promql/parser/parser.h"
+#include "sidecar/upstream/past_watch.h"
+#include "sidecar/upstream/queue_watch.h"
+#include "tests/sidecar/support.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr Millis kStart = 20'000 * kDay;
+
+TEST(OwnMetrics, AreReadAsPrometheusWritesThem) {
+  const OwnMetrics metrics = parse_own_metrics(R"(# HELP prometheus_tsdb_blocks_loaded Number of blocks 7
+prometheus_http_requests_total{code="204",handler="/api/v1/admin/tsdb/delete_series"} 2
+prometheus_http_requests_total{code="500",handler="/api/v1/admin/tsdb/delete_series"} 1
+prometheus_remote_storage_histograms_total{remote_name="a b",url="http://h:9095/api/v1/write"} 5
+prometheus_remote_storage_samples_total{remote_name="a b",url="http://h:9095/api/v1/write"} 1.5e+06
+prometheus_remote_storage_samples_dropped_total{reason="dropped_series",remote_name="a b",url="http://h:9095/api/v1/write"} 9
+prometheus_remote_storage_samples_in_total 3
+prometheus_tsdb_lowest_timestamp 9.223372036854776e+18
+prometheus_broken{ NaN
+)");
+  ASSERT_EQ(metrics.queues.size(), 1);
+  const QueueCounts& queue = metrics.queues.begin()->second;
+  EXPECT_EQ(queue.url, "http://h:9095/api/v1/write");
+  EXPECT_EQ(queue.attempted, 1'500'005);
+  EXPECT_EQ(queue.too_old, 0);
+  EXPECT_EQ(metrics.deletions, 2);
+  EXPECT_EQ(metrics.blocks, 0);
+  EXPECT_EQ(metrics.oldest_time, kEndOfTime);
+}
+
+/// An engine that has had `m` by remote write for the last half hour.
+class Watching : public testing::Test {
+ protected:
+  Watching() {
+    EXPECT_TRUE(engine_.adopt({.plan = {.metrics = {{"m", kDay, kDay}}}}, Engine::State::kKeep).ok());
+    while (now_ < kStart + 30 * kMinute) scrape();
+    queue().url = "http://sketchcar:9095/api/v1/write";
+    poll();
+  }
+
+  QueueCounts& queue() { return own_.queues["ours"]; }
+
+  void write(Millis time) {
+    const std::string series = wire::series({{"__name__", "m"}}, wire::sample(time, 1));
+    EXPECT_EQ(engine_.write({"POST", "/api/v1/write", {}, wire::snappy(series)}).status, 204);
+  }
+
+  void scrape() {
+    write(now_ += 15 * kSecond);
+    ++queue().attempted;
+  }
+
+  void poll() {
+    queues_.tick(now_);
+    queues_.observe(own_, {engine_.samples_received(), engine_.samples_received(), partly_refused_}, now_);
+    past_.observe(own_, sent_from_, now_);
+  }
+
+  bool holds(Millis ago) const {
+    return engine_.metric_statuses().at(0).samples.contains({now_ - ago, now_ - ago});
+  }
+  bool is_forwarded() const { return !engine_.doubted_metrics().check(**parse_query("m")).ok(); }
+
+  Millis now_ = kStart;
+  Millis sent_from_ = kEndOfTime;
+  std::uint64_t partly_refused_ = 0;
+  OwnMetrics own_{.oldest_time = kStart};
+  const Settings settings_;
+  Metrics metrics_;
+  FakeClient client_{[](const HttpRequest&) { return HttpResponse(); }};
+  Engine engine_{settings_, &client_, metrics_, [this] { return now_; }};
+  QueueWatch queues_{engine_, 9095, now_};
+  PastWatch past_{engine_};
+};
+
+TEST_F(Watching, ARequestInFlightIsNoSecondWriter) {
+  ++queue().attempted;
+  queue().pending = 1;
+  poll();
+  write(now_ + 1);
+  queue().pending = 0;
+  poll();
+  EXPECT_FALSE(is_forwarded());
+}
+
+TEST_F(Watching, ASampleThatUpstreamDidNotSendShowsASecondWriterUntilItHasGone) {
+  for (int round = 0; round < 20; ++round) {
+    scrape();
+    write(now_ + 1);
+    poll();
+    ASSERT_TRUE(is_forwarded());
+  }
+  EXPECT_FALSE(holds(20 * kMinute));
+  EXPECT_TRUE(engine_.findings().get().has_second_writer);
+  for (const Millis end = now_ + QueueWatch::kSecondWriterMemory; now_ <= end; poll()) scrape();
+  EXPECT_FALSE(is_forwarded());
+}
+
+TEST_F(Watching, OnlyTheQueueThatLeadsHereCounts) {
+  own_.queues["other"] = {.url = "http://mimir/api/v1/push", .retried = 5, .failed = 5};
+  poll();
+  EXPECT_TRUE(holds(kSecond));
+  ++queue().failed;
+  poll();
+  EXPECT_FALSE(holds(kSecond));
+  EXPECT_TRUE(holds(5 * kMinute));
+}
+
+TEST_F(Watching, ARequestThatWasKeptInPartIsNoLoss) {
+  ++partly_refused_;
+  ++queue().failed;
+  poll();
+  EXPECT_TRUE(holds(kSecond));
+}
+
+TEST_F(Watching, RetriesHoldBackWhatCountsAsComplete) {
+  const Millis before = engine_.store().complete_until();
+  ++queue().retried;
+  poll();
+  scrape();
+  EXPECT_EQ(engine_.store().complete_until(), before);
+}
+
+TEST_F(Watching, ACompactionChangesNothingButAnImportDoes) {
+  ++own_.compactions;
+  poll();
+  ++own_.blocks;
+  poll();
+  EXPECT_TRUE(holds(20 * kMinute));
+  now_ += 2 * kMinute;
+  ++own_.blocks;
+  poll();
+  EXPECT_FALSE(holds(20 * kMinute));
+}
+
+TEST_F(Watching, WhatUpstreamHasLetExpireGoesHereToo) {
+  own_.oldest_time = kStart + 15 * kMinute;
+  poll();
+  EXPECT_FALSE(holds(20 * kMinute));
+  EXPECT_TRUE(holds(10 * kMinute));
+}
+
+TEST_F(Watching, SamplesOutOfOrderAreFetchedUnlessTheyAreSent) {
+  for (const Millis sent_from : {kStart, kEndOfTime}) {
+    sent_from_ = sent_from;
+    ++own_.out_of_order_samples;
+    for (const double seconds : {600, 1800}) ++own_.out_of_order_ages[seconds];
+    poll();
+    EXPECT_EQ(holds(9 * kMinute), sent_from == kStart);
+    EXPECT_TRUE(holds(20 * kMinute));
+  }
+}
+
+}  // namespace
+}  // namespace sketchcar

@@ -1,0 +1,186 @@
+// Fetching the newest samples: from one moment, and as seldom as is right.
+
+#include "sidecar/present/present.h"
+
+#include <future>
+#include <protozero/pbf_reader.hpp>
+
+#include "promql/parser/parser.h"
+#include "tests/sidecar/support.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr Millis kNow = 20'000 * kDay;
+
+Selector selector_in(const std::string& body) {
+  std::string message;
+  EXPECT_TRUE(snappy::Uncompress(body.data(), body.size(), &message));
+  protozero::pbf_reader request(message);
+  request.next(1);
+  Selector selector;
+  for (protozero::pbf_reader query = request.get_message(); query.next(3);) {
+    protozero::pbf_reader fields = query.get_message();
+    fields.next();
+    const auto type = static_cast<MatchType>(fields.get_enum());
+    fields.next();
+    std::string name = fields.get_string();
+    fields.next();
+    selector.matchers.push_back(*Matcher::create(std::move(name), type, fields.get_string(), {}));
+  }
+  return selector;
+}
+
+/// A store that is complete up to a while ago, beside a Prometheus that scrapes 200 pods.
+class Newest : public testing::Test {
+ protected:
+  Newest() {
+    scrape(kNow - kMinute);
+    store_.maintain();
+    const std::optional<Repair> repair = store_.begin_repair({kDay, 3});
+    deliver(200);
+    store_.finish_repair(*repair, true);
+    scrape(kNow - 5 * kSecond);
+  }
+
+  /// Each scrape raises every gauge by one. The pods are spread over four targets.
+  void scrape(Millis time, int pods = 200) {
+    ++scrapes_;
+    for (int pod = 0; pod < pods; ++pod) {
+      const std::string instance = fmt::format("10.0.0.{}:80", pod % 4);
+      for (const char* name : {"ready", "wanted"}) {
+        upstream_[{{"__name__", name}, {"instance", instance}, {"pod", std::to_string(pod)}}].push_back(
+            {time, scrapes_});
+      }
+      if (pod >= 4) continue;
+      upstream_[{{"__name__", "up"}, {"instance", instance}}].push_back({time, 1});
+      upstream_[{{"__name__", "scrape_series_added"}, {"instance", instance}}].push_back(
+          {time, pod < pods - 200 ? 2.0 : 0.0});
+    }
+  }
+
+  /// Gives the store all that Prometheus has of the pods below `pods`.
+  void deliver(int pods) {
+    for (const auto& [labels, samples] : upstream_) {
+      if (labels.get("pod").empty() || std::stoi(std::string(labels.get("pod"))) >= pods) continue;
+      for (const Sample& sample : samples)
+        EXPECT_TRUE(store_.fill(labels, {{&sample.time, 1}, {&sample.value, 1}}).ok());
+    }
+  }
+
+  HttpResponse answer(const HttpRequest& request) {
+    const std::lock_guard lock(mutex_);
+    const Selector selector = selector_in(request.body);
+    std::string series;
+    for (const auto& [labels, samples] : upstream_) {
+      if (!selector.matches(labels)) continue;
+      std::string encoded;
+      for (const auto& [time, value] : samples) encoded += wire::sample(time, value);
+      series += wire::series(labels.all(), encoded);
+      series_read_ += labels.get("pod").empty() ? 0 : 1;
+    }
+    if (!selector.matches({{"__name__", "up"}})) after_read_(++reads_);
+    return wire::samples_reply(series);
+  }
+
+  /// The value of a query that gives one, or -1 if it gives none.
+  double ask(std::string_view text, Moment since = std::chrono::steady_clock::now()) {
+    const Query query{.expr = *parse_query(text), .grid = {kNow, 1, 1}, .is_instant = true};
+    Present present(query, store_);
+    EXPECT_EQ(message_of(present.fetch(shared_, since, {}, {})), "ok");
+    const Result<Answer> answer = evaluate(query, *store_.source({}, {}, &present.tail()), nullptr);
+    EXPECT_EQ(message_of(answer), "ok");
+    return answer.ok() && answer->matrix.rows() > 0 ? answer->matrix.row(0).values[0] : -1;
+  }
+
+  std::mutex mutex_;
+  std::map<Labels, std::vector<Sample>> upstream_;
+  double scrapes_ = 0;
+  int reads_ = 0;  // Other than of the reports on scrapes, like the next.
+  int series_read_ = 0;
+  std::function<void(int)> after_read_ = [](int) {};
+  Store store_{{.has_upstream = true, .clock = [] { return kNow; }},
+               {.metrics = {{"ready", kHour, kHour}, {"wanted", kHour, kHour}}},
+               {}};
+  FakeClient client_{[this](const HttpRequest& request) { return answer(request); }};
+  QueryBudget budget_{std::size_t{64} << 20};
+  SharedReads shared_{client_, budget_, std::chrono::hours(1)};
+};
+
+TEST_F(Newest, SettledTimesAskNothing) {
+  EXPECT_EQ(ask("max(ready offset 30s)"), 1);
+  EXPECT_EQ(reads_, 0);
+}
+
+TEST_F(Newest, MetricsWithTheSameFiltersComeInOneRead) {
+  EXPECT_EQ(ask(R"(max(ready + wanted) + max(ready{pod="1"}))"), 6);
+  EXPECT_EQ(reads_, 1);
+}
+
+TEST_F(Newest, AScrapeBetweenTwoReadsDoesNotSetThemAtOdds) {
+  for (const int unlucky : {1, 2}) {
+    reads_ = 0;
+    after_read_ = [&](int read) { read == unlucky ? scrape(kNow - 4 * kSecond + unlucky) : void(); };
+    const std::string pod = std::to_string(unlucky);
+    EXPECT_EQ(ask(fmt::format(R"(ready{{pod="{0}"}} != wanted{{pod=~"{0}|7"}})", pod)), -1);
+  }
+}
+
+TEST_F(Newest, OnlyTheTargetsWhoseScrapesAreOnTheirWayAreRead) {
+  deliver(199);
+  EXPECT_EQ(ask("sum(ready)"), 400);
+  EXPECT_EQ(series_read_, 50);
+  deliver(200);
+  EXPECT_EQ(ask("sum(wanted)"), 400);
+  EXPECT_EQ(series_read_, 50);
+}
+
+TEST_F(Newest, ASeriesThatHasJustBegunIsFoundThoughAllOthersHaveArrived) {
+  scrape(kNow - kSecond, 201);
+  deliver(200);
+  EXPECT_EQ(ask("count(ready)"), 201);
+  EXPECT_EQ(series_read_, 51);
+}
+
+TEST_F(Newest, TargetsThatAreReadLaterAreCutBackToTheSameMoment) {
+  after_read_ = [&](int read) { read == 1 ? scrape(kNow - kSecond) : void(); };
+  EXPECT_EQ(ask(R"(ready{pod!="a"} != wanted{pod!="b"})"), -1);
+  EXPECT_EQ(reads_, 2);
+}
+
+TEST_F(Newest, LaterPanelsShareAReadUntilAScrapeComes) {
+  EXPECT_EQ(ask("max(ready)"), 2);
+  EXPECT_EQ(ask(R"(count(ready{pod!="none"}))"), 200);
+  scrape(kNow + kSecond);
+  EXPECT_EQ(ask("min(ready)"), 2);
+  EXPECT_EQ(reads_, 1) << "that scrape lies after the query";
+}
+
+TEST_F(Newest, AScrapeThatWasUnderWayEndsTheSharing) {
+  EXPECT_EQ(ask("max(ready)"), 2);
+  scrape(kNow - kSecond);
+  EXPECT_EQ(ask("max(ready)"), 3);
+}
+
+TEST_F(Newest, SeriesThatNoScrapeVouchesForAreReadAgain) {
+  const Labels recorded{{"__name__", "ready"}, {"instance", "10.0.0.1:80"}};
+  upstream_[recorded] = {{kNow - 3 * kSecond, 10}};
+  EXPECT_EQ(ask("max(ready)"), 10);
+  upstream_[recorded].push_back({kNow - kSecond, 11});
+  EXPECT_EQ(ask("max(ready)"), 11);
+}
+
+TEST_F(Newest, PanelsThatAreAskedTogetherShareOneRead) {
+  upstream_[{{"__name__", "ready"}, {"pod", "0"}}] = {{kNow - kMinute + 1, 9}};
+  deliver(1);
+  upstream_[{{"__name__", "ready"}, {"pod", "0"}}].push_back({kNow - 3 * kSecond, 10});
+  const Moment opened_at = std::chrono::steady_clock::now();
+  std::vector<std::future<double>> panels(6);
+  for (auto& panel : panels)
+    panel = std::async(std::launch::async, [&] { return ask("max(ready)", opened_at); });
+  for (auto& panel : panels) EXPECT_EQ(panel.get(), 10);
+  EXPECT_EQ(reads_, 1);
+}
+
+}  // namespace
+}  // namespace sketchcar
