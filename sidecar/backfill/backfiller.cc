@@ -62,6 +62,7 @@ struct Backfiller::Parts {
   Millis step();
   bool meets_new_metrics(const Repair& repair);
   Millis fetch(const Repair& repair);
+  void prefer_samples();
 
   Store& store;
   HttpClient& upstream;
@@ -130,14 +131,12 @@ Millis Backfiller::Parts::fetch(const Repair& repair) {
   if (read.ok()) {
     tracker.note_success(filler.samples(), repair.range.length() * static_cast<Millis>(repair.metrics.size()),
                          store.status().missing_length, end);
-    pacer.set_replies_held_whole(*read == ReadMode::kSamples);
+    if (*read == ReadMode::kSamples && preferred_mode == ReadMode::kChunks) prefer_samples();
     if (repair.is_sized_by_profile) return pacer.after_profiled_success(filler.samples(), end - start);
     return pacer.after_success(repair.range.length(), filler.samples(), end - start);
   }
   if (read.error().code == ErrorCode::kUnsupported && preferred_mode == ReadMode::kChunks) {
-    preferred_mode = ReadMode::kSamples;
-    pacer.set_replies_held_whole(true);
-    pacer.start_over();
+    prefer_samples();
     return 0;
   }
   if (repair.is_sized_by_profile) pacer.stay_within(repair.range.length());
@@ -148,6 +147,12 @@ Millis Backfiller::Parts::fetch(const Repair& repair) {
   }
   tracker.note_failure(filler.samples(), "remote read: " + read.error().message);
   return pause;
+}
+
+void Backfiller::Parts::prefer_samples() {
+  preferred_mode = ReadMode::kSamples;
+  pacer.set_replies_held_whole(true);
+  pacer.start_over();
 }
 
 Backfiller::Backfiller(Store& store, HttpClient& upstream, const BackfillSettings& settings,

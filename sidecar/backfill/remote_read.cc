@@ -110,16 +110,34 @@ class ReplyReader {
   std::string body_;
 };
 
-}  // namespace
+/// Passes on only what a streamed reply left undecoded.
+class RemainderSink final : public SeriesSink {
+ public:
+  RemainderSink(Undecoded& undecoded, SeriesSink& sink) : undecoded_(undecoded), sink_(sink) {}
 
-Result<ReadMode> remote_read(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
-                             const ExternalLabels& external_labels, SeriesSink& sink) {
+  Status take_samples(const Labels& labels, SampleSpan samples) override {
+    const auto found = undecoded_.given_until.find(labels);
+    if (found == undecoded_.given_until.end()) return {};
+    const SampleSpan rest = samples.within({found->second + 1, kEndOfTime});
+    if (rest.empty()) return {};
+    found->second = rest.times.back();
+    return sink_.take_samples(labels, rest);
+  }
+  void take_native_histograms(std::string_view metric) override { sink_.take_native_histograms(metric); }
+  Status check_still_wanted() override { return sink_.check_still_wanted(); }
+
+ private:
+  Undecoded& undecoded_;
+  SeriesSink& sink_;
+};
+
+Result<ReadMode> read_once(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
+                           SeriesDecoder& decoder, SeriesSink& sink) {
   HttpRequest request{"POST", "/api/v1/read", wanted.headers, encode_request(wanted, preferred)};
   request.headers.set("Content-Type", "application/x-protobuf");
   request.headers.set("Content-Encoding", "snappy");
   request.headers.set("Accept-Encoding", "snappy");
   request.headers.set("X-Prometheus-Remote-Read-Version", "0.1.0");
-  SeriesDecoder decoder(wanted.range, external_labels, sink);
   ReplyReader reader(decoder);
   const auto take_piece = [&](const HttpResponse& head, std::string_view piece) -> Status {
     RETURN_IF_ERROR(sink.check_still_wanted());
@@ -127,6 +145,38 @@ Result<ReadMode> remote_read(HttpClient& upstream, const ReadQuery& wanted, Read
   };
   ASSIGN_OR_RETURN(const HttpResponse head, upstream.stream(request, take_piece));
   return reader.finish(head, wanted.selectors.size());
+}
+
+/// Samples take some sixteen times the bytes of chunks and are held whole, so many are fetched in parts.
+Status read_remainder(HttpClient& upstream, const ReadQuery& wanted, const ExternalLabels& external_labels,
+                      Undecoded& undecoded, SeriesSink& sink) {
+  constexpr std::size_t kChunkBytesPerPart = 256 * 1024;
+  constexpr std::size_t kMaxParts = 16;
+  const auto parts = static_cast<Millis>(std::min(1 + undecoded.reply_bytes / kChunkBytesPerPart, kMaxParts));
+  const Millis length = ceil_div(wanted.range.length(), parts);
+  RemainderSink remainder(undecoded, sink);
+  ReadQuery part = wanted;
+  for (Millis first = wanted.range.first; first <= wanted.range.last; first += length) {
+    part.range = wanted.range.clipped({first, first + length - 1});
+    SeriesDecoder decoder(part.range, external_labels, remainder);
+    const Result<ReadMode> read = read_once(upstream, part, ReadMode::kSamples, decoder, remainder);
+    if (!read.ok()) return read.error();
+    if (!decoder.undecoded().given_until.empty())
+      return Error{ErrorCode::kCorrupt,
+                   "upstream sends chunks of an unknown encoding when asked for samples"};
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<ReadMode> remote_read(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
+                             const ExternalLabels& external_labels, SeriesSink& sink) {
+  SeriesDecoder decoder(wanted.range, external_labels, sink);
+  ASSIGN_OR_RETURN(const ReadMode mode, read_once(upstream, wanted, preferred, decoder, sink));
+  if (decoder.undecoded().given_until.empty()) return mode;
+  RETURN_IF_ERROR(read_remainder(upstream, wanted, external_labels, decoder.undecoded(), sink));
+  return ReadMode::kSamples;
 }
 
 }  // namespace sketchcar

@@ -34,8 +34,9 @@ struct ReadQuery {
 };
 
 /// Fetches a stretch of some series from Prometheus's remote read, and returns the mode that it answered in.
-/// Only success means that `sink` was given everything. kUnsupported means a chunk encoding that is unknown
-/// here, for which kSamples still works.
+/// Only success means that `sink` was given everything. What comes in chunks of an unknown encoding is asked
+/// for again as samples, without repeating what `sink` has, and then the mode is kSamples. kUnsupported means
+/// that such chunks overlap others, for which preferring kSamples still works.
 Result<ReadMode> remote_read(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
                              const ExternalLabels& external_labels, SeriesSink& sink);
 

@@ -44,6 +44,7 @@ void put_in_order(SampleBuffer& buffer) {
 }  // namespace
 
 Status SeriesDecoder::decode_frame(std::string_view message) {
+  undecoded_.reply_bytes += message.size();
   return catching_damage("remote read frame", [&] { return decode_series_list(message, ReadMode::kChunks); });
 }
 
@@ -81,11 +82,12 @@ Status SeriesDecoder::decode_series(std::string_view series, ReadMode mode) {
   // Whatever Prometheus holds is a real series, so the limits on a sender's labels do not apply.
   RETURN_IF_ERROR(decode_v1_labels(series, labels_));
   ASSIGN_OR_RETURN(const Labels labels, without_external_labels(labels_, external_labels_));
+  is_undecoded_ = !undecoded_.given_until.empty() && undecoded_.given_until.contains(labels);
 
-  for (protozero::pbf_reader reader = read_message(series); reader.next();) {
+  for (protozero::pbf_reader reader = read_message(series); !is_undecoded_ && reader.next();) {
     const std::uint32_t field = reader.tag_and_type();
     if (field == kSampleOrChunk && mode == ReadMode::kChunks) {
-      RETURN_IF_ERROR(decode_chunk(get_bytes(reader)));
+      RETURN_IF_ERROR(decode_chunk(get_bytes(reader), labels));
     } else if (field == kSampleOrChunk) {
       samples_.push_back(read_sample(reader.get_message()));
     } else if (field == kFirstList) {
@@ -100,11 +102,14 @@ Status SeriesDecoder::decode_series(std::string_view series, ReadMode mode) {
   return flush(labels);
 }
 
-Status SeriesDecoder::decode_chunk(std::string_view chunk) {
+Status SeriesDecoder::decode_chunk(std::string_view chunk, const Labels& labels) {
+  Millis start = 0;
   std::int32_t encoding = 0;
   std::string_view data;
   for (protozero::pbf_reader reader = read_message(chunk); reader.next();) {
-    if (reader.tag_and_type() == varint_field(3)) {
+    if (reader.tag_and_type() == varint_field(1)) {
+      start = reader.get_int64();
+    } else if (reader.tag_and_type() == varint_field(3)) {
       encoding = reader.get_enum();
     } else if (reader.tag_and_type() == bytes_field(4)) {
       data = get_bytes(reader);
@@ -118,14 +123,35 @@ Status SeriesDecoder::decode_chunk(std::string_view chunk) {
     case kFloatHistograms:
     case kHistogramsWithStarts:
     case kFloatHistogramsWithStarts: has_histograms_ = true; return {};
-    default: return make_error(ErrorCode::kUnsupported, "chunk encoding {} is unknown", encoding);
+    default: return leave_undecoded(labels, start);
   }
+}
+
+// Chunks come in order of their starts, so none of those that are left has an earlier sample than this one.
+Status SeriesDecoder::leave_undecoded(const Labels& labels, Millis chunk_start) {
+  Millis given_until = kStartOfTime;
+  if (labels == last_given_) {
+    RETURN_IF_ERROR(flush(labels));
+    given_until = last_given_time_;
+  }
+  if (given_until > kStartOfTime && chunk_start <= given_until)
+    return Error{ErrorCode::kUnsupported, "a chunk of an unknown encoding overlaps those before it"};
+  samples_.clear();
+  undecoded_.given_until.emplace(labels, given_until);
+  is_undecoded_ = true;
+  return {};
 }
 
 Status SeriesDecoder::flush(const Labels& labels) {
   put_in_order(samples_);
   const SampleSpan samples = samples_.span().within(range_);
-  Status status = samples.empty() ? Status() : sink_.take_samples(labels, samples);
+  Status status;
+  if (!samples.empty()) {
+    status = sink_.take_samples(labels, samples);
+    last_given_time_ =
+        std::max(labels == last_given_ ? last_given_time_ : kStartOfTime, samples.times.back());
+    last_given_ = labels;
+  }
   samples_.clear();
   return status;
 }

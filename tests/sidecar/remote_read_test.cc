@@ -170,7 +170,7 @@ TEST(RemoteRead, NeverMistakesAFailureForTheEndOfTheData) {
       {wire::streamed_reply(good.substr(0, good.size() - 1)), "middle of a frame"},
       {wire::streamed_reply(good.substr(0, good.size() - 1) + "?"), "checksum"},
       {wire::streamed_reply(wire::varint(1ULL << 40)), "too long"},
-      {wire::streamed_reply(frame(series_with(chunk(4, "?")))), "encoding 4 is unknown"},
+      {wire::streamed_reply(frame(series_with(chunk(4, "?")))), "unknown encoding when asked for samples"},
       {wire::streamed_reply(frame("\x0a\x7f")), "cut short"},
       {HttpResponse{200, {{"Content-Type", "application/x-protobuf"}}, wire::snappy("")},
        "one result for each query"},
