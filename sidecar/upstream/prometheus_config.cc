@@ -43,6 +43,12 @@ Result<PrometheusConfig> read_config(const YAML::Node& root) {
     }
     for (const YAML::Node& rule : node["write_relabel_configs"]) entry.rules.push_back(read_rule(rule));
   }
+  for (const YAML::Node& node : root["remote_read"]) {
+    RemoteReadEntry& entry = config.remote_reads.emplace_back();
+    entry.reads_recent = text_of(node["read_recent"]) == "true";
+    for (const auto& matcher : node["required_matchers"])
+      entry.required_matchers[text_of(matcher.first)] = text_of(matcher.second);
+  }
   return config;
 }
 

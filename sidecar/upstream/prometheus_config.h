@@ -33,11 +33,17 @@ struct RemoteWriteEntry {
   friend bool operator==(const RemoteWriteEntry&, const RemoteWriteEntry&) = default;
 };
 
+struct RemoteReadEntry {
+  bool reads_recent = false;
+  std::map<std::string, std::string> required_matchers;
+};
+
 struct PrometheusConfig {
   Millis evaluation_interval = kMinute;
   Millis scrape_interval = kMinute;
   ExternalLabels external_labels;
   std::vector<RemoteWriteEntry> remote_writes;
+  std::vector<RemoteReadEntry> remote_reads;
 };
 
 /// Reads the YAML of `/api/v1/status/config`. Fails with kCorrupt.
