@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sidecar/forwarding_rules.h"
+#include "sidecar/query.h"
+
+namespace sketchcar {
+
+/// Fails, with the reason, if no part of the answer to `asked` may be computed here.
+Status check_forwarding(const ForwardingRules& rules, const QueryParameters& asked, const Dialect& server);
+
+}  // namespace sketchcar
