@@ -1,5 +1,7 @@
 #include "precompute/store.h"
 
+#include <utility>
+
 #include "precompute/query_shape.h"
 #include "precompute/reading/store_source.h"
 #include "precompute/upkeep/ingest.h"
@@ -46,6 +48,18 @@ void Store::finish_repair(const Repair& repair, bool is_complete) {
 }
 
 void Store::rebuild(std::string_view metric, TimeRange range) { sketchcar::rebuild(*state_, metric, range); }
+
+void Store::forgo_until(Millis time) {
+  std::unique_lock lock(state_->mutex);
+  const Millis before = std::exchange(state_->forgone_until, time);
+  if (time == before) return;
+  const std::shared_ptr<const Catalog> catalog = state_->catalog;
+  for (Metric* metric : catalog->metrics) metric->missing.remove({kStartOfTime, time});
+  ++state_->revision;
+  lock.unlock();
+  // A repair that was under way at the last change may have left samples in what is now wanted again.
+  for (const Metric* metric : catalog->metrics) rebuild(metric->name, {kStartOfTime, std::max(time, before)});
+}
 
 void Store::distrust_stream_since(Millis time) {
   const std::lock_guard lock(state_->mutex);

@@ -116,6 +116,8 @@ class Store {
   void distrust_stream_since(Millis time);
   /// Discards what is held of `metric` in `range` and all that was derived from it, for backfill to restore.
   void rebuild(std::string_view metric, TimeRange range);
+  /// Discards what is held up to `time`, and fetches none of that. Replaces the time given before.
+  void forgo_until(Millis time);
   /// Forgets every SeriesKey, for when `labels_of` would now give other labels.
   void forget_series_keys();
   /// Replaces the set of metrics that the stream does not carry faithfully, each with the reason.

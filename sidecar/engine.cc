@@ -90,7 +90,7 @@ Error Engine::why_no_regime() const {
 }
 
 Status Engine::adopt(Regime regime, State state) {
-  const std::lock_guard adopting(adopting_);
+  std::unique_lock adopting(adopting_);
   auto next = std::make_shared<const Regime>(std::move(regime));
   excluded_metrics_ = next->unfaithful_metrics;
   const std::shared_ptr<const Regime> previous = this->regime();
@@ -103,10 +103,14 @@ Status Engine::adopt(Regime regime, State state) {
     store_.set_unfaithful_metrics(next->unfaithful_metrics);
     store_.replan(next->plan, next->dialect);
   }
+  store_.forgo_until(shared_until(next->forwarding.remote_stores));
+  {
+    const std::lock_guard lock(mutex_);
+    regime_ = std::move(next);
+    start_backfill_if_free();
+  }
+  adopting.unlock();
   log_exclusions();
-  const std::lock_guard lock(mutex_);
-  regime_ = std::move(next);
-  start_backfill_if_free();
   return {};
 }
 
@@ -138,6 +142,9 @@ std::vector<MetricStatus> Engine::metric_statuses() const {
 }
 
 void Engine::log_exclusions() {
+  // Where all have one cause, the watcher has logged it. While a regime is being adopted, that is not known.
+  const std::unique_lock adopting(adopting_, std::try_to_lock);
+  if (const auto current = regime(); !adopting || !current || !current->forwarding.why_all.empty()) return;
   const std::lock_guard lock(logging_);
   std::map<std::string, std::string> excluded;
   for (const MetricStatus& metric : metric_statuses()) {

@@ -12,6 +12,7 @@
 #include "precompute/store.h"
 #include "sidecar/backfill/backfiller.h"
 #include "sidecar/doubted_metrics.h"
+#include "sidecar/forwarding_rules.h"
 #include "sidecar/metrics.h"
 #include "sidecar/storage/storage_status.h"
 #include "sidecar/write/receiver.h"
@@ -30,6 +31,7 @@ struct Regime {
   std::map<std::string, std::string> unfaithful_metrics;  ///< Each with the reason.
   std::string relabeling;                   ///< Describes upstream's write relabelling; empty for none.
   std::shared_ptr<const HubPlan> hub_plan;  ///< On an edge, the one whose streams `plan` includes.
+  ForwardingRules forwarding;
 };
 
 /// The semantics to follow where no upstream says otherwise.

@@ -51,6 +51,7 @@ struct State {
   LatenessGauge lateness;
   Millis stream_resumed_at = kStartOfTime;
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.
+  Millis forgone_until = kStartOfTime;  ///< Nothing up to this is fetched.
   std::map<std::string, std::string> unfaithful_metrics;
   bool is_repairing = false;
   std::uint64_t writes = 0;  ///< Batches with samples, so far.

@@ -86,6 +86,7 @@ std::optional<Repair> begin_repair(State& state, const RepairLimits& limits) {
   Repair repair{.range = range, .is_sized_by_profile = has_profile(*first)};
   // With no stream to bring them, samples that Prometheus committed late are caught by an overlap.
   if (range.last == fetchable_until) repair.range.first -= state.options.ingest.allowed_lateness;
+  repair.range.first = std::max(repair.range.first, state.forgone_until + 1);
   double expected = 0;
   const auto take = [&](Metric& metric) {
     expected += expected_samples(metric, range);

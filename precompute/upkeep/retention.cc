@@ -78,8 +78,9 @@ void retain(State& state, const Pass& pass, Metric& metric) {
   metric.oldest_wanted = std::min(oldest - pane_length, needed.ranges().front().first);
   if (state.options.has_upstream) {
     const Millis in_reach = pass.watermark + StreamTracker::kMaxLead + state.options.ingest.allowed_lateness;
-    metric.missing = needed.without(metric.held)
-                         .clipped({kStartOfTime, std::min(state.stream.fetchable_until(), in_reach)});
+    metric.missing =
+        needed.without(metric.held)
+            .clipped({state.forgone_until + 1, std::min(state.stream.fetchable_until(), in_reach)});
   }
 
   const Millis interval = sweep_interval(metric.plan.sample_retention);
