@@ -95,7 +95,7 @@ Status Publisher::publish(std::shared_ptr<const RunningPlan> next) {
   // Saved first, so that no snapshot holds state of which the saved plan knows nothing.
   if (plan_is_new) save(*next);
   RETURN_IF_ERROR(engine_.adopt({facts.dialect, std::move(whole), facts.external_labels,
-                                 std::move(unfaithful), describe(facts.rules), hub_plan_},
+                                 std::move(unfaithful), describe(facts.rules), hub_plan_, facts.forwarding},
                                 state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
   facts_are_new_ = false;
   state_is_tainted_ = false;

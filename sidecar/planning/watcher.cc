@@ -4,6 +4,8 @@
 #include "sidecar/log.h"
 #include "sidecar/upstream/facts.h"
 #include "sidecar/upstream/relabeling.h"
+#include "sidecar/upstream/remote_stores.h"
+#include "sidecar/upstream/suitability.h"
 
 namespace sketchcar {
 namespace {
@@ -11,15 +13,8 @@ namespace {
 // After a restart or reload, answers can lack what the stream skipped until the next poll.
 constexpr Millis kPollInterval = kSecond;
 constexpr Millis kRetryInterval = 250;
-
-std::string why_all_forwarded(const UpstreamFacts& facts, const Settings& settings) {
-  if (!facts.foreign_feature.empty()) return "upstream runs with --enable-feature=" + facts.foreign_feature;
-  if (!facts.shows_version && !settings.prometheus_version)
-    return "upstream names no Prometheus version; set defaults.prometheus_version";
-  if (!facts.shows_config && !settings.ingest.external_labels)
-    return "upstream does not show its external labels; set ingest.external_labels, to {} if it has none";
-  return {};
-}
+// For an upstream that gets every query anyway, and may log each route that it lacks.
+constexpr Millis kForwardingPollInterval = 15 * kSecond;
 
 }  // namespace
 
@@ -43,7 +38,8 @@ Millis UpstreamWatcher::poll() {
     status.ok() ? log_info("upstream {} answers again", upstream_.url()) : log_warning("{}", error);
     last_error_ = error;
   }
-  return status.ok() ? kPollInterval : kRetryInterval;
+  if (!status.ok()) return kRetryInterval;
+  return described_.has_remote_read ? kPollInterval : kForwardingPollInterval;
 }
 
 Status UpstreamWatcher::follow() {
@@ -60,6 +56,7 @@ Status UpstreamWatcher::follow() {
   }
   // The stamp counts whole seconds, so a second reload could hide behind the first.
   if (has_changed || stamp_just_changed_ || stamp.empty()) RETURN_IF_ERROR(refresh_facts());
+  RETURN_IF_ERROR(refresh_forwarding());
   if (!engine_.regime()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
   RETURN_IF_ERROR(planning_.follow(facts_.value()));
   feed_check_.observe(engine_.store().status().stream_time, metrics_.write_counts(), clock_());
@@ -75,16 +72,27 @@ Status UpstreamWatcher::refresh_facts() {
   if (settings_.ingest.external_labels) facts.external_labels = *settings_.ingest.external_labels;
 
   feed_check_.read(facts, clock_());
-  if (facts.assumptions != assumptions_) {
+  // Where everything is forwarded for good, nothing is assumed and no version is followed.
+  const bool is_followed = facts.has_remote_read && facts.unknown_version.empty();
+  if (is_followed && facts.assumptions != assumptions_) {
     for (const std::string& assumption : facts.assumptions) log_warning("{}", assumption);
     assumptions_ = facts.assumptions;
   }
-  if (!facts_ || facts.dialect != facts_->dialect) {
+  if (is_followed && (!facts_ || facts.dialect != facts_->dialect)) {
     log_info("following Prometheus {} at {}, with a lookback of {}", facts.dialect.version.to_string(),
              upstream_.url(), format_duration(facts.dialect.lookback));
   }
   facts_ = {facts.dialect, facts.external_labels, rules_feeding(facts.remote_writes, port_),
-            why_all_forwarded(facts, settings_)};
+            facts_ ? facts_->forwarding : ForwardingRules()};
+  described_ = std::move(facts);
+  return {};
+}
+
+Status UpstreamWatcher::refresh_forwarding() {
+  ASSIGN_OR_RETURN(std::vector<RemoteStore> stores, fetch_remote_stores(upstream_, described_));
+  ForwardingRules rules = forwarding_rules_for(described_, std::move(stores), settings_, clock_());
+  log_changes(facts_->forwarding, rules);
+  facts_->forwarding = std::move(rules);
   return {};
 }
 

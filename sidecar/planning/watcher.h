@@ -24,6 +24,7 @@ class UpstreamWatcher {
  private:
   Status follow();
   Status refresh_facts();
+  Status refresh_forwarding();  // Requires `facts_`.
 
   const Settings& settings_;
   const int port_;
@@ -37,6 +38,7 @@ class UpstreamWatcher {
   std::optional<std::string> run_stamp_;  // As of the last poll that succeeded.
   bool stamp_just_changed_ = false;
   Millis trusted_until_;  // The stream lost nothing before this, even if Prometheus has since restarted.
+  UpstreamFacts described_;
   std::optional<StreamFacts> facts_;
   std::vector<std::string> assumptions_;
   std::string last_error_;

@@ -5,16 +5,23 @@
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 #include "sidecar/http/url.h"
+#include "sidecar/upstream/feature_flags.h"
 
 namespace sketchcar {
 namespace {
 
 using Json = nlohmann::json;
 
-// The `data` of a reply, or null after a 404.
+// VictoriaMetrics answers a route that it lacks with 400.
+bool is_missing_route(const HttpResponse& reply) {
+  return reply.status == 404 ||
+         (reply.status == 400 && reply.body.find("unsupported path requested") != std::string::npos);
+}
+
+// The `data` of a reply, or null if the route is missing.
 Result<Json> fetch_data(HttpClient& upstream, const std::string& target) {
   ASSIGN_OR_RETURN(const HttpResponse reply, upstream.send({.method = "GET", .target = target}));
-  if (reply.status == 404) return Json();
+  if (is_missing_route(reply)) return Json();
   if (reply.status != 200) {
     // A refusal shows that it is up, so that requests with credentials of their own can be forwarded.
     const ErrorCode code = reply.status < 500 ? ErrorCode::kUnsupported : ErrorCode::kUnavailable;
@@ -35,11 +42,28 @@ std::string text_at(const Json& data, const char* key) {
   return found->is_string() ? found->get<std::string>() : found->dump();
 }
 
+// Other servers have this route too, and give a version of their own or a made-up one. Requires that the
+// flags and the configuration have been read.
 Status read_version(HttpClient& upstream, UpstreamFacts& facts) {
   ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/buildinfo"));
-  if (const auto version = PrometheusVersion::parse(text_at(data, "version")); version.ok()) {
+  const std::string text = text_at(data, "version");
+  if (data.contains("application")) facts.other_product = text_at(data, "application").substr(0, 100);
+  if (data.size() == 1 && text == "2.24.0") {
+    facts.other_product = "VictoriaMetrics";
+    facts.has_remote_read = false;
+  }
+  // Prometheus has had the route since 2.14. Cortex is at 1.x, and shows no configuration.
+  const bool is_below_2 = text.starts_with("0.") || text.starts_with("1.");
+  if (facts.other_product.empty() && is_below_2 && !facts.shows_config)
+    facts.other_product = fmt::format("another product at version {:?}", text.substr(0, 100));
+  if (!facts.other_product.empty()) return {};
+
+  const Result<PrometheusVersion> version = PrometheusVersion::parse(text);
+  if (version.ok()) {
     facts.dialect.version = *version;
     facts.shows_version = true;
+  } else if (version.error().code == ErrorCode::kUnsupported) {
+    facts.unknown_version = text.substr(0, 100);
   }
   return {};
 }
@@ -52,16 +76,20 @@ Status read_flags(HttpClient& upstream, UpstreamFacts& facts) {
   } else if (*lookback > 0) {
     facts.dialect.lookback = *lookback;
   }
-  const std::string features = text_at(data, "enable-feature");
-  for (const char* feature : {"promql-delayed-name-removal", "type-and-unit-labels"}) {
-    if (features.find(feature) != std::string::npos) facts.foreign_feature = feature;
+  if (const auto block = parse_duration(text_at(data, "storage.tsdb.min-block-duration")); block.ok())
+    facts.min_block_duration = *block;
+  if (data.contains("query.replica-label")) {
+    facts.other_product = "Thanos Query";
+    facts.has_remote_read = false;
   }
+  facts.shows_flags = !data.empty();
+  facts.unsafe_features = unsafe_features(text_at(data, "enable-feature"));
   return {};
 }
 
 Status read_config(HttpClient& upstream, UpstreamFacts& facts) {
   ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/config"));
-  if (!data.contains("yaml")) {
+  if (text_at(data, "yaml").empty()) {
     facts.assumptions.emplace_back("upstream does not show its configuration; assuming no write relabelling");
     return {};
   }
@@ -71,6 +99,26 @@ Status read_config(HttpClient& upstream, UpstreamFacts& facts) {
   facts.scrape_interval = config.scrape_interval;
   facts.shows_config = true;
   facts.remote_writes = std::move(config.remote_writes);
+  facts.remote_reads = std::move(config.remote_reads);
+  return {};
+}
+
+Status look_for_remote_read(HttpClient& upstream, UpstreamFacts& facts) {
+  const std::string no_queries(1, '\0');  // An empty message, under Snappy.
+  const Headers headers{{"Content-Type", "application/x-protobuf"}, {"Content-Encoding", "snappy"}};
+  ASSIGN_OR_RETURN(const HttpResponse reply, upstream.send({"POST", "/api/v1/read", headers, no_queries}));
+  facts.has_remote_read = !is_missing_route(reply) && reply.status != 405 && reply.status != 501;
+  return {};
+}
+
+// A store of `remote_read` cannot list label values, and Prometheus warns of that. How far the store reaches
+// is not known without the configuration.
+Status look_for_remote_stores(HttpClient& upstream, UpstreamFacts& facts) {
+  ASSIGN_OR_RETURN(const HttpResponse reply,
+                   upstream.send({.method = "GET", .target = "/api/v1/label/__name__/values?start=0&end=0"}));
+  const Json body = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
+  if (text_at(body, "warnings").find("not implemented") != std::string::npos)
+    facts.remote_reads.push_back({.reads_recent = true});
   return {};
 }
 
@@ -86,10 +134,13 @@ Status check_query_api(HttpClient& upstream) {
 
 Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed) {
   UpstreamFacts facts{.dialect = assumed};
-  RETURN_IF_ERROR(read_version(upstream, facts));
   RETURN_IF_ERROR(read_flags(upstream, facts));
   RETURN_IF_ERROR(read_config(upstream, facts));
+  RETURN_IF_ERROR(read_version(upstream, facts));
   if (!facts.shows_version && !facts.shows_config) RETURN_IF_ERROR(check_query_api(upstream));
+  if (facts.has_remote_read && !facts.other_product.empty())
+    RETURN_IF_ERROR(look_for_remote_read(upstream, facts));
+  if (facts.has_remote_read && !facts.shows_config) RETURN_IF_ERROR(look_for_remote_stores(upstream, facts));
   return facts;
 }
 

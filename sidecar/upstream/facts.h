@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,13 @@ struct UpstreamFacts {
   Millis scrape_interval = kMinute;  ///< The global one.
   bool shows_version = false;
   bool shows_config = false;
-  std::string foreign_feature;           ///< A feature flag, if any, under which queries mean something else.
+  bool shows_flags = false;
+  bool has_remote_read = true;  ///< False only for another product.
+  std::string other_product;    ///< Such as "Grafana Mimir". Empty for Prometheus, and where it is not known.
+  std::string unknown_version;  ///< Prometheus's, if its major version is not known here.
+  std::string unsafe_features;  ///< The feature flags that are not known to be safe, with commas between.
+  std::vector<RemoteReadEntry> remote_reads;
+  std::optional<Millis> min_block_duration;
   std::vector<std::string> assumptions;  ///< What it would not say, and what stands in for that.
 };
 

@@ -12,15 +12,16 @@ constexpr Millis kAmbiguityInterval = 10 * kSecond;
 
 Result<std::map<std::string, std::string>> FidelityCheck::unfaithful_metrics(const StreamFacts& facts,
                                                                              const Plan& plan, Millis now) {
-  if (upstream_ != nullptr) RETURN_IF_ERROR(find_ambiguous_metrics(facts.external_labels, plan, now));
+  if (upstream_ != nullptr && facts.forwarding.why_all.empty())
+    RETURN_IF_ERROR(find_ambiguous_metrics(facts.external_labels, plan, now));
   std::vector<std::string> metrics;
   metrics.reserve(plan.metrics.size());
   for (const MetricPlan& metric : plan.metrics) metrics.push_back(metric.name);
 
   std::map<std::string, std::string> reasons = relabeled_metrics(facts.rules, metrics);
   for (const std::string& metric : metrics) {
-    if (!facts.why_all_forwarded.empty()) {
-      reasons[metric] = facts.why_all_forwarded;
+    if (!facts.forwarding.why_all.empty()) {
+      reasons[metric] = facts.forwarding.why_all;
     } else if (const auto found = ambiguous_.find(metric); found != ambiguous_.end()) {
       reasons.insert(*found);
     }

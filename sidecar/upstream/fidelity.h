@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "precompute/plan.h"
+#include "sidecar/forwarding_rules.h"
 #include "sidecar/http/client.h"
 #include "sidecar/upstream/prometheus_config.h"
 
@@ -15,7 +16,7 @@ struct StreamFacts {
   Dialect dialect;
   ExternalLabels external_labels;
   std::vector<RelabelRule> rules;
-  std::string why_all_forwarded;  ///< Empty unless what queries or the stream mean is foreign or unknown.
+  ForwardingRules forwarding;
 
   bool labels_like(const StreamFacts& other) const {
     return external_labels == other.external_labels && rules == other.rules;
