@@ -9,6 +9,7 @@
 #include "sidecar/api/errors.h"
 #include "sidecar/log.h"
 #include "sidecar/trust/band.h"
+#include "sidecar/trust/forwarding_check.h"
 #include "sidecar/upstream/http_upstream.h"
 #include "sidecar/upstream/sliver_fetcher.h"
 
@@ -75,6 +76,12 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     auditor_.shadow(request, parameters, response);
     return response;
   }
+  if (const Status tried = auditor_.trials().check(regime.forwarding, event.shape); !tried.ok()) {
+    HttpResponse response = forward(request, tried.error(), event);
+    if (auditor_.trials().take_turn(regime.forwarding, event.shape, event.time))
+      auditor_.shadow(request, parameters, response);
+    return response;
+  }
 
   Result<Answer> answer = evaluate_here(request, parameters, regime);
   if (!answer.ok()) return fall_back(request, answer.error(), event);
@@ -88,6 +95,7 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
 
 Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
                                        const Regime& regime) const {
+  RETURN_IF_ERROR(check_forwarding(regime.forwarding, parameters, regime.dialect));
   const LimitSettings& limits = settings_.limits;
   ASSIGN_OR_RETURN(Query query, query_for(parameters, regime.dialect, limits, clock_, is_aborted_));
   query.budget = &budget_;

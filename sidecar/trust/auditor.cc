@@ -106,7 +106,7 @@ Millis Auditor::step() {
 
   const Millis began = clock_();
   audit(*taken, settled_until, *regime);
-  if (settings_.trust.is_shadow) return 0;
+  if (settings_.trust.is_shadow || taken->reply) return 0;
   const double cycle = static_cast<double>(clock_() - began) / settings_.trust.audit_max_load;
   resumes_at_ =
       began + std::max<Millis>(std::llround(std::min<double>(cycle, kDay)), settings_.trust.audit_interval);
@@ -166,6 +166,7 @@ void Auditor::audit(const Case& taken, Millis settled_until, const Regime& regim
 
   const Verdict verdict = examine(examination);
   act_on(verdict, examination, regime);
+  trials_.note(examination, verdict.result, taken.queued_at);
   const bool is_violation = verdict.result == AuditResult::kViolated;
   if (is_violation || verdict.result == AuditResult::kAgreed || verdict.result == AuditResult::kExcused) {
     ledger_.record(query_shape(*asked.expr),

@@ -9,6 +9,7 @@
 #include "sidecar/trust/examination.h"
 #include "sidecar/trust/ledger.h"
 #include "sidecar/trust/quarantine.h"
+#include "sidecar/trust/shape_trials.h"
 
 namespace sketchcar {
 
@@ -32,6 +33,7 @@ class Auditor {
   void sample(const HttpRequest& request, const QueryParameters& parameters);
   /// Queues a request that shadow mode forwarded, with what Prometheus replied.
   void shadow(const HttpRequest& request, const QueryParameters& parameters, const HttpResponse& reply);
+  ShapeTrials& trials() { return trials_; }
 
   /// Runs at most one audit, and returns how long to wait before the next time.
   Millis step();
@@ -60,6 +62,7 @@ class Auditor {
   const Evaluate evaluate_;
   const Clock clock_;
   Quarantine quarantine_;
+  ShapeTrials trials_;
   std::array<std::atomic<std::uint64_t>, kAuditResultNames.size()> results_{};
   std::atomic<Millis> resumes_at_ = kStartOfTime;  // When the pause after the last audit ends.
 
