@@ -65,7 +65,8 @@ Millis start_of_poll(const State& state, const Metric& metric, TimeRange range) 
                          state.completeness.backdating(metric.name, state.options.clock());
   const Millis after_newest =
       std::max(metric.arrivals.newest + 1, range.first - Completeness::kLongestBackdating);
-  return metric.held.empty() ? range.first - overlap : std::min(range.first - overlap, after_newest);
+  return std::max(std::min(range.first - overlap, metric.held.empty() ? kEndOfTime : after_newest),
+                  state.forgone_until + 1);
 }
 
 }  // namespace

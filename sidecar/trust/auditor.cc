@@ -84,6 +84,7 @@ void Auditor::shadow(const HttpRequest& request, const QueryParameters& paramete
 void Auditor::enqueue(Case added) {
   if (added.parameters.expr->type == ValueType::kString) return;
   added.parameters = pinned(std::move(added.parameters));
+  added.queued_at = clock_();
   added.bytes = kBytesPerCase + added.parameters.text.size() + (added.reply ? added.reply->body.size() : 0);
   const std::lock_guard lock(mutex_);
   if (waiting_bytes_ + added.bytes > kMaxWaitingBytes) {
@@ -102,7 +103,7 @@ Millis Auditor::step() {
 
   const Millis began = clock_();
   audit(*taken, *regime);
-  if (settings_.trust.is_shadow) return 0;
+  if (settings_.trust.is_shadow || taken->reply) return 0;
   const double cycle = static_cast<double>(clock_() - began) / settings_.trust.audit_max_load;
   resumes_at_ =
       began + std::max<Millis>(std::llround(std::min<double>(cycle, kDay)), settings_.trust.audit_interval);
@@ -154,6 +155,7 @@ void Auditor::audit(const Case& taken, const Regime& regime) {
 
   const Verdict verdict = examine(examination);
   act_on(verdict, examination, regime);
+  trials_.note(examination, verdict.result, taken.queued_at);
   const bool is_violation = verdict.result == AuditResult::kViolated;
   if (is_violation || verdict.result == AuditResult::kAgreed || verdict.result == AuditResult::kExcused) {
     ledger_.record(query_shape(*asked.expr),

@@ -9,7 +9,9 @@ namespace sketchcar {
 Millis MetricsPoller::poll() {
   constexpr Millis kInterval = 2 * kSecond;
   constexpr Millis kStartPause = 100;
-  if (!engine_.regime()) return kStartPause;
+  const std::shared_ptr<const Regime> regime = engine_.regime();
+  if (!regime) return kStartPause;
+  if (!regime->forwarding.why_all.empty()) return kInterval;
   queues_.tick(clock_());
 
   const std::uint64_t received_before = engine_.samples_received();

@@ -40,6 +40,6 @@ class EndToEndTest(unittest.TestCase):
         """Both give the same answer, which is not empty, and Sketchcar's comes from `source`."""
         actual = sketchcar.client.query(expr, when)
         verdict = self.assert_promise_kept(prometheus.client.query(expr, when), actual, f"{expr} at {when}")
-        self.assertEqual(actual.source, source, f"{expr} at {when}")
+        self.assertEqual(actual.source, source, f"{expr} at {when}: {actual.headers.get('x-sketchcar-reason')}")
         self.assertGreater(verdict.points, 0, f"{expr} at {when} is empty")
         return verdict

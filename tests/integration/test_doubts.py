@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from support import EndToEndTest, counters
 from testbed import remote_write
 from testbed.client import Range
-from testbed.comparison import compare
+from testbed.gateway import Gateway
 from testbed.series import MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Prometheus, Sketchcar
 
@@ -14,7 +14,9 @@ QUERY = "sum by (pod) (count_over_time(jobs_total[1m]))"
 SCRAPE = 2 * SECOND
 
 
-class Doubts(EndToEndTest):
+class HeldHistory(EndToEndTest):
+    hides_own_metrics = False
+
     def setUp(self) -> None:
         # The stream runs ahead of the clock, so that backfill has not seen its samples first.
         self.start = self.front = round_down(now(), SECOND)
@@ -22,8 +24,10 @@ class Doubts(EndToEndTest):
         self.prometheus = self.enterContext(Prometheus(flags=["--web.enable-admin-api"]))
         history = counters("jobs_total", 3, ticks(self.start - 30 * MINUTE, self.start, SCRAPE))
         remote_write.load(self.prometheus.client, history)
+        gateway = self.enterContext(Gateway(self.prometheus.client))
+        gateway.refuses = lambda target, _: self.hides_own_metrics and target == "/metrics"
         settings = {
-            "upstream": {"url": self.prometheus.address.url},
+            "upstream": {"url": gateway.address.url},
             "queries": [QUERY],
             "storage": {"retention": "30m"},
             "ingest": {"allowed_lateness": "1s"},
@@ -31,7 +35,11 @@ class Doubts(EndToEndTest):
         }
         self.sketchcar = self.enterContext(Sketchcar(settings))
         self.sketchcar.wait_until_settled()
-        self.scrape_until(lambda: self.front > self.start + 10 * SECOND)
+        lead = [Series.of("jobs_total", {"pod": "p0"}, ticks(self.front, self.front + 2 * MINUTE, SCRAPE), 1)]
+        for server in (self.prometheus, self.sketchcar):
+            remote_write.stream(server.client, lead, SCRAPE)
+        self.front = int(lead[0].times[-1])
+        self.scrape_until(lambda: True)
         self.assert_local_and_right(self.past)
 
     def checks(self) -> float:
@@ -62,10 +70,42 @@ class Doubts(EndToEndTest):
         self.assert_promise_kept(self.prometheus.client.query(QUERY, when), actual, QUERY)
         self.assertEqual(actual.source, "local")
 
+    def delete_past(self) -> None:
+        deletion = {"match[]": 'jobs_total{pod="p1"}', "end": str((self.start - 5 * MINUTE) // SECOND)}
+        self.prometheus.client.post("/api/v1/admin/tsdb/delete_series", deletion).successful()
+
+    def lose_disk(self) -> None:
+        self.prometheus.stop()
+        shutil.rmtree(self.prometheus.folder / "data")
+        self.prometheus.start()
+        self.sketchcar.wait_for_log("upstream may have restarted")
+
+
+class ShownByOwnMetrics(HeldHistory):
     def assert_change_is_followed(self) -> None:
-        """Prometheus's past has changed."""
-        stale = self.sketchcar.client.query(QUERY, self.past)
-        self.assertTrue(compare(self.prometheus.client.query(QUERY, self.past), stale).faults)
+        self.sketchcar.wait_for_log("upstream's past may have changed")
+        self.sketchcar.wait_until(
+            lambda: self.sketchcar.client.query(QUERY, self.past).json()["data"]
+            == self.prometheus.client.query(QUERY, self.past).json()["data"],
+            "the change to be followed",
+        )
+        self.assert_local_and_right(self.past)
+
+    def test_a_deletion_is_followed_even_if_sketchcar_was_not_running(self) -> None:
+        self.sketchcar.stop()
+        self.delete_past()
+        self.sketchcar.start()
+        self.assert_change_is_followed()
+
+    def test_the_loss_of_the_disk_is_followed(self) -> None:
+        self.lose_disk()
+        self.assert_change_is_followed()
+
+
+class FoundByCounting(HeldHistory):
+    hides_own_metrics = True
+
+    def assert_change_is_followed(self) -> None:
         self.scrape_until(self.doubt)
         self.assertEqual(self.sketchcar.client.query(QUERY, self.past).source, "upstream")
         self.scrape_until(lambda: not self.doubt())
@@ -80,16 +120,12 @@ class Doubts(EndToEndTest):
             self.assertEqual(answer.source, "upstream")
             self.assertIn("a second server", answer.headers["x-sketchcar-reason"])
         self.scrape_until(lambda: not self.doubt())
-        self.assert_local_and_right(Range(self.past.start, self.front - SCRAPE, self.past.step))
+        self.assert_local_and_right(Range(self.past.start, self.front - MINUTE, self.past.step))
 
     def test_a_series_that_is_deleted_in_the_past_alone_goes_here_too(self) -> None:
-        deletion = {"match[]": 'jobs_total{pod="p1"}', "end": str((self.start - 5 * MINUTE) // SECOND)}
-        self.prometheus.client.post("/api/v1/admin/tsdb/delete_series", deletion).successful()
+        self.delete_past()
         self.assert_change_is_followed()
 
     def test_history_that_prometheus_has_lost_goes_here_too(self) -> None:
-        self.prometheus.stop()
-        shutil.rmtree(self.prometheus.folder / "data")
-        self.prometheus.start()
-        self.sketchcar.wait_for_log("upstream may have restarted")
+        self.lose_disk()
         self.assert_change_is_followed()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from support import EndToEndTest, values_of
 from testbed.client import Instant, Range, When
-from testbed.comparison import compare
 from testbed.exporter import Exporter
 from testbed.process import reserve_address
 from testbed.relay import Relay
@@ -60,7 +59,7 @@ class Scraped(EndToEndTest):
         for _, expr, when_at in itertools.product(range(rounds), exprs, whens):
             when = when_at(now())
             before, actual = self.prometheus.client.query(expr, when), self.sketchcar.client.query(expr, when)
-            if not compare(before, self.prometheus.client.query(expr, when)).faults:
+            if before.json()["data"] == self.prometheus.client.query(expr, when).json()["data"]:
                 self.assert_promise_kept(before, actual, f"{expr} at {when}")
                 sources[actual.source] += 1
         return sources
