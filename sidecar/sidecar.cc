@@ -14,7 +14,7 @@
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/planning/watcher.h"
-#include "sidecar/security/doorkeeper.h"
+#include "sidecar/security/request_filter.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
 #include "sidecar/upkeep_pacer.h"
@@ -59,8 +59,8 @@ struct Sidecar::Parts {
         learning(settings, engine, planning, folder, clock),
         proxy(queue.get(), std::to_string(std::random_device()())),
         api(settings, engine, planning, proxy, metrics, clock),
-        doorkeeper(settings, std::bind_front(&Api::handle, &api),
-                   url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
+        filter(settings, std::bind_front(&Api::handle, &api),
+               url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
         pacer(settings.storage.memory_limit_bytes),
         maintenance([this] { return maintain(); }),
         tending_exclusions([this] {
@@ -127,7 +127,7 @@ struct Sidecar::Parts {
   Learning learning;
   Proxy proxy;
   Api api;
-  Doorkeeper doorkeeper;
+  RequestFilter filter;
   HeapTrimmer heap;
   UpkeepPacer pacer;
   Ticker maintenance;
@@ -156,7 +156,7 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->start_learning();
   if (url) parts->watch_upstream(clock);
-  parts->doorkeeper.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
+  parts->filter.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }
 

@@ -2,7 +2,7 @@
 
 #include "sidecar/http/server.h"
 #include "sidecar/hub/hub_api.h"
-#include "sidecar/security/doorkeeper.h"
+#include "sidecar/security/request_filter.h"
 #include "sidecar/ticker.h"
 
 namespace sketchcar {
@@ -15,7 +15,7 @@ struct HubServer::Parts {
         engine(settings, folder, clock),
         feed(settings.hub->url.empty() ? nullptr : std::make_unique<BrokerFeed>(*settings.hub, engine)),
         api(settings, engine, feed.get(), clock),
-        doorkeeper(
+        filter(
             settings, [this](HttpRequest request) { return api.handle(std::move(request)); }, nullptr),
         maintenance([this] { return engine.maintain(); }),
         server(std::move(bound)) {
@@ -27,7 +27,7 @@ struct HubServer::Parts {
   HubEngine engine;
   std::unique_ptr<BrokerFeed> feed;
   HubApi api;
-  Doorkeeper doorkeeper;
+  RequestFilter filter;
   Ticker maintenance;
   std::optional<Ticker> feeding;
   std::unique_ptr<HttpServer> server;
@@ -37,7 +37,7 @@ Result<std::unique_ptr<HubServer>> HubServer::start(Settings settings, const Clo
   ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings));
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
   auto parts = std::make_unique<Parts>(std::move(settings), std::move(server), std::move(folder), clock);
-  parts->doorkeeper.open(*parts->server);
+  parts->filter.open(*parts->server);
   return std::unique_ptr<HubServer>(new HubServer(std::move(parts)));
 }
 

@@ -1,4 +1,4 @@
-#include "sidecar/security/doorkeeper.h"
+#include "sidecar/security/request_filter.h"
 
 #include <algorithm>
 
@@ -63,7 +63,7 @@ void remove_own_credentials(Headers& headers, const SecuritySettings& security) 
 
 }  // namespace
 
-void Doorkeeper::open(HttpServer& server, std::function<void(int)> note_refused_write) {
+void RequestFilter::open(HttpServer& server, std::function<void(int)> note_refused_write) {
   server.start([this](HttpRequest request) { return admit(std::move(request)); },
                [this](const HttpRequest& head) { return screen(head); },
                [note = std::move(note_refused_write)](const HttpRequest& head, int status) {
@@ -71,7 +71,7 @@ void Doorkeeper::open(HttpServer& server, std::function<void(int)> note_refused_
                });
 }
 
-std::optional<HttpResponse> Doorkeeper::screen(const HttpRequest& head) const {
+std::optional<HttpResponse> RequestFilter::screen(const HttpRequest& head) const {
   const Purpose purpose = purpose_of(head);
   if (purpose == Purpose::kHealth) return std::nullopt;
   const std::optional<Credentials>& wanted = credentials_for(purpose, settings_.security);
@@ -83,7 +83,7 @@ std::optional<HttpResponse> Doorkeeper::screen(const HttpRequest& head) const {
   return std::nullopt;
 }
 
-HttpResponse Doorkeeper::admit(HttpRequest request) {
+HttpResponse RequestFilter::admit(HttpRequest request) {
   remove_own_credentials(request.headers, settings_.security);
   const Purpose purpose = purpose_of(request);
   if (purpose != Purpose::kPrometheusRead && purpose != Purpose::kOwnQuery) return serve_(std::move(request));

@@ -8,12 +8,13 @@
 
 namespace sketchcar {
 
-/// Stands between the listener and the routes, and decides who gets how far. Safe on any thread.
-class Doorkeeper {
+/// Applies the listener's credentials, its tenant and its limit on queries, before any route. Safe on any
+/// thread.
+class RequestFilter {
  public:
   /// `forward` takes the reads of other tenants, and must answer none from local state. Where it is null,
   /// they are refused. `settings` must outlive this.
-  Doorkeeper(const Settings& settings, HttpServer::Handler serve, HttpServer::Handler forward)
+  RequestFilter(const Settings& settings, HttpServer::Handler serve, HttpServer::Handler forward)
       : settings_(settings), serve_(std::move(serve)), forward_(std::move(forward)) {}
 
   /// Has `server` take requests through this, which must last until that stops. `note_refused_write`
