@@ -1,7 +1,12 @@
 #include "sidecar/api/api.h"
 
+#include <chrono>
+
 #include "precompute/query_shape.h"
+#include "promql/model/seconds.h"
+#include "sidecar/api/answers.h"
 #include "sidecar/api/explain.h"
+#include "sidecar/api/redaction.h"
 #include "sidecar/log.h"
 #include "sidecar/page/page.h"
 
@@ -29,15 +34,16 @@ std::set<std::string> planned_shapes(const Engine& engine) {
 
 Api::Api(const Settings& settings, Engine& engine, const Planning& planning, const Proxy& proxy,
          Metrics& metrics, const Clock& clock)
-    : engine_(engine),
+    : proxy_(proxy),
+      metrics_(metrics),
       ledger_([&engine] { return planned_shapes(engine); }),
       auditor_(settings, engine, proxy.upstream(), ledger_,
                std::bind_front(&QueryApi::evaluate_here, &queries_), clock),
       queries_(settings, engine, proxy, auditor_, metrics, clock),
       named_queries_(
-          settings, [this](const HttpRequest& query) { return handle(query); }, clock),
+          settings, [this](const HttpRequest& asked) { return handle(asked); }, clock),
       status_(settings, engine, planning, proxy.upstream(), metrics, clock) {
-  listen([this](const QueryEvent& query) { ledger_.record(query); });
+  listen([this](const QueryEvent& event) { ledger_.record(event); });
 
   using In = const HttpRequest&;
   const auto forward = [&proxy](In request) { return proxy.forward(request); };
@@ -45,15 +51,15 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
 
   routes_ = {
       {"POST", "/api/v1/write", [&engine, &metrics](In in) { return take_write(engine, metrics, in); }},
-      {"GET, POST", "/api/v1/query", [this](In in) { return queries_.handle(in, QueryKind::kInstant); }},
-      {"GET, POST", "/api/v1/query_range", [this](In in) { return queries_.handle(in, QueryKind::kRange); }},
+      {"GET, POST", "/api/v1/query", [this](In in) { return query(in, QueryKind::kInstant); }},
+      {"GET, POST", "/api/v1/query_range", [this](In in) { return query(in, QueryKind::kRange); }},
 
       {"GET, HEAD", "/-/healthy", [](In) { return text_response(200, "Sketchcar is healthy."); }},
       {"GET, HEAD", "/-/ready", [this](In) { return status_.ready(); }},
-      {"GET", "/metrics", [this](In) { return own_metrics(); }},
-      {"GET", "/sketchcar/v1/published", [this](In in) { return named_queries_.scrape(in); }},
-      {"GET", "/sketchcar/v1/status", [this](In) { return status_.status(); }},
+      {"GET", "/metrics", [this](In in) { return own_metrics(in); }},
+      {"GET", "/sketchcar/v1/status", [this](In in) { return own_status(in); }},
   };
+  add_private_route({"GET", "/sketchcar/v1/published", [this](In in) { return named_queries_.scrape(in); }});
   add_private_route({"GET", "/sketchcar/v1/queries",
                      [this](In) { return json_response(200, to_json(ledger_.entries())); }});
   add_private_route({"GET, POST", "/sketchcar/v1/explain", [&planning, &engine, &settings](In in) {
@@ -91,15 +97,35 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
 
 void Api::add_private_route(HttpRoute route) {
   route.handler = [this, handler = std::move(route.handler)](const HttpRequest& request) {
-    const Status shown = engine_.may_show_state();
-    return shown.ok() ? handler(request) : text_response(403, shown.error().message);
+    const Status shown = check_access_(request);
+    if (shown.ok()) return handler(request);
+    return text_response(shown.error().code == ErrorCode::kUnavailable ? 503 : 403, shown.error().message);
   };
   routes_.push_back(std::move(route));
 }
 
-HttpResponse Api::own_metrics() const {
+HttpResponse Api::query(const HttpRequest& request, QueryKind kind) const {
+  const auto began = std::chrono::steady_clock::now();
+  const Status shown = check_access_(request);
+  if (shown.ok()) return queries_.handle(request, kind);
+  HttpResponse response = proxy_.forward(request);
+  response.headers.set("X-Sketchcar-Reason", header_text(shown.error()));
+  metrics_.count_fallback(shown.error().code);
+  metrics_.count_query(AnswerSource::kUpstream, seconds_since(began));
+  return response;
+}
+
+HttpResponse Api::own_status(const HttpRequest& request) const {
+  const Status shown = check_access_(request);
+  HttpResponse response = status_.status();
+  if (!shown.ok()) response.body = redact_status(response.body, shown.error());
+  return response;
+}
+
+HttpResponse Api::own_metrics(const HttpRequest& request) const {
   HttpResponse response = status_.metrics();
   response.body += auditor_.metrics();
+  if (!check_access_(request).ok()) response.body = redact_metrics(response.body);
   return response;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "sidecar/api/named_queries.h"
@@ -21,8 +22,11 @@ class Api {
   HttpResponse forward(HttpRequest request) const { return dispatch(upstream_routes_, std::move(request)); }
   /// `listener` hears of every query. Call this before the first one.
   void listen(QueryListener listener) { queries_.listen(std::move(listener)); }
-  /// Likewise to be called before the first request. The route is open only while Engine::may_show_state().
+  /// Likewise to be called before the first request. The route is open only to those whom the guard admits.
   void add_private_route(HttpRoute route);
+  /// From now on local state is shown only to requests that pass `check`, whose error anyone may read. The
+  /// queries of others are forwarded, and leave no trace but in counters. Call this before the first request.
+  void guard(std::function<Status(const HttpRequest&)> check) { check_access_ = std::move(check); }
   const Ledger& ledger() const { return ledger_; }
   Auditor& auditor() { return auditor_; }
   NamedQueries& named_queries() { return named_queries_; }
@@ -31,9 +35,13 @@ class Api {
   void abort() { queries_.abort(); }
 
  private:
-  HttpResponse own_metrics() const;
+  HttpResponse query(const HttpRequest& request, QueryKind kind) const;
+  HttpResponse own_status(const HttpRequest& request) const;
+  HttpResponse own_metrics(const HttpRequest& request) const;
 
-  const Engine& engine_;
+  const Proxy& proxy_;
+  Metrics& metrics_;
+  std::function<Status(const HttpRequest&)> check_access_ = [](const HttpRequest&) { return Status(); };
   Ledger ledger_;
   Auditor auditor_;
   QueryApi queries_;
