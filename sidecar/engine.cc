@@ -217,20 +217,11 @@ std::shared_ptr<const Regime> Engine::regime() const {
 void Engine::note_upstream(const Status& status) {
   const std::lock_guard lock(mutex_);
   upstream_status_ = status;
-  // An outage leaves this as it was: it must not open what upstream had closed.
-  is_refused_ = !status.ok() && (is_refused_ || status.error().code == ErrorCode::kUnsupported);
 }
 
 Status Engine::upstream_status() const {
   const std::lock_guard lock(mutex_);
   return upstream_status_;
-}
-
-Status Engine::may_show_state() const {
-  if (settings_.security.read || settings_.security.allows_unauthenticated_reads) return {};
-  if (const std::lock_guard lock(mutex_); !is_refused_) return {};
-  return Error{ErrorCode::kUnsupported,
-               "upstream refuses Sketchcar's own requests, and security.read is not set"};
 }
 
 std::optional<BackfillProgress> Engine::backfill_progress() const {

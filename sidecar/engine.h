@@ -77,9 +77,6 @@ class Engine {
   /// Records the outcome of the latest attempt to ask upstream about itself.
   void note_upstream(const Status& status);
   Status upstream_status() const;
-  /// Fails from when upstream turns away a request of this process until it answers one, unless something
-  /// here checks who reads.
-  Status may_show_state() const;
 
   Store& store() { return store_; }
   const Store& store() const { return store_; }
@@ -116,7 +113,6 @@ class Engine {
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const Regime> regime_;
   Status upstream_status_;
-  bool is_refused_ = false;
   bool may_backfill_ = false;
   std::unique_ptr<Backfiller> backfiller_;
 };

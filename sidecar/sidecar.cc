@@ -14,6 +14,7 @@
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/planning/watcher.h"
+#include "sidecar/security/access.h"
 #include "sidecar/security/request_filter.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
@@ -101,6 +102,12 @@ struct Sidecar::Parts {
     polled.wait_for(kFirstPollWait);
   }
 
+  void follow_access_rules(const Clock& clock) {
+    if (settings.security.read || settings.security.allows_unauthenticated_reads) return;
+    access.emplace(engine, *watch_client, clock);
+    api.guard(std::bind_front(&Access::check, &*access));
+  }
+
   Status transmit(const Clock& clock) {
     ASSIGN_OR_RETURN(auto link, HubLink::create(*settings.transmit));
     transmitter.emplace(*settings.transmit, std::move(link), engine,
@@ -136,6 +143,7 @@ struct Sidecar::Parts {
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;
   std::optional<Ticker> watching;
+  std::optional<Access> access;
   std::optional<CountCheck> count_check;
   std::optional<Ticker> checking_counts;
   std::optional<Ticker> auditing;
@@ -156,6 +164,7 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->start_learning();
   if (url) parts->watch_upstream(clock);
+  if (url) parts->follow_access_rules(clock);
   parts->filter.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }

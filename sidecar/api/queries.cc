@@ -63,8 +63,6 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     return forward_by_choice(request, {ErrorCode::kUnsupported, "the request asks for an upstream answer"},
                              event);
   }
-  if (const Status shown = engine_.may_show_state(); !shown.ok())
-    return fall_back(request, shown.error(), event);
   if (const Status admitted = auditor_.admits(*parameters.expr); !admitted.ok()) {
     event.is_forwarded_by_choice = true;
     return fall_back(request, admitted.error(), event);

@@ -107,7 +107,6 @@ HttpResponse StatusApi::status() const {
   const StoreStatus store = engine_.store().status();
   const std::optional<BackfillProgress> backfill = engine_.backfill_progress();
   const std::optional<TransmitStatus> transmit = transmit_ ? std::optional(transmit_()) : std::nullopt;
-  const bool shows_state = engine_.may_show_state().ok();
   const Json report = {
       {"version", kVersion},
       {"settled",
@@ -124,8 +123,8 @@ HttpResponse StatusApi::status() const {
       {"backfill", backfill ? describe(*backfill) : Json()},
       {"transmit", transmit ? describe(*transmit) : Json()},
       {"storage", describe(engine_.storage_status())},
-      {"metrics", shows_state ? describe_each(engine_.metric_statuses()) : Json::array()},
-      {"queries", shows_state && regime ? describe_each(regime->plan.queries) : Json::array()}};
+      {"metrics", describe_each(engine_.metric_statuses())},
+      {"queries", regime ? describe_each(regime->plan.queries) : Json::array()}};
   return json_response(200, dump(report));
 }
 

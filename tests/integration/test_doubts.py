@@ -25,6 +25,8 @@ class Doubts(EndToEndTest):
         settings = {
             "upstream": {"url": self.prometheus.address.url},
             "queries": [QUERY],
+            # Or the status would be withheld while Prometheus shows less than is held.
+            "security": {"allow_unauthenticated_reads": True},
             "storage": {"retention": "30m"},
             "ingest": {"allowed_lateness": "1s"},
             "backfill": {"count_check_interval": "100ms"},

@@ -80,13 +80,12 @@ class Upstream(Responder):
         super().__init__(reserve_address(), context)
         self.url = f"http{'s' if tls else ''}://{self.address}"
         self.requests: list[tuple[str, str | None, str | None]] = []
-        self.demands: str | None = None
 
     def answer(self, request: Request) -> Response:
         credentials = request.headers.get("authorization")
         self.requests.append((request.target, credentials, request.headers.get("x-scope-orgid")))
         status = 200 if request.target.startswith(("/api/v1/query?", "/api/v1/labels")) else 404
-        return Response(status if self.demands in (None, credentials) else 401, {}, b'{"data": []}')
+        return Response(status, {}, b'{"data": []}')
 
     def marked(self) -> list[tuple[str, str | None, str | None]]:
         return [request for request in self.requests if "mark" in request[0]]
@@ -189,16 +188,6 @@ class TowardUpstream(SecurityTest):
                 self.assertIn("cannot be verified", server.client.get("/api/v1/labels").text)
                 self.assert_keeps_secrets(server, {})
             self.assertEqual(upstream.requests, [])
-
-    def test_local_answers_end_when_upstream_begins_to_demand_credentials(self) -> None:
-        upstream = self.enterContext(Upstream())
-        server = self.enterContext(Sketchcar({"upstream": {"url": upstream.url}, **FACTS}))
-        self.assertEqual(server.client.get(LOCAL_QUERY).source, "local")
-        upstream.demands = "Bearer viewer"
-        server.wait_until(lambda: server.client.get(LOCAL_QUERY).status == 401, "the refusal to be noticed")
-        self.assertEqual(server.client.send("GET", LOCAL_QUERY, None, {"Authorization": "Bearer viewer"}).status, 200)
-        for name in ("queries", "explain", "learned"):
-            self.assertEqual(server.client.get(f"/sketchcar/v1/{name}").status, 403)
 
     def test_only_read_routes_reach_upstream_however_they_are_spelled(self) -> None:
         upstream = self.enterContext(Upstream())

@@ -36,7 +36,11 @@ def setUpModule() -> None:
 class Trust(EndToEndTest):
     def start(self, queries: Sequence[Mapping[str, object]], address: Address | None = None, **trust: object) -> None:
         settings = {"upstream": {"url": prometheus.address.url}, "storage": {"retention": "1h"}, "trust": trust}
-        self.sketchcar = self.enterContext(Sketchcar(settings | {"queries": list(queries)}, address))
+        # No probes of access, so that Prometheus's count of queries is the audits' alone.
+        security = {"allow_unauthenticated_reads": True}
+        self.sketchcar = self.enterContext(
+            Sketchcar(settings | {"queries": list(queries), "security": security}, address)
+        )
         self.client = self.sketchcar.client
         self.sketchcar.wait_until_settled()
 

@@ -244,25 +244,6 @@ TEST(Watcher, WhatUpstreamHidesIsNotGuessed) {
   }
 }
 
-TEST(Watcher, AnOutageDoesNotOpenWhatUpstreamHadClosed) {
-  Process process;
-  ASSERT_TRUE(process.settle());
-  process.prometheus()->refusal = 401;
-  process.watcher.poll();
-  EXPECT_EQ(process.query().status, 401);
-  process.prometheus()->is_down = true;
-  process.watcher.poll();
-  EXPECT_EQ(process.query().status, 503);
-  EXPECT_EQ(process.get("/sketchcar/v1/queries").status, 403);
-  EXPECT_THAT(process.get("/sketchcar/v1/status").body, Not(HasSubstr("sum_over_time")));
-
-  process.prometheus()->is_down = false;
-  process.prometheus()->refusal = 0;
-  process.watcher.poll();
-  expect_backfilled(process);
-  EXPECT_THAT(process.get("/sketchcar/v1/status").body, HasSubstr("sum_over_time"));
-}
-
 TEST(Watcher, ARestartOrReloadLeavesAHoleUntilItIsRepaired) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"startTime":"1","lastConfigTime":"1"})", "local"},
