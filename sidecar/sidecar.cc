@@ -14,7 +14,8 @@
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/planning/watcher.h"
-#include "sidecar/security/doorkeeper.h"
+#include "sidecar/security/access.h"
+#include "sidecar/security/request_filter.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/ticker.h"
 #include "sidecar/upkeep_pacer.h"
@@ -60,8 +61,8 @@ struct Sidecar::Parts {
         learning(settings, engine, planning, folder, clock),
         proxy(queue.get(), std::to_string(std::random_device()())),
         api(settings, engine, planning, proxy, metrics, clock),
-        doorkeeper(settings, std::bind_front(&Api::handle, &api),
-                   url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
+        filter(settings, std::bind_front(&Api::handle, &api),
+               url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
         pacer(settings.storage.memory_limit_bytes),
         maintenance([this] { return maintain(); }),
         tending_exclusions([this] {
@@ -104,6 +105,12 @@ struct Sidecar::Parts {
     polled.wait_for(kFirstPollWait);
   }
 
+  void follow_access_rules(const Clock& clock) {
+    if (settings.security.read || settings.security.allows_unauthenticated_reads) return;
+    access.emplace(engine, *watch_client, clock);
+    api.guard(std::bind_front(&Access::check, &*access));
+  }
+
   Status transmit(const Clock& clock) {
     ASSIGN_OR_RETURN(auto link, HubLink::create(*settings.transmit));
     transmitter.emplace(*settings.transmit, std::move(link), engine,
@@ -131,7 +138,7 @@ struct Sidecar::Parts {
   Learning learning;
   Proxy proxy;
   Api api;
-  Doorkeeper doorkeeper;
+  RequestFilter filter;
   HeapTrimmer heap;
   UpkeepPacer pacer;
   Ticker maintenance;
@@ -140,6 +147,7 @@ struct Sidecar::Parts {
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;
   std::optional<Ticker> watching;
+  std::optional<Access> access;
   std::optional<MetricsPoller> metrics_poller;
   std::optional<Ticker> polling_metrics;
   std::optional<CountCheck> count_check;
@@ -162,7 +170,8 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->start_learning();
   if (url) parts->watch_upstream(clock);
-  parts->doorkeeper.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
+  if (url) parts->follow_access_rules(clock);
+  parts->filter.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }
 

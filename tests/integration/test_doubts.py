@@ -29,6 +29,8 @@ class HeldHistory(EndToEndTest):
         settings = {
             "upstream": {"url": gateway.address.url},
             "queries": [QUERY],
+            # Or the status would be withheld while Prometheus shows less than is held.
+            "security": {"allow_unauthenticated_reads": True},
             "storage": {"retention": "30m"},
             "ingest": {"allowed_lateness": "1s"},
             "backfill": {"count_check_interval": "100ms"},
