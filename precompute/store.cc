@@ -101,6 +101,14 @@ StoreStatus Store::status() const {
   return status;
 }
 
+void Store::for_each_series(const std::function<void(const Labels&)>& visit) const {
+  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
+  for (const Metric* metric : catalog->metrics) {
+    const Selection selection = metric->series.all();
+    for (const Series* series : selection.series) visit(series->labels);
+  }
+}
+
 std::vector<MetricStatus> Store::metric_statuses() const {
   const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
   std::vector<MetricStatus> statuses;

@@ -125,6 +125,7 @@ class Store {
 
   StoreStatus status() const;
   std::vector<MetricStatus> metric_statuses() const;
+  void for_each_series(const std::function<void(const Labels&)>& visit) const;
 
   /// For the other parts of this folder, which save the state or send it on.
   State& state() const { return *state_; }
