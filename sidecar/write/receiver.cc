@@ -57,11 +57,13 @@ struct WriteReceiver::Parts {
   Parts(const LimitSettings& limit_settings, Apply apply_batch, const ReceiverOptions& options)
       : limits(limit_settings),
         apply(std::move(apply_batch)),
+        screen(options.screen),
         decoders(limits.max_concurrent_writes, decoding_room_bytes(options.memory_limit_bytes)),
         seed(options.seed ? *options.seed : random_seed()) {}
 
   Status write(const HttpRequest& request, WriteVersion version, const std::function<Status()>& admit,
                WrittenCounts& written);
+  Result<WriteOutcome> take(RequestDecoder& decoder, const std::function<Status()>& admit) const;
 
   std::shared_ptr<const SeriesNaming> current_naming() {
     const std::lock_guard lock(mutex);
@@ -70,6 +72,7 @@ struct WriteReceiver::Parts {
 
   const LimitSettings limits;
   const Apply apply;
+  const Screen screen;
   DecoderPool decoders;
 
   std::mutex mutex;  // Guards the rest.
@@ -91,11 +94,25 @@ Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion vers
   const std::shared_ptr<const SeriesNaming> held_naming = current_naming();
   RETURN_IF_ERROR(decoder.decode(request.body, compression, version, limits, *held_naming));
   loan.recount();
-  if (admit && !decoder.batch().entries.empty()) RETURN_IF_ERROR(admit());
-  WriteOutcome outcome = decoder.batch().entries.empty() ? WriteOutcome() : apply(decoder.batch());
+  ASSIGN_OR_RETURN(WriteOutcome outcome, take(decoder, admit));
   if (version == WriteVersion::kV2) written = count_written(decoder, outcome);
   if (!outcome.first_invalid.empty()) return Error{ErrorCode::kBadData, std::move(outcome.first_invalid)};
   return {};
+}
+
+Result<WriteOutcome> WriteReceiver::Parts::take(RequestDecoder& decoder,
+                                                const std::function<Status()>& admit) const {
+  if (decoder.batch().entries.empty()) return WriteOutcome();
+  if (screen) {
+    const auto sent_labels = [&decoder](const WriteBatch::Entry& entry) {
+      return decoder.sent_labels(entry);
+    };
+    ASSIGN_OR_RETURN(Screening screening, screen({decoder.batch(), sent_labels}));
+    if (screening.is_ignored) return WriteOutcome();
+    decoder.relabel(std::move(screening.relabel));
+  }
+  if (admit) RETURN_IF_ERROR(admit());
+  return apply(decoder.batch());
 }
 
 WriteReceiver::WriteReceiver(const LimitSettings& limits, Apply apply, const ReceiverOptions& options)

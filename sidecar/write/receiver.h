@@ -10,6 +10,7 @@
 #include "config/settings.h"
 #include "precompute/write_batch.h"
 #include "sidecar/http/message.h"
+#include "sidecar/write/screening.h"
 
 namespace sketchcar {
 
@@ -17,6 +18,7 @@ struct ReceiverOptions {
   /// Writes wait for each other rather than decode into more than a small share of this.
   std::size_t memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
   std::optional<std::uint64_t> seed;  ///< For the series keys. Without one, it is drawn at random.
+  Screen screen;                      ///< Without one, every request is taken.
 };
 
 /// Answers `POST /api/v1/write`. Safe on any thread.
@@ -32,7 +34,7 @@ class WriteReceiver {
   void set_external_labels(std::map<std::string, std::string> labels);
 
   /// 204; or 400, 413, 415 or 503 with the cause as text. A 400 for some samples keeps the others.
-  /// `admit` is optional. It runs once the request has been decoded, and if it fails nothing is applied.
+  /// `admit` is optional. It runs once the request has passed the screen, and if it fails nothing is applied.
   HttpResponse receive(const HttpRequest& request, const std::function<Status()>& admit = {});
 
  private:

@@ -19,26 +19,36 @@ Status RequestDecoder::decode(std::string_view body, Compression compression, Wr
   version_ = version;
   limits_ = &limits;
   naming_ = &naming;
+  relabel_ = nullptr;
   batch_.entries.clear();
   batch_.samples.clear();
   return version == WriteVersion::kV1 ? decode_v1_request(message, naming.hasher, batch_)
                                       : v2_.decode_request(message, naming.hasher, batch_);
 }
 
+Status RequestDecoder::read_labels(const WriteBatch::Entry& entry, std::vector<Label>& labels) const {
+  if (version_ == WriteVersion::kV1) return decode_v1_labels(entry.encoded, labels);
+  v2_.decode_labels(entry.encoded, labels);
+  return {};
+}
+
+std::span<const Label> RequestDecoder::sent_labels(const WriteBatch::Entry& entry) {
+  sent_labels_.clear();
+  if (!read_labels(entry, sent_labels_).ok()) sent_labels_.clear();
+  return sent_labels_;
+}
+
 Result<Labels> RequestDecoder::labels_of(const WriteBatch::Entry& entry) const {
   std::vector<Label> labels;
   labels.reserve(32);
-  if (version_ == WriteVersion::kV1) {
-    RETURN_IF_ERROR(decode_v1_labels(entry.encoded, labels));
-  } else {
-    v2_.decode_labels(entry.encoded, labels);
-  }
+  RETURN_IF_ERROR(read_labels(entry, labels));
   RETURN_IF_ERROR(check_label_text(labels, *limits_));
+  if (relabel_) relabel_(labels);
   return without_external_labels(labels, naming_->external_labels);
 }
 
 std::size_t RequestDecoder::memory_bytes() const {
-  return decompressor_.memory_bytes() + v2_.memory_bytes() +
+  return decompressor_.memory_bytes() + v2_.memory_bytes() + sent_labels_.capacity() * sizeof(Label) +
          batch_.entries.capacity() * sizeof(WriteBatch::Entry) + batch_.samples.capacity() * sizeof(Sample);
 }
 

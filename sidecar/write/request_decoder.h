@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/settings.h"
+#include "sidecar/write/screening.h"
 #include "sidecar/write/series_labels.h"
 #include "sidecar/write/v2_decoder.h"
 #include "sidecar/write/write_format.h"
@@ -29,15 +30,22 @@ class RequestDecoder {
   // These require that the last decode() succeeded.
   const WriteBatch& batch() const { return batch_; }
   std::uint64_t v2_exemplar_count() const { return v2_.exemplar_count(); }
+  /// As SentRequest::labels_of.
+  std::span<const Label> sent_labels(const WriteBatch::Entry& entry);
+  /// Holds for batch() until the next decode().
+  void relabel(Relabel change) { relabel_ = std::move(change); }
 
   std::size_t memory_bytes() const;
 
  private:
+  Status read_labels(const WriteBatch::Entry& entry, std::vector<Label>& labels) const;
   Result<Labels> labels_of(const WriteBatch::Entry& entry) const;
 
   Decompressor decompressor_;
   V2Decoder v2_;
   WriteBatch batch_;
+  std::vector<Label> sent_labels_;
+  Relabel relabel_;
   WriteVersion version_ = WriteVersion::kV1;
   const LimitSettings* limits_ = nullptr;
   const SeriesNaming* naming_ = nullptr;

@@ -41,6 +41,7 @@
  * @property {Memory} [memory_bytes]
  * @property {Backfill | null} [backfill]
  * @property {Metric[]} [metrics]
+ * @property {{selector: string, reason: string}[]} [ignored_senders]
  * @property {Peer | null} [upstream]
  * @property {Peer | null} [transmit]
  * @property {Peer | null} [broker]

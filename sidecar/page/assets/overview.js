@@ -93,6 +93,10 @@ function problemsOf(status) {
   const problems = Object.entries(errors)
     .filter(([, error]) => error)
     .map(([part, error]) => element("p.notice.bad", `${part}: ${error}`));
+  for (const { selector, reason } of status.ignored_senders ?? []) {
+    const text = `Another sender is being ignored: its series match ${selector}, and ${reason}.`;
+    problems.push(element("p.notice.warn", text));
+  }
   if (status.stream_time === null && status.metrics?.length) {
     const url = new URL("../api/v1/write", location.origin + location.pathname);
     problems.push(element("p.notice.warn", `No samples have arrived yet. Prometheus needs a remote_write to ${url}`));
