@@ -34,13 +34,19 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
                 return replayed != kStartOfTime ? replayed : clock();
               }},
              Plan{}, configured_dialect(settings)),
+      senders_(settings.ingest, store_, upstream, folder, clock),
       receiver_(settings.limits,
                 [this, &metrics](const WriteBatch& batch) {
                   WriteOutcome outcome = store_.write(batch);
                   if (replayed_time_ == kStartOfTime) metrics.count_samples(outcome);
                   return outcome;
                 },
-                {.memory_limit_bytes = settings.storage.memory_limit_bytes}) {
+                {.memory_limit_bytes = settings.storage.memory_limit_bytes,
+                 .screen = [this](const SentRequest& request) {
+                   const Millis replayed = replayed_time_;
+                   return senders_.screen(request,
+                                          replayed != kStartOfTime ? std::optional(replayed) : std::nullopt);
+                 }}) {
   if (folder != nullptr)
     storage_ =
         std::make_unique<Storage>(settings.storage, *folder, store_, upstream != nullptr, std::move(clock));

@@ -13,6 +13,7 @@
 #include "sidecar/backfill/backfiller.h"
 #include "sidecar/doubted_metrics.h"
 #include "sidecar/metrics.h"
+#include "sidecar/senders/senders.h"
 #include "sidecar/storage/storage_status.h"
 #include "sidecar/write/receiver.h"
 
@@ -83,6 +84,8 @@ class Engine {
 
   Store& store() { return store_; }
   const Store& store() const { return store_; }
+  Senders& senders() { return senders_; }
+  const Senders& senders() const { return senders_; }
   DoubtedMetrics& doubted_metrics() { return doubted_metrics_; }
   const DoubtedMetrics& doubted_metrics() const { return doubted_metrics_; }
   /// As the store gives them, but a metric in doubt counts as excluded.
@@ -100,6 +103,7 @@ class Engine {
   std::atomic<Millis> replayed_time_ = kStartOfTime;  // During a replay, the store's clock.
   std::atomic<bool> is_stopping_ = false;
   Store store_;
+  Senders senders_;
   WriteReceiver receiver_;
   std::unique_ptr<Storage> storage_;  // Null with no folder.
   DoubtedMetrics doubted_metrics_;

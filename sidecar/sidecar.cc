@@ -97,6 +97,11 @@ struct Sidecar::Parts {
     });
     count_check.emplace(settings, *client, engine, metrics);
     checking_counts.emplace([this] { return count_check->poll(); });
+    checking_senders.emplace([this]() -> Millis {
+      if (!engine.regime()) return 50;
+      engine.senders().step();
+      return 0;
+    });
     auditing.emplace([this] { return api.auditor().step(); });
     polled.wait_for(kFirstPollWait);
   }
@@ -138,6 +143,7 @@ struct Sidecar::Parts {
   std::optional<Ticker> watching;
   std::optional<CountCheck> count_check;
   std::optional<Ticker> checking_counts;
+  std::optional<Ticker> checking_senders;
   std::optional<Ticker> auditing;
   std::optional<Transmitter> transmitter;
   std::optional<Ticker> transmitting;

@@ -64,6 +64,10 @@ Json describe(const TransmitStatus& transmit) {
           {"error", text_or_null(transmit.error)}};
 }
 
+Json describe(const IgnoredSender& sender) {
+  return {{"selector", sender.mark.to_string()}, {"reason", sender.reason}};
+}
+
 Json describe(const Regime& regime) {
   return {{"prometheus_version", regime.dialect.version.to_string()},
           {"lookback_seconds", seconds(regime.dialect.lookback)},
@@ -124,6 +128,7 @@ HttpResponse StatusApi::status() const {
       {"backfill", backfill ? describe(*backfill) : Json()},
       {"transmit", transmit ? describe(*transmit) : Json()},
       {"storage", describe(engine_.storage_status())},
+      {"ignored_senders", shows_state ? describe_each(engine_.senders().ignored()) : Json::array()},
       {"metrics", shows_state ? describe_each(engine_.metric_statuses()) : Json::array()},
       {"queries", shows_state && regime ? describe_each(regime->plan.queries) : Json::array()}};
   return json_response(200, dump(report));
@@ -137,7 +142,8 @@ HttpResponse StatusApi::metrics() const {
   if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
   return {200,
           {{"Content-Type", kExpositionType}},
-          metrics_.render(readings) + (transmit_ ? transmit_metrics(transmit_()) : "")};
+          metrics_.render(readings) + engine_.senders().metrics() +
+              (transmit_ ? transmit_metrics(transmit_()) : "")};
 }
 
 }  // namespace sketchcar

@@ -4,6 +4,7 @@
 #include "sidecar/log.h"
 #include "sidecar/upstream/facts.h"
 #include "sidecar/upstream/relabeling.h"
+#include "sidecar/upstream/stream_labels.h"
 
 namespace sketchcar {
 namespace {
@@ -60,6 +61,7 @@ Status UpstreamWatcher::follow() {
   }
   // The stamp counts whole seconds, so a second reload could hide behind the first.
   if (has_changed || stamp_just_changed_ || stamp.empty()) RETURN_IF_ERROR(refresh_facts());
+  engine_.senders().follow(own_stream_);
   if (!engine_.regime()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
   RETURN_IF_ERROR(planning_.follow(facts_.value()));
   feed_check_.observe(engine_.store().status().stream_time, metrics_.write_counts(), clock_());
@@ -72,6 +74,7 @@ Status UpstreamWatcher::follow() {
 
 Status UpstreamWatcher::refresh_facts() {
   ASSIGN_OR_RETURN(UpstreamFacts facts, fetch_facts(upstream_, configured_dialect(settings_)));
+  own_stream_ = own_stream_of(facts, settings_.ingest, port_);
   if (settings_.ingest.external_labels) facts.external_labels = *settings_.ingest.external_labels;
 
   feed_check_.read(facts, clock_());

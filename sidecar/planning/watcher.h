@@ -38,6 +38,7 @@ class UpstreamWatcher {
   bool stamp_just_changed_ = false;
   Millis trusted_until_;  // The stream lost nothing before this, even if Prometheus has since restarted.
   std::optional<StreamFacts> facts_;
+  OwnStream own_stream_;
   std::vector<std::string> assumptions_;
   std::string last_error_;
 };
