@@ -275,13 +275,14 @@ Result<bool> Election::meet_stranger(const Turn& turn, const Overlap& overlap) {
 
 // Were twins each to write some series first, those would be stored under two marks, and no longer join.
 Status Election::wait_for_elders(const Turn& turn) const {
-  bool is_too_early = false;
+  std::map<const Mark*, bool> is_young;  // A server is while all its feeds are.
   for (const std::shared_ptr<Feed>& feed : recent_feeds_) {
-    if (feed->absorbed_by) continue;
-    if (feed->leader == turn.sender) return {};
-    is_too_early |=
-        feed->leader->name == turn.sender->name && !feed->has_own_label() && feed->is_young(turn.now);
+    if (feed->absorbed_by || feed->leader->name != turn.sender->name) continue;
+    is_young.try_emplace(feed->leader, true).first->second &=
+        !feed->has_own_label() && feed->is_young(turn.now);
   }
+  const bool is_too_early = !is_young.contains(turn.sender) &&
+                            std::ranges::any_of(is_young, [](const auto& elder) { return elder.second; });
   if (!is_too_early || turn.is_replayed) return {};
   return send_again("it is too early to tell whether another replica writes the same series", *turn.sender);
 }
@@ -318,7 +319,7 @@ Result<bool> Election::take_new_series(Turn& turn, const Overlap& overlap) {
   }
   if (leader != turn.sender && turn.is_fresh())
     return send_again("the leading replica may yet write these series", *turn.sender);
-  const bool continues_twin = leader == turn.sender && stored_as != nullptr;
+  const bool continues_twin = (leader == turn.sender || turn.is_replayed) && stored_as != nullptr;
   take(turn, likeliest && overlap.tracked == 0
                  ? likeliest
                  : begin_feed(continues_twin ? stored_as : turn.sender, turn.sender, turn.now));

@@ -174,6 +174,13 @@ TEST_F(Elections, ATwinThatIsFirstWithASlowJobStillStandsBy) {
   for (const auto& [labels, times] : rig.stored) EXPECT_EQ(labels.get("replica"), "a");
 }
 
+TEST_F(Elections, ANewcomerDoesNotWaitForAnOldSendersNewTargets) {
+  add({.series = target("a", {{"cluster", "eu"}})});
+  run(2 * kMinute);
+  EXPECT_EQ(rig.write(target("a", {{"cluster", "eu"}, {"job", "new"}}), now), 204);
+  EXPECT_EQ(rig.write(target("b", {{"cluster", "us"}}), now), 204);
+}
+
 TEST_F(Elections, EachClusterHasItsOwn) {
   const auto in = [](std::string_view cluster, std::string_view replica) {
     return target(replica, {{"cluster", cluster}});
