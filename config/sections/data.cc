@@ -26,11 +26,23 @@ void read_storage(const Section& section, StorageSettings& storage) {
   section.read("log_sync_interval", storage.log_sync_interval, as_positive_duration);
 }
 
+Result<std::string> as_replica_label(std::string_view text) {
+  if (text.empty() || text == "__name__")
+    return invalid_config("{:?} cannot tell replicas apart; name an external label, such as replica", text);
+  return std::string(text);
+}
+
 void read_ingest(const Section& section, IngestSettings& ingest) {
   section.read("allowed_lateness", ingest.allowed_lateness, as_duration);
   section.read("tail_limit", ingest.tail_limit, as_duration);
   section.read("silence_limit", ingest.silence_limit, as_positive_duration);
   ingest.external_labels = section.text_map("external_labels");
+  const std::vector<Section> items = section.list("replica_labels", "name");
+  if (section.has("replica_labels")) ingest.replica_labels.clear();
+  for (const Section& item : items) {
+    item.read("name", ingest.replica_labels.emplace_back(), as_replica_label);
+    item.require("name", "replica");
+  }
 }
 
 void read_backfill(const Section& section, BackfillSettings& backfill) {

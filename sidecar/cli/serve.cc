@@ -45,8 +45,8 @@ void raise_descriptor_limit() {
 /// The keys whose change a running server cannot take up.
 std::string changes_needing_restart(const Settings& started, const Settings& fresh) {
   const auto fields = [](const IngestSettings& ingest) {
-    const auto& [lateness, tail, silence, labels] = ingest;
-    return std::tie(lateness, tail, silence, labels);
+    const auto& [lateness, tail, silence, labels, replicas] = ingest;
+    return std::tie(lateness, tail, silence, labels, replicas);
   };
   const std::pair<std::string_view, bool> sections[] = {
       {"listen", started.listen != fresh.listen},

@@ -2,7 +2,6 @@
 
 #include "precompute/store.h"
 #include "sidecar/senders/election.h"
-#include "sidecar/senders/replica_labels.h"
 #include "sidecar/senders/upstream_filter.h"
 
 namespace sketchcar {
@@ -17,7 +16,7 @@ Senders::Senders(const IngestSettings& settings, Store& store, HttpClient* upstr
                          .distrust_stream = [&store](Millis since) { store.distrust_stream_since(since); }};
     filter_ = std::make_unique<UpstreamFilter>(*upstream, std::move(repairs), ignored_, clock_);
   } else {
-    ReplicaReader reader(replica_labels_of(settings),
+    ReplicaReader reader(settings.replica_labels,
                          settings.external_labels.value_or(std::map<std::string, std::string>()));
     election_ = std::make_unique<Election>(
         ElectionOptions{.reader = std::move(reader),

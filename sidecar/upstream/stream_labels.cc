@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "sidecar/http/url.h"
-#include "sidecar/senders/replica_labels.h"
 #include "sidecar/upstream/relabeling.h"
 
 namespace sketchcar {
@@ -23,7 +22,7 @@ OwnStream own_stream_of(const UpstreamFacts& facts, const IngestSettings& settin
   });
   OwnStream stream;
   if (!facts.remote_writes.empty()) {
-    for (const std::string& name : replica_labels_of(settings)) stream[name] = {};
+    for (const std::string& name : settings.replica_labels) stream[name] = {};
   }
   for (const auto& [name, value] : facts.external_labels) stream[name] = {value, writes_here};
   for (const auto& [name, value] : settings.external_labels.value_or(ExternalLabels())) {

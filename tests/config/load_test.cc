@@ -79,6 +79,9 @@ TEST(Settings, WhatIsEmptyKeepsItsDefault) {
     EXPECT_TRUE(settings.queries.empty()) << yaml;
   }
   EXPECT_TRUE(parsed("ingest: {external_labels: {}}").ingest.external_labels.value().empty());
+  EXPECT_TRUE(parsed("ingest: {replica_labels: []}").ingest.replica_labels.empty());
+  EXPECT_THAT(parsed("ingest: {replica_labels: [copy, half]}").ingest.replica_labels,
+              ElementsAre("copy", "half"));
 }
 
 TEST(Settings, QueriesOverrideDefaultsWhereverThoseStand) {
@@ -181,6 +184,7 @@ TEST(Settings, ErrorsNameTheLineTheCauseAndTheFix) {
       {"backfill:\n  max_load: 50", 2, "at most 1"},
       {"log_level: loud", 1, "not one of debug, info"},
       {"ingest:\n  external_labels:\n    zone: [a]", 3, "external_labels.zone: expected a single value"},
+      {"ingest:\n  replica_labels: [__name__]", 2, "cannot tell replicas apart"},
       {"listen: :1\n---\nlog_level: info", 3, "a second YAML document"},
       {"storage:\n\tpath: a\n", 2, "indented with a tab"},
       {"queries:\n- 'a{b=\"#\"}' # it's fine\n- @\n", 3, "not valid YAML"},
