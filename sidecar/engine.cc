@@ -39,13 +39,19 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
                 return replayed != kStartOfTime ? replayed : clock();
               }},
              Plan{}, configured_dialect(settings)),
+      senders_(settings.ingest, store_, upstream, folder, clock),
       receiver_(settings.limits,
                 [this, &metrics](const WriteBatch& batch) {
                   WriteOutcome outcome = apply(batch);
                   if (replayed_time_ == kStartOfTime) metrics.count_samples(outcome);
                   return outcome;
                 },
-                {.memory_limit_bytes = settings.storage.memory_limit_bytes}) {
+                {.memory_limit_bytes = settings.storage.memory_limit_bytes,
+                 .screen = [this](const SentRequest& request) {
+                   const Millis replayed = replayed_time_;
+                   return senders_.screen(request,
+                                          replayed != kStartOfTime ? std::optional(replayed) : std::nullopt);
+                 }}) {
   const Findings found = findings_.get();
   store_.restore_backdatings(found.backdatings);
   DoubtedMetrics::Reasons doubts;

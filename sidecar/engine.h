@@ -14,6 +14,7 @@
 #include "sidecar/doubted_metrics.h"
 #include "sidecar/forwarding_rules.h"
 #include "sidecar/metrics.h"
+#include "sidecar/senders/senders.h"
 #include "sidecar/storage/findings.h"
 #include "sidecar/storage/storage_status.h"
 #include "sidecar/write/receiver.h"
@@ -91,6 +92,8 @@ class Engine {
   Store& store() { return store_; }
   const Store& store() const { return store_; }
   FindingsFile& findings() { return findings_; }
+  Senders& senders() { return senders_; }
+  const Senders& senders() const { return senders_; }
   DoubtedMetrics& doubted_metrics() { return doubted_metrics_; }
   const DoubtedMetrics& doubted_metrics() const { return doubted_metrics_; }
   /// As the store gives them, but a metric in doubt counts as excluded.
@@ -112,6 +115,7 @@ class Engine {
   std::atomic<bool> has_second_writer_ = false;
   std::atomic<std::uint64_t> samples_received_ = 0;
   Store store_;
+  Senders senders_;
   WriteReceiver receiver_;
   std::unique_ptr<Storage> storage_;  // Null with no folder.
   DoubtedMetrics doubted_metrics_;

@@ -101,6 +101,11 @@ struct Sidecar::Parts {
     polling_metrics.emplace([this] { return metrics_poller->poll(); });
     count_check.emplace(settings, *client, engine, metrics);
     checking_counts.emplace([this] { return count_check->poll(); });
+    checking_senders.emplace([this]() -> Millis {
+      if (!engine.regime()) return 50;
+      engine.senders().step();
+      return 0;
+    });
     auditing.emplace([this] { return api.auditor().step(); });
     polled.wait_for(kFirstPollWait);
   }
@@ -152,6 +157,7 @@ struct Sidecar::Parts {
   std::optional<Ticker> polling_metrics;
   std::optional<CountCheck> count_check;
   std::optional<Ticker> checking_counts;
+  std::optional<Ticker> checking_senders;
   std::optional<Ticker> auditing;
   std::optional<Transmitter> transmitter;
   std::optional<Ticker> transmitting;

@@ -6,6 +6,7 @@
 #include "sidecar/upstream/relabeling.h"
 #include "sidecar/upstream/remote_stores.h"
 #include "sidecar/upstream/suitability.h"
+#include "sidecar/upstream/stream_labels.h"
 
 namespace sketchcar {
 namespace {
@@ -55,6 +56,7 @@ Status UpstreamWatcher::follow() {
   }
   // The stamp counts whole seconds, so a second reload could hide behind the first.
   if (has_changed || stamp_just_changed_ || stamp.empty()) RETURN_IF_ERROR(refresh_facts());
+  engine_.senders().follow(own_stream_);
   RETURN_IF_ERROR(refresh_forwarding());
   if (!engine_.regime()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
   RETURN_IF_ERROR(planning_.follow(facts_.value()));
@@ -68,6 +70,7 @@ Status UpstreamWatcher::follow() {
 
 Status UpstreamWatcher::refresh_facts() {
   ASSIGN_OR_RETURN(UpstreamFacts facts, fetch_facts(upstream_, configured_dialect(settings_)));
+  own_stream_ = own_stream_of(facts, settings_.ingest, port_);
   if (settings_.ingest.external_labels) facts.external_labels = *settings_.ingest.external_labels;
 
   feed_check_.read(facts, clock_());

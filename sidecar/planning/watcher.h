@@ -42,6 +42,7 @@ class UpstreamWatcher {
   Millis trusted_until_;  // The stream lost nothing before this, even if Prometheus has since restarted.
   UpstreamFacts described_;
   std::optional<StreamFacts> facts_;
+  OwnStream own_stream_;
   std::vector<std::string> assumptions_;
   std::string last_error_;
 };
