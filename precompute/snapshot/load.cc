@@ -42,6 +42,9 @@ class Loader {
     state_.derived_until = std::max(state_.derived_until, derived_until_);
     for (Metric* metric : catalog_.metrics) {
       if (metric->takes_samples) cover(*metric);
+      const Selection selection = metric->series.all();
+      for (const Series* series : selection.series)
+        metric->arrivals.newest = std::max(metric->arrivals.newest, series->samples.newest());
     }
     for (auto& [table, built] : table_times_) {
       if (!std::ranges::all_of(table->metrics,

@@ -143,11 +143,11 @@ Status fill(State& state, const Labels& labels, SampleSpan samples) {
   // Where samples were freed, those that come back are no news. Where they were thought complete, they are.
   const std::lock_guard lock(state.mutex);
   metric->arrivals.newest = std::max(metric->arrivals.newest, changed.last);
-  const TimeSet surprising = metric->held.clipped(changed);
-  if (!surprising.empty() && !state.stream.is_live()) {
+  if (!state.stream.is_live() && metric->held.contains({changed.first, changed.first})) {
     const Millis now = state.options.clock();
-    state.completeness.note_backdating(metric->name, now - surprising.ranges().front().first, now);
+    state.completeness.note_backdating(metric->name, now - changed.first, now);
   }
+  const TimeSet surprising = metric->held.clipped(changed);
   for (const TimeRange range : surprising.ranges()) state.invalidate(*metric, range);
   return {};
 }

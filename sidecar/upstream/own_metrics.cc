@@ -57,6 +57,8 @@ void read_line(std::string_view series, double value, OwnMetrics& metrics) {
   if (name == "prometheus_http_requests_total" &&
       series.find("/admin/tsdb/delete_series") != std::string_view::npos) {
     if (SeriesLabels(series).get("code") == "204") metrics.deletions += value;
+  } else if (name == "prometheus_config_last_reload_success_timestamp_seconds") {
+    metrics.run = value;
   } else if (name == "prometheus_tsdb_blocks_loaded") {
     metrics.blocks = value;
   } else if (name == "prometheus_tsdb_compactions_total") {

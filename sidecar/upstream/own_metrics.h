@@ -21,6 +21,7 @@ struct QueueCounts {
 
 /// What Prometheus's own `/metrics` say of its remote write, and of changes to its past.
 struct OwnMetrics {
+  double run = 0;  ///< Changes with each start and reload, either of which may reset the queues' counts.
   std::map<std::string, QueueCounts> queues;  ///< By name and URL.
   double deletions = 0;
   double blocks = 0;

@@ -28,6 +28,8 @@ std::optional<QueueCounts> QueueWatch::feeding(const OwnMetrics& metrics) const 
 
 void QueueWatch::observe(const OwnMetrics& metrics, const Received& received, Millis now) {
   const std::optional<QueueCounts> previous = std::exchange(last_, feeding(metrics));
+  const bool is_same_run = std::exchange(run_, metrics.run) == metrics.run;
+  const bool had_surplus = std::exchange(has_surplus_, false);
   if (!last_) return;
   const QueueCounts& queue = *last_;
   // Whatever comes from now on has yet to be attempted, or is pending.
@@ -35,7 +37,7 @@ void QueueWatch::observe(const OwnMetrics& metrics, const Received& received, Mi
   if (std::exchange(partly_refused_requests_, received.partly_refused_requests) !=
       received.partly_refused_requests)
     partly_refused_at_ = now;
-  if (!previous || previous->url != queue.url || previous->attempted > queue.attempted) {
+  if (!previous || !is_same_run || previous->url != queue.url || previous->attempted > queue.attempted) {
     most_received_unsent_ = limit;
     if (queue.retried > 0) engine_.store().expect_retries();
     return;
@@ -50,7 +52,9 @@ void QueueWatch::observe(const OwnMetrics& metrics, const Received& received, Mi
     engine_.note_lost_write();
   }
 
-  if (static_cast<double>(received.before) - queue.attempted > most_received_unsent_) {
+  has_surplus_ = static_cast<double>(received.before) - queue.attempted > most_received_unsent_;
+  // One reading may have been taken in the middle of a reload.
+  if (has_surplus_ && had_surplus) {
     surplus_seen_at_ = now;
     most_received_unsent_ = limit;
     engine_.set_second_writer(true);

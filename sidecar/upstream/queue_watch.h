@@ -36,6 +36,8 @@ class QueueWatch {
   Engine& engine_;
   const int port_;
   std::optional<QueueCounts> last_;
+  double run_ = 0;
+  bool has_surplus_ = false;
   double most_received_unsent_ = 0;  // With one writer, received minus attempted never passes this.
   std::uint64_t partly_refused_requests_ = 0;
   Millis partly_refused_at_ = kStartOfTime;

@@ -91,6 +91,7 @@ class ShownByOwnMetrics(HeldHistory):
             == self.prometheus.client.query(QUERY, self.past).json()["data"],
             "the change to be followed",
         )
+        self.sketchcar.wait_until(lambda: self.sketchcar.client.query(QUERY, self.past).source == "local", "the repair")
         self.assert_local_and_right(self.past)
 
     def test_a_deletion_is_followed_even_if_sketchcar_was_not_running(self) -> None:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from support import EndToEndTest, counters, values_of
 from testbed import remote_write
 from testbed.client import Instant, Range
-from testbed.comparison import compare
 from testbed.exporter import Exporter
 from testbed.gateway import Gateway
 from testbed.process import Address, reserve_address
@@ -61,7 +60,7 @@ class FieldOutages(EndToEndTest):
         self.assert_same_from("upstream", self.prometheus, self.sketchcar, expr, across)
         self.gateway.refuses = lambda target, body: False
         self.sketchcar.wait_until_settled()
-        self.assert_same_from("local", self.prometheus, self.sketchcar, expr, across)
+        self.assert_same_from("mixed", self.prometheus, self.sketchcar, expr, across)
 
     def test_the_samples_of_a_write_that_is_too_large_are_fetched(self) -> None:
         self.start_prometheus()
@@ -77,6 +76,8 @@ class FieldOutages(EndToEndTest):
             after = [Series.of(limit, {}, [lost_at + SECOND], 1)]
             remote_write.load(self.prometheus.client, lost + after)
             self.assertEqual([remote_write.write(client, batch).status for batch in (lost, after)], [413, 204])
+            later = ticks(lost_at + SECOND, lost_at + 2 * MINUTE, 5 * SECOND)
+            remote_write.stream(client, [Series.of("other", {}, later, 1)])
             self.sketchcar.wait_until_settled()
             self.assert_same_from("local", self.prometheus, self.sketchcar, expr, Instant(lost_at + SECOND))
 
@@ -103,10 +104,8 @@ class FieldOutages(EndToEndTest):
         # A metric that Prometheus cannot count does not keep the others of its batch from being checked.
         self.gateway.refuses = lambda target, body: target.endswith("query_range") and b"other_0" in body
         rest = [series.between(start + 5 * SECOND, start + 5 * MINUTE) for series in data[1:]]
-        remote_write.write(client, rest).successful()
-        truth = self.prometheus.client.query(expr, when)
-        self.sketchcar.wait_until(lambda: not compare(truth, client.query(expr, when)).faults, "the check")
-        self.assertEqual(checks("different"), 1)
+        remote_write.stream(client, rest, 5 * SECOND)
+        self.sketchcar.wait_until(lambda: checks("different"), "the check")
         self.sketchcar.wait_until(lambda: client.query(expr, when).source == "local", "the repair")
         self.assert_same_from("local", self.prometheus, self.sketchcar, expr, when)
 

@@ -238,7 +238,8 @@ class Serve(BesidePrometheus):
         when = Range(start, start + 20 * MINUTE, MINUTE)
         expected = self.prometheus.client.query(expr, when)
         self.assertEqual(sketchcar.client.query(expr, when).status, expected.status)
-        self.assert_same_from("local", self.prometheus, sketchcar, expr, Range(start, start + 5 * MINUTE, MINUTE))
+        # Its samples came long after their dates, so more like them may be on their way.
+        self.assert_same_from("mixed", self.prometheus, sketchcar, expr, Range(start, start + 5 * MINUTE, MINUTE))
 
     def test_a_damaged_plan_is_set_aside(self) -> None:
         sketchcar = self.start(self.config(BY))

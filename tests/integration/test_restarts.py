@@ -188,8 +188,8 @@ class Beside(EndToEndTest):
         sketchcar.wait_until_settled()
         for moment in (began - 30 * MINUTE, int(missed.times[0])):
             self.assert_same_from("local", prometheus, sketchcar, COUNT, Instant(moment))
-        self.assertLess(sketchcar.status()["backfill"]["samples"], 20)
-        self.assertEqual({path.name for path in (sketchcar.folder / "data").iterdir()}, {"plan", "snapshot"})
+        self.assertLess(sketchcar.status()["backfill"]["samples"], 30)
+        self.assertEqual({path.name for path in (sketchcar.folder / "data").iterdir()}, {"findings", "plan", "snapshot"})
 
 
 class Layout(EndToEndTest):

@@ -6,7 +6,6 @@ from support import EndToEndTest, values_of
 from testbed.client import Instant, Range
 from testbed.exporter import Exporter
 from testbed.process import reserve_address
-from testbed.relay import Relay
 from testbed.series import SECOND, now
 from testbed.servers import Prometheus, Sketchcar
 
@@ -33,8 +32,12 @@ class RealSender(EndToEndTest):
             ],
         }
         self.prometheus = self.enterContext(Prometheus(config))
-        self.upstream = self.enterContext(Relay(self.prometheus.address))
-        settings = {"upstream": {"url": self.upstream.address.url}, "queries": [{"expr": expr} for expr in QUERIES]}
+        # With no upstream, nothing can have come by remote read.
+        settings = {
+            "ingest": {"external_labels": {"cluster": "eu", "replica": "a"}},
+            "defaults": {"prometheus_version": self.prometheus.version()},
+            "queries": [{"expr": expr} for expr in QUERIES],
+        }
         self.sketchcar = self.enterContext(Sketchcar(settings, receiver))
 
     def page(self) -> str:
@@ -54,7 +57,6 @@ class RealSender(EndToEndTest):
         self.wait_for_scrape_of("print")
         start = self.let_pass(SECOND)
         self.sketchcar.wait_until_settled()
-        self.upstream.cut()  # From here on, nothing can have come by backfill.
         self.let_pass(SECOND // 2)
         self.queues[1] = 'queue="scan"'
         self.wait_for_scrape_of("scan")

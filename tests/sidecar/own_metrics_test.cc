@@ -86,7 +86,17 @@ TEST_F(Watching, ARequestInFlightIsNoSecondWriter) {
   EXPECT_FALSE(is_forwarded());
 }
 
+TEST_F(Watching, ARestartIsNoSecondWriterThoughItsCountsDoNotFall) {
+  write(now_ + 1);
+  ++own_.run;
+  poll();
+  poll();
+  EXPECT_FALSE(is_forwarded());
+}
+
 TEST_F(Watching, ASampleThatUpstreamDidNotSendShowsASecondWriterUntilItHasGone) {
+  write(now_ + 1);
+  poll();
   for (int round = 0; round < 20; ++round) {
     scrape();
     write(now_ + 1);
