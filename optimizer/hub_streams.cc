@@ -202,7 +202,9 @@ class StreamChooser {
       const std::optional<SketchParams> sketch = sketch_for_quantile(demand);
       if (!sketch) return false;
       stream.sketch = *sketch;
-      stream.max_epsilon = demand.allows_rank ? 1 : 0;
+      // The gate moves a quantile by a rank of up to epsilon / (1 - epsilon).
+      const double rank = demand.allows_rank ? options_.target.rank : 0;
+      stream.max_epsilon = rank / (1 + rank);
     } else if (leaf.function->from_summary == nullptr) {
       return false;
     }

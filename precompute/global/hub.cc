@@ -48,18 +48,6 @@ Status check_lookback(const Query& query) {
   return {};
 }
 
-/// The rank error that the edges' gates can cause.
-double consented_rank(const HubState& hub) {
-  double epsilon = 0;
-  for (const auto& [id, stream] : hub.streams) {
-    if (stream.kind != StreamKind::kSeriesWindows || stream.sketch.family != Family::kDDSketch) continue;
-    for (const auto& [name, edge] : hub.edges) {
-      if (const StreamCopy* copy = edge.copy.find(id)) epsilon = std::max(epsilon, copy->epsilon);
-    }
-  }
-  return epsilon / (1 - epsilon);
-}
-
 }  // namespace
 
 Hub::Hub(HubOptions options) : state_(std::make_unique<HubState>(std::move(options))) { set_plan({}); }
@@ -105,12 +93,10 @@ void Hub::maintain() {
   retain(*state_);
 }
 
-Result<Answer> Hub::evaluate(Query query) const {
+Result<Answer> Hub::evaluate(const Query& query) const {
   RETURN_IF_ERROR(check_lookback(query));
   const std::shared_lock lock(state_->mutex);
   HubSource source(*state_, query.dialect);
-  if (!query.target.is_exact())
-    query.target.rank = std::min(1.0, query.target.rank + consented_rank(*state_));
   Result<Answer> answer = sketchcar::evaluate(query, source, nullptr);
   if (!answer.ok()) {
     const ErrorCode code = answer.error().code;

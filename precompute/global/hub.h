@@ -62,9 +62,8 @@ class Hub {
   /// Frees what is past retention. Call it every few minutes.
   void maintain();
 
-  /// As evaluate(), but an edge's epsilon counts as consent to that rank error, and warnings name the edges
-  /// that the answer lacks.
-  Result<Answer> evaluate(Query query) const;
+  /// As evaluate(), but warnings name the edges that the answer lacks.
+  Result<Answer> evaluate(const Query& query) const;
   /// Moves the start of each range in an instant query to a boundary of the windows that hold its metric, so
   /// that `[1h]` means "this hour so far". The sentence for `infos` is empty if nothing moved.
   std::pair<ExprPtr, std::string> from_boundary(const ExprPtr& expr, Millis time) const;

@@ -107,6 +107,7 @@ class GateTable : public ::testing::TestWithParam<GateCase> {
     const GateCase& row = GetParam();
     FleetOptions options = windows_only(row.pattern, epsilon, row.relative);
     if (row.family != Family::kExact) options.query.family = row.family;
+    if (row.family == Family::kDDSketch) options.query.target.rank = 0.06;
     options.hints = {.l1 = 100, .l2 = 50, .smallest = 20};
     return Fleet({row.data(1), row.data(2), row.data(3)}, options);
   }
@@ -169,6 +170,33 @@ INSTANTIATE_TEST_SUITE_P(
         {"GroupSumWithNaN", "sum by (pod) (sum_over_time(level[{}]))", unruly},
     }),
     [](const auto& row) { return row.param.name; });
+
+TEST(Gate, OnlyTheRankTargetAdmitsRankError) {
+  constexpr std::string_view kQuantile = "quantile_over_time(0.9, level[{}])";
+  for (const double rank : {0.0, 0.01}) {
+    FleetOptions options = windows_only(std::string(kQuantile), 0.5);
+    options.query.target.rank = rank;
+    Fleet fleet({bursting(1), bursting(2)}, options);
+    fleet.run_until(kEpoch + 15 * kMinute, kCheck, [&] {
+      const std::string text = fleet.since(kEpoch, kQuantile);
+      const Result<Answer> answer = fleet.ask(text, fleet.present());
+      ASSERT_TRUE(answer.ok()) << answer.error().message;
+      ASSERT_LE(answer->guarantee.rank, rank);
+      ASSERT_TRUE(keeps_its_rank(fleet, text, *answer));
+    });
+  }
+}
+
+TEST(Gate, AQuantileThatWasGatedForAnotherTargetIsDeclined) {
+  FleetOptions options = windows_only("quantile_over_time(0.9, level[{}])", 0.05);
+  options.query.target.rank = 0.06;
+  Fleet fleet({bursting(1)}, options);
+  fleet.run_until(kEpoch + 9 * kMinute, kCheck);
+  fleet.options.query.target.rank = 0;
+  const Result<Answer> answer = fleet.ask("quantile_over_time(0.9, level[9m])", fleet.present());
+  ASSERT_FALSE(answer.ok());
+  EXPECT_EQ(answer.error().code, ErrorCode::kInexact);
+}
 
 TEST(Gate, KllIsSentOnceAtTheBoundary) {
   FleetOptions options = windows_only("quantile_over_time(0.9, level[{}])", 0.05);
