@@ -26,6 +26,7 @@ struct Edge::Parts {
   std::optional<HubPlan> plan;
   std::map<std::string, std::string> external_labels;
   std::vector<OutboundStream> streams;
+  std::vector<OriginLog> origins;  // Of each stream, in this epoch.
 
   std::deque<std::string> frames;  // The rest of the batch under way.
   Millis epoch_began = 0;
@@ -68,17 +69,20 @@ void Edge::Parts::run_check(Check check) {
   }
   Dialect dialect = state.current_catalog()->dialect;
   if (plan) dialect.version = plan->version;
+  if (is_first) origins.clear();
   for (std::size_t slot = 0; slot < streams.size(); ++slot) {
     OutboundStream& stream = streams[slot];
-    if (is_first) batch.slots.push_back(stream.slot());
-    const UnitInputs inputs{state, stream.plan(), external_labels, dialect};
+    if (is_first) {
+      batch.slots.push_back(stream.slot());
+      origins.emplace_back(stream.plan(), external_labels);
+    }
+    const UnitInputs inputs{state, stream.plan(), external_labels, dialect, origins[slot]};
     const auto builder =
         (stream.plan().kind == StreamKind::kPoints ? make_point_builder : make_window_builder)(inputs);
     BatchSection section = stream.check(*builder, check);
     section.slot = slot;
-    if (!section.blocks.empty() || !section.withdrawn.empty() || !section.rows.empty() || section.profile) {
-      batch.sections.push_back(std::move(section));
-    }
+    section.origins = origins[slot].take_new();
+    if (!section.empty()) batch.sections.push_back(std::move(section));
   }
   is_due = check.has_backlog;
   {

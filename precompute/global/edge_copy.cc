@@ -1,6 +1,8 @@
 #include "precompute/global/edge_copy.h"
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 namespace sketchcar {
 namespace {
@@ -32,7 +34,25 @@ void add_blocks(const StreamCopy& copy, const StreamPlan& plan, BatchSection& se
   }
 }
 
+void list_origins(const BatchSection& section, const StreamPlan& plan, StreamCopy& copy) {
+  TimeSet sent;
+  for (const Block& block : section.blocks) sent.add({block.time, block.time + plan.length - 1});
+  copy.unlist(section.withdrawn);
+  copy.unlist(sent);
+  for (const Roster& roster : section.earlier) sent.remove(roster.units);
+  Roster& current = copy.rosters.back();
+  current.units.add(sent);
+  current.origins.insert(current.origins.end(), section.origins.begin(), section.origins.end());
+  copy.rosters.insert(copy.rosters.end() - 1, section.earlier.begin(), section.earlier.end());
+}
+
 }  // namespace
+
+void StreamCopy::unlist(const TimeSet& units) {
+  for (Roster& roster : rosters) roster.units.remove(units);
+  const auto is_spent = [](const Roster& roster) { return roster.units.empty(); };
+  rosters.erase(std::remove_if(rosters.begin(), rosters.end() - 1, is_spent), rosters.end() - 1);
+}
 
 Result<EdgeCopy::Staged> EdgeCopy::stage(const Batch& batch, bool starts_epoch,
                                          const StreamsById& kept) const {
@@ -83,7 +103,10 @@ void EdgeCopy::start_epoch(const Batch& batch, const StreamsById& kept) {
   // Groups were kept apart by the old names, so a filter on a new one would miss them.
   if (batch.external_labels != external_labels_) streams_.clear();
   external_labels_ = batch.external_labels;
-  for (auto& [id, copy] : streams_) copy.open_units = {};
+  for (auto& [id, copy] : streams_) {
+    copy.rosters.emplace_back();
+    copy.unlist(std::exchange(copy.open_units, {}));
+  }
   slots_.clear();
   for (const Batch::Slot& slot : batch.slots) {
     slots_.push_back({slot});
@@ -108,6 +131,7 @@ void EdgeCopy::commit(const Staged& staged, const StreamsById& kept) {
     copy.final_units.remove(section.withdrawn);
     copy.open_units.remove(section.withdrawn);
     if (section.profile) copy.profile = section.profile;
+    list_origins(section, plan->second, copy);
   }
   for (const auto& [stream, block, cells] : staged.changes) {
     StreamCopy& copy = streams_.at(stream);
@@ -136,6 +160,8 @@ Batch EdgeCopy::as_batch(const StreamsById& kept) const {
     batch.slots.push_back(slot.stream);
     if (const StreamCopy* copy = find(slot.stream.stream)) {
       section.profile = copy->profile;
+      section.origins = copy->rosters.back().origins;
+      section.earlier.assign(copy->rosters.begin(), copy->rosters.end() - 1);
       add_blocks(*copy, kept.at(slot.stream.stream), section);
     }
   }
@@ -149,13 +175,17 @@ void EdgeCopy::retain(const StreamsById& kept, Millis now) {
     const Millis oldest = floor_to(now - plan.history, plan.length);
     copy.final_units.remove({kStartOfTime, oldest - 1});
     copy.open_units.remove({kStartOfTime, oldest - 1});
+    copy.unlist(TimeSet(TimeRange{kStartOfTime, oldest - 1}));
     copy.cells.drop_before(oldest);
   }
 }
 
 std::size_t EdgeCopy::memory_bytes() const {
   std::size_t bytes = 0;
-  for (const auto& [id, copy] : streams_) bytes += copy.cells.memory_bytes();
+  for (const auto& [id, copy] : streams_) {
+    bytes += copy.cells.memory_bytes();
+    for (const Roster& roster : copy.rosters) bytes += roster.origins.capacity() * sizeof(std::uint64_t);
+  }
   for (const Slot& slot : slots_) bytes += slot.rows.capacity() * sizeof(Labels);
   return bytes;
 }

@@ -14,11 +14,15 @@ namespace sketchcar {
 struct StreamCopy {
   explicit StreamCopy(Millis length) : cells(length) {}
 
+  /// Takes `units` from every roster, and forgets those of earlier epochs that have none left.
+  void unlist(const TimeSet& units);
+
   PackedRows cells;  ///< Each is a Cell::stored().
   TimeSet final_units;
   TimeSet open_units;
   double epsilon = 0;
   std::optional<StreamProfile> profile;
+  std::vector<Roster> rosters = std::vector<Roster>(1);  ///< The last is this epoch's.
 };
 
 /// All that a hub holds of one edge.

@@ -17,7 +17,7 @@ namespace batch {
 enum : std::uint32_t { kFront = 1, kHighest, kUntil, kExternalLabels, kSlots, kSections };
 }
 namespace section {
-enum : std::uint32_t { kSlot = 1, kFirstRow, kRows, kWithdrawn, kBlocks, kProfile };
+enum : std::uint32_t { kSlot = 1, kFirstRow, kRows, kWithdrawn, kBlocks, kProfile, kOrigins, kEarlier };
 }
 namespace reply {
 enum : std::uint32_t { kOutcome = 1, kEpoch, kSequence, kMessage, kLeastEpoch, kPlan, kHoldings };
@@ -45,6 +45,20 @@ Result<TimeSet> read_times(const Message& in, std::uint32_t field) {
   TimeSet times;
   for (std::size_t i = 0; i < bounds.size(); i += 2) times.add({bounds[i], bounds[i + 1]});
   return times;
+}
+
+void write_origins(MessageWriter& out, std::uint32_t field, std::span<const std::uint64_t> origins) {
+  std::string bytes;
+  append_raw(bytes, origins);
+  if (!bytes.empty()) out.bytes(field, bytes);
+}
+
+Result<std::vector<std::uint64_t>> read_origins(std::string_view bytes) {
+  if (bytes.size() % sizeof(std::uint64_t) != 0) return corrupt("an origin that is cut short");
+  std::vector<std::uint64_t> origins;
+  for (; !bytes.empty(); bytes.remove_prefix(sizeof(std::uint64_t)))
+    origins.push_back(load_raw<std::uint64_t>(bytes.data()));
+  return origins;
 }
 
 Result<Labels> read_row(const Message& in) {
@@ -78,6 +92,13 @@ MessageWriter write_section(const BatchSection& from) {
                                        .real(3, profile->l2)
                                        .real(4, profile->smallest));
   }
+  write_origins(out, section::kOrigins, from.origins);
+  for (const Roster& roster : from.earlier) {
+    MessageWriter one;
+    write_origins(one, 1, roster.origins);
+    write_times(one, 2, roster.units);
+    out.message(section::kEarlier, one);
+  }
   return out;
 }
 
@@ -98,6 +119,13 @@ Result<BatchSection> read_section(const Message& in) {
   if (in.has(section::kProfile)) {
     ASSIGN_OR_RETURN(const Message profile, Message::parse(in.bytes(section::kProfile)));
     to.profile = {profile.real(1), profile.real(2), profile.real(3), profile.real(4)};
+  }
+  ASSIGN_OR_RETURN(to.origins, read_origins(in.bytes(section::kOrigins)));
+  ASSIGN_OR_RETURN(const std::vector<Message> earlier, in.all_messages(section::kEarlier));
+  for (const Message& one : earlier) {
+    Roster& roster = to.earlier.emplace_back();
+    ASSIGN_OR_RETURN(roster.origins, read_origins(one.bytes(1)));
+    ASSIGN_OR_RETURN(roster.units, read_times(one, 2));
   }
   return to;
 }

@@ -20,6 +20,12 @@ struct Block {
   std::string cells;
 };
 
+/// The origins, as in origins.h, that an edge named in one epoch, and the units that date from that epoch.
+struct Roster {
+  std::vector<std::uint64_t> origins;
+  TimeSet units;
+};
+
 struct BatchSection {
   std::size_t slot = 0;
   std::size_t first_row = 0;
@@ -27,6 +33,12 @@ struct BatchSection {
   TimeSet withdrawn;
   std::vector<Block> blocks;
   std::optional<StreamProfile> profile;
+  std::vector<std::uint64_t> origins;
+  std::vector<Roster> earlier;
+
+  bool empty() const {
+    return rows.empty() && withdrawn.empty() && blocks.empty() && !profile && origins.empty();
+  }
 };
 
 /// How far an edge had come at a check.

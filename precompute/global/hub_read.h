@@ -38,6 +38,9 @@ Result<Doubt> read_panes(const StreamPlan& stream, std::span<const Contribution>
 Result<Matrix> read_sketches(const StreamPlan& stream, std::span<const Contribution> edges,
                              const Windows& windows);
 
+/// Fails if two of `edges` may count the same series in one of the units whose times lie in `units`.
+Status check_origins(std::span<const Contribution> edges, TimeRange units);
+
 /// For a series that several edges send under the same labels.
 Error twice_sent(const Labels& labels);
 

@@ -33,6 +33,11 @@ TimeSet times_held(const StreamMatch& match, const StreamCopy& copy, Millis open
   return match.is_points() ? times : times.moved(match.windows.dialect.reach(match.windows.length), 0);
 }
 
+TimeRange units_read(const StreamMatch& match) {
+  const Windows& windows = match.windows;
+  return (match.is_points() ? windows.ends : units_touching(windows.span(), match.stream->length)).span();
+}
+
 }  // namespace
 
 bool HubSource::Offer::is_whole() const {
@@ -104,7 +109,8 @@ Result<Matrix> HubSource::read_any(const std::vector<Offer>& offers, Error failu
                                    const std::function<Result<Matrix>(const Offer&)>& read_one) {
   for (const Offer& offer : offers) {
     if (!offer.is_whole()) continue;
-    Result<Matrix> result = read_one(offer);
+    const Status apart = check_origins(offer.edges, units_read(offer.match));
+    Result<Matrix> result = apart.ok() ? read_one(offer) : apart.error();
     if (result.ok()) {
       missing_.note(offer.edges, offer.match.windows.ends);
       return result;

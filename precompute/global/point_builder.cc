@@ -24,14 +24,12 @@ class LabelledSource final : public Source {
   Error explain_gap(const SeriesRead& request) override { return store_.explain_gap(request); }
 
   Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) override {
-    if (inputs_.external_labels.empty()) return store_.read(request, precision, sink);
     Labeller labeller(inputs_, request.selector, sink);
     return store_.read({inputs_.local_part(request.selector), request.function, request.windows}, precision,
                        labeller);
   }
-  TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) override {
-    return inputs_.external_labels.empty() ? store_.tabulated(expr, grid, precision) : TimeSet();
-  }
+  /// The store's tables have neither the external labels nor the series behind their sums.
+  TimeSet tabulated(const Expr&, const Grid&, Precision) override { return {}; }
   Result<Matrix> read_table(const Expr& expr, const Grid& grid, Precision precision) override {
     return store_.read_table(expr, grid, precision);
   }
@@ -43,7 +41,9 @@ class LabelledSource final : public Source {
         : inputs_(inputs), selector_(selector), sink_(sink) {}
     void accept(const Labels& labels, const Row& row) override {
       const Labels whole = inputs_.with_external_labels(labels);
-      if (selector_.matches(whole)) sink_.accept(whole, row);
+      if (!selector_.matches(whole)) return;
+      inputs_.origins.note(whole);
+      sink_.accept(whole, row);
     }
 
    private:

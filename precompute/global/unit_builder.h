@@ -3,6 +3,7 @@
 #include <map>
 
 #include "precompute/global/cell.h"
+#include "precompute/global/origins.h"
 #include "precompute/state/state.h"
 
 namespace sketchcar {
@@ -33,6 +34,7 @@ struct UnitInputs {
   const StreamPlan& stream;
   const std::map<std::string, std::string>& external_labels;
   Dialect dialect;
+  OriginLog& origins;  ///< Is told of each series that is read.
 
   /// A series' own label comes before an external one, as in Prometheus.
   Labels with_external_labels(Labels labels) const {

@@ -103,6 +103,7 @@ class WindowBuilder final : public UnitBuilder {
       if (samples.size() == 0) continue;
       const Labels labels = inputs_.with_external_labels(series->labels);
       if (!leaf_.selector->matches(labels)) continue;
+      inputs_.origins.note(labels);
       const std::span<const double> values = samples.span().values;
       visit(labels, Pane{WindowSummary::of(samples.span(), parts), are_plain(values)}, values);
     }

@@ -151,19 +151,6 @@ TEST(HubQueries, FromBoundaryGivesTheWindowSoFar) {
   }
 }
 
-TEST(HubQueries, WithoutExternalLabelsEqualSeriesAreDeclinedButSumsHold) {
-  Fleet fleet({ones(), ones()}, {.queries = {"level", "max_over_time(level[10m])", "sum(level)"},
-                                 .has_external_labels = false});
-  fleet.run_until(kEpoch + 15 * kMinute);
-  for (const char* query : {"level", "max_over_time(level[5m])"}) {
-    EXPECT_THAT(refusal_of(fleet.ask(query, fleet.present())), HasSubstr("its own external labels"));
-  }
-  const Result<Answer> total = fleet.ask("sum(level)", fleet.present());
-  ASSERT_TRUE(total.ok());
-  EXPECT_EQ(total->matrix.labels(0), Labels());
-  EXPECT_EQ(total->matrix.row(0).values[0], 4);
-}
-
 TEST(HubQueries, AnAnswerNamesTheEdgesThatItLacksAndWhy) {
   Fleet fleet({ones(), ones(7 * kMinute), ones(), ones()}, {.queries = {"sum(level)"}});
   fleet.hub = fleet.make_hub();

@@ -66,7 +66,8 @@ void Fleet::take_reply(Site& site, const FrameReply& reply) const {
   add_streams(plan, *adopted, kDay, options.dialect);
   site.store->store.replan(plan, options.dialect);
   std::map<std::string, std::string> labels;
-  if (options.has_external_labels) labels["cluster"] = site.id;
+  if (options.has_external_labels)
+    labels["cluster"] = options.shared_cluster.empty() ? site.id : options.shared_cluster;
   site.edge->follow(*adopted, labels);
 }
 

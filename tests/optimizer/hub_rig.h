@@ -16,6 +16,7 @@ struct FleetOptions {
   double epsilon = 0.05;
   Dialect dialect;
   bool has_external_labels = true;  ///< Then each edge has cluster="its id".
+  std::string shared_cluster;       ///< Replaces the id there.
   bool declines_partial = false;
   std::size_t max_frame_bytes = 512 << 10;
 };
