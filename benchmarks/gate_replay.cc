@@ -16,7 +16,7 @@ namespace {
 
 constexpr Millis kBoundary = 20'000 * kDay;
 constexpr Millis kCheck = 5 * kSecond;
-constexpr AccuracyTarget kTarget{.relative = 0.1, .delta = 0.01};
+constexpr AccuracyTarget kTarget{.relative = 0.1, .rank = 0.12, .delta = 0.01};
 constexpr std::array kClusters{"c0", "c1", "c2"};
 constexpr std::array kWindowed{"sum by (service) (sum_over_time(latency[{}]))",
                                "quantile_over_time(0.9, latency[{}])",
