@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <vector>
 
 #include "sidecar/http/splitting.h"
@@ -14,7 +15,10 @@ namespace {
 
 constexpr const char* kStream = "SKETCHCAR";
 constexpr const char* kFrameSubject = "sketchcar.frames";
+/// The description that marks a stream whose max_age is the hubs' to raise.
+constexpr const char* kOwnStream = "Managed by Sketchcar";
 constexpr Millis kTimeout = 2 * kSecond;
+constexpr Millis kHeartbeat = 5 * kSecond;
 constexpr std::int64_t kNanosPerMilli = 1'000'000;
 constexpr Millis kLongestMaxAge = 36'500 * kDay;  // Fits in nanoseconds.
 constexpr std::int64_t kClusterReplicas = 3;
@@ -67,6 +71,7 @@ struct Broker::Handles {
   natsConnection* connection = nullptr;
   jsCtx* jet_stream = nullptr;
   natsSubscription* subscription = nullptr;  // An edge's notices, or a hub's frames.
+  std::uint64_t delivered = 0;               // How many frames the subscription has given.
 
   Status check(natsStatus status, std::string_view action, jsErrCode code = {}) const {
     if (status == NATS_OK) return {};
@@ -78,11 +83,38 @@ struct Broker::Handles {
     return make_error(ErrorCode::kUnavailable, "cannot {} NATS at {}: {}", action, name, cause);
   }
 
+  /// Calls JetStream's API about the stream, for what the client library cannot say. The reply has a
+  /// `config`.
+  Result<nlohmann::json> call(std::string_view method, const nlohmann::json& body,
+                              std::string_view action) const {
+    const std::string subject = fmt::format("$JS.API.{}.{}", method, kStream);
+    natsMsg* message = nullptr;
+    RETURN_IF_ERROR(check(
+        natsConnection_RequestString(&message, connection, subject.c_str(), body.dump().c_str(), kTimeout),
+        action));
+    const Owned<natsMsg> owned(message, natsMsg_Destroy);
+    const std::string text = data_of(message);
+    nlohmann::json reply = nlohmann::json::parse(text, nullptr, false);
+    if (reply.contains("config") && reply["config"].is_object()) return reply;
+    return make_error(ErrorCode::kUnavailable, "cannot {} NATS at {}: {}", action, name, text);
+  }
+
+  // An update replaces the whole configuration, and js_UpdateStream() would leave out every setting that is
+  // newer than the client library.
+  Status lengthen_stream(std::int64_t max_age_nanos) const {
+    constexpr std::string_view kAction = "lengthen the stream in";
+    ASSIGN_OR_RETURN(nlohmann::json info, call("STREAM.INFO", nlohmann::json::object(), kAction));
+    info["config"]["max_age"] = max_age_nanos;
+    RETURN_IF_ERROR(call("STREAM.UPDATE", info["config"], kAction));
+    return {};
+  }
+
   Status create_stream(std::int64_t max_age_nanos) const {
     const char* subject = kFrameSubject;
     jsStreamConfig config;
     jsStreamConfig_Init(&config);
     config.Name = kStream;
+    config.Description = kOwnStream;
     config.Subjects = &subject;
     config.SubjectsLen = 1;
     config.Storage = js_FileStorage;
@@ -164,18 +196,23 @@ std::optional<std::string> Broker::next_notice() {
   return data_of(message);
 }
 
-Status Broker::provide_stream(Millis max_age) {
+Result<Millis> Broker::provide_stream(Millis max_age) {
   const std::int64_t nanos = std::min(max_age, kLongestMaxAge) * kNanosPerMilli;
   jsStreamInfo* info = nullptr;
   jsErrCode code{};
-  natsStatus status = js_GetStreamInfo(&info, handles_->jet_stream, kStream, nullptr, &code);
-  if (status == NATS_NOT_FOUND) return handles_->create_stream(nanos);
+  const natsStatus status = js_GetStreamInfo(&info, handles_->jet_stream, kStream, nullptr, &code);
+  if (status == NATS_NOT_FOUND) {
+    RETURN_IF_ERROR(handles_->create_stream(nanos));
+    return max_age;
+  }
   RETURN_IF_ERROR(handles_->check(status, "find the stream in", code));
   const Owned<jsStreamInfo> owned(info, jsStreamInfo_Destroy);
-  if (info->Config->MaxAge == 0 || info->Config->MaxAge >= nanos) return {};
-  info->Config->MaxAge = nanos;
-  status = js_UpdateStream(nullptr, handles_->jet_stream, info->Config, nullptr, &code);
-  return handles_->check(status, "lengthen the stream in", code);
+  const jsStreamConfig& config = *info->Config;
+  if (config.MaxAge == 0 || config.MaxAge >= nanos) return max_age;
+  if (config.Description == nullptr || std::string_view(config.Description) != kOwnStream)
+    return config.MaxAge / kNanosPerMilli;
+  RETURN_IF_ERROR(handles_->lengthen_stream(nanos));
+  return max_age;
 }
 
 Result<Broker::Extent> Broker::extent() const {
@@ -194,16 +231,35 @@ Result<Broker::Extent> Broker::extent() const {
 }
 
 Status Broker::read_after(std::uint64_t number) {
+  constexpr std::string_view kAction = "read the stream in";
+  natsInbox* inbox = nullptr;
+  RETURN_IF_ERROR(handles_->check(natsInbox_Create(&inbox), kAction));
+  const Owned<natsInbox> owned(inbox, natsInbox_Destroy);
+  // The library's ordered consumer, but with a max_ack_pending of -1, which the library leaves out. NATS
+  // would then fill in the stream's consumer limit, and refuse that in a consumer that does not acknowledge.
+  const nlohmann::json config = {{"deliver_subject", inbox},
+                                 {"filter_subject", kFrameSubject},
+                                 {"deliver_policy", "by_start_sequence"},
+                                 {"opt_start_seq", number + 1},
+                                 {"ack_policy", "none"},
+                                 {"max_ack_pending", -1},
+                                 {"flow_control", true},
+                                 {"idle_heartbeat", kHeartbeat * kNanosPerMilli},
+                                 {"num_replicas", 1},
+                                 {"mem_storage", true}};
+  ASSIGN_OR_RETURN(
+      nlohmann::json consumer,
+      handles_->call("CONSUMER.CREATE", {{"stream_name", kStream}, {"config", config}}, kAction));
+  const std::string name = consumer["name"].is_string() ? consumer["name"].get<std::string>() : "";
   jsSubOptions options;
   jsSubOptions_Init(&options);
   options.Stream = kStream;
-  options.Ordered = true;
-  options.Config.DeliverPolicy = js_DeliverByStartSequence;
-  options.Config.OptStartSeq = number + 1;
+  options.Consumer = name.c_str();
+  options.Config.MemoryStorage = true;  // The library compares this with the consumer's.
   jsErrCode code{};
   const natsStatus status = js_SubscribeSync(&handles_->subscription, handles_->jet_stream, kFrameSubject,
                                              nullptr, &options, &code);
-  return handles_->check(status, "read the stream in", code);
+  return handles_->check(status, kAction, code);
 }
 
 Result<std::optional<Broker::StoredFrame>> Broker::next_frame(Millis wait) {
@@ -215,6 +271,8 @@ Result<std::optional<Broker::StoredFrame>> Broker::next_frame(Millis wait) {
   jsMsgMetaData* about = nullptr;
   RETURN_IF_ERROR(handles_->check(natsMsg_GetMetaData(&about, message), "read the stream in"));
   const Owned<jsMsgMetaData> owned_about(about, jsMsgMetaData_Destroy);
+  if (about->Sequence.Consumer != ++handles_->delivered)
+    return make_error(ErrorCode::kUnavailable, "a frame was lost on its way from NATS at {}", handles_->name);
   return std::optional(
       StoredFrame{about->Sequence.Stream, about->Timestamp / kNanosPerMilli, data_of(message)});
 }

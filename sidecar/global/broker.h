@@ -40,8 +40,9 @@ class Broker {
   std::optional<std::string> next_notice();  // Requires listen_as(). Does not wait.
 
   // For a hub.
-  /// Creates the stream, or makes it keep frames for at least `max_age`.
-  Status provide_stream(Millis max_age);
+  /// Creates the stream, or makes one that a hub created keep frames for at least `max_age`. Any other is
+  /// left as it is. Returns how much of `max_age` the stream keeps.
+  Result<Millis> provide_stream(Millis max_age);
   Result<Extent> extent() const;
   Status read_after(std::uint64_t number);
   Result<std::optional<StoredFrame>> next_frame(Millis wait);  // Requires read_after().

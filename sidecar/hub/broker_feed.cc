@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "precompute/global/edge.h"
+#include "promql/model/time_text.h"
+#include "sidecar/log.h"
 
 namespace sketchcar {
 namespace {
@@ -33,7 +35,7 @@ Millis BrokerFeed::step() {
 Status BrokerFeed::advance() {
   if (!broker_) RETURN_IF_ERROR(connect());
   if (auto planning = engine_.planning(); planning != provided_for_) {
-    RETURN_IF_ERROR(broker_->provide_stream(max_age_for(planning->plan)));
+    RETURN_IF_ERROR(provide_stream(*broker_, planning->plan));
     provided_for_ = std::move(planning);
   }
   if (applied_ >= backlog_end_) {
@@ -48,7 +50,7 @@ Status BrokerFeed::advance() {
 Status BrokerFeed::connect() {
   ASSIGN_OR_RETURN(std::shared_ptr<Broker> broker, Broker::connect(urls_, security_));
   provided_for_ = engine_.planning();
-  RETURN_IF_ERROR(broker->provide_stream(max_age_for(provided_for_->plan)));
+  RETURN_IF_ERROR(provide_stream(*broker, provided_for_->plan));
   ASSIGN_OR_RETURN(const Broker::Extent extent, broker->extent());
   // Reading a frame twice does no harm, so any doubt that this is the same stream starts it over.
   const bool is_same =
@@ -58,6 +60,18 @@ Status BrokerFeed::connect() {
   was_behind_ = false;
   RETURN_IF_ERROR(broker->read_after(applied_));
   set_broker(std::move(broker));
+  return {};
+}
+
+Status BrokerFeed::provide_stream(Broker& broker, const HubPlan& plan) {
+  const Millis needed = max_age_for(plan);
+  ASSIGN_OR_RETURN(const Millis kept, broker.provide_stream(needed));
+  if (std::exchange(shortfall_, needed - kept) != needed - kept && kept < needed) {
+    log_warning(
+        "the stream in NATS keeps frames for {}, so a hub that starts lacks what is older; raise its "
+        "max_age to {}",
+        format_duration(kept), format_duration(needed));
+  }
   return {};
 }
 

@@ -28,6 +28,7 @@ class BrokerFeed {
  private:
   Status advance();
   Status connect();
+  Status provide_stream(Broker& broker, const HubPlan& plan);
   Status take(const Broker::StoredFrame& frame);
   Status check_for_stall();
   Status send_notices();
@@ -44,6 +45,7 @@ class BrokerFeed {
   std::int64_t stream_created_ = 0;
   std::uint64_t backlog_end_ = 0;  // Frames up to this one were waiting when the connection was made.
   std::shared_ptr<const HubPlanning> provided_for_;
+  Millis shortfall_ = 0;  // Of the stream's max_age, as last logged.
   int idle_waits_ = 0;
   bool was_behind_ = false;
   std::map<std::string, FrameReply> notices_;  // For each edge whose latest frame met an objection.

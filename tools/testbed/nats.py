@@ -1,8 +1,11 @@
 """NATS servers as child processes."""
 
-from collections.abc import Sequence
+import json
+import socket
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from testbed.process import Server, find_program, reserve_address
+from testbed.process import PATIENCE_SECONDS, Server, find_program, reserve_address
 
 
 class Nats(Server):
@@ -20,6 +23,14 @@ class Nats(Server):
 
     def is_ready(self) -> bool:
         return "Server is ready" in self.log().rpartition("Starting nats-server")[2]
+
+    def request(self, subject: str, body: Mapping[str, object]) -> Any:
+        """One call of JetStream's API, which is JSON both ways."""
+        text = json.dumps(body)
+        with socket.create_connection((self.address.host, self.address.port), PATIENCE_SECONDS) as connection:
+            connection.sendall(f"CONNECT {{}}\r\nSUB reply 1\r\nPUB {subject} reply {len(text)}\r\n{text}\r\n".encode())
+            with connection.makefile("rb") as lines:
+                return json.loads(next(line for line in lines if line.startswith(b"{")))
 
 
 def nats_cluster(size: int) -> list[Nats]:
