@@ -93,6 +93,11 @@ Status Engine::adopt(Regime regime, State state) {
   const std::lock_guard adopting(adopting_);
   auto next = std::make_shared<const Regime>(std::move(regime));
   excluded_metrics_ = next->unfaithful_metrics;
+  for (const auto& [metric, reason] : next->kept_for_hub) excluded_metrics_.erase(metric);
+  // A metric is barred from answers before the store takes it, and until the store has let it go.
+  DoubtedMetrics::Reasons barred = *kept_for_hub_.reasons();
+  barred.insert(next->kept_for_hub.begin(), next->kept_for_hub.end());
+  kept_for_hub_.replace(std::move(barred));
   const std::shared_ptr<const Regime> previous = this->regime();
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
     if (const Status status = restart_feeds(*next, state); !status.ok()) {
@@ -100,9 +105,10 @@ Status Engine::adopt(Regime regime, State state) {
       return status;
     }
   } else {
-    store_.set_unfaithful_metrics(next->unfaithful_metrics);
+    store_.set_unfaithful_metrics(excluded_metrics_);
     store_.replan(next->plan, next->dialect);
   }
+  kept_for_hub_.replace(next->kept_for_hub);
   log_exclusions();
   const std::lock_guard lock(mutex_);
   regime_ = std::move(next);
@@ -129,10 +135,11 @@ void Engine::enforce_series_limit() {
 
 std::vector<MetricStatus> Engine::metric_statuses() const {
   std::vector<MetricStatus> metrics = store_.metric_statuses();
-  const std::shared_ptr<const DoubtedMetrics::Reasons> doubts = doubted_metrics_.reasons();
-  for (MetricStatus& metric : metrics) {
-    if (const auto doubt = doubts->find(metric.name); doubt != doubts->end() && metric.excluded_for.empty())
-      metric.excluded_for = doubt->second;
+  for (const auto& doubts : {doubted_metrics_.reasons(), kept_for_hub_.reasons()}) {
+    for (MetricStatus& metric : metrics) {
+      if (const auto doubt = doubts->find(metric.name); doubt != doubts->end() && metric.excluded_for.empty())
+        metric.excluded_for = doubt->second;
+    }
   }
   return metrics;
 }
@@ -184,7 +191,7 @@ Status Engine::restart_feeds(const Regime& regime, State state) {
     if (state == State::kDiscard) store_.replan(Plan{}, regime.dialect);
     receiver_.set_external_labels(regime.external_labels);
     store_.forget_series_keys();
-    store_.set_unfaithful_metrics(regime.unfaithful_metrics);
+    store_.set_unfaithful_metrics(excluded_metrics_);
     store_.replan(regime.plan, regime.dialect);
   };
   if (storage_) {

@@ -30,6 +30,8 @@ struct Regime {
   std::map<std::string, std::string> unfaithful_metrics;  ///< Each with the reason.
   std::string relabeling;                   ///< Describes upstream's write relabelling; empty for none.
   std::shared_ptr<const HubPlan> hub_plan;  ///< On an edge, the one whose streams `plan` includes.
+  /// Those of the unfaithful metrics that are stored all the same, for the hub's streams alone.
+  std::map<std::string, std::string> kept_for_hub;
 };
 
 /// The semantics to follow where no upstream says otherwise.
@@ -85,6 +87,7 @@ class Engine {
   const Store& store() const { return store_; }
   DoubtedMetrics& doubted_metrics() { return doubted_metrics_; }
   const DoubtedMetrics& doubted_metrics() const { return doubted_metrics_; }
+  const DoubtedMetrics& kept_for_hub() const { return kept_for_hub_; }
   /// As the store gives them, but a metric in doubt counts as excluded.
   std::vector<MetricStatus> metric_statuses() const;
   std::optional<BackfillProgress> backfill_progress() const;
@@ -103,6 +106,7 @@ class Engine {
   WriteReceiver receiver_;
   std::unique_ptr<Storage> storage_;  // Null with no folder.
   DoubtedMetrics doubted_metrics_;
+  DoubtedMetrics kept_for_hub_;
 
   std::mutex logging_;  // Guards the next.
   std::map<std::string, std::string> logged_exclusions_;

@@ -26,6 +26,7 @@ Publisher::Publisher(Engine& engine, HttpClient* upstream, const DataFolder* fol
       clock_(std::move(clock)),
       saved_(saved_in(folder)),
       fidelity_(upstream),
+      twins_(upstream),
       hub_plan_(folder != nullptr ? load_followed_plan(*folder) : nullptr) {}
 
 std::shared_ptr<const RunningPlan> Publisher::provisional(std::shared_ptr<const Settings> workload,
@@ -44,6 +45,7 @@ Status Publisher::follow(const StreamFacts& facts, std::shared_ptr<const Setting
     log_info("upstream's external labels or write relabelling changed; all state will be fetched again");
     state_is_tainted_ = true;
     fidelity_.forget();
+    twins_.forget();
   }
   facts_are_new_ |= facts != facts_;
   facts_ = facts;
@@ -88,20 +90,37 @@ Status Publisher::publish(std::shared_ptr<const RunningPlan> next) {
   const StreamFacts& facts = facts_.value();
   Plan whole = with_streams(*next);
   ASSIGN_OR_RETURN(auto unfaithful, fidelity_.unfaithful_metrics(facts, whole, clock_()));
+  auto kept = kept_for_hub(unfaithful, *next);
   const bool plan_is_new = next != running();
   const std::shared_ptr<const Regime> regime = engine_.regime();
-  if (!plan_is_new && !facts_are_new_ && regime && regime->unfaithful_metrics == unfaithful) return {};
+  if (!plan_is_new && !facts_are_new_ && regime && regime->unfaithful_metrics == unfaithful &&
+      regime->kept_for_hub == kept)
+    return {};
 
   // Saved first, so that no snapshot holds state of which the saved plan knows nothing.
   if (plan_is_new) save(*next);
   RETURN_IF_ERROR(engine_.adopt({facts.dialect, std::move(whole), facts.external_labels,
-                                 std::move(unfaithful), describe(facts.rules), hub_plan_},
+                                 std::move(unfaithful), describe(facts.rules), hub_plan_, std::move(kept)},
                                 state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
   facts_are_new_ = false;
   state_is_tainted_ = false;
   const std::lock_guard lock(mutex_);
   running_ = std::move(next);
   return {};
+}
+
+std::map<std::string, std::string> Publisher::kept_for_hub(
+    const std::map<std::string, std::string>& unfaithful, const RunningPlan& plan) {
+  const std::optional<TransmitSettings>& transmit = plan.workload->transmit;
+  Plan streams;
+  if (transmit && hub_plan_) add_streams(streams, *hub_plan_, transmit->buffer, plan.dialect);
+  std::map<std::string, std::string> kept;
+  for (const MetricPlan& metric : streams.metrics) {
+    const auto found = fidelity_.ambiguous().find(metric.name);
+    if (found == fidelity_.ambiguous().end() || unfaithful.at(metric.name) != found->second) continue;
+    if (twins_.is_clear(metric, facts_.value().external_labels, clock_())) kept.insert(*found);
+  }
+  return kept;
 }
 
 void Publisher::save(const RunningPlan& plan) const {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "sidecar/engine.h"
+#include "sidecar/global/twin_check.h"
 #include "sidecar/planning/running_plan.h"
 #include "sidecar/planning/saved_plan.h"
 #include "sidecar/upstream/fidelity.h"
@@ -39,6 +40,9 @@ class Publisher {
 
  private:
   Status publish(std::shared_ptr<const RunningPlan> next);
+  /// Those of `unfaithful` that the hub's streams read, and that the stream carries well enough for them.
+  std::map<std::string, std::string> kept_for_hub(const std::map<std::string, std::string>& unfaithful,
+                                                  const RunningPlan& plan);
   void save(const RunningPlan& plan) const;
 
   Engine& engine_;
@@ -46,8 +50,9 @@ class Publisher {
   const Clock clock_;
   const std::optional<SavedPlan> saved_;
 
-  std::mutex publishing_;  // Held while upstream is asked and the engine changes. Guards the next four.
+  std::mutex publishing_;  // Held while upstream is asked and the engine changes. Guards the next five.
   FidelityCheck fidelity_;
+  TwinCheck twins_;
   std::optional<StreamFacts> facts_;
   bool facts_are_new_ = false;
   bool state_is_tainted_ = false;

@@ -26,6 +26,7 @@ class Auditor {
   /// Fails if `query` is to be forwarded because of an earlier audit or count check.
   Status admits(const Expr& query) const {
     RETURN_IF_ERROR(engine_.doubted_metrics().check(query));
+    RETURN_IF_ERROR(engine_.kept_for_hub().check(query));
     return quarantine_.check(query, clock_());
   }
   /// Takes note of a request that was answered here, and now and then queues it.

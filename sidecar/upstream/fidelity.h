@@ -33,6 +33,8 @@ class FidelityCheck {
   /// once is_due().
   Result<std::map<std::string, std::string>> unfaithful_metrics(const StreamFacts& facts, const Plan& plan,
                                                                 Millis now);
+  /// The metrics that own an external label, each with the reason that is given where there is no other.
+  const std::map<std::string, std::string>& ambiguous() const { return ambiguous_; }
   bool is_due(Millis now) const { return now >= next_check_; }
   /// For when the stream's labels have changed.
   void forget() { *this = FidelityCheck(upstream_); }
