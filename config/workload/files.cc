@@ -41,30 +41,34 @@ class Search {
  public:
   std::vector<FoundFile> files;
 
-  Status visit(const fs::path& path, bool is_named) {
+  void visit(const fs::path& path, bool is_named) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
-    if (error) return invalid_config("cannot read {}: {}", path.string(), error.message());
+    const bool is_unreadable = static_cast<bool>(error);
     const std::string identity = fs::weakly_canonical(path, error).string();
-    if (fs::is_directory(status)) return folders_.insert(identity).second ? visit_folder(path) : Status();
-    if (is_named || fs::is_regular_file(status)) files.push_back({path.string(), identity, is_named});
-    return {};
+    if (fs::is_directory(status)) {
+      if (folders_.insert(identity).second && !visit_folder(path))
+        files.push_back({path.string(), identity, is_named});
+    } else if (is_named || is_unreadable || fs::is_regular_file(status)) {
+      files.push_back({path.string(), identity, is_named});
+    }
   }
 
  private:
-  Status visit_folder(const fs::path& folder) {
+  /// Returns whether it could be listed.
+  bool visit_folder(const fs::path& folder) {
     std::error_code error;
     std::set<fs::path> entries;
     for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
       entries.insert(entry->path());
     }
-    if (error) return invalid_config("cannot read {}: {}", folder.string(), error.message());
+    if (error) return false;
     for (const fs::path& entry : entries) {
       const bool is_wanted = has_data_extension(entry.string()) || fs::is_directory(entry, error);
-      if (is_wanted && !is_hidden_or_backup(entry)) RETURN_IF_ERROR(visit(entry, false));
+      if (is_wanted && !is_hidden_or_backup(entry)) visit(entry, false);
     }
-    return {};
+    return true;
   }
 
   std::set<std::string> folders_;
@@ -72,16 +76,16 @@ class Search {
 
 }  // namespace
 
-Result<std::vector<FoundFile>> find_files(const std::string& base, const std::string& path) {
+std::vector<FoundFile> find_files(const std::string& base, const std::string& path) {
   const fs::path whole = fs::path(base) / path;
   std::error_code error;
   Search search;
   if (!is_glob(path) || fs::exists(whole, error)) {
-    RETURN_IF_ERROR(search.visit(whole, true));
+    search.visit(whole, true);
     return std::move(search.files);
   }
   for (const fs::path& match : matches_of(base, path)) {
-    if (!is_hidden_or_backup(match)) RETURN_IF_ERROR(search.visit(match, false));
+    if (!is_hidden_or_backup(match)) search.visit(match, false);
   }
   return std::move(search.files);
 }

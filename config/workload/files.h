@@ -4,8 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "promql/model/result.h"
-
 namespace sketchcar {
 
 struct FoundFile {
@@ -15,8 +13,9 @@ struct FoundFile {
 };
 
 /// The files that `path`, relative to the folder `base`, stands for, in order of name. Folders are searched
-/// at any depth for JSON and YAML, leaving out hidden files and editors' backups.
-Result<std::vector<FoundFile>> find_files(const std::string& base, const std::string& path);
+/// at any depth for JSON and YAML, leaving out hidden files and editors' backups. What cannot be looked into
+/// is listed too, so that reading it gives the cause.
+std::vector<FoundFile> find_files(const std::string& base, const std::string& path);
 
 /// Empty for a file in the working folder.
 std::string folder_of(std::string_view file);

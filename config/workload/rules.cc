@@ -54,7 +54,7 @@ Status read_rules(const Field& file, std::string_view file_name, QueryCollector&
   }
   for (const Field& group : groups.children()) {
     const Field rules = group["rules"];
-    if (rules.key().empty() || (rules && !rules.is_list())) {
+    if (rules && !rules.is_list()) {
       return error_at(file_name, group.line(), "this group needs a list under `rules`");
     }
     for (const Field& rule : rules.children()) RETURN_IF_ERROR(read_rule(rule, group, file_name, collector));

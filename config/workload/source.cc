@@ -1,6 +1,7 @@
 #include "config/workload/source.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "config/text_file.h"
@@ -19,13 +20,12 @@ class SourceReader {
  public:
   explicit SourceReader(QueryCollector& collector) : collector_(collector) {}
 
-  Status read_path(const std::string& base, const std::string& path) {
-    ASSIGN_OR_RETURN(const std::vector<FoundFile> files, find_files(base, path));
+  void read_path(const std::string& base, const std::string& path) {
+    const std::vector<FoundFile> files = find_files(base, path);
     if (files.empty()) note(fmt::format("{}: no JSON or YAML file is there", path));
     for (const FoundFile& file : files) {
-      if (file.identity.empty() || seen_.insert(file.identity).second) RETURN_IF_ERROR(read_one(file));
+      if (file.identity.empty() || seen_.insert(file.identity).second) read_or_skip(file);
     }
-    return {};
   }
 
   /// How many dashboards, rule files and providers it has met.
@@ -34,10 +34,22 @@ class SourceReader {
  private:
   void note(std::string text) { collector_.inventory.notes.push_back(std::move(text)); }
 
+  void read_or_skip(const FoundFile& file) {
+    const std::size_t queries = collector_.queries.size();
+    const std::size_t items = collector_.inventory.items.size();
+    const Status status = read_one(file);
+    if (status.ok()) return;
+    collector_.queries.resize(queries);
+    collector_.inventory.items.resize(items);
+    collector_.inventory.faults.push_back(status.error().message);
+  }
+
   Status read_one(const FoundFile& file) {
     ASSIGN_OR_RETURN(const std::string bytes, read_file(file.path));
-    // An editor that is saving leaves the file empty for a moment, which must not retire its queries.
-    if (bytes.empty()) return invalid_config("{} is empty", file.path);
+    if (bytes.empty()) {
+      note(file.path + " is empty");
+      return {};
+    }
     const std::size_t before = recognised_;
     RETURN_IF_ERROR(read_text(bytes, file.path, 0));
     if (recognised_ > before) return {};
@@ -92,10 +104,11 @@ class SourceReader {
     for (const Field& provider : providers.children()) {
       const std::string path = provider["options"]["path"].text();
       if (path.empty()) continue;
-      if (const auto files = find_files(folder_of(name), path); !files.ok()) {
-        note(fmt::format("{}:{}: {}", name, provider.line(), files.error().message));
+      const std::string whole = (std::filesystem::path(folder_of(name)) / path).string();
+      if (is_regular_file(whole) || is_folder_or_glob(whole)) {
+        read_path(folder_of(name), path);
       } else {
-        RETURN_IF_ERROR(read_path(folder_of(name), path));
+        note(fmt::format("{}:{}: cannot read {}: it is not on this machine", name, provider.line(), whole));
       }
     }
     return {};
@@ -108,12 +121,11 @@ class SourceReader {
 
 }  // namespace
 
-Status read_source(const WorkloadSource& source, Settings& settings) {
+void read_source(const WorkloadSource& source, Settings& settings) {
   QueryCollector collector{source, settings.queries, settings.inventory ? *settings.inventory : Inventory()};
-  RETURN_IF_ERROR(SourceReader(collector).read_path(source.base, source.path));
+  SourceReader(collector).read_path(source.base, source.path);
   settings.queries = std::move(collector.queries);
   settings.inventory = std::make_shared<const Inventory>(std::move(collector.inventory));
-  return {};
 }
 
 bool is_source(const std::string& path) {
@@ -121,7 +133,8 @@ bool is_source(const std::string& path) {
   const WorkloadSource source{.path = path};
   QueryCollector collector{source};
   SourceReader reader(collector);
-  return reader.read_path("", path).ok() || reader.recognised() > 0;
+  reader.read_path("", path);
+  return reader.recognised() > 0;
 }
 
 }  // namespace sketchcar

@@ -21,9 +21,10 @@ struct WorkloadSource {
   std::map<std::string, std::string> variables;
 };
 
-/// Adds what `source` holds to the queries and the inventory of `settings`, or fails with kInvalidConfig and
-/// adds nothing. A file that is not valid fails; a query that is not valid does not.
-Status read_source(const WorkloadSource& source, Settings& settings);
+/// Adds what `source` holds to the queries and the inventory of `settings`. Sources only make queries faster,
+/// so none may stop a server: a file that is unreadable or not valid adds nothing but one of
+/// Inventory::faults.
+void read_source(const WorkloadSource& source, Settings& settings);
 
 /// Whether `path` is a folder, a glob, or a file of dashboards or rules.
 bool is_source(const std::string& path);

@@ -114,7 +114,33 @@ class Dashboards(EndToEndTest):
             self.assertIn(cause, run.stderr)
         self.assertIn("not valid PromQL", run_sketchcar("check", self.save("a.json", dashboard("sum("))).stderr)
 
-    def test_every_value_is_served_and_a_bad_reload_leaves_the_plan_alone(self) -> None:
+    def test_no_bad_file_stops_a_server_but_check_reports_each(self) -> None:
+        self.save("boards/good.json", dashboard("sum(up)"))
+        self.save("boards/placeholder.yml", "groups:\n- name: none\n")
+        self.save("boards/empty.json", "")
+        settings = {"dashboards": [str(self.folder / "boards")], "rules": [str(self.folder / "*.rules")]}
+        sketchcar = self.enterContext(Sketchcar(settings))
+        sketchcar.wait_for_log("empty.json is empty")
+        run = run_sketchcar("check", str(sketchcar.config_file))
+        self.assertEqual((run.returncode, "empty.json is empty" in run.stderr), (0, True))
+
+        self.save("boards/cut.json", '{"panels": [{"title": "cut')
+        self.save("boards/binary.json", b"\x01\x02\x03")
+        (self.folder / "boards/dangling.json").symlink_to("nowhere")
+        self.save("half.rules", RULES + "  - {alert: NoQuery}\n")
+        sketchcar.configure({**settings, "dashboards": [*settings["dashboards"], str(self.folder / "gone")]})
+        sketchcar.reload()
+        self.assertIn("with 1 queries", sketchcar.log())
+        sketchcar.restart()
+        sketchcar.wait_until(lambda: sketchcar.log().count("a file is skipped") == 10, "the warnings at start")
+        self.assertEqual([query["expr"] for query in sketchcar.status()["queries"]], ["sum(up)"])
+        run = run_sketchcar("check", str(sketchcar.config_file))
+        self.assertEqual(run.returncode, 1)
+        for name in ("cut.json", "binary.json", "dangling.json", "half.rules:7", "gone"):
+            self.assertIn(name, run.stderr)
+            self.assertEqual(sketchcar.log().count(f"{name}:"), 2, name)
+
+    def test_every_value_is_served_and_a_reload_skips_a_bad_file(self) -> None:
         end = round_down(now() - 2 * MINUTE, MINUTE)
         times = ticks(end - HOUR, now(), 15 * SECOND)
         prometheus = self.enterContext(Prometheus())
@@ -136,11 +162,11 @@ class Dashboards(EndToEndTest):
                 self.assert_same_from("local", prometheus, sketchcar, expr, Range(end - 30 * MINUTE, end, 15 * SECOND))
 
         assert_served()
-        self.save("a.json", dashboard("sum(up)"))
         self.save("b.yml", "groups: [")
         sketchcar.reload()
-        self.assertIn("the running plan stays", sketchcar.log())
+        self.assertRegex(sketchcar.log(), "a file is skipped: .*b.yml")
         assert_served()
+        self.save("a.json", dashboard("sum(up)"))
         self.save("b.yml", RULES)
         sketchcar.reload()
         self.assertIn("with 3 queries", sketchcar.log())
