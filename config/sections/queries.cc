@@ -131,9 +131,7 @@ void read_source_entry(const Section& section, Settings& settings) {
     source.datasources.emplace_back(datasource.text("name").value_or(""));
   }
   section.require("path", "dashboards/");
-  if (!has_path) return;
-  if (const Status status = read_source(source, settings); !status.ok())
-    section.refuse("path", status.error().message);
+  if (has_path) read_source(source, settings);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "sidecar/cli/check.h"
 
 #include "config/load.h"
+#include "config/text_file.h"
 #include "config/workload/source.h"
 #include "optimizer/explain/panels.h"
 #include "optimizer/planner.h"
@@ -45,6 +46,8 @@ Status check(const std::vector<std::string>& paths) {
       sources.push_back(path);
     } else {
       ASSIGN_OR_RETURN(settings, load_settings(path));
+      if (const auto text = read_file(path); text.ok() && text->empty())
+        fmt::print(stderr, "sketchcar: {} is empty\n", path);
       has_settings = true;
     }
   }

@@ -80,6 +80,7 @@ void log_inventory(const Settings& settings) {
   if (!settings.inventory) return;
   log_info("read {} panels and rules", settings.inventory->items.size());
   for (const std::string& note : settings.inventory->notes) log_warning("{}", note);
+  for (const std::string& fault : settings.inventory->faults) log_warning("a file is skipped: {}", fault);
   for (const InventoryItem& item : settings.inventory->items) {
     for (const std::string& reason : item.unplanned)
       log_warning("{}: {} is not planned: {}", item.origin, item.title, reason);

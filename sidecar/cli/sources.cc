@@ -1,14 +1,16 @@
 #include "sidecar/cli/sources.h"
 
+#include <fmt/ranges.h>
+
 #include "config/workload/inventory.h"
 #include "config/workload/source.h"
 
 namespace sketchcar {
 
 Status add_sources(const std::vector<std::string>& paths, Settings& settings) {
-  for (const std::string& path : paths) {
-    RETURN_IF_ERROR(read_source({.path = path, .options = settings.defaults}, settings));
-  }
+  for (const std::string& path : paths) read_source({.path = path, .options = settings.defaults}, settings);
+  if (settings.inventory && !settings.inventory->faults.empty())
+    return make_error(ErrorCode::kInvalidConfig, "{}", fmt::join(settings.inventory->faults, "\n"));
   if (paths.empty() || !settings.inventory->items.empty()) return {};
   std::string message = "found no panel or rule";
   for (const std::string& note : settings.inventory->notes) message += "\n" + note;

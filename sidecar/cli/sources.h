@@ -9,7 +9,7 @@
 namespace sketchcar {
 
 /// Adds the dashboards and rules that a command line names, with the default options. Fails if they hold
-/// none.
+/// none, or if a file of any source is unreadable or not valid.
 Status add_sources(const std::vector<std::string>& paths, Settings& settings);
 
 /// The files and folders that gave nothing, each with the reason.
