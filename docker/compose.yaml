@@ -7,6 +7,7 @@ services:
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
+      - --storage.remote.flush-deadline=5s
       # Only the load generator needs these three, to write hours of history.
       - --web.enable-remote-write-receiver
       - --storage.tsdb.min-block-duration=2d
@@ -15,6 +16,8 @@ services:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
     ports:
       - 127.0.0.1:9090:9090
+    # So that it stops first, and can flush its remote write.
+    depends_on: [sketchcar]
 
   loadgen:
     build:
@@ -37,10 +40,16 @@ services:
       - ./sketchcar.yml:/etc/sketchcar/sketchcar.yml:ro
     ports:
       - 127.0.0.1:9095:9095
-    depends_on:
-      # History reaches Sketchcar by backfill, so it must be in Prometheus first.
-      loadgen:
-        condition: service_healthy
+    # Only the demo needs these: its history reaches Sketchcar by backfill, so it must be in Prometheus first.
+    init: true
+    entrypoint:
+      - sh
+      - -c
+      - >-
+        until curl -fs http://loadgen:9096/-/ready; do sleep 2; done;
+        exec sketchcar serve --config /etc/sketchcar/sketchcar.yml --listen 0.0.0.0:9095
+    healthcheck:
+      start_period: 5m
 
   grafana:
     image: grafana/grafana:12.1.0

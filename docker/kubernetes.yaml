@@ -34,15 +34,12 @@ spec:
     spec:
       terminationGracePeriodSeconds: 120
       securityContext: {runAsNonRoot: true, runAsUser: 65534, fsGroup: 65534}
-      containers:
-        - name: prometheus
-          image: prom/prometheus:v3.5.0
-          args: [--config.file=/etc/config/prometheus.yml, --storage.tsdb.path=/prometheus]
-          volumeMounts:
-            - {name: config, mountPath: /etc/config}
-            - {name: data, mountPath: /prometheus, subPath: prometheus}
+      # A sidecar container (Kubernetes 1.29) stops last, so Prometheus can flush its remote write. It must have no
+      # startupProbe, for which Prometheus would wait.
+      initContainers:
         - name: sketchcar
           image: sketchcar
+          restartPolicy: Always
           args: [serve, --config, /etc/config/sketchcar.yml, --listen, "0.0.0.0:9095"]
           ports:
             - {name: sketchcar, containerPort: 9095}
@@ -60,6 +57,16 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/config}
             - {name: data, mountPath: /var/lib/sketchcar, subPath: sketchcar}
+      containers:
+        - name: prometheus
+          image: prom/prometheus:v3.5.0
+          args:
+            - --config.file=/etc/config/prometheus.yml
+            - --storage.tsdb.path=/prometheus
+            - --storage.remote.flush-deadline=5s
+          volumeMounts:
+            - {name: config, mountPath: /etc/config}
+            - {name: data, mountPath: /prometheus, subPath: prometheus}
       volumes:
         - name: config
           configMap: {name: prometheus}

@@ -6,8 +6,13 @@ x-sketchcar: &sketchcar
   build: {context: ../.., dockerfile: docker/Dockerfile, target: sketchcar}
   depends_on: [nats]
 
+# Each depends on its edge, so that it stops first and can flush its remote write.
 x-prometheus: &prometheus
   image: prom/prometheus:v3.5.0
+  command:
+    - --config.file=/etc/prometheus/prometheus.yml
+    - --storage.tsdb.path=/prometheus
+    - --storage.remote.flush-deadline=5s
 
 services:
   nats:
@@ -22,6 +27,7 @@ services:
   prometheus-ap:
     <<: *prometheus
     volumes: ["./prometheus-ap.yml:/etc/prometheus/prometheus.yml:ro"]
+    depends_on: [edge-ap]
   edge-ap:
     <<: *sketchcar
     volumes: ["./edge-ap.yml:/etc/sketchcar/sketchcar.yml:ro"]
@@ -29,6 +35,7 @@ services:
   prometheus-eu:
     <<: *prometheus
     volumes: ["./prometheus-eu.yml:/etc/prometheus/prometheus.yml:ro"]
+    depends_on: [edge-eu]
   edge-eu:
     <<: *sketchcar
     volumes: ["./edge-eu.yml:/etc/sketchcar/sketchcar.yml:ro"]
@@ -36,6 +43,7 @@ services:
   prometheus-us:
     <<: *prometheus
     volumes: ["./prometheus-us.yml:/etc/prometheus/prometheus.yml:ro"]
+    depends_on: [edge-us]
   edge-us:
     <<: *sketchcar
     volumes: ["./edge-us.yml:/etc/sketchcar/sketchcar.yml:ro"]

@@ -86,9 +86,14 @@ std::string remote_write_block(const Settings& settings, int port) {
   const SecuritySettings& security = settings.security;
   std::string block = fmt::format("remote_write:\n  - url: {}://{}:{}{}",
                                   security.has_tls() ? "https" : "http", host, port, kWriteRoute);
-  if (!security.write) return block;
-  return block + (security.write->user.empty() ? "\n    authorization: {credentials_file: FILE}"
-                                               : "\n    basic_auth: {username: USER, password_file: FILE}");
+  if (security.write) {
+    block += security.write->user.empty() ? "\n    authorization: {credentials_file: FILE}"
+                                          : "\n    basic_auth: {username: USER, password_file: FILE}";
+  }
+  return block +
+         "\n# Start Prometheus with --storage.remote.flush-deadline=5s. Without it, a stop or a reload can "
+         "hang"
+         "\n# for minutes while Sketchcar is down.";
 }
 
 void FeedCheck::read(const UpstreamFacts& facts, Millis now) {

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from programs import find_compose
-from testbed.demo_stack import DASHBOARD, DOCKER
+from testbed.demo_stack import DASHBOARD, DOCKER, FLUSH_FLAG
 from testbed.servers import HISTORY_FLAGS
 
 
@@ -34,13 +34,14 @@ class Compose(unittest.TestCase):
 
     def test_prometheus_has_the_configuration_and_flags_of_the_native_demo(self) -> None:
         command = self.services["prometheus"]["command"]
-        self.assertLessEqual(set(HISTORY_FLAGS), set(command))
+        self.assertLessEqual({*HISTORY_FLAGS, FLUSH_FLAG}, set(command))
         self.assertEqual(
             self.on_host("prometheus", command[0].removeprefix("--config.file=")), DOCKER / "prometheus.yml"
         )
 
     def test_sketchcar_has_the_configuration_of_the_native_demo(self) -> None:
         command = json.loads((DOCKER / "Dockerfile").read_text().rpartition("\nCMD ")[2])
+        self.assertIn(" ".join(["exec sketchcar", *command]), self.services["sketchcar"]["entrypoint"][-1])
         self.assertEqual(self.on_host("sketchcar", command[command.index("--config") + 1]), DOCKER / "sketchcar.yml")
 
     def test_grafana_finds_its_data_sources_and_the_dashboard(self) -> None:

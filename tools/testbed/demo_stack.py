@@ -14,6 +14,7 @@ from testbed.servers import Prometheus, Sketchcar
 
 DOCKER = ROOT / "docker"
 DASHBOARD = DOCKER / "grafana/dashboards/side-by-side.json"
+FLUSH_FLAG = "--storage.remote.flush-deadline=5s"
 
 # The longest that a scrape is expected to take, from its timestamp to Prometheus's log.
 _SCRAPE_MARGIN = 3 * SECOND
@@ -65,7 +66,7 @@ def demo_stack(size: str, seed: int, report: Callable[[str], None] = lambda _: N
         return localise((DOCKER / name).read_text(), addresses)
 
     with ExitStack() as running:
-        prometheus = running.enter_context(Prometheus(config("prometheus.yml"), at_prometheus))
+        prometheus = running.enter_context(Prometheus(config("prometheus.yml"), at_prometheus, [FLUSH_FLAG]))
         report(f"Loading {SIZES[size].hours}h of {SIZES[size].pods} pods into Prometheus {prometheus.version()}")
         generator = running.enter_context(LoadGenerator(at_prometheus, at_generator, size, seed))
         report("Starting Sketchcar, which backfills that history and takes the live samples by remote write")
