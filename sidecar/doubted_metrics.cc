@@ -14,6 +14,11 @@ void DoubtedMetrics::doubt_all(std::string_view reason) {
   reason_for_all_ = reason;
 }
 
+DoubtedMetrics::Reasons DoubtedMetrics::reasons() const {
+  const std::lock_guard lock(mutex_);
+  return reasons_;
+}
+
 std::string DoubtedMetrics::reason_for(const std::string& metric) const {
   const std::lock_guard lock(mutex_);
   const auto found = reasons_.find(metric);

@@ -19,6 +19,7 @@ class DoubtedMetrics {
   /// An empty reason ends the doubt.
   void doubt_all(std::string_view reason);
 
+  Reasons reasons() const;
   /// Empty unless the metric is in doubt.
   std::string reason_for(const std::string& metric) const;
   /// Fails with kNotCovered if `query` reads one of them.

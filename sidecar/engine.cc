@@ -143,6 +143,11 @@ Status Engine::adopt(Regime regime, State state) {
   std::unique_lock adopting(adopting_);
   auto next = std::make_shared<const Regime>(std::move(regime));
   excluded_metrics_ = next->unfaithful_metrics;
+  for (const auto& [metric, reason] : next->kept_for_hub) excluded_metrics_.erase(metric);
+  // A metric is barred from answers before the store takes it, and until the store has let it go.
+  DoubtedMetrics::Reasons barred = kept_for_hub_.reasons();
+  barred.insert(next->kept_for_hub.begin(), next->kept_for_hub.end());
+  kept_for_hub_.replace(std::move(barred));
   const std::shared_ptr<const Regime> previous = this->regime();
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
     if (const Status status = restart_feeds(*next, state); !status.ok()) {
@@ -150,9 +155,10 @@ Status Engine::adopt(Regime regime, State state) {
       return status;
     }
   } else {
-    store_.set_unfaithful_metrics(next->unfaithful_metrics);
+    store_.set_unfaithful_metrics(excluded_metrics_);
     store_.replan(next->plan, next->dialect);
   }
+  kept_for_hub_.replace(next->kept_for_hub);
   store_.forgo_until(shared_until(next->forwarding.remote_stores));
   {
     const std::lock_guard lock(mutex_);
@@ -185,6 +191,7 @@ std::vector<MetricStatus> Engine::metric_statuses() const {
   std::vector<MetricStatus> metrics = store_.metric_statuses();
   for (MetricStatus& metric : metrics) {
     if (metric.excluded_for.empty()) metric.excluded_for = doubted_metrics_.reason_for(metric.name);
+    if (metric.excluded_for.empty()) metric.excluded_for = kept_for_hub_.reason_for(metric.name);
   }
   return metrics;
 }
@@ -240,7 +247,7 @@ Status Engine::restart_feeds(const Regime& regime, State state) {
     if (state == State::kDiscard) store_.replan(Plan{}, regime.dialect);
     receiver_.set_external_labels(regime.external_labels);
     store_.forget_series_keys();
-    store_.set_unfaithful_metrics(regime.unfaithful_metrics);
+    store_.set_unfaithful_metrics(excluded_metrics_);
     store_.replan(regime.plan, regime.dialect);
   };
   if (storage_) {

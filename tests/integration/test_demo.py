@@ -43,6 +43,7 @@ class Script(unittest.TestCase):
         self.assertEqual(demo.returncode, 0, output)
         for panel in PANELS:
             self.assertIn(panel.title, output)
+        self.assertRegex(output, r"probes .* mixed ")
         # Which of the two it is varies with the moment at which the demo asks.
         self.assertRegex(output, r"probes .* local +([01]\.\d\d% +0\.\d\d%|exact +0)\n")
         self.assertRegex(output, r"State takes [\d.]+ MB.* predicts [\d.]+ MB")
@@ -76,7 +77,6 @@ class Dashboard(EndToEndTest):
 
     def test_every_panel_is_right_once_scrapes_continue_the_history(self) -> None:
         stack = self.enterContext(demo_stack("tiny", seed=2))
-        stack.wait_for_scrape("fleet")
         end = stack.catch_up()
 
         provisioned = localise(
@@ -86,7 +86,7 @@ class Dashboard(EndToEndTest):
         self.assertEqual(urls, {"prometheus": stack.prometheus.address.url, "sketchcar": stack.sketchcar.address.url})
 
         for panel in PANELS[1::2]:
-            source = "upstream" if "not planned" in panel.title else "local"
+            source = "upstream" if "not planned" in panel.title else "mixed"
             whens: list[When] = [panel.range_ending(end), Instant(end)]
             for when in whens:
                 with self.subTest(panel.title, when=when):

@@ -3,10 +3,11 @@
 import itertools
 
 from support import EndToEndTest, values_of
+from testbed import remote_write
 from testbed.client import Instant, Range
 from testbed.exporter import Exporter
 from testbed.process import reserve_address
-from testbed.series import SECOND, now
+from testbed.series import MINUTE, SECOND, Series, now, ticks
 from testbed.servers import Prometheus, Sketchcar
 
 QUERIES = ["jobs_total", "sum by (queue) (rate(jobs_total[2s]))", "count(jobs_total)"]
@@ -31,14 +32,18 @@ class RealSender(EndToEndTest):
                 }
             ],
         }
-        self.prometheus = self.enterContext(Prometheus(config))
+        with Prometheus() as prometheus:
+            version = prometheus.version()
         # With no upstream, nothing can have come by remote read.
         settings = {
             "ingest": {"external_labels": {"cluster": "eu", "replica": "a"}},
-            "defaults": {"prometheus_version": self.prometheus.version()},
+            "defaults": {"prometheus_version": version},
             "queries": [{"expr": expr} for expr in QUERIES],
         }
         self.sketchcar = self.enterContext(Sketchcar(settings, receiver))
+        lookback = Series.of("earlier", {}, ticks(now() - 6 * MINUTE, now(), 15 * SECOND), 1)
+        remote_write.stream(self.sketchcar.client, [lookback])
+        self.prometheus = self.enterContext(Prometheus(config))
 
     def page(self) -> str:
         count = next(self.scrapes) % 7

@@ -17,12 +17,13 @@ from testbed.bench_servers import Stack, Workload, loaded_stack
 from testbed.command import exit_status_of
 from testbed.series import HOUR, MINUTE, SECOND, now
 
-# For the first minute of a stream, Sketchcar still checks the newest samples against Prometheus's.
-FULL = Workload(pods=240, history=5 * HOUR, span=3 * HOUR, views=3, ingested=HOUR, live_lead=75 * SECOND)
+# For the first minutes of a queue, Sketchcar fetches more of the newest samples than it does later.
+FULL = Workload(pods=240, history=5 * HOUR, span=3 * HOUR, views=3, ingested=HOUR, live_lead=6 * MINUTE)
 QUICK = Workload(pods=6, history=HOUR, span=15 * MINUTE, views=2, ingested=10 * MINUTE, live_lead=0)
 
 # Ranges that end this long ago lie wholly in Sketchcar's tables, and VictoriaMetrics caches all of them.
 _PAST = 10 * MINUTE
+_LONGEST_SCRAPE = 17 * SECOND
 
 
 def _note(line: str) -> None:
@@ -40,14 +41,21 @@ def _time_panel(stack: Stack, panel: Panel, workload: Workload) -> Timing:
     return Timing(panel, views)
 
 
+def _advance_until(stack: Stack, moment: int) -> None:
+    while now() < moment:
+        time.sleep(1)
+        stack.advance()
+
+
 def _time_panels(stack: Stack, workload: Workload) -> list[Timing]:
     live_from = stack.advance() + workload.live_lead
+    # Until a metric has a sample since the queue's start, all of its last hour may still be on the way.
+    _advance_until(stack, now() + _LONGEST_SCRAPE)
     stack.sketchcar.wait_until_settled()
     timings = []
     for panel in PANELS:
-        while panel.group is Group.LIVE and now() < live_from:
-            time.sleep(1)
-            stack.advance()
+        if panel.group is Group.LIVE:
+            _advance_until(stack, live_from)
         timings.append(_time_panel(stack, panel, workload))
     return timings
 

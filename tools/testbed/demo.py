@@ -15,8 +15,10 @@ from testbed.dashboard import Panel, read_panels
 from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
 from testbed.hub_demo import hub_demo
 from testbed.loadgen import add_fleet_arguments
+from testbed.series import MINUTE
 from testbed.servers import Sketchcar, run_sketchcar
 
+_ENDING_NOW = "Ending now, for which Prometheus supplies the newest samples"
 _HEADINGS = ("Panel", "Prometheus", "Sketchcar", "Speed-up", "Source", "Stated bound", "Measured error")
 
 
@@ -106,10 +108,11 @@ def run(size: str, seed: int, once: bool) -> bool:
         end = stack.catch_up()
         series = stack.prometheus.client.own_metric("prometheus_tsdb_head_series")
         samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
-        print(
-            f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples\n", flush=True
-        )
-        is_right = print_report([measure(stack, panel, end) for panel in panels])
+        print(f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples")
+        is_right = True
+        for heading, moment in (("Ending ten minutes ago", end - 10 * MINUTE), (_ENDING_NOW, end)):
+            print(f"\n{heading}:\n", flush=True)
+            is_right &= print_report([measure(stack, panel, moment) for panel in panels])
         print_memory(stack.sketchcar)
         if not once:
             serve_until_interrupted(stack)

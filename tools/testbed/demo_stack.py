@@ -14,6 +14,7 @@ from testbed.servers import Prometheus, Sketchcar
 
 DOCKER = ROOT / "docker"
 DASHBOARD = DOCKER / "grafana/dashboards/side-by-side.json"
+FLUSH_FLAG = "--storage.remote.flush-deadline=5s"
 
 # The longest that a scrape is expected to take, from its timestamp to Prometheus's log.
 _SCRAPE_MARGIN = 3 * SECOND
@@ -40,6 +41,7 @@ class DemoStack:
 
     def catch_up(self) -> int:
         """Returns a recent time up to which Prometheus and Sketchcar hold the same samples."""
+        self.wait_for_scrape("fleet")
         moment = now()
         self.prometheus.wait_until_sent(moment + _SCRAPE_MARGIN)
         self.sketchcar.wait_until_settled()
@@ -65,7 +67,7 @@ def demo_stack(size: str, seed: int, report: Callable[[str], None] = lambda _: N
         return localise((DOCKER / name).read_text(), addresses)
 
     with ExitStack() as running:
-        prometheus = running.enter_context(Prometheus(config("prometheus.yml"), at_prometheus))
+        prometheus = running.enter_context(Prometheus(config("prometheus.yml"), at_prometheus, [FLUSH_FLAG]))
         report(f"Loading {SIZES[size].hours}h of {SIZES[size].pods} pods into Prometheus {prometheus.version()}")
         generator = running.enter_context(LoadGenerator(at_prometheus, at_generator, size, seed))
         report("Starting Sketchcar, which backfills that history and takes the live samples by remote write")
