@@ -33,7 +33,7 @@ class HeldHistory(EndToEndTest):
             "security": {"allow_unauthenticated_reads": True},
             "storage": {"retention": "30m"},
             "ingest": {"allowed_lateness": "1s"},
-            "backfill": {"count_check_interval": "100ms"},
+            "backfill": {"count_check_interval": "100ms" if self.hides_own_metrics else "1h"},
         }
         self.sketchcar = self.enterContext(Sketchcar(settings))
         self.sketchcar.wait_until_settled()
@@ -41,7 +41,6 @@ class HeldHistory(EndToEndTest):
         for server in (self.prometheus, self.sketchcar):
             remote_write.stream(server.client, lead, SCRAPE)
         self.front = int(lead[0].times[-1])
-        self.scrape_until(lambda: True)
         self.assert_local_and_right(self.past)
 
     def checks(self) -> float:
@@ -91,7 +90,7 @@ class ShownByOwnMetrics(HeldHistory):
             == self.prometheus.client.query(QUERY, self.past).json()["data"],
             "the change to be followed",
         )
-        self.scrape_until(lambda: self.sketchcar.client.query(QUERY, self.past).source == "local")
+        self.sketchcar.wait_until(lambda: self.sketchcar.client.query(QUERY, self.past).source == "local", "the repair")
         self.assert_local_and_right(self.past)
 
     def test_a_deletion_is_followed_even_if_sketchcar_was_not_running(self) -> None:

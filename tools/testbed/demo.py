@@ -5,7 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from testbed import TestbedError
 from testbed.client import Response
@@ -50,9 +50,9 @@ class Measurement:
         )
 
 
-def measure(stack: DemoStack, panel: Panel, end: int) -> Measurement:
+def measure(stack: DemoStack, panel: Panel, end: int, cut_short: int) -> Measurement:
     """Asks each server once, so neither has seen the query before."""
-    when = panel.range_ending(end)
+    when = replace(panel, span=panel.span - cut_short).range_ending(end - cut_short)
     ours = stack.sketchcar.client.query(panel.expr, when)
     return Measurement.of(panel.title, stack.prometheus.client.query(panel.expr, when), ours)
 
@@ -110,9 +110,9 @@ def run(size: str, seed: int, once: bool) -> bool:
         samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
         print(f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples")
         is_right = True
-        for heading, moment in (("Ending ten minutes ago", end - 10 * MINUTE), (_ENDING_NOW, end)):
+        for heading, cut_short in (("Ending ten minutes ago", 10 * MINUTE), (_ENDING_NOW, 0)):
             print(f"\n{heading}:\n", flush=True)
-            is_right &= print_report([measure(stack, panel, moment) for panel in panels])
+            is_right &= print_report([measure(stack, panel, end, cut_short) for panel in panels])
         print_memory(stack.sketchcar)
         if not once:
             serve_until_interrupted(stack)
