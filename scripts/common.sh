@@ -4,13 +4,16 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Debian 12's default Boost is too old to have Boost.URL.
+boost=$(grep -qs '^12\.' /etc/debian_version && echo 1.81 || true)
+
 # shellcheck disable=SC2034  # Used by the scripts that source this file.
 {
   BUILD_PACKAGES=(
     ccache cmake dpkg-dev file g++ ninja-build pkg-config protobuf-compiler
     libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libprotobuf-dev libprotozero-dev libre2-dev
     libsnappy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev
-    libnats-dev libssl-dev zlib1g-dev
+    "libboost$boost-dev" "libboost-url$boost-dev" libnats-dev libssl-dev zlib1g-dev
   )
   TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
   TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev openssl)

@@ -1,6 +1,6 @@
 sketchcar_folder_library(sketchcar_sidecar sketchcar_optimizer PkgConfig::httplib Snappy::snappy spdlog::spdlog
                          prometheus-cpp::core nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd)
-target_link_libraries(sketchcar_sidecar PRIVATE yaml-cpp OpenSSL::SSL PkgConfig::nats PkgConfig::re2)
+target_link_libraries(sketchcar_sidecar PRIVATE Boost::headers yaml-cpp OpenSSL::SSL PkgConfig::nats PkgConfig::re2)
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
 sketchcar_embed_page(sketchcar_sidecar ${CMAKE_CURRENT_SOURCE_DIR}/page/assets)

@@ -11,8 +11,9 @@ Dialect QueryParameters::dialect_on(Dialect server) const {
   return server;
 }
 
-Result<Query> query_for(const QueryParameters& parameters, const Dialect& server, const LimitSettings& limits,
-                        const Clock& clock, const std::atomic<bool>& is_aborted) {
+Result<Query> query_for(const QueryParameters& parameters, const Caller& caller, const Dialect& server,
+                        const LimitSettings& limits, const Clock& clock,
+                        const std::atomic<bool>& is_aborted) {
   const Millis timeout = parameters.timeout_within(limits);
   if (timeout <= 0) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
   const Millis deadline = clock() + timeout;
@@ -23,8 +24,10 @@ Result<Query> query_for(const QueryParameters& parameters, const Dialect& server
                .is_instant = parameters.kind == QueryKind::kInstant,
                .dialect = dialect,
                .max_points = limits.max_points,
-               .is_overdue = [&clock, &is_aborted, deadline] { return is_aborted || clock() > deadline; },
-               .end = parameters.end};
+               .is_overdue = [&clock, &is_aborted, caller,
+                              deadline] { return is_aborted || caller.is_overdue() || clock() > deadline; },
+               .end = parameters.end,
+               .budget = caller.memory.get()};
 }
 
 }  // namespace sketchcar

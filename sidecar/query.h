@@ -6,6 +6,7 @@
 
 #include "config/settings.h"
 #include "promql/eval/evaluator.h"
+#include "sidecar/http/caller.h"
 
 namespace sketchcar {
 
@@ -22,16 +23,18 @@ struct QueryParameters {
   std::optional<Millis> lookback;
   std::size_t limit = 0;  ///< The most series to return; 0 for all.
   bool must_be_exact = false;
+  std::shared_ptr<const Allowance>
+      allowance;  ///< Counts `expr` as memory in use. Drop it from a copy that is kept.
 
   Millis timeout_within(const LimitSettings& limits) const;
   /// `server`'s dialect, with the lookback that was asked for.
   Dialect dialect_on(Dialect server) const;
 };
 
-/// The exact query for `parameters`. It is overdue once its time, which starts now, has run out or
-/// `is_aborted` is set; that and `clock` must outlive it. Fails as check_supported() does, and with kTimeout
-/// if it has no time at all.
-Result<Query> query_for(const QueryParameters& parameters, const Dialect& server, const LimitSettings& limits,
-                        const Clock& clock, const std::atomic<bool>& is_aborted);
+/// The exact query for `parameters`, within the caller's memory. It is overdue once its time, which starts
+/// now, has run out, the caller is overdue, or `is_aborted` is set; that and `clock` must outlive it. Fails
+/// as check_supported() does, and with kTimeout if it has no time at all.
+Result<Query> query_for(const QueryParameters& parameters, const Caller& caller, const Dialect& server,
+                        const LimitSettings& limits, const Clock& clock, const std::atomic<bool>& is_aborted);
 
 }  // namespace sketchcar

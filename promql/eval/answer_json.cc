@@ -113,53 +113,72 @@ struct PointStart {
   }
 };
 
-/// Writes a vector or a matrix. Each series is built in a buffer that stays in cache and then appended, so
-/// the body is allocated once and none of it is touched twice.
-class SeriesWriter {
+// Unlike a series' points, a scalar has no exponent, and its time has no trailing zeros.
+void append_single(std::string& json, const Answer& answer) {
+  json.append("[").append(format_plain_float(static_cast<double>(answer.grid.start) / 1000)).append(",");
+  append_string(json, answer.type == ValueType::kString ? answer.text
+                                                        : format_plain_float(answer.matrix.row(0).values[0]));
+  json += ']';
+}
+
+constexpr std::string_view kPointEnd = "\"],";
+
+/// Upper bounds on the JSON of a matrix.
+struct JsonSizes {
+  std::size_t series_bytes = 0;  // Of any one.
+  std::size_t piece_bytes = 0;   // Unless labels need escapes.
+
+  explicit JsonSizes(const Matrix& matrix) {
+    constexpr std::size_t kKeysSize = std::string_view(R"({"metric":{},"values":[]},)").size();
+    const std::size_t rest_bytes =
+        kKeysSize + matrix.steps() * (sizeof(PointStart) + kMaxSampleValueSize + kPointEnd.size());
+    // Labels::memory_bytes() spends more on each label than unescaped JSON does.
+    std::size_t label_bytes = 0;
+    for (std::size_t row = 0; row < matrix.rows(); ++row)
+      label_bytes = std::max(label_bytes, matrix.labels(row).memory_bytes());
+    series_bytes = 6 * label_bytes + rest_bytes + kSampleValueScratch;
+    piece_bytes =
+        std::min(matrix.rows() * (label_bytes + rest_bytes), AnswerWriter::kPieceBytes + series_bytes);
+  }
+};
+
+}  // namespace
+
+/// Writes the series of a vector or a matrix. Each is built in a buffer that stays in cache and then
+/// appended.
+class AnswerWriter::SeriesWriter {
  public:
   SeriesWriter(const Answer& answer, Escaping escaping)
-      : matrix_(answer.matrix), is_matrix_(answer.type == ValueType::kMatrix), escaping_(escaping) {
+      : matrix_(answer.matrix),
+        is_matrix_(answer.type == ValueType::kMatrix),
+        escaping_(escaping),
+        sizes_(matrix_),
+        buffer_(std::make_unique_for_overwrite<char[]>(sizes_.series_bytes)) {
     starts_.reserve(matrix_.steps());
-    for (std::size_t step = 0; step < matrix_.steps(); ++step) {
-      const PointStart& start = starts_.emplace_back(answer.grid.at(step));
-      max_point_size_ = std::max(max_point_size_, start.size + kMaxSampleValueSize + kPointEnd.size());
-    }
+    for (std::size_t step = 0; step < matrix_.steps(); ++step) starts_.emplace_back(answer.grid.at(step));
   }
 
-  /// Leaves room for `spare_bytes` more.
-  void append_to(std::string& json, std::size_t spare_bytes) const {
-    // Labels::memory_bytes() spends more on each label than unescaped JSON does, and covers the keys too.
-    std::size_t body_bytes = json.size() + spare_bytes;
-    std::size_t most_label_bytes = 0;
-    for (std::size_t row = 0; row < matrix_.rows(); ++row) {
-      const std::span<const double> values = matrix_.row(row).values;
-      const std::size_t points = values.size() - std::count_if(values.begin(), values.end(), is_absent);
-      const std::size_t label_bytes = matrix_.labels(row).memory_bytes() + kKeysSize;
-      body_bytes += label_bytes + points * max_point_size_;
-      most_label_bytes = std::max(most_label_bytes, label_bytes);
+  bool is_done() const { return next_row_ == matrix_.rows(); }
+
+  void append_piece(std::string& json) {
+    const std::size_t full_size = json.size() + kPieceBytes;
+    json.reserve(json.size() + sizes_.piece_bytes);
+    while (!is_done() && json.size() < full_size) {
+      const char* const end = write_series(buffer_.get(), next_row_++);
+      if (end == buffer_.get()) continue;
+      if (std::exchange(has_written_, true)) json += ',';
+      json.append(buffer_.get(), end - buffer_.get());
     }
-    json.reserve(body_bytes);
-    const auto buffer = std::make_unique_for_overwrite<char[]>(
-        6 * most_label_bytes + starts_.size() * max_point_size_ + kSampleValueScratch);
-    json += '[';
-    for (std::size_t row = 0; row < matrix_.rows(); ++row) {
-      json.append(buffer.get(), write_series(buffer.get(), row) - buffer.get());
-    }
-    if (json.back() == ',') json.pop_back();
-    json += ']';
   }
 
  private:
-  static constexpr std::string_view kPointEnd = "\"],";
-  static constexpr std::size_t kKeysSize = std::string_view(R"({"metric":{},"values":[]},)").size();
-
-  // With a trailing comma, or nothing at all for a series with no value.
+  // Nothing at all for a series with no value.
   char* write_series(char* const start, std::size_t row) const {
     char* out = write_labels(write(start, R"({"metric":)"), matrix_.labels(row), escaping_);
     char* const points = is_matrix_ ? write(out, R"(,"values":[)") : write(out, R"(,"value":)");
     out = write_points(points, matrix_.row(row).values);
     if (out == points) return start;
-    return is_matrix_ ? write(out - 1, "]},") : write(out - 1, "},");
+    return is_matrix_ ? write(out - 1, "]}") : write(out - 1, "}");
   }
 
   char* write_points(char* out, std::span<const double> values) const {
@@ -177,50 +196,48 @@ class SeriesWriter {
   const Matrix& matrix_;
   bool is_matrix_;
   Escaping escaping_;
+  JsonSizes sizes_;
+  std::unique_ptr<char[]> buffer_;
   std::vector<PointStart> starts_;
-  std::size_t max_point_size_ = 0;
+  std::size_t next_row_ = 0;
+  bool has_written_ = false;
 };
 
-// Unlike a series' points, a scalar has no exponent, and its time has no trailing zeros.
-void append_single(std::string& json, const Answer& answer) {
-  json.append("[").append(format_plain_float(static_cast<double>(answer.grid.start) / 1000)).append(",");
-  append_string(json, answer.type == ValueType::kString ? answer.text
-                                                        : format_plain_float(answer.matrix.row(0).values[0]));
-  json += ']';
+AnswerWriter::AnswerWriter(const Answer& answer, PrometheusVersion version) : answer_(answer) {
+  if (answer.type != ValueType::kScalar && answer.type != ValueType::kString)
+    series_ = std::make_unique<SeriesWriter>(answer, version.major >= 3 ? kMinimal : kHtmlSafe);
 }
 
-}  // namespace
+AnswerWriter::~AnswerWriter() = default;
+
+void AnswerWriter::append_piece(std::string& json) {
+  if (!std::exchange(has_begun_, true)) {
+    json.append(R"({"status":"success","data":{"resultType":")").append(api_name(answer_.type));
+    json += series_ ? R"(","result":[)" : R"(","result":)";
+  }
+  if (series_) {
+    series_->append_piece(json);
+    if (!series_->is_done()) return;
+    json += ']';
+  } else {
+    append_single(json, answer_);
+  }
+  json += '}';
+  append_notes(json, "warnings", answer_.warnings);
+  append_notes(json, "infos", answer_.infos);
+  json += '}';
+  is_done_ = true;
+}
 
 std::string to_json(const Answer& answer, PrometheusVersion version) {
-  std::string ending = "}";
-  append_notes(ending, "warnings", answer.warnings);
-  append_notes(ending, "infos", answer.infos);
-  ending += '}';
-
-  std::string json = R"({"status":"success","data":{"resultType":")";
-  json.append(api_name(answer.type)).append(R"(","result":)");
-  if (answer.type == ValueType::kScalar || answer.type == ValueType::kString) {
-    append_single(json, answer);
-  } else {
-    SeriesWriter(answer, version.major >= 3 ? kMinimal : kHtmlSafe).append_to(json, ending.size() + 2);
-  }
-  json += ending;
+  std::string json;
+  for (AnswerWriter writer(answer, version); !writer.is_done();) writer.append_piece(json);
   return json;
 }
 
 std::size_t json_bytes(const Matrix& matrix) {
-  constexpr std::size_t kRowsToJudgeBy = 16;
-  constexpr std::size_t kBytesPerPoint =
-      std::string_view(R"([1700000000.250,"0.30000000000000004"],)").size();
-  const std::size_t stride = matrix.rows() / kRowsToJudgeBy + 1;
-  std::size_t bytes = 0;
-  for (std::size_t row = 0; row < matrix.rows(); row += stride) {
-    const std::span<const double> values = matrix.row(row).values;
-    const std::size_t points = values.size() - std::count_if(values.begin(), values.end(), is_absent);
-    bytes +=
-        (matrix.labels(row).memory_bytes() + points * kBytesPerPoint) * std::min(stride, matrix.rows() - row);
-  }
-  return bytes;
+  const JsonSizes sizes(matrix);
+  return sizes.series_bytes + sizes.piece_bytes + matrix.steps() * sizeof(PointStart);
 }
 
 std::string error_json(std::string_view error_type, std::string_view message) {

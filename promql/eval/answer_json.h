@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -7,11 +8,34 @@
 
 namespace sketchcar {
 
-/// The body of a successful query response, byte for byte as Prometheus `version` writes it.
-/// Versions differ only in which characters of a label they escape.
+/// Writes the body of a successful query response a piece at a time, byte for byte as Prometheus `version`
+/// does. Versions differ only in which characters of a label they escape.
+class AnswerWriter {
+ public:
+  /// A piece ends with the series that takes it past this.
+  static constexpr std::size_t kPieceBytes = 256 << 10;
+
+  /// `answer` must outlive this.
+  AnswerWriter(const Answer& answer, PrometheusVersion version);
+  ~AnswerWriter();
+
+  bool is_done() const { return is_done_; }
+  /// Requires !is_done().
+  void append_piece(std::string& json);
+
+ private:
+  class SeriesWriter;
+
+  const Answer& answer_;
+  std::unique_ptr<SeriesWriter> series_;  // Null for a scalar or a string.
+  bool has_begun_ = false;
+  bool is_done_ = false;
+};
+
+/// All the pieces.
 std::string to_json(const Answer& answer, PrometheusVersion version = {});
 
-/// Roughly the memory that to_json() takes for `matrix`, judged by a few of its rows.
+/// The most memory that an AnswerWriter and one piece take for `matrix`.
 std::size_t json_bytes(const Matrix& matrix);
 
 /// The body of a failed one. `error_type` is Prometheus's: "bad_data", "execution", "timeout" and so on.

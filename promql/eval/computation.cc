@@ -107,7 +107,7 @@ Result<Matrix> Evaluation::apply_call(const Call& call, std::span<Matrix> argume
   if (!arguments.empty() && arguments[0].doubt.rank > 0 && function.tolerance != Tolerance::kRankErrorToo) {
     return uncertified("a function of quantiles");
   }
-  return function.apply({call, arguments, grid, query_.dialect, notes_});
+  return function.apply({call, arguments, grid, query_.dialect, notes_, allowance_});
 }
 
 Result<Matrix> Evaluation::apply_window(const Route& route, const Grid& grid) {

@@ -40,7 +40,13 @@ void GroupIndex::write_key(const Labels& labels) {
   const std::vector<std::string>& listed = grouping_.labels;
   key_.clear();
   if (!grouping_.without) {
-    for (const std::string& name : listed) append_to_key(labels.get(name));
+    // A missing label takes no room, or a long list of them would be paid for in every group.
+    for (std::uint32_t at = 0; at < listed.size(); ++at) {
+      const std::string_view value = labels.get(listed[at]);
+      if (value.empty()) continue;
+      key_.append(reinterpret_cast<const char*>(&at), sizeof at);
+      append_to_key(value);
+    }
     return;
   }
   if (splits_by_name_) append_to_key(labels.metric_name());

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "promql/functions/notes.h"
+#include "promql/model/allowance.h"
 #include "promql/model/matrix.h"
 #include "promql/parser/ast.h"
 
@@ -15,6 +16,7 @@ struct Invocation {
   Grid grid;
   const Dialect& dialect;
   Notes& notes;
+  Allowance& allowance;
 
   Matrix take(std::size_t index) const { return std::move(arguments[index]); }
   std::span<const double> scalar(std::size_t index) const { return arguments[index].row(0).values; }

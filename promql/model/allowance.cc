@@ -1,13 +1,33 @@
 #include "promql/model/allowance.h"
 
+#include <chrono>
+#include <thread>
+
 namespace sketchcar {
 
-bool QueryBudget::take(std::size_t bytes) {
+bool QueryBudget::take(std::size_t bytes, bool may_use_reserve) {
+  const std::size_t limit = bytes_ + (may_use_reserve ? reserve_bytes_ : 0);
   std::size_t taken = taken_;
-  while (bytes <= bytes_ - taken) {
+  while (taken <= limit && bytes <= limit - taken) {
     if (taken_.compare_exchange_weak(taken, taken + bytes)) return true;
   }
   return false;
+}
+
+// Polling keeps give_back(), which every request calls, free of locks.
+bool QueryBudget::take_patiently(std::size_t bytes, bool may_use_reserve) {
+  constexpr std::chrono::milliseconds kLongestPause(50);
+  if (take(bytes, may_use_reserve)) return true;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  bool is_taken = false;
+  ++waiters_;
+  for (std::chrono::milliseconds pause(1); !is_taken && std::chrono::steady_clock::now() < deadline;) {
+    std::this_thread::sleep_for(pause);
+    pause = std::min(2 * pause, kLongestPause);
+    is_taken = take(bytes, may_use_reserve);
+  }
+  --waiters_;
+  return is_taken;
 }
 
 Allowance::~Allowance() {
@@ -35,21 +55,29 @@ const Status& Allowance::keep(std::size_t bytes) {
   return status_;
 }
 
+const Status& Allowance::keep_labels(std::size_t bytes) {
+  constexpr std::size_t kOrdinaryBytes = 256;
+  constexpr std::size_t kCopies = 4;  // Grouping and matching copy labels into keys and results.
+  return bytes > kOrdinaryBytes ? keep(kCopies * (bytes - kOrdinaryBytes)) : status_;
+}
+
 bool Allowance::try_hold(std::size_t bytes) {
-  if (budget_ != nullptr && bytes > kFreeBytes + taken_) {
-    if (!budget_->take(bytes - kFreeBytes - taken_)) return false;
-    taken_ = bytes - kFreeBytes;
+  if (budget_ != nullptr && bytes > taken_) {
+    const std::size_t more = bytes - taken_;
+    if (!(bytes <= kSmallBytes ? budget_->take_patiently(more, true) : budget_->take(more))) return false;
+    taken_ = bytes;
   }
   held_ = bytes;
   return true;
 }
 
 void Allowance::refuse(std::size_t bytes) {
-  const bool would_fit_alone = bytes - kFreeBytes <= budget_->bytes();
+  const bool would_fit_alone = bytes <= std::max(budget_->bytes(), kSmallBytes);
+  if (would_fit_alone) budget_->note_refusal();
   status_ =
       make_error(would_fit_alone ? ErrorCode::kUnavailable : ErrorCode::kTooLarge,
-                 "{} more than the {} MiB that storage.memory_limit allows for queries",
-                 would_fit_alone ? "the queries under way need" : "the query needs", budget_->bytes() >> 20);
+                 "{} more than the {} MiB that storage.memory_limit leaves for requests",
+                 would_fit_alone ? "the requests under way need" : "the query needs", budget_->bytes() >> 20);
 }
 
 Claim::~Claim() {

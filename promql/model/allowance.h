@@ -8,19 +8,39 @@
 
 namespace sketchcar {
 
-/// The memory that all the queries under way may take together. Safe on any thread.
+/// The memory that all the requests under way may take together. Safe on any thread.
+///
+/// Beyond bytes() lies a reserve for small needs, so that those are met however many large ones there are.
 class QueryBudget {
  public:
-  explicit QueryBudget(std::size_t bytes) : bytes_(bytes) {}
+  explicit QueryBudget(std::size_t bytes, std::size_t reserve_bytes = 4 << 20)
+      : bytes_(bytes), reserve_bytes_(reserve_bytes) {}
 
   std::size_t bytes() const { return bytes_; }
+  std::size_t reserve_bytes() const { return reserve_bytes_; }
+  /// What is taken stays taken, though it may no longer fit.
+  void resize(std::size_t bytes) { bytes_ = bytes; }
+
   /// Takes all of `bytes` or none.
-  bool take(std::size_t bytes);
+  bool take(std::size_t bytes, bool may_use_reserve = false);
+  /// As take(), but gives others a few seconds to make room.
+  bool take_patiently(std::size_t bytes, bool may_use_reserve);
+  /// Whether someone waits in take_patiently().
+  bool is_awaited() const { return waiters_ > 0; }
+  /// A query has failed for want of what others hold.
+  void note_refusal() { has_refused_ = true; }
+  /// Whether one has since this was last called.
+  bool take_refusals() { return has_refused_.exchange(false); }
+  /// For memory that is in use already.
+  void take_regardless(std::size_t bytes) { taken_ += bytes; }
   void give_back(std::size_t bytes) { taken_ -= bytes; }
 
  private:
-  const std::size_t bytes_;
+  std::atomic<std::size_t> bytes_;
+  const std::size_t reserve_bytes_;
   std::atomic<std::size_t> taken_ = 0;
+  std::atomic<int> waiters_ = 0;
+  std::atomic<bool> has_refused_ = false;
 };
 
 /// The time and memory that one query may take. Once it is past a limit it is spent for good, so work may
@@ -29,8 +49,8 @@ class QueryBudget {
 /// It keeps the most that it has needed of the budget until it is destroyed.
 class Allowance {
  public:
-  /// So much is not taken from the budget, so that small queries pass however many large ones there are.
-  static constexpr std::size_t kFreeBytes = 512 << 10;
+  /// A query that needs no more may use the budget's reserve, and waits for room.
+  static constexpr std::size_t kSmallBytes = 512 << 10;
 
   /// `is_overdue` may be empty and `budget` null. The budget must outlive this.
   Allowance(std::size_t max_points, std::function<bool()> is_overdue, QueryBudget* budget)
@@ -47,6 +67,9 @@ class Allowance {
   const Status& check_points(std::size_t rows, std::size_t steps);
   /// Counts `bytes` more until it is destroyed. Fails as Claim::resize() does.
   const Status& keep(std::size_t bytes);
+  /// Before a label set of about `bytes` is made whose text the query chooses. Counts what bytes_of() does
+  /// not.
+  const Status& keep_labels(std::size_t bytes);
 
  private:
   friend class Claim;

@@ -2,6 +2,9 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
+#include <charconv>
+
 namespace sketchcar {
 namespace {
 
@@ -66,12 +69,52 @@ std::string_view go_problem(RE2::ErrorCode code) {
   }
 }
 
+std::size_t count_unicode_classes(std::string_view pattern) {
+  std::size_t count = 0;
+  for (std::size_t at = 1; at < pattern.size(); ++at)
+    count += pattern[at - 1] == '\\' && (pattern[at] == 'p' || pattern[at] == 'P') ? 1 : 0;
+  return count;
+}
+
+// No fewer than the times that counts such as {2,5} repeat any one part. RE2 allows no more than 1,000,
+// nested or not.
+std::size_t most_repeats(std::string_view pattern) {
+  constexpr std::size_t kMostAllowed = 1000;
+  std::size_t repeats = 1;
+  for (std::size_t at = pattern.find_first_of("{,"); at != std::string_view::npos;
+       at = pattern.find_first_of("{,", at + 1)) {
+    std::uint16_t count = 1;
+    std::from_chars(pattern.data() + at + 1, pattern.data() + pattern.size(), count);
+    repeats = std::min(repeats * std::max<std::size_t>(count, 1), kMostAllowed);
+  }
+  return repeats;
+}
+
+// Generous for the program. RE2 caches states in what is left, and by default would let that grow to the
+// most.
+std::size_t automaton_bytes(std::string_view pattern) {
+  constexpr std::size_t kLeastBytes = 96 << 10;
+  constexpr std::size_t kMostBytes = 8 << 20;
+  constexpr std::size_t kBytesPerByte = 512;
+  constexpr std::size_t kBytesPerClass = 128 << 10;
+  const std::size_t once = kBytesPerByte * pattern.size() + kBytesPerClass * count_unicode_classes(pattern);
+  return std::min(kLeastBytes + once * most_repeats(pattern), kMostBytes);
+}
+
 }  // namespace
+
+std::size_t regex_bytes(std::string_view pattern) {
+  constexpr std::size_t kTreeBytesPerByte = 64;
+  constexpr std::size_t kTreeBytesPerClass = 32 << 10;
+  return automaton_bytes(pattern) + kTreeBytesPerByte * pattern.size() +
+         kTreeBytesPerClass * count_unicode_classes(pattern);
+}
 
 Result<std::shared_ptr<const RE2>> compile_go_regex(std::string_view pattern, PrometheusVersion version) {
   ASSIGN_OR_RETURN(const std::string translated, to_re2_syntax(pattern, version));
   RE2::Options options;
   options.set_log_errors(false);
+  options.set_max_mem(static_cast<std::int64_t>(automaton_bytes(pattern)));
   options.set_dot_nl(version.major >= 3);
   auto regex = std::make_shared<const RE2>(translated, options);
   if (regex->error_code() == RE2::ErrorPatternTooLarge) {

@@ -18,6 +18,7 @@ constexpr std::size_t kMaxGlobs = 16;
 constexpr std::size_t kMaxGlobSize = 128;
 constexpr int kMaxGroupDepth = 8;
 constexpr std::size_t kExpansionBytesPerPatternByte = 128;
+constexpr std::size_t kMaxExpansionBytes = 4 << 20;
 
 constexpr std::size_t kMaxScannedLiterals = 4;
 
@@ -27,7 +28,8 @@ using Alternatives = std::vector<std::string>;
 class Expander {
  public:
   explicit Expander(std::string_view pattern)
-      : rest_(pattern), budget_bytes_(kExpansionBytesPerPatternByte * (pattern.size() + 64)) {}
+      : rest_(pattern),
+        budget_bytes_(std::min(kExpansionBytesPerPatternByte * (pattern.size() + 64), kMaxExpansionBytes)) {}
 
   std::optional<Alternatives> expand() {
     skip("^");

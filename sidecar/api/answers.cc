@@ -6,6 +6,15 @@
 #include "sidecar/api/proxy.h"
 
 namespace sketchcar {
+namespace {
+
+struct AnswerText {
+  AnswerText(Answer&& given, PrometheusVersion version) : answer(std::move(given)), writer(answer, version) {}
+  const Answer answer;
+  AnswerWriter writer;
+};
+
+}  // namespace
 
 Status apply_limit(Answer& answer, std::size_t limit, bool can_forward) {
   if (limit == 0 || answer.matrix.rows() <= limit) return {};
@@ -22,9 +31,19 @@ Status apply_limit(Answer& answer, std::size_t limit, bool can_forward) {
   return {};
 }
 
-HttpResponse answer_response(const Answer& answer, AnswerSource source, PrometheusVersion version) {
-  HttpResponse response = json_response(200, to_json(answer, version));
-  const Guarantee& stated = answer.guarantee;
+HttpResponse answer_response(Answer&& answer, AnswerSource source, PrometheusVersion version) {
+  const auto text = std::make_shared<AnswerText>(std::move(answer), version);
+  HttpResponse response = json_response(200, "");
+  text->writer.append_piece(response.body);
+  if (!text->writer.is_done()) {
+    response.allowance = text->answer.allowance;
+    response.rest = [text](std::string& piece) {
+      piece.clear();
+      while (piece.empty() && !text->writer.is_done()) text->writer.append_piece(piece);
+      return Status();
+    };
+  }
+  const Guarantee& stated = text->answer.guarantee;
   response.headers.add(kSourceHeader, std::string(name_of(source)));
   response.headers.add(kGuaranteeHeader, fmt::format("relative={}; rank={}; delta={}", stated.relative,
                                                      stated.rank, stated.delta));

@@ -8,8 +8,8 @@ namespace sketchcar {
 
 /// Keeps the first `limit` series, or all for 0. Fails where Prometheus should choose them, and can.
 Status apply_limit(Answer& answer, std::size_t limit, bool can_forward);
-/// With the headers that name its source and state its guarantee.
-HttpResponse answer_response(const Answer& answer, AnswerSource source, PrometheusVersion version);
+/// With the headers that name its source and state its guarantee. A long body is written as it is sent.
+HttpResponse answer_response(Answer&& answer, AnswerSource source, PrometheusVersion version);
 /// For X-Sketchcar-Reason.
 std::string header_text(const Error& reason);
 

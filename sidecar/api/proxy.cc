@@ -1,7 +1,9 @@
 #include "sidecar/api/proxy.h"
 
 #include "sidecar/api/errors.h"
+#include "sidecar/api/query_parameters.h"
 #include "sidecar/http/request_head.h"
+#include "sidecar/http/streamed_reply.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {
@@ -21,10 +23,11 @@ HttpResponse Proxy::forward(const HttpRequest& request) const {
                                      "upstream {} leads back to this Sketchcar; set it to Prometheus's URL",
                                      upstream_->url()));
   }
-  HttpRequest outgoing{request.method, request.target, end_to_end(request.headers), request.body};
+  HttpRequest outgoing{request.method, request.target, end_to_end(request.headers), request.body,
+                       caller_of(request)};
   outgoing.headers.set("Via", via.empty() ? via_ : fmt::format("{}, {}", via, via_));
 
-  Result<HttpResponse> reply = upstream_->send(outgoing);
+  Result<HttpResponse> reply = send_streamed(*upstream_, std::move(outgoing));
   HttpResponse response = reply.ok() ? *std::move(reply) : error_response(reply.error());
   response.headers = end_to_end(response.headers);
   response.headers.set(kSourceHeader, "upstream");

@@ -20,7 +20,7 @@ class Proxy {
 
   HttpClient* upstream() const { return upstream_; }
 
-  /// Upstream's own response, or an error in its shape that says why there is none.
+  /// Upstream's own response, or an error in its shape that says why there is none. A long one is streamed.
   HttpResponse forward(const HttpRequest& request) const;
   /// As forward(), but with no upstream it names `version`, from which Grafana learns what it may ask.
   HttpResponse build_info(const HttpRequest& request, PrometheusVersion version) const;

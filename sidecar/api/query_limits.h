@@ -6,12 +6,12 @@
 
 namespace sketchcar {
 
+class Allowance;
 struct LimitSettings;
 
 /// As parse_query(), but fails with kTooLarge past the limits on a query's length, depth and regexes.
-Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text, PrometheusVersion version);
-
-/// The size of the budget that local queries share, beside the state.
-std::size_t query_budget_bytes(std::size_t memory_limit_bytes);
+/// The tree and its regexes count against `allowance`, unless that is null.
+Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text, PrometheusVersion version,
+                             Allowance* allowance = nullptr);
 
 }  // namespace sketchcar

@@ -1,5 +1,6 @@
 #include "sidecar/api/query_parameters.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 
@@ -78,8 +79,8 @@ Result<std::optional<Millis>> read_lookback(std::string_view text) {
 }
 
 Result<ExprPtr> read_expr(const Form& form, QueryKind kind, PrometheusVersion version,
-                          const LimitSettings& limits) {
-  Result<ExprPtr> expr = parse_within(limits, form.get("query"), version);
+                          const LimitSettings& limits, Allowance& allowance) {
+  Result<ExprPtr> expr = parse_within(limits, form.get("query"), version, &allowance);
   if (kind == QueryKind::kInstant) return as_parameter("query", std::move(expr));
   if (expr.ok() && ((*expr)->type == ValueType::kMatrix || (*expr)->type == ValueType::kString)) {
     expr = make_error(ErrorCode::kBadData,
@@ -103,6 +104,21 @@ Result<Form> read_form(const HttpRequest& request) {
   }
   RETURN_IF_ERROR(form.parse(query_of(request.target)));
   return form;
+}
+
+Caller caller_of(const HttpRequest& request) {
+  Caller caller = request.caller;
+  const std::string_view path = path_of(request.target);
+  if (path != "/api/v1/query" && path != "/api/v1/query_range") return caller;
+  const Result<Form> form = read_form(request);
+  if (!form.ok() || form->get("timeout").empty()) return caller;
+  // A bad one is for whoever answers to refuse.
+  if (const Result<Millis> timeout = parse_api_duration(form->get("timeout")); timeout.ok()) {
+    const auto deadline =
+        Caller::Steady::now() + std::chrono::milliseconds(std::clamp<Millis>(*timeout, 0, kDay));
+    caller.deadline = std::min(deadline, caller.deadline.value_or(deadline));
+  }
+  return caller;
 }
 
 Result<AnswerChoice> read_answer_choice(const HttpRequest& request, bool approximates_alerts) {
@@ -146,7 +162,9 @@ Result<QueryParameters> parse_query_parameters(const HttpRequest& request, Query
   if (version >= PrometheusVersion{2, 43}) {
     ASSIGN_OR_RETURN(parameters.lookback, read_lookback(form.get("lookback_delta")));
   }
-  ASSIGN_OR_RETURN(parameters.expr, read_expr(form, kind, version, limits));
+  const std::shared_ptr<Allowance> allowance = request.caller.new_allowance();
+  ASSIGN_OR_RETURN(parameters.expr, read_expr(form, kind, version, limits, *allowance));
+  parameters.allowance = allowance;
   parameters.text = form.get("query");
 
   if (!form.get("stats").empty()) {

@@ -13,6 +13,9 @@ enum class AnswerChoice { kApproximate, kExact, kUpstream, kLower, kUpper };
 /// The fields of a request. The body's come first, so that they win.
 Result<Form> read_form(const HttpRequest& request);
 
+/// The caller of `request`, whose deadline is now no later than any `timeout` of a query says.
+Caller caller_of(const HttpRequest& request);
+
 /// From the parameter `sketchcar_answer`, or else the header X-Sketchcar-Answer, or else whether Grafana is
 /// evaluating an alert. Fails with kBadData on an unknown word.
 Result<AnswerChoice> read_answer_choice(const HttpRequest& request, bool approximates_alerts);

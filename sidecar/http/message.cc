@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "promql/model/allowance.h"
 #include "promql/model/ascii.h"
 
 namespace sketchcar {
@@ -24,6 +25,23 @@ void Headers::set(std::string name, std::string value) {
 
 void Headers::remove(std::string_view name) {
   std::erase_if(fields_, [name](const Field& field) { return equals_ignoring_case(field.first, name); });
+}
+
+Status gather(HttpResponse& response, std::size_t max_bytes, const Caller& caller) {
+  if (!response.rest) return {};
+  const std::shared_ptr<Allowance> allowance = caller.new_allowance();
+  response.allowance = allowance;
+  RETURN_IF_ERROR(allowance->keep(2 * response.body.size()));
+  for (std::string piece; response.body.size() < max_bytes;) {
+    RETURN_IF_ERROR(response.rest(piece));
+    if (piece.empty()) {
+      response.rest = nullptr;
+      break;
+    }
+    response.body += piece;
+    RETURN_IF_ERROR(allowance->keep(2 * piece.size()));  // A string has two copies while it moves.
+  }
+  return {};
 }
 
 HttpResponse text_response(int status, std::string text) {

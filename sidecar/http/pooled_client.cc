@@ -1,13 +1,17 @@
 #include "sidecar/http/pooled_client.h"
 
+#include <fcntl.h>
 #include <httplib.h>
 #include <openssl/x509.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
 #include <list>
 #include <optional>
 
+#include "promql/model/allowance.h"
 #include "sidecar/http/authorization.h"
 
 namespace sketchcar {
@@ -17,6 +21,8 @@ using Steady = std::chrono::steady_clock;
 
 constexpr Millis kConnectTimeout = 3 * kSecond;
 constexpr std::size_t kMaxIdleConnections = 32;
+/// Past a deadline that it was told of, the server's own error is on its way.
+constexpr std::chrono::milliseconds kDeadlineGrace(250);
 
 HttpResponse head_of(const httplib::Response& response) {
   HttpResponse head{.status = response.status};
@@ -47,6 +53,45 @@ std::string certificate_fault(const httplib::Client& client) {
     default: return X509_verify_cert_error_string(result);
   }
 }
+
+/// Shuts a client's socket down when the caller leaves. The library's own way would wait for a connection to
+/// be made, and miss a request that is about to start.
+class HangUp {
+ public:
+  HangUp(httplib::Client& client, const std::stop_token& departure)
+      : client_(client), on_departure_(departure, [this] { note_departure(); }) {
+    if (!departure.stop_possible()) return;
+    if (client.is_socket_open() != 0) follow(client.socket());
+    client.set_socket_options([this](socket_t socket) { follow(socket); });
+  }
+  HangUp(const HangUp&) = delete;
+  HangUp& operator=(const HangUp&) = delete;
+  ~HangUp() {
+    client_.set_socket_options(nullptr);
+    follow(-1);
+  }
+
+ private:
+  // By a descriptor of its own, since the library may close its one at any time.
+  void follow(int socket) {
+    const std::lock_guard lock(mutex_);
+    if (socket_ >= 0) close(socket_);
+    socket_ = socket < 0 ? -1 : fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (has_left_ && socket_ >= 0) shutdown(socket_, SHUT_RDWR);
+  }
+
+  void note_departure() {
+    const std::lock_guard lock(mutex_);
+    has_left_ = true;
+    if (socket_ >= 0) shutdown(socket_, SHUT_RDWR);
+  }
+
+  httplib::Client& client_;
+  std::mutex mutex_;  // Guards the next two.
+  int socket_ = -1;
+  bool has_left_ = false;
+  std::stop_callback<std::function<void()>> on_departure_;
+};
 
 /// One try at a request, and how far it came.
 struct Attempt {
@@ -91,14 +136,21 @@ class PooledClient::Pool {
 
   Result<HttpResponse> stream(const HttpRequest& request, const BodySink& sink) {
     for (bool may_reuse = true;; may_reuse = false) {
+      const Caller& caller = request.caller;
+      if (caller.has_left()) return caller.why_overdue();
       const Lease lease(*this, may_reuse);
       if (is_aborted_) return unreachable("Sketchcar is stopping");
       if (!lease.client().is_valid()) return unreachable("the URL or the client certificate is not usable");
       const bool is_reused = lease.client().is_socket_open() != 0;
+      set_timeouts(lease.client(), caller);
+      const HangUp hang_up(lease.client(), caller.departure);
       Attempt attempt;
-      if (attempt.run(lease.client(), translate(request), sink)) return *std::move(attempt.head);
+      // A body that ends with its connection would seem whole after a hang-up.
+      if (attempt.run(lease.client(), translate(request), sink) && !caller.has_left())
+        return *std::move(attempt.head);
       RETURN_IF_ERROR(attempt.sink_status);
       if (is_aborted_) return unreachable("Sketchcar is stopping");
+      if (caller.is_overdue()) return caller.why_overdue();
       const bool broke = attempt.error == httplib::Error::Read || attempt.error == httplib::Error::Write;
       if (broke && Steady::now() - attempt.last_progress >= timeout_) {
         return make_error(ErrorCode::kTimeout, "upstream {} sent nothing for {} ms", name_, timeout_.count());
@@ -160,16 +212,31 @@ class PooledClient::Pool {
     client.set_tcp_nodelay(true);  // Or each request on a kept connection stalls for 40 ms.
     client.set_url_encode(false);  // Or "+" is encoded again.
     client.set_decompress(false);  // Or the body no longer matches its headers.
-    client.set_connection_timeout(std::min(timeout_, std::chrono::milliseconds(kConnectTimeout)));
-    client.set_read_timeout(timeout_);
-    client.set_write_timeout(timeout_);
+  }
+
+  void set_timeouts(httplib::Client& client, const Caller& caller) const {
+    std::chrono::milliseconds timeout = timeout_;
+    if (caller.deadline) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*caller.deadline - Steady::now());
+      timeout = std::min(timeout, std::max(left, {}) + kDeadlineGrace);
+    }
+    client.set_connection_timeout(std::min(timeout, std::chrono::milliseconds(kConnectTimeout)));
+    client.set_read_timeout(timeout);
+    client.set_write_timeout(timeout);
   }
 
   httplib::Request translate(const HttpRequest& request) const {
     httplib::Request translated;
     translated.method = request.method;
     translated.path = url_.path + request.target;
-    translated.body = request.body;
+    // The library would make several copies of a body that it is given whole.
+    translated.content_length_ = request.body.size();
+    if (!request.body.empty()) {
+      translated.content_provider_ = [&request](std::size_t offset, std::size_t size, httplib::DataSink& to) {
+        to.write(request.body.data() + offset, size);  // It notes a failure by itself.
+        return true;
+      };
+    }
     for (const auto& [name, value] : request.headers.fields()) translated.set_header(name, value);
     if (security_.credentials && !translated.has_header(kAuthorizationHeader))
       translated.set_header(kAuthorizationHeader, authorization_for(*security_.credentials));
@@ -223,16 +290,19 @@ const std::string& PooledClient::url() const { return pool_->name(); }
 
 Result<HttpResponse> PooledClient::send(const HttpRequest& request) {
   std::string body;
+  const std::shared_ptr<Allowance> allowance = request.caller.new_allowance();
   const auto collect = [&](const HttpResponse& /*head*/, std::string_view piece) -> Status {
     if (body.size() + piece.size() > kMaxReplyBytes) {
       return make_error(ErrorCode::kTooLarge, "the reply of upstream {} exceeds {} MiB; ask it directly",
                         url(), kMaxReplyBytes >> 20);
     }
+    RETURN_IF_ERROR(allowance->keep(2 * piece.size()));  // A string has two copies while it moves.
     body += piece;
     return {};
   };
   ASSIGN_OR_RETURN(HttpResponse response, stream(request, collect));
   response.body = std::move(body);
+  response.allowance = allowance;
   return response;
 }
 

@@ -11,9 +11,11 @@ namespace sketchcar {
 
 /// An HttpClient that keeps its connections open, and opens another whenever all are busy. Targets and
 /// bodies go out and come back untouched. A request is sent again, once, if a kept connection proves dead.
+/// A request ends with kTimeout, and its connection is closed, when its caller leaves or is past its
+/// deadline.
 class PooledClient final : public HttpClient {
  public:
-  /// send() fails with kTooLarge past this; stream() has no limit.
+  /// send() fails with kTooLarge past this, and where the caller's memory has no room; stream() has no limit.
   static constexpr std::size_t kMaxReplyBytes = std::size_t{512} << 20;
 
   /// A request fails with kTimeout once the server has been silent for `timeout`. The credentials of

@@ -1,244 +1,480 @@
-// cpp-httplib accepts connections, frames bodies and writes responses. It is shown only the framing of each
-// request, because given the rest it caps the target at 8 KiB, refuses a second "?", percent-decodes header
-// values, inflates bodies past any limit, compresses responses (with brotli, a second a megabyte) and slices
-// them by Range. Its packaged build cannot be configured otherwise.
+// Boost.Beast reads and writes HTTP, and Asio does TLS. Both compile slowly, so only this file includes them.
+// cpp-httplib's server will not do: its packaged build caps a target at 8 KiB, inflates bodies past any
+// limit, and does not tell a handler that its caller has left.
 
 #include "sidecar/http/server.h"
 
-#include <httplib.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
-#include <cerrno>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/ssl/context.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/buffers_prefix.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/buffer_body.hpp>
+#include <boost/beast/http/write.hpp>
 #include <limits>
-#include <optional>
-#include <system_error>
+#include <utility>
 
-#include "sidecar/http/connection.h"
-#include "sidecar/http/connection_threads.h"
-#include "sidecar/http/request_head.h"
+#include "promql/model/ascii.h"
+#include "sidecar/http/compression.h"
+#include "sidecar/http/connections.h"
+#include "sidecar/http/seldom.h"
+#include "sidecar/http/tls.h"
 #include "sidecar/log.h"
 
 namespace sketchcar {
 namespace {
 
-HttpResponse body_too_large(std::size_t limit) {
-  return text_response(413, fmt::format("the body exceeds limits.max_body_bytes, which is {} bytes", limit));
-}
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using Tcp = asio::ip::tcp;
+using Failure = boost::system::error_code;
+using Text = boost::beast::string_view;
 
-/// One request and its response, as the stream that the library works on.
-class Exchange final : public httplib::Stream {
- public:
-  Exchange(Connection& connection, Result<RequestHead> head, std::size_t max_body_bytes,
-           const HttpServer::Screen& screen)
-      : connection_(connection), max_body_bytes_(max_body_bytes), wire_budget_(2 * max_body_bytes + 1024) {
-    if (!head.ok()) {
-      refusal_ = text_response(head.error().code == ErrorCode::kTooLarge ? 431 : 400, head.error().message);
-    } else if (auto refusal = screen ? screen(head->request) : std::nullopt) {
-      refuse(std::move(head->request), *std::move(refusal));
-    } else if (head->body_bytes > max_body_bytes) {
-      refuse(std::move(head->request), body_too_large(max_body_bytes));
-    } else {
-      head_ = *std::move(head);
-    }
-    const bool is_head = head_.request.method == "HEAD";
-    if (is_head && head_.body_bytes != 0U) head_.keeps_alive = false;  // The library would not read it.
-    // Any other method passes for POST, whose body is always read.
-    framing_ = fmt::format("{} / HTTP/1.1\r\n{}{}\r\n\r\n", is_head ? "HEAD" : "POST",
-                           head_.expects_continue ? "Expect: 100-continue\r\n" : "",
-                           head_.body_bytes ? fmt::format("Content-Length: {}", *head_.body_bytes)
-                                            : "Transfer-Encoding: chunked");
-  }
+constexpr std::size_t kMaxHeadBytes = kMebibyte;  // As in Prometheus.
+constexpr std::size_t kMaxFields = 1000;
+constexpr std::size_t kHeadBufferBytes = 4 << 10;
+constexpr std::size_t kBodyBufferBytes = 64 << 10;
+constexpr std::size_t kKeptStackBytes = 48 << 10;
+/// A connection's stack and buffers, and a request and response of ordinary size.
+constexpr std::size_t kConnectionBytes = 80 << 10;
+constexpr std::size_t kOrdinaryBytes = 8 << 10;
+constexpr std::size_t kTlsBytes = 128 << 10;
+/// Of a request: as it came, as it is parsed or logged, and as it is sent on.
+constexpr std::size_t kCopies = 3;
 
-  bool keeps_alive() const { return head_.keeps_alive && !refusal_; }
-
-  void report_refusal(const HttpServer::Refused& refused) const {
-    if (refused && refusal_ && refused_head_) refused(*refused_head_, refusal_->status);
-  }
-
-  void read_body(const httplib::ContentReader& reader) {
-    std::string& body = head_.request.body;
-    body.reserve(std::min<std::size_t>(head_.body_bytes.value_or(0), kMebibyte));
-    const bool is_whole = reader([&](const char* data, std::size_t size) {
-      if (body.size() + size > max_body_bytes_) refuse_body(body_too_large(max_body_bytes_));
-      if (!refusal_) body.append(data, size);
-      return !refusal_;
-    });
-    if (!is_whole && !refusal_) refuse_body(text_response(400, "the body is cut short or wrongly chunked"));
-  }
-
-  void respond(const HttpServer::Handler& handler, httplib::Response& to) {
-    const bool closes_unannounced = refusal_ && head_.keeps_alive;
-    HttpResponse response = refusal_ ? *refusal_ : handler(std::move(head_.request));
-    to.status = response.status;
-    for (const auto& [name, value] : response.headers.fields()) to.set_header(name, value);
-    if (closes_unannounced) to.set_header("Connection", "close");
-    to.body = std::move(response.body);
-  }
-
-  ssize_t read(char* to, std::size_t size) override {
-    if (framing_read_ < framing_.size()) {
-      const std::size_t count = framing_.copy(to, size, framing_read_);
-      framing_read_ += count;
-      return static_cast<ssize_t>(count);
-    }
-    // The budget bounds what surrounds the chunks, for which the library has no limit.
-    const std::size_t count = wire_budget_ == 0 ? 0 : connection_.read(to, std::min(size, wire_budget_));
-    wire_budget_ -= count;
-    return count == 0 ? -1 : static_cast<ssize_t>(count);
-  }
-  ssize_t write(const char* from, std::size_t size) override {
-    return connection_.write({from, size}) ? static_cast<ssize_t>(size) : -1;
-  }
-  bool is_readable() const override { return true; }
-  bool is_writable() const override { return true; }
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return connection_.socket(); }
-
- private:
-  void refuse(HttpRequest head, HttpResponse refusal) {
-    refused_head_ = std::move(head);
-    refusal_ = std::move(refusal);
-  }
-
-  void refuse_body(HttpResponse refusal) {
-    refuse({head_.request.method, head_.request.target, head_.request.headers}, std::move(refusal));
-  }
-
-  Connection& connection_;
-  const std::size_t max_body_bytes_;
-  std::size_t wire_budget_;
-  RequestHead head_;
-  std::optional<HttpResponse> refusal_;
-  std::optional<HttpRequest> refused_head_;  // Nothing where the head itself is at fault.
-  std::string framing_;
-  std::size_t framing_read_ = 0;
+/// What every connection of one server shares.
+struct Service {
+  HttpServerLimits limits;
+  std::shared_ptr<QueryBudget> memory;
+  asio::io_context io;  // Sockets need one, but nothing here is asynchronous.
+  std::optional<asio::ssl::context> tls;
+  HttpServer::Handler handler;
+  HttpServer::Screen screen;
+  HttpServer::Refused refused;
 };
 
-// The library's handlers take no context, but run on the thread that gave it the request.
-thread_local Exchange* current_exchange = nullptr;
+/// Gives back the pages of this thread's stack that a deeply nested query has touched.
+void shrink_stack() {
+  static const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  thread_local char* const lowest = [] {
+    void* address = nullptr;
+    std::size_t bytes = 0;
+    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      pthread_attr_getstack(&attributes, &address, &bytes);
+      pthread_attr_destroy(&attributes);
+    }
+    return static_cast<char*>(address);
+  }();
+  if (lowest == nullptr) return;
+  const auto unused = static_cast<std::size_t>(static_cast<char*>(__builtin_frame_address(0)) - lowest);
+  if (unused > kKeptStackBytes)
+    madvise(lowest, (unused - kKeptStackBytes) / page_bytes * page_bytes, MADV_DONTNEED);
+}
 
-void report_exception(const std::exception_ptr& exception) {
-  try {
-    std::rethrow_exception(exception);
-  } catch (const std::exception& error) {
-    log_error("a request failed: {}", error.what());
+/// A peer's socket, with or without TLS, as the blocking stream that Beast works on.
+class Wire {
+ public:
+  Wire(Peer& peer, asio::io_context& io, const Tcp& protocol)
+      : peer_(peer), socket_(io, protocol, peer.socket()) {
+    Failure ignored;
+    socket_.set_option(Tcp::no_delay(true), ignored);
+    address_ = socket_.remote_endpoint(ignored).address().to_string();
   }
+  Wire(const Wire&) = delete;
+  Wire& operator=(const Wire&) = delete;
+  ~Wire() {
+    Failure ignored;
+    socket_.release(ignored);
+  }
+
+  const std::string& address() const { return address_; }
+
+  /// Where the peer speaks plain text instead, this says nothing and is_secure() stays false.
+  bool shake_hands(asio::ssl::context& context) {
+    constexpr char kHandshakeRecord = 0x16;
+    const Peer::Wait wait(peer_);
+    Failure failure;
+    char first = 0;
+    socket_.receive(asio::buffer(&first, 1), Tcp::socket::message_peek, failure);
+    if (!failure && first == kHandshakeRecord)
+      tls_.emplace(socket_, context).handshake(asio::ssl::stream_base::server, failure);
+    return !failure;
+  }
+  bool is_secure() const { return tls_.has_value(); }
+
+  std::size_t read_some(asio::mutable_buffer to, Failure& failure) {
+    const Peer::Wait wait(peer_);
+    return tls_ ? tls_->read_some(to, failure) : socket_.read_some(to, failure);
+  }
+
+  template <typename Buffers>
+  std::size_t write_some(const Buffers& from, Failure& failure) {
+    constexpr std::size_t kMostBytes = 512 << 10;  // Each call that returns is a sign of progress.
+    const Peer::Wait wait(peer_);
+    const auto part = boost::beast::buffers_prefix(kMostBytes, from);
+    return tls_ ? tls_->write_some(part, failure) : socket_.write_some(part, failure);
+  }
+  template <typename Buffers>
+  std::size_t write_some(const Buffers& from);  // Beast wants it declared.
+
+  /// Ends the output and briefly discards input. Closing with input unread would reset the connection,
+  /// and the peer could lose the response.
+  void linger() {
+    const Peer::Wait wait(peer_);
+    Failure ignored;
+    if (tls_) {
+      SSL_set_shutdown(tls_->native_handle(), SSL_RECEIVED_SHUTDOWN);  // Or it waits for the peer's.
+      tls_->shutdown(ignored);
+    }
+    socket_.shutdown(Tcp::socket::shutdown_send, ignored);
+    const timeval patience{.tv_sec = 1};
+    setsockopt(peer_.socket(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const auto deadline = Peer::Steady::now() + std::chrono::seconds(5);
+    std::array<char, 16 << 10> discarded{};
+    while (recv(peer_.socket(), discarded.data(), discarded.size(), 0) > 0 &&
+           Peer::Steady::now() < deadline) {
+    }
+  }
+
+ private:
+  Peer& peer_;
+  Tcp::socket socket_;
+  std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
+  std::string address_;
+};
+
+/// Puts what Beast parses straight into an HttpRequest.
+class RequestParser final : public http::basic_parser<true> {
+ public:
+  RequestParser() {
+    header_limit(2 * kMaxHeadBytes);  // Both sizes are checked as bytes arrive.
+    body_limit(std::numeric_limits<std::uint64_t>::max());
+  }
+
+  HttpRequest request;
+  int version = 11;
+
+ private:
+  void on_request_impl(http::verb, Text method, Text target, int given_version, Failure&) override {
+    request.method = method;
+    request.target = target;
+    version = given_version;
+  }
+  void on_field_impl(http::field field, Text name, Text value, Failure& failure) override {
+    if (is_header_done()) return;  // A trailer, which the screen has not seen.
+    // Beast would take any other coding to mean that there is no body.
+    if (field == http::field::transfer_encoding && !equals_ignoring_case(value, "chunked"))
+      failure = http::error::bad_transfer_encoding;
+    if (request.headers.fields().size() == kMaxFields) failure = http::error::header_limit;
+    request.headers.add(name, value);
+  }
+  std::size_t on_body_impl(Text piece, Failure&) override {
+    request.body += piece;
+    return piece.size();
+  }
+  std::size_t on_chunk_body_impl(std::uint64_t, Text piece, Failure& failure) override {
+    return on_body_impl(piece, failure);
+  }
+  void on_response_impl(int, Text, int, Failure&) override {}
+  void on_header_impl(Failure&) override {}
+  void on_body_init_impl(const boost::optional<std::uint64_t>&, Failure&) override {}
+  void on_chunk_header_impl(std::uint64_t, Text, Failure&) override {}
+  void on_finish_impl(Failure&) override {}
+};
+
+/// One request and its response.
+class Exchange {
+ public:
+  Exchange(const Service& service, Peer& peer, Wire& wire, boost::beast::flat_buffer& input)
+      : service_(service), peer_(peer), wire_(wire), input_(input), memory_(service.memory.get()) {}
+
+  /// Returns whether the connection may take another request.
+  bool run() {
+    peer_.enter(Peer::Phase::kIdle);
+    if (!await_request()) return false;
+    peer_.enter(Peer::Phase::kReceiving);
+    std::optional<HttpResponse> refusal = receive();
+    const bool is_head = parser_.request.method == "HEAD";
+    const std::string accept_encoding(parser_.request.headers.get("Accept-Encoding"));
+    peer_.enter(Peer::Phase::kWorking);
+    HttpResponse response = refusal ? *std::move(refusal) : handle();
+
+    // A stream may still be sending the request on.
+    const std::size_t held =
+        (response.rest ? counted_bytes_ : 0) + (response.allowance ? 0 : response.body.size());
+    if (!response.rest) parser_.request = {};
+    memory_.reset(held > kOrdinaryBytes ? held : 0);
+    if (is_worth_compressing(response, accept_encoding, wire_.address()) &&
+        memory_.try_add(kCompressionBytes))
+      compress(response);
+    const bool has_end_marker = !response.rest || parser_.version == 11;
+    const bool keeps_alive = !refusal && parser_.keep_alive() && has_end_marker && !peer_.must_close();
+    peer_.set_holds_much(held > kMebibyte || response.allowance);
+    peer_.enter(Peer::Phase::kSending);
+    if (!send(response, is_head, keeps_alive)) return false;
+    if (keeps_alive) return true;
+    response = {};
+    memory_.reset(0);
+    peer_.enter(Peer::Phase::kIdle);
+    wire_.linger();
+    return false;
+  }
+
+ private:
+  using Refusal = std::optional<HttpResponse>;
+
+  bool read_more(std::size_t most_bytes) {
+    Failure failure;
+    const std::size_t count = wire_.read_some(input_.prepare(most_bytes), failure);
+    input_.commit(count);
+    return !failure;
+  }
+
+  // Some clients end a body with a line break that it does not count.
+  bool await_request() {
+    while (input_.size() > 0 || read_more(kHeadBufferBytes)) {
+      const char first = *static_cast<const char*>(input_.data().data());
+      if (first != '\r' && first != '\n') return true;
+      input_.consume(1);
+    }
+    return false;
+  }
+
+  Refusal count(std::size_t bytes) {
+    if (kCopies * bytes <= counted_bytes_) return std::nullopt;
+    counted_bytes_ = kCopies * bytes;
+    peer_.set_holds_much(counted_bytes_ > kMebibyte);
+    if (counted_bytes_ <= kOrdinaryBytes) return std::nullopt;
+    // Requests that grow as they arrive would otherwise wait for each other's memory.
+    const bool may_wait = memory_.bytes() <= 4 * kBodyBufferBytes;
+    const Status status = memory_.grow_to(counted_bytes_ + kBodyBufferBytes, may_wait);
+    if (status.ok()) return std::nullopt;
+    HttpResponse refusal = text_response(503, status.error().message);
+    refusal.headers.add("Retry-After", "1");
+    return refusal;
+  }
+
+  Refusal check_sizes() {
+    constexpr std::size_t kBytesPerField = 128;
+    const std::size_t limit = service_.limits.max_body_bytes;
+    const HttpRequest& request = parser_.request;
+    if (!parser_.is_header_done()) {
+      if (head_bytes_ + input_.size() > kMaxHeadBytes)
+        return text_response(
+            431, fmt::format("the request line and headers exceed {} bytes; use POST", kMaxHeadBytes));
+      return count(head_bytes_ + input_.size() + request.headers.fields().size() * kBytesPerField);
+    }
+    const std::uint64_t body_bytes = parser_.content_length().value_or(request.body.size());
+    if (body_bytes > limit)
+      return text_response(413,
+                           fmt::format("the body exceeds limits.max_body_bytes, which is {} bytes", limit));
+    if (parser_.chunked() && input_.size() > kMaxHeadBytes)
+      return text_response(400, "the body is wrongly chunked");
+    return count(head_bytes_ + body_bytes + (parser_.chunked() ? input_.size() : 0));
+  }
+
+  /// Gives the parser what has arrived, or else waits for more.
+  Refusal advance() {
+    const bool is_in_head = !parser_.is_header_done();
+    Failure failure = http::error::need_more;
+    if (input_.size() > 0) {
+      failure = {};
+      const std::size_t used = parser_.put(input_.data(), failure);
+      input_.consume(used);
+      if (is_in_head) head_bytes_ += used;
+    }
+    if (!failure) return std::nullopt;
+    if (failure != http::error::need_more)
+      return text_response(400, fmt::format("the request is not valid HTTP/1: {}", failure.message()));
+    const std::uint64_t expected =
+        is_in_head ? input_.size() : parser_.content_length().value_or(kBodyBufferBytes);
+    if (read_more(std::clamp<std::uint64_t>(expected, kHeadBufferBytes, kBodyBufferBytes)))
+      return std::nullopt;
+    // Where it is the server that has stopped listening, the sender must not take its request for a bad one.
+    return peer_.must_close() ? text_response(503, "Sketchcar is closing the connection; send it again")
+                              : text_response(400, "the request is cut short");
+  }
+
+  Refusal receive() {
+    if (service_.tls && !wire_.is_secure()) return text_response(400, "this port speaks TLS; use https");
+    while (!parser_.is_header_done()) {
+      if (Refusal refusal = check_sizes()) return refusal;
+      if (Refusal refusal = advance()) return refusal;
+    }
+    HttpRequest& request = parser_.request;
+    request.caller = {.departure = peer_.departure(), .memory = service_.memory};
+    Refusal refusal = service_.screen ? service_.screen(request) : std::nullopt;
+    if (!refusal) refusal = receive_body();
+    if (refusal && service_.refused) service_.refused(request, refusal->status);
+    return refusal;
+  }
+
+  Refusal receive_body() {
+    if (Refusal refusal = check_sizes()) return refusal;
+    if (parser_.is_done()) return std::nullopt;
+    parser_.request.body.reserve(parser_.content_length().value_or(0));
+    if (equals_ignoring_case(parser_.request.headers.get("Expect"), "100-continue")) {
+      constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
+      Failure ignored;  // The next read fails too.
+      asio::write(wire_, asio::buffer(kContinue), ignored);
+    }
+    while (!parser_.is_done()) {
+      if (Refusal refusal = advance()) return refusal;
+      if (Refusal refusal = check_sizes()) return refusal;
+    }
+    return std::nullopt;
+  }
+
+  HttpResponse handle() {
+    try {
+      return service_.handler(std::move(parser_.request));
+    } catch (const std::exception& error) {
+      log_error("a request failed: {}", error.what());
+      return text_response(500, "internal error; see Sketchcar's log");
+    }
+  }
+
+  bool send(HttpResponse& response, bool is_head, bool keeps_alive) {
+    http::response<http::buffer_body> message;
+    message.version(parser_.version);
+    message.result(response.status);
+    for (const auto& [name, value] : response.headers.fields()) {
+      if (value.find_first_of("\r\n") == std::string::npos) message.insert(name, value);
+    }
+    message.keep_alive(keeps_alive);
+    const bool can_have_body = response.status != 204 && response.status != 304;
+    if (can_have_body && !response.rest) message.content_length(response.body.size());
+    const bool sends_body = can_have_body && !is_head;
+    if (sends_body && response.rest && parser_.version == 11) message.chunked(true);
+
+    http::response_serializer<http::buffer_body> serializer(message);
+    for (std::string& piece = response.body;;) {
+      const bool has_piece = sends_body && !piece.empty();
+      message.body() = {has_piece ? piece.data() : nullptr, has_piece ? piece.size() : 0,
+                        has_piece && response.rest};
+      Failure failure;
+      http::write(wire_, serializer, failure);
+      if (failure != http::error::need_buffer) return !failure;
+      // With no last chunk, the caller cannot take a part of the body for the whole.
+      if (const Status status = response.rest(piece); !status.ok()) {
+        log_debug("a response is cut short: {}", status.error().message);
+        return false;
+      }
+    }
+  }
+
+  const Service& service_;
+  Peer& peer_;
+  Wire& wire_;
+  boost::beast::flat_buffer& input_;
+  MemoryLease memory_;
+  RequestParser parser_;
+  std::size_t head_bytes_ = 0;
+  std::size_t counted_bytes_ = 0;
+};
+
+/// A forwarded request takes descriptors of its own, and so does the data folder.
+std::size_t most_connections(std::size_t configured) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur / 2 >= configured) return configured;
+  log_warning(
+      "the process may open only {} files, so it keeps {} connections open and not the {} of "
+      "limits.max_connections; raise its `ulimit -n`",
+      limit.rlim_cur, limit.rlim_cur / 2, configured);
+  return limit.rlim_cur / 2;
 }
 
 }  // namespace
 
-class HttpServer::Listener final : private httplib::Server {
+class HttpServer::Listener {
  public:
-  Listener(HttpServerLimits limits, std::optional<TlsContext> tls)
-      : limits_(limits),
-        tls_(std::move(tls)),
-        threads_(limits.max_connections, [this](int socket) { serve(socket); }) {
-    new_task_queue = [] { return new httplib::ThreadPool(1); };  // It only hands sockets to `threads_`.
-    set_keep_alive_timeout(Connection::kIdleLimit / kSecond);    // These two are only announced.
-    set_keep_alive_max_count(std::numeric_limits<int>::max());
-    // The library's own choice, SO_REUSEPORT, would let a second process bind and take half the writes.
-    set_socket_options([](socket_t socket) {
-      const int on = 1;
-      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    });
-    Get("/", [this](const httplib::Request&, httplib::Response& to) { respond(to); });
-    Post("/", [this](const httplib::Request&, httplib::Response& to, const httplib::ContentReader& reader) {
-      current_exchange->read_body(reader);
-      respond(to);
-    });
-    set_exception_handler(
-        [this](const httplib::Request&, httplib::Response& to, const std::exception_ptr& what) {
-          threads_.set_busy(current_exchange->socket(), false);
-          report_exception(what);
-          to.status = 500;
-          to.set_content("internal error; see Sketchcar's log\n", "text/plain");
-        });
+  Listener(HttpServerLimits limits, const std::optional<TlsContext>& tls)
+      : service{limits, new_request_budget(limits.memory_limit_bytes)},
+        connections(most_connections(limits.max_connections), *service.memory,
+                    kConnectionBytes + (tls ? kTlsBytes : 0), [this](Peer& peer) { serve(peer); }),
+        acceptor_(service.io) {
+    if (tls) service.tls.emplace(tls->share());
   }
-  ~Listener() override { end(); }
+  ~Listener() {
+    stop_accepting();
+    connections.stop();
+  }
 
-  Status bind(const ListenAddress& address) {
-    errno = 0;
-    port_ = address.port == 0 ? bind_to_any_port(address.host) : address.port;
-    if (port_ < 0 || (address.port != 0 && !bind_to_port(address.host, port_))) {
-      const std::string cause = errno == 0 ? "unknown host" : std::generic_category().message(errno);
-      return make_error(ErrorCode::kUnavailable, "cannot listen on {}:{}: {}", address.host, address.port,
-                        cause);
+  /// Throws if it cannot.
+  void bind(const ListenAddress& address) {
+    Failure failure;
+    for (const auto& found : Tcp::resolver(service.io).resolve(address.host, std::to_string(address.port))) {
+      acceptor_ = Tcp::acceptor(service.io);
+      if (acceptor_.open(found.endpoint().protocol(), failure)) continue;
+      acceptor_.set_option(Tcp::acceptor::reuse_address(true));
+      if (found.endpoint().address().is_v6()) acceptor_.set_option(asio::ip::v6_only(false));
+      if (!acceptor_.bind(found.endpoint(), failure) || failure == asio::error::address_in_use) break;
     }
-    ::listen(svr_sock_, SOMAXCONN);  // The library's backlog is 5.
-    return {};
+    if (failure) throw boost::system::system_error(failure);
+    acceptor_.listen();
+    endpoint = acceptor_.local_endpoint();
   }
 
-  int port() const { return port_; }
-
-  void begin(HttpServer::Handler handler, HttpServer::Screen screen, HttpServer::Refused refused) {
-    refused_ = std::move(refused);
-    screen_ = std::move(screen);
-    handler_ = std::move(handler);
-    acceptor_ = std::thread([this] {
-      if (!listen_after_bind()) log_error("port {} no longer accepts connections", port_);
-    });
+  void start_accepting() {
+    accepting_ = std::jthread([this](const std::stop_token& stop) { accept(stop); });
   }
 
-  void end() {
-    // What Server::stop() does, but that has no effect until the accepting thread is under way.
-    if (const socket_t socket = svr_sock_.exchange(INVALID_SOCKET); socket != INVALID_SOCKET) {
-      shutdown(socket, SHUT_RDWR);
-      close(socket);
-    }
-    if (acceptor_.joinable()) acceptor_.join();
-    threads_.stop();
+  void stop_accepting() {
+    accepting_.request_stop();
+    if (acceptor_.is_open()) shutdown(acceptor_.native_handle(), SHUT_RDWR);
+    accepting_ = {};
+    Failure ignored;
+    acceptor_.close(ignored);
   }
+
+  Service service;
+  Tcp::endpoint endpoint;
+  Connections connections;
 
  private:
-  // The library's version polls an idle connection every 10 ms, and reads bodies 4 KiB to a system call.
-  bool process_and_close_socket(socket_t socket) override { return threads_.start(socket); }
-
-  void respond(httplib::Response& to) {
-    threads_.set_busy(current_exchange->socket(), true);
-    current_exchange->report_refusal(refused_);
-    current_exchange->respond(handler_, to);
-    threads_.set_busy(current_exchange->socket(), false);
-  }
-
-  // A template, so as to suit Debian 12's library and Debian 13's, which also takes both ends' addresses.
-  static bool process(auto& self, Exchange& exchange) {
-    const bool closes = !exchange.keeps_alive();
-    bool unused = false;
-    if constexpr (requires { self.process_request(exchange, closes, unused, nullptr); }) {
-      return self.process_request(exchange, closes, unused, nullptr);
-    } else {
-      return self.process_request(exchange, "", 0, "", 0, closes, unused, nullptr);
+  void accept(const std::stop_token& stop) {
+    for (Seldom warning; !stop.stop_requested();) {
+      const int socket = accept4(acceptor_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC);
+      const int cause = errno;
+      if (socket >= 0) connections.start(socket);
+      if (socket >= 0 || cause == EINTR || cause == ECONNABORTED || stop.stop_requested()) continue;
+      if (warning.is_due()) {
+        log_warning("cannot accept a connection: {}; idle ones are closed to make room",
+                    std::generic_category().message(cause));
+      }
+      // accept4() fails for want of a descriptor even when nobody is waiting.
+      pollfd waiting{.fd = acceptor_.native_handle(), .events = POLLIN};
+      if (poll(&waiting, 1, -1) > 0)
+        std::this_thread::sleep_for(std::chrono::milliseconds(connections.make_way() ? 2 : 50));
     }
   }
 
-  void serve(int socket) {
-    if (!tls_) return serve(Connection(socket, std::nullopt));
-    if (Result<TlsSession> session = tls_->accept(socket); session.ok())
-      serve(Connection(socket, *std::move(session)));
-  }
-
-  void serve(Connection connection) {
-    while (svr_sock_ != INVALID_SOCKET) {
-      const Result<std::string_view> text = connection.read_head();
-      if (!text.ok() && text.error().code != ErrorCode::kTooLarge) return;
-      Exchange exchange(connection, text.ok() ? parse_request_head(*text) : text.error(),
-                        limits_.max_body_bytes, screen_);
-      current_exchange = &exchange;
-      const bool is_answered = process(*this, exchange);
-      current_exchange = nullptr;
-      if (!is_answered || !connection.flush()) return;
-      if (!exchange.keeps_alive()) return connection.linger();
+  void serve(Peer& peer) {
+    try {
+      Wire wire(peer, service.io, endpoint.protocol());
+      if (service.tls && !wire.shake_hands(*service.tls)) return;
+      boost::beast::flat_buffer input;
+      while (Exchange(service, peer, wire, input).run()) {
+        if (input.capacity() > 2 * kHeadBufferBytes) input.shrink_to_fit();
+        shrink_stack();
+      }
+    } catch (const std::exception& error) {
+      log_error("a connection failed: {}", error.what());
     }
   }
 
-  const HttpServerLimits limits_;
-  const std::optional<TlsContext> tls_;
-  int port_ = 0;
-  HttpServer::Screen screen_;
-  HttpServer::Refused refused_;
-  HttpServer::Handler handler_;
-  ConnectionThreads threads_;
-  std::thread acceptor_;
+  Tcp::acceptor acceptor_;
+  std::jthread accepting_;
 };
 
 HttpServer::HttpServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
@@ -250,20 +486,47 @@ Result<std::unique_ptr<HttpServer>> HttpServer::bind(const ListenAddress& addres
   if (!tls.cert_file.empty()) {
     ASSIGN_OR_RETURN(context, TlsContext::load(tls));
   }
-  auto listener = std::make_unique<Listener>(limits, std::move(context));
-  RETURN_IF_ERROR(listener->bind(address));
-  return std::unique_ptr<HttpServer>(new HttpServer(std::move(listener)));
+  try {
+    auto listener = std::make_unique<Listener>(limits, context);
+    listener->bind(address);
+    return std::unique_ptr<HttpServer>(new HttpServer(std::move(listener)));
+  } catch (const boost::system::system_error& error) {
+    return make_error(ErrorCode::kUnavailable, "cannot listen on {}:{}: {}", address.host, address.port,
+                      error.code().message());
+  }
 }
 
 Result<std::unique_ptr<HttpServer>> HttpServer::bind(const Settings& settings) {
-  return bind(settings.listen, {settings.limits.max_body_bytes, settings.limits.max_connections},
-              settings.security.tls);
+  return bind(
+      settings.listen,
+      {settings.limits.max_body_bytes, settings.limits.max_connections, settings.storage.memory_limit_bytes},
+      settings.security.tls);
 }
 
-int HttpServer::port() const { return listener_->port(); }
+int HttpServer::port() const { return listener_->endpoint.port(); }
+
 void HttpServer::start(Handler handler, Screen screen, Refused refused) {
-  listener_->begin(std::move(handler), std::move(screen), std::move(refused));
+  Service& service = listener_->service;
+  service.handler = std::move(handler);
+  if (surround_) service.handler = std::bind_front(surround_, service.handler);
+  service.screen = std::move(screen);
+  service.refused = std::move(refused);
+  listener_->start_accepting();
 }
-void HttpServer::stop() { listener_->end(); }
+
+void HttpServer::note_state_bytes(std::size_t bytes) {
+  fit_beside_state(*listener_->service.memory, listener_->service.limits.memory_limit_bytes, bytes);
+}
+
+void HttpServer::drain(Millis limit) {
+  listener_->stop_accepting();
+  if (!listener_->connections.drain(std::chrono::milliseconds(limit)))
+    log_warning("some requests have not ended within {} ms, and are cut short", limit);
+}
+
+void HttpServer::stop() {
+  listener_->stop_accepting();
+  listener_->connections.stop();
+}
 
 }  // namespace sketchcar

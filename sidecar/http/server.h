@@ -14,10 +14,12 @@ namespace sketchcar {
 struct HttpServerLimits {
   std::size_t max_body_bytes = LimitSettings{}.max_body_bytes;  ///< Past it comes 413.
   std::size_t max_connections = LimitSettings{}.max_connections;
+  std::size_t memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
 };
 
-/// An HTTP/1.1 server. Targets, headers and bodies reach the handler as they were sent, and responses leave
-/// as the handler made them: nothing is decoded, compressed or sliced.
+/// An HTTP/1.1 server. Targets, headers and bodies reach the handler as they were sent, with a Caller that
+/// says when the peer hangs up. All that requests hold counts against one budget, and one that finds no room
+/// gets 503.
 class HttpServer {
  public:
   /// Runs on the connection's thread, so on many at once. An exception becomes a 500.
@@ -27,6 +29,9 @@ class HttpServer {
   /// Hears of a request that the screen refuses, or whose body is too large or cut short, before its sender
   /// does.
   using Refused = std::function<void(const HttpRequest& head, int status)>;
+  using Surround = std::function<HttpResponse(const Handler& handler, HttpRequest)>;
+
+  static constexpr Millis kDrainLimit = 20 * kSecond;
 
   /// Port 0 takes any free one. With a certificate it speaks only TLS. Fails with kUnavailable, or with
   /// kInvalidConfig if that cannot be used.
@@ -36,15 +41,23 @@ class HttpServer {
   ~HttpServer();
 
   int port() const;
+  /// Has each request go through `surround` on its way to the handler. Call it before start().
+  void surround_with(Surround surround) { surround_ = std::move(surround); }
   /// Begins to take requests. Call it once.
   void start(Handler handler, Screen screen = nullptr, Refused refused = nullptr);
-  /// Returns once no handler is running.
+  /// Requests get what the state leaves of the memory limit. Safe on any thread.
+  void note_state_bytes(std::size_t bytes);
+  /// Accepts no more connections, and waits up to `limit` for the requests under way. Meanwhile each open
+  /// connection may bring one more.
+  void drain(Millis limit = kDrainLimit);
+  /// Cancels what is under way. Returns once no handler is running.
   void stop();
 
  private:
   class Listener;
   explicit HttpServer(std::unique_ptr<Listener> listener);
   std::unique_ptr<Listener> listener_;
+  Surround surround_;
 };
 
 }  // namespace sketchcar

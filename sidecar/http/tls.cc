@@ -2,17 +2,9 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <sys/socket.h>
-
-#include <cerrno>
-#include <csignal>
 
 namespace sketchcar {
 namespace {
-
-constexpr std::string_view kPlainRefusal =
-    "HTTP/1.0 400 Bad Request\r\nConnection: close\r\nContent-Length: 32\r\n\r\nthis port speaks TLS; use "
-    "https\n";
 
 Error unusable(const std::string& path, std::string_view wanted) {
   ERR_clear_error();
@@ -21,33 +13,9 @@ Error unusable(const std::string& path, std::string_view wanted) {
 
 }  // namespace
 
-TlsSession::TlsSession(ssl_st* session) : session_(session, SSL_free) {}
-
-ssize_t TlsSession::read(char* to, std::size_t size) {
-  ERR_clear_error();
-  std::size_t count = 0;
-  if (SSL_read_ex(session_.get(), to, size, &count) == 1) return static_cast<ssize_t>(count);
-  const bool was_interrupted = errno == EINTR;
-  if (SSL_get_error(session_.get(), 0) == SSL_ERROR_WANT_READ) {
-    errno = was_interrupted ? EINTR : EAGAIN;
-    return -1;
-  }
-  if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST)
-    send(SSL_get_fd(session_.get()), kPlainRefusal.data(), kPlainRefusal.size(), MSG_NOSIGNAL);
-  return 0;
-}
-
-bool TlsSession::write(std::string_view bytes) {
-  std::size_t count = 0;
-  return bytes.empty() || SSL_write_ex(session_.get(), bytes.data(), bytes.size(), &count) == 1;
-}
-
-void TlsSession::end_output() { SSL_shutdown(session_.get()); }
-
 TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_server_method()), SSL_CTX_free) {}
 
 Result<TlsContext> TlsContext::load(const TlsFiles& files) {
-  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes to its sockets without MSG_NOSIGNAL.
   TlsContext loaded;
   SSL_CTX* const context = loaded.context_.get();
   if (context == nullptr) return Error{ErrorCode::kInvalidConfig, "OpenSSL cannot be set up"};
@@ -67,12 +35,9 @@ Result<TlsContext> TlsContext::load(const TlsFiles& files) {
   return loaded;
 }
 
-Result<TlsSession> TlsContext::accept(int socket) const {
-  TlsSession accepted(SSL_new(context_.get()));
-  if (!accepted.session_ || SSL_set_fd(accepted.session_.get(), socket) != 1)
-    return Error{ErrorCode::kUnavailable, "there is no memory for a TLS session"};
-  SSL_set_accept_state(accepted.session_.get());
-  return accepted;
+ssl_ctx_st* TlsContext::share() const {
+  SSL_CTX_up_ref(context_.get());
+  return context_.get();
 }
 
 }  // namespace sketchcar

@@ -18,20 +18,10 @@ Result<std::string> decode_field(std::string_view text) {
   return percent_decode(spaced);
 }
 
-Result<int> port_of(std::string_view authority, int default_port) {
-  const std::size_t colon = authority.rfind(':');
-  if (colon == std::string_view::npos || authority.ends_with(']')) return default_port;
-  int port = 0;
-  const char* end = authority.data() + authority.size();
-  if (std::from_chars(authority.data() + colon + 1, end, port).ptr != end || port < 1 || port > 65535) {
-    return make_error(ErrorCode::kBadData, "the URL's port must be a number from 1 to 65535");
-  }
-  return port;
-}
-
 }  // namespace
 
 bool is_loopback(std::string_view host) {
+  if (host.starts_with("::ffff:")) host.remove_prefix(7);  // IPv4, as an IPv6 socket sees it.
   const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
   return host == "localhost" || host == "::1" || (is_numeric && host.starts_with("127."));
 }
@@ -96,7 +86,10 @@ Result<std::string> normalize_path(std::string_view path) {
 }
 
 Status Form::parse(std::string_view encoded) {
+  constexpr std::size_t kMaxFields = 10'000;  // Each takes 64 bytes here, and as few as one there.
   while (!encoded.empty()) {
+    if (fields_.size() >= kMaxFields)
+      return make_error(ErrorCode::kTooLarge, "the request has more than {} parameters", kMaxFields);
     std::string_view field = take_until(encoded, '&');
     // Prometheus skips such a field, so reading it here would answer another question.
     if (field.find(';') != std::string_view::npos) {
@@ -127,36 +120,6 @@ std::string Form::encode() const {
     encoded += percent_encode(name) + '=' + percent_encode(value);
   }
   return encoded;
-}
-
-Result<ServerUrl> ServerUrl::parse(std::string_view url) {
-  const bool is_tls = url.starts_with("https://");
-  const std::string_view scheme = is_tls ? "https://" : "http://";
-  if (!url.starts_with(scheme)) {
-    return make_error(ErrorCode::kBadData, "the URL must start with http:// or https://");
-  }
-  std::string_view path = path_of(url.substr(scheme.size()));
-  std::string_view authority = path.substr(0, path.find('/'));
-  path.remove_prefix(authority.size());
-  while (path.ends_with('/')) path.remove_suffix(1);
-
-  ServerUrl parsed;
-  if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
-    std::string_view credentials = authority.substr(0, at);
-    authority.remove_prefix(at + 1);
-    const auto user = percent_decode(take_until(credentials, ':'));
-    const auto password = percent_decode(credentials);
-    if (!user.ok() || !password.ok()) {
-      return make_error(ErrorCode::kBadData, "a % in the URL's credentials must be written as %25");
-    }
-    parsed.user = *user;
-    parsed.password = *password;
-  }
-  if (authority.empty()) return make_error(ErrorCode::kBadData, "the URL names no host");
-  ASSIGN_OR_RETURN(parsed.port, port_of(authority, is_tls ? 443 : 80));
-  parsed.origin = fmt::format("{}{}", scheme, authority);
-  parsed.path = path;
-  return parsed;
 }
 
 }  // namespace sketchcar

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "config/server_url.h"
 #include "promql/model/result.h"
 
 namespace sketchcar {
@@ -28,7 +29,7 @@ class Form {
   Form() = default;
   Form(std::initializer_list<std::pair<std::string, std::string>> fields) : fields_(fields) {}
 
-  /// Appends the fields of `encoded`.
+  /// Appends the fields of `encoded`. Fails with kTooLarge past 10,000 fields.
   Status parse(std::string_view encoded);
   void add(std::string name, std::string value);
   std::string_view get(std::string_view name) const;  // The first value, or empty.
@@ -36,17 +37,6 @@ class Form {
 
  private:
   std::vector<std::pair<std::string, std::string>> fields_;
-};
-
-struct ServerUrl {
-  std::string origin;  ///< "http://host:9090"
-  std::string path;    ///< Empty, or with a leading slash and no trailing one.
-  int port = 0;        ///< The scheme's own where none is written.
-  std::string user;
-  std::string password;
-
-  static Result<ServerUrl> parse(std::string_view url);
-  std::string without_credentials() const { return origin + path; }
 };
 
 bool is_loopback(std::string_view host);

@@ -17,8 +17,11 @@ using Json = nlohmann::json;
 constexpr std::size_t kMaxInflatedBytes = std::size_t{256} << 20;
 constexpr int kGzipWindowBits = MAX_WBITS + 16;
 
-Result<std::string> plain_body(const HttpResponse& reply) {
-  if (reply.headers.get("Content-Encoding") != "gzip") return reply.body;
+Result<std::string> plain_body(HttpResponse reply, const Caller& caller) {
+  RETURN_IF_ERROR(gather(reply, kMaxInflatedBytes, caller));
+  if (reply.rest)
+    return make_error(ErrorCode::kTooLarge, "the reply exceeds {} MiB", kMaxInflatedBytes >> 20);
+  if (reply.headers.get("Content-Encoding") != "gzip") return std::move(reply.body);
   z_stream stream{};
   stream.next_in = reinterpret_cast<const Bytef*>(reply.body.data());
   stream.avail_in = static_cast<uInt>(reply.body.size());
@@ -67,8 +70,11 @@ Result<Matrix> read_instant(const Json& reply) {
 
 }  // namespace
 
-Result<Matrix> read_instant_reply(const HttpResponse& reply) {
-  ASSIGN_OR_RETURN(const std::string body, plain_body(reply));
+Result<Matrix> read_instant_reply(const HttpResponse& reply, const Caller& caller) {
+  constexpr std::size_t kTreeBytesPerByte = 12;
+  ASSIGN_OR_RETURN(const std::string body, plain_body(reply, caller));
+  const std::shared_ptr<Allowance> allowance = caller.new_allowance();
+  RETURN_IF_ERROR(allowance->keep(kTreeBytesPerByte * body.size()));
   try {
     return read_instant(Json::parse(body));
   } catch (const Json::exception&) {
@@ -78,7 +84,7 @@ Result<Matrix> read_instant_reply(const HttpResponse& reply) {
 }
 
 Result<Matrix> read_range_reply(const HttpResponse& reply, const Grid& grid, std::size_t max_points) {
-  ASSIGN_OR_RETURN(const std::string body, plain_body(reply));
+  ASSIGN_OR_RETURN(const std::string body, plain_body(reply, {}));
   RangeReplies replies(grid, max_points);
   RETURN_IF_ERROR(replies.add(body));
   return std::move(replies).take();

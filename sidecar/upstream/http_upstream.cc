@@ -18,7 +18,8 @@ std::string exact_duration(Millis duration) { return fmt::format("{}ms", duratio
 
 Result<Matrix> HttpUpstream::evaluate(const Expr& expr, const Grid& grid) {
   const std::string promql = to_promql(expr);
-  RangeReplies replies(grid, options_.max_points);
+  const std::shared_ptr<Allowance> allowance = request_.caller.new_allowance();
+  RangeReplies replies(grid, options_.max_points, allowance.get());
   for (std::size_t from = 0; from < grid.count; from += kMaxStepsPerRequest) {
     const Grid part = grid.slice(from, std::min(kMaxStepsPerRequest, grid.count - from));
     ASSIGN_OR_RETURN(const HttpResponse reply, query_range(promql, part));
@@ -43,7 +44,8 @@ Result<HttpResponse> HttpUpstream::query_range(const std::string& promql, const 
             {"timeout", exact_duration(options_.timeout)}};
   if (options_.lookback) form.add("lookback_delta", exact_duration(*options_.lookback));
 
-  HttpRequest part{"POST", "/api/v1/query_range", end_to_end(request_.headers), form.encode()};
+  HttpRequest part{"POST", "/api/v1/query_range", end_to_end(request_.headers), form.encode(),
+                   request_.caller};
   part.headers.remove("Accept-Encoding");
   part.headers.remove("Content-Encoding");
   part.headers.set("Accept", "application/json");

@@ -1,6 +1,7 @@
 #include "sidecar/upstream/query_queue.h"
 
 #include <chrono>
+#include <utility>
 
 #include "promql/model/time_text.h"
 #include "sidecar/http/place.h"
@@ -11,18 +12,21 @@ namespace {
 
 bool reads_samples(const HttpRequest& request) {
   const std::string_view path = path_of(request.target);
-  return path == "/api/v1/query" || path == "/api/v1/query_range" || path == "/api/v1/read";
+  return request.method != "OPTIONS" &&
+         (path == "/api/v1/query" || path == "/api/v1/query_range" || path == "/api/v1/read");
 }
 
 }  // namespace
 
-/// A place among the running requests, held from a successful wait() until this is destroyed.
+/// A place among the running requests, held from a successful wait() until end().
 class QueryQueue::Turn {
  public:
   explicit Turn(QueryQueue& queue) : queue_(queue), pending_(queue.pending_, queue.max_pending_) {}
   Turn(const Turn&) = delete;
-  ~Turn() {
-    if (!is_running_) return;
+  ~Turn() { end(); }
+
+  void end() {
+    if (!std::exchange(is_running_, false)) return;
     const std::lock_guard lock(queue_.mutex_);
     --queue_.running_;
     wake_next();
@@ -38,13 +42,18 @@ class QueryQueue::Turn {
     if (!reads_samples(request)) return {};
     std::unique_lock lock(queue_.mutex_);
     const auto place = queue_.waiting_.emplace(queue_.waiting_.end());
-    is_running_ = place->wait_for(lock, std::chrono::milliseconds(queue_.patience_), [&] {
+    const Caller& caller = request.caller;
+    const auto patience_ends = Caller::Steady::now() + std::chrono::milliseconds(queue_.patience_);
+    const auto deadline = std::min(patience_ends, caller.deadline.value_or(patience_ends));
+    is_running_ = place->wait_until(lock, caller.departure, deadline, [&] {
       return place == queue_.waiting_.begin() && queue_.running_ < queue_.max_running_;
     });
     queue_.waiting_.erase(place);
     if (is_running_) ++queue_.running_;
     wake_next();
     if (is_running_) return {};
+    if (caller.has_left()) return caller.why_overdue();
+    if (deadline < patience_ends) return Error{ErrorCode::kTimeout, "query timed out in query queue"};
     return make_error(
         ErrorCode::kTimeout,
         "the query waited {} for its turn at upstream {}; upstream.max_concurrent_queries is {}",
@@ -70,7 +79,10 @@ Result<HttpResponse> QueryQueue::send(const HttpRequest& request) {
 Result<HttpResponse> QueryQueue::stream(const HttpRequest& request, const BodySink& sink) {
   Turn turn(*this);
   RETURN_IF_ERROR(turn.wait(request));
-  return upstream_.stream(request, sink);
+  return upstream_.stream(request, [&](const HttpResponse& head, std::string_view piece) {
+    turn.end();
+    return sink(head, piece);
+  });
 }
 
 }  // namespace sketchcar

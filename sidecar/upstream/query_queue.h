@@ -11,11 +11,13 @@
 namespace sketchcar {
 
 /// Lets only so many queries and remote reads be under way at once; the rest wait in order of arrival.
-/// Lookups pass straight through, so that a scan does not hold up a dashboard's variables.
+/// Lookups pass straight through, so that a scan does not hold up a dashboard's variables. A request gives up
+/// its turn once its reply begins, so that a slow reader holds up nobody either.
 class QueryQueue final : public HttpClient {
  public:
-  /// A request that has waited for `patience` fails with kTimeout. With `max_pending` requests of any kind
-  /// running or waiting, another fails at once with kUnavailable. `upstream` must outlive this.
+  /// A request that has waited for `patience` fails with kTimeout, as does one whose caller leaves or runs
+  /// out of time. With `max_pending` requests of any kind running or waiting, another fails at once with
+  /// kUnavailable. `upstream` must outlive this.
   QueryQueue(HttpClient& upstream, std::size_t max_running, Millis patience, std::size_t max_pending)
       : upstream_(upstream), max_running_(max_running), patience_(patience), max_pending_(max_pending) {}
 
@@ -33,7 +35,7 @@ class QueryQueue final : public HttpClient {
   std::atomic<std::size_t> pending_ = 0;
   std::mutex mutex_;
   std::size_t running_ = 0;
-  std::list<std::condition_variable> waiting_;
+  std::list<std::condition_variable_any> waiting_;
 };
 
 }  // namespace sketchcar

@@ -110,7 +110,11 @@ class RangeReplies::Reader final : public nlohmann::json_sax<nlohmann::json> {
     if (is_new && (matrix.rows() + 1) * matrix.steps() > replies_.max_points_) {
       return fail(ErrorCode::kTooLarge, "upstream's reply exceeds limits.max_points");
     }
-    if (is_new) matrix.add_row(entry->first);
+    if (is_new) {
+      const Status room = replies_.claim_.add(bytes_of(1, 2 * matrix.steps()) + entry->first.memory_bytes());
+      if (!room.ok()) return fail(room.error().code, room.error().message);
+      matrix.add_row(entry->first);
+    }
     const std::span<double> values = matrix.values(entry->second);
     for (const auto& [step, value] : points_) {
       if (!is_absent(values[step])) return fail(ErrorCode::kCorrupt, "upstream's reply repeats a series");

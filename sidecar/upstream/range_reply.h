@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "promql/model/allowance.h"
 #include "promql/model/matrix.h"
 #include "promql/model/result.h"
 
@@ -12,11 +13,13 @@ namespace sketchcar {
 /// Gathers the bodies of successful `query_range` replies, each for a part of one grid, into one Matrix.
 class RangeReplies {
  public:
-  RangeReplies(const Grid& grid, std::size_t max_points)
-      : grid_(grid), max_points_(max_points), matrix_(grid.count) {}
+  /// The matrix counts against `allowance`, which may be null, for as long as this lives.
+  RangeReplies(const Grid& grid, std::size_t max_points, Allowance* allowance = nullptr)
+      : grid_(grid), max_points_(max_points), matrix_(grid.count), claim_(allowance) {}
 
   /// Fails with kUnsupported on native histograms and on warnings, which only the whole query's own reply
-  /// can carry faithfully; with kTooLarge past `max_points`; and with kCorrupt on anything unexpected.
+  /// can carry faithfully; with kTooLarge past `max_points`; as a Claim does; and with kCorrupt on anything
+  /// unexpected.
   Status add(std::string_view json);
   Matrix take() && { return std::move(matrix_); }
 
@@ -26,6 +29,7 @@ class RangeReplies {
   Grid grid_;
   std::size_t max_points_;
   Matrix matrix_;
+  Claim claim_;
   absl::flat_hash_map<Labels, std::size_t> rows_;
 };
 

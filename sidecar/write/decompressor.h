@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "promql/model/result.h"
+#include "sidecar/http/request_memory.h"
 
 struct ZSTD_DCtx_s;
 
@@ -18,8 +19,9 @@ std::size_t likely_inflated_bytes(Compression compression, std::string_view body
 class Decompressor {
  public:
   /// The view lasts until the next call. Fails with kCorrupt, or with kTooLarge before it takes more than
-  /// `max_bytes` of memory.
-  Result<std::string_view> inflate(Compression compression, std::string_view body, std::size_t max_bytes);
+  /// `max_bytes` of memory. A new buffer counts against `memory`, and so may fail with kUnavailable.
+  Result<std::string_view> inflate(Compression compression, std::string_view body, std::size_t max_bytes,
+                                   MemoryLease& memory = MemoryLease::unlimited());
 
   std::size_t memory_bytes() const { return capacity_; }
 
@@ -28,9 +30,9 @@ class Decompressor {
     void operator()(ZSTD_DCtx_s* context) const;
   };
 
-  Result<std::string_view> inflate_snappy(std::string_view body, std::size_t max_bytes);
-  Result<std::string_view> inflate_zstd(std::string_view body, std::size_t max_bytes);
-  char* room_for(std::size_t bytes);
+  Result<std::string_view> inflate_snappy(std::string_view body, std::size_t max_bytes, MemoryLease& memory);
+  Result<std::string_view> inflate_zstd(std::string_view body, std::size_t max_bytes, MemoryLease& memory);
+  Result<char*> room_for(std::size_t bytes, MemoryLease& memory);
 
   std::unique_ptr<char[]> buffer_;
   std::size_t capacity_ = 0;

@@ -46,7 +46,7 @@ Result<Answer> ask(std::string_view text, std::size_t series, std::size_t steps,
 
 TEST(QueryBudget, RefusesEachWayOfGrowing) {
   const std::pair<const char*, std::size_t> cases[] = {
-      {"a", 100},
+      {"a", 300},
       {"sum(abs(a))", 1000},
       {"sum(sum by (pod) (a))", 1000},
       {"quantile(0.5, a)", 1000},
@@ -64,15 +64,34 @@ TEST(QueryBudget, RefusesEachWayOfGrowing) {
     const Result<Answer> answer = ask(text, series, 1000, budget);
     ASSERT_FALSE(answer.ok()) << text;
     EXPECT_EQ(answer.error().message,
-              "the query needs more than the 4 MiB that storage.memory_limit allows for queries")
+              "the query needs more than the 4 MiB that storage.memory_limit leaves for requests")
         << text;
     EXPECT_EQ(answer.error().code, ErrorCode::kTooLarge) << text;
   }
   EXPECT_TRUE(budget.take(budget.bytes()));
 }
 
+TEST(QueryBudget, CountsTheTextOfLabelsThatAQueryMakes) {
+  const std::string text(50'000, 'x');
+  const std::string long_label = "label_replace(vector(1), 'b', '" + text + "', '', '')";
+  std::string doubled = long_label;
+  for (int level = 0; level < 20; ++level) doubled = "label_join(" + doubled + ", 'b', '', 'b', 'b')";
+  const std::string cases[] = {
+      doubled,
+      "count(label_replace(a, 'b', '" + text + "', '', ''))",
+      "count(a * on () group_left (b) " + long_label + ")",
+      "count(count_values('" + text + "', vector(time())))",
+  };
+  QueryBudget budget(4 * kMiB);
+  EXPECT_TRUE(ask(long_label, 1, 100, budget).ok());
+  for (const std::string& query : cases) {
+    const Result<Answer> answer = ask(query, 100, 100, budget);
+    EXPECT_TRUE(!answer.ok() && answer.error().code == ErrorCode::kTooLarge) << query.substr(0, 40);
+  }
+}
+
 TEST(QueryBudget, IsHeldByAnAnswerUntilItIsGone) {
-  QueryBudget budget(8 * kMiB);
+  QueryBudget budget(4 * kMiB);
   {
     const Result<Answer> first = ask("a", 150, 1000, budget);
     ASSERT_TRUE(first.ok());
@@ -83,7 +102,7 @@ TEST(QueryBudget, IsHeldByAnAnswerUntilItIsGone) {
   EXPECT_TRUE(ask("a", 150, 1000, budget).ok());
 }
 
-TEST(QueryBudget, IsNotNeededBySmallQueriesNorBySeriesThatStream) {
+TEST(QueryBudget, HasAReserveForSmallQueriesAndSeriesThatStream) {
   QueryBudget none(0);
   EXPECT_TRUE(ask("a", 20, 240, none).ok());
   EXPECT_TRUE(ask("sum(rate(a[5m]))", 3000, 1000, none).ok());

@@ -59,8 +59,9 @@ TEST(Url, AServersUrlComesApart) {
       {"https://me:p%40ss@host/prom/", "https://host|/prom|443|me:p@ss"},
       {"http://[::1]:9090", "http://[::1]:9090||9090|:"},
       {"http://[::1]", "http://[::1]||80|:"},
+      {"http://me:p@s|s@host/w?a=b", "http://host|/w|80|me:p@s|s"},
       {"host:9090", "must start with http://"},
-      {"http://host:99999", "port must be"},
+      {"http://host:99999", "from 1 to 65535"},
       {"http:///path", "no host"},
   };
   for (const auto& [text, parts] : cases) {
@@ -135,11 +136,13 @@ TEST_F(Http, RequestsAndResponsesPassUntouched) {
        "POST|/||" + big},
       {"POST / HTTP/1.1\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\nab", "POST|/||ab"},
       {"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n2\r\nbc\r\n0\r\n\r\n", "PUT|/||abc"},
+      {"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nAuthorization: late\r\n\r\n", "PUT|/||"},
+      {"\r\nGET / HTTP/1.1\r\n\r\n", "GET|/||"},
       {"POST / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\na", "POST|/||a"},
   };
   for (const auto& [request, echo] : cases) {
     const std::string reply = exchange(request);
-    EXPECT_THAT(reply, HasSubstr("HTTP/1.1 200 "));
+    EXPECT_THAT(reply, HasSubstr(" 200 OK\r\n"));
     EXPECT_THAT(reply, EndsWith("\r\n\r\n" + echo));
   }
 }
@@ -151,6 +154,7 @@ TEST_F(Http, ARefusedRequestEndsTheConnection) {
       {"GET / HTTP/1.1\r\nno colon\r\n\r\n", "400"},
       {"POST / HTTP/1.1\r\nContent-Length: -1\r\n\r\n", "400"},
       {"POST / HTTP/1.1\r\nContent-Length: 0\r\nTransfer-Encoding: chunked\r\n\r\n", "400"},
+      {"POST / HTTP/1.1\r\nTransfer-Encoding: gzip\r\n\r\n", "400"},
       {"POST / HTTP/1.1\r\nContent-Length: 500\r\n\r\n", "400"},
       {"POST / HTTP/1.1\r\nContent-Length: 20001\r\n\r\n", "413"},
       {"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n5000\r\n" + std::string(0x5000, 'x') +

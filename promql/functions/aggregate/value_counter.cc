@@ -18,6 +18,7 @@ class ValueCounter final : public Collector {
         grouping_(aggregation.aggregate.grouping),
         index_(grouping_),
         counts_(aggregation.steps),
+        allowance_(aggregation.allowance),
         claim_(aggregation.allowance) {
     if (!grouping_.without) grouping_.labels.push_back(label_);
   }
@@ -57,6 +58,7 @@ class ValueCounter final : public Collector {
           rows_by_labels_.try_emplace(group_labels(labels.with(label_, text), grouping_), counts_.rows());
       if (is_new_row) {
         counts_.add_row(by_labels->first);
+        if (allowance_ != nullptr) status_ = allowance_->keep_labels(by_labels->first.memory_bytes());
         if (counts_.rows() % kRowsPerClaim == 0) status_ = claim_.resize_for(counts_.rows(), counts_.steps());
       }
       by_value->second = by_labels->second;
@@ -68,6 +70,7 @@ class ValueCounter final : public Collector {
   Grouping grouping_;
   GroupIndex index_;
   Matrix counts_;
+  Allowance* allowance_;
   Claim claim_;
   Status status_;
   absl::flat_hash_map<std::pair<std::size_t, std::uint64_t>, std::size_t> rows_by_value_;

@@ -13,6 +13,9 @@
 namespace sketchcar {
 namespace {
 
+/// The parts of a label's value, so that its size is known before it is made.
+using Parts = std::vector<std::string_view>;
+
 /// A replacement in the syntax of Go's Regexp.Expand: `$1`, `${1}`, `$name` and `$$`.
 class Replacement {
  public:
@@ -21,18 +24,18 @@ class Replacement {
     while (!text.empty()) text.remove_prefix(read_piece(text));
   }
 
-  /// Nothing where `source` does not match.
-  std::optional<std::string> apply(std::string_view source) {
+  /// False where `source` does not match.
+  bool apply(std::string_view source, Parts& parts) {
     if (!regex_.Match({source.data(), source.size()}, 0, source.size(), RE2::ANCHOR_BOTH, groups_.data(),
                       static_cast<int>(groups_.size()))) {
-      return std::nullopt;
+      return false;
     }
-    std::string expanded;
     for (const Piece& piece : pieces_) {
-      expanded += piece.group ? std::string_view(groups_[*piece.group].data(), groups_[*piece.group].size())
-                              : piece.literal;
+      parts.push_back(piece.group
+                          ? std::string_view(groups_[*piece.group].data(), groups_[*piece.group].size())
+                          : piece.literal);
     }
-    return expanded;
+    return true;
   }
 
  private:
@@ -81,15 +84,25 @@ Status check_label_name(const Invocation& invocation, std::size_t argument, std:
                     invocation.call.function, invocation.text(argument));
 }
 
-/// Sets the destination label of each row to value_for(labels), where that gives one.
-template <typename ValueFor>
-Result<Matrix> relabel(const Invocation& invocation, ValueFor value_for) {
+/// Sets the destination label of each row for which find_parts(labels, parts) is true.
+template <typename FindParts>
+Result<Matrix> relabel(const Invocation& invocation, FindParts find_parts) {
   RETURN_IF_ERROR(check_label_name(invocation, 1, "destination"));
+  const std::string& name = invocation.text(1);
   Matrix matrix = invocation.take(0);
+  Parts parts;
+  std::string value;
   for (std::size_t row = 0; row < matrix.rows(); ++row) {
-    if (const std::optional<std::string> value = value_for(matrix.labels(row))) {
-      matrix.set_labels(row, matrix.labels(row).with(invocation.text(1), *value));
-    }
+    if (row % kRowsPerClaim == 0) RETURN_IF_ERROR(invocation.allowance.check());
+    const Labels& labels = matrix.labels(row);
+    parts.clear();
+    if (!find_parts(labels, parts)) continue;
+    std::size_t added_bytes = name.size();
+    for (const std::string_view part : parts) added_bytes += part.size();
+    RETURN_IF_ERROR(invocation.allowance.keep_labels(added_bytes));
+    value.clear();
+    for (const std::string_view part : parts) value += part;
+    matrix.set_labels(row, labels.with(name, value));
   }
   const bool relabels_whole_series = invocation.dialect.since(2, 50) && !invocation.dialect.since(3, 9);
   return merge_duplicates(std::move(matrix),
@@ -107,6 +120,8 @@ bool has_name_beyond_ascii(std::string_view replacement) {
 }
 
 Result<Matrix> label_replace(const Invocation& invocation) {
+  Claim automaton(&invocation.allowance);
+  RETURN_IF_ERROR(automaton.resize(regex_bytes(invocation.text(4))));
   const auto regex = compile_go_regex(invocation.text(4), invocation.dialect.version);
   if (!regex.ok()) {
     if (regex.error().code != ErrorCode::kBadData) return regex.error();
@@ -117,8 +132,9 @@ Result<Matrix> label_replace(const Invocation& invocation) {
     return Error{ErrorCode::kUnsupported, "in label_replace(), write ${1} before a character beyond ASCII"};
   }
   Replacement replacement(invocation.text(2), **regex);
-  return relabel(invocation,
-                 [&](const Labels& labels) { return replacement.apply(labels.get(invocation.text(3))); });
+  return relabel(invocation, [&](const Labels& labels, Parts& parts) {
+    return replacement.apply(labels.get(invocation.text(3)), parts);
+  });
 }
 
 Result<Matrix> label_join(const Invocation& invocation) {
@@ -126,13 +142,12 @@ Result<Matrix> label_join(const Invocation& invocation) {
   const std::size_t count = invocation.arguments.size();
   for (std::size_t i = kFirstSource; i < count; ++i)
     RETURN_IF_ERROR(check_label_name(invocation, i, "source"));
-  return relabel(invocation, [&](const Labels& labels) {
-    std::string joined;
+  return relabel(invocation, [&](const Labels& labels, Parts& parts) {
     for (std::size_t i = kFirstSource; i < count; ++i) {
-      if (i > kFirstSource) joined += invocation.text(2);
-      joined += labels.get(invocation.text(i));
+      if (i > kFirstSource) parts.push_back(invocation.text(2));
+      parts.push_back(labels.get(invocation.text(i)));
     }
-    return joined;
+    return true;
   });
 }
 

@@ -30,7 +30,10 @@ class Join {
       const std::optional<std::size_t> number = index_.find(many_.labels(row));
       if (!number) continue;
       Key& key = keys_[*number];
-      for (const std::size_t partner : key.partners) RETURN_IF_ERROR(emit(row, partner, key));
+      for (const std::size_t partner : key.partners) {
+        RETURN_IF_ERROR(allowance.keep_labels(included_bytes(one_.labels(partner))));
+        RETURN_IF_ERROR(emit(row, partner, key));
+      }
       // A row whose partner changes over time gives a row for each.
       if (result_.rows() > many_.rows()) RETURN_IF_ERROR(claim.resize_for(result_.rows(), result_.steps()));
     }
@@ -100,6 +103,13 @@ class Join {
     }
     result_.accept(result_labels(many_.labels(row), one_.labels(partner)), values);
     return {};
+  }
+
+  /// What each match copies from the "one" side.
+  std::size_t included_bytes(const Labels& one) const {
+    std::size_t bytes = 0;
+    for (const std::string& name : binary_.matching.included) bytes += name.size() + one.get(name).size();
+    return bytes;
   }
 
   Labels result_labels(const Labels& many, const Labels& one) const {
