@@ -8,11 +8,6 @@
 namespace sketchcar {
 namespace {
 
-/// Small beside the state, yet enough for a few ordinary requests at once.
-std::size_t decoding_room_bytes(std::size_t memory_limit_bytes) {
-  return std::max(memory_limit_bytes / 32, 2 * kMebibyte);
-}
-
 std::uint64_t random_seed() {
   std::random_device device;
   return std::uint64_t{device()} << 32 | device();
@@ -80,6 +75,7 @@ struct WriteReceiver::Parts {
 Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion version,
                                    const std::function<Status()>& admit, WrittenCounts& written) {
   ASSIGN_OR_RETURN(const Compression compression, compression_of(request.headers));
+  MemoryLease memory(request.caller.memory.get());
   DecoderPool::Loan loan(
       decoders, std::min(likely_inflated_bytes(compression, request.body), limits.max_decoded_bytes));
   if (loan.decoder() == nullptr) {
@@ -89,7 +85,7 @@ Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion vers
   }
   RequestDecoder& decoder = *loan.decoder();
   const std::shared_ptr<const SeriesNaming> held_naming = current_naming();
-  RETURN_IF_ERROR(decoder.decode(request.body, compression, version, limits, *held_naming));
+  RETURN_IF_ERROR(decoder.decode(request.body, compression, version, limits, *held_naming, memory));
   loan.recount();
   if (admit && !decoder.batch().entries.empty()) RETURN_IF_ERROR(admit());
   WriteOutcome outcome = decoder.batch().entries.empty() ? WriteOutcome() : apply(decoder.batch());

@@ -9,30 +9,30 @@ RequestDecoder::RequestDecoder() {
 }
 
 Status RequestDecoder::decode(std::string_view body, Compression compression, WriteVersion version,
-                              const LimitSettings& limits, const SeriesNaming& naming) {
+                              const LimitSettings& limits, const SeriesNaming& naming, MemoryLease& memory) {
   if (body.size() > limits.max_body_bytes) {
     return make_error(ErrorCode::kTooLarge, "the body has {} bytes, and the limit is {}", body.size(),
                       limits.max_body_bytes);
   }
   ASSIGN_OR_RETURN(const std::string_view message,
-                   decompressor_.inflate(compression, body, limits.max_decoded_bytes));
+                   decompressor_.inflate(compression, body, limits.max_decoded_bytes, memory));
   version_ = version;
   limits_ = &limits;
   naming_ = &naming;
+  budget_ = memory.budget();
   batch_.entries.clear();
   batch_.samples.clear();
-  return version == WriteVersion::kV1 ? decode_v1_request(message, naming.hasher, batch_)
-                                      : v2_.decode_request(message, naming.hasher, batch_);
+  return version == WriteVersion::kV1 ? decode_v1_request(message, naming.hasher, batch_, memory)
+                                      : v2_.decode_request(message, naming.hasher, batch_, memory);
 }
 
 Result<Labels> RequestDecoder::labels_of(const WriteBatch::Entry& entry) const {
   std::vector<Label> labels;
-  labels.reserve(32);
-  if (version_ == WriteVersion::kV1) {
-    RETURN_IF_ERROR(decode_v1_labels(entry.encoded, labels));
-  } else {
-    v2_.decode_labels(entry.encoded, labels);
-  }
+  MemoryLease memory(budget_);
+  // A series that is within the limit never fails for want of memory.
+  labels.reserve(std::min(entry.encoded.size(), limits_->max_labels_per_series));
+  RETURN_IF_ERROR(version_ == WriteVersion::kV1 ? decode_v1_labels(entry.encoded, labels, memory)
+                                                : v2_.decode_labels(entry.encoded, labels, memory));
   RETURN_IF_ERROR(check_label_text(labels, *limits_));
   return without_external_labels(labels, naming_->external_labels);
 }

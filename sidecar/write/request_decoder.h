@@ -21,10 +21,10 @@ class RequestDecoder {
   RequestDecoder(const RequestDecoder&) = delete;
   RequestDecoder& operator=(const RequestDecoder&) = delete;
 
-  /// Fails with kTooLarge or kCorrupt. `limits` and `naming` must last as long as batch() is
-  /// used.
+  /// Fails with kTooLarge or kCorrupt, or with kUnavailable if `memory` has no room for larger buffers.
+  /// Its budget, `limits` and `naming` must last as long as batch() is used.
   Status decode(std::string_view body, Compression compression, WriteVersion version,
-                const LimitSettings& limits, const SeriesNaming& naming);
+                const LimitSettings& limits, const SeriesNaming& naming, MemoryLease& memory);
 
   // These require that the last decode() succeeded.
   const WriteBatch& batch() const { return batch_; }
@@ -41,6 +41,7 @@ class RequestDecoder {
   WriteVersion version_ = WriteVersion::kV1;
   const LimitSettings* limits_ = nullptr;
   const SeriesNaming* naming_ = nullptr;
+  QueryBudget* budget_ = nullptr;
 };
 
 }  // namespace sketchcar

@@ -58,7 +58,8 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
   return hasher.key_of(gathered);
 }
 
-[[gnu::flatten]] void decode_series(std::string_view series, const KeyHasher& hasher, WriteBatch& batch) {
+[[gnu::flatten]] void decode_series(std::string_view series, const KeyHasher& hasher, WriteBatch& batch,
+                                    MemoryLease& memory) {
   const std::size_t first_sample = batch.samples.size();
   std::uint32_t histogram_count = 0;
   std::size_t label_bytes = leading_label_bytes(series);
@@ -67,7 +68,7 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
   for (protozero::pbf_reader reader = read_message(series.substr(label_bytes)); reader.next();) {
     const std::uint32_t field = reader.tag_and_type();
     if (field == kSample) [[likely]] {
-      batch.samples.push_back(read_sample(reader.get_message()));
+      with_room(batch.samples, memory).push_back(read_sample(reader.get_message()));
     } else if (field == kLabel) {
       reader.skip();
       label_bytes = series.size() - reader.length();
@@ -84,7 +85,7 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
   if (batch.samples.size() == first_sample && histogram_count == 0) return;  // Only exemplars.
 
   const std::string_view labels = series.substr(0, label_bytes);
-  WriteBatch::Entry& entry = batch.entries.emplace_back();
+  WriteBatch::Entry& entry = with_room(batch.entries, memory).emplace_back();
   entry.key = are_labels_scattered ? key_of_scattered_labels(labels, hasher) : hasher.key_of(labels);
   entry.metric_name = find_metric_name(labels);
   entry.encoded = labels;
@@ -95,11 +96,12 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
 
 }  // namespace
 
-Status decode_v1_request(std::string_view request, const KeyHasher& hasher, WriteBatch& batch) {
+Status decode_v1_request(std::string_view request, const KeyHasher& hasher, WriteBatch& batch,
+                         MemoryLease& memory) {
   return catching_damage("remote write request", [&] {
     for (protozero::pbf_reader reader = read_message(request); reader.next();) {
       if (reader.tag_and_type() == kSeries) [[likely]] {
-        decode_series(get_bytes(reader), hasher, batch);
+        decode_series(get_bytes(reader), hasher, batch, memory);
       } else if (reader.tag_and_type() == kV2Series && batch.entries.empty()) {
         throw DamagedMessage("it looks like version 2.0, which Content-Type must then say");
       } else {
@@ -110,11 +112,11 @@ Status decode_v1_request(std::string_view request, const KeyHasher& hasher, Writ
   });
 }
 
-Status decode_v1_labels(std::string_view series, std::vector<Label>& labels) {
+Status decode_v1_labels(std::string_view series, std::vector<Label>& labels, MemoryLease& memory) {
   return catching_damage("label", [&] {
     for (protozero::pbf_reader reader = read_message(series); reader.next(1);) {
       if (reader.tag_and_type() != kLabel) throw DamagedMessage("it has the wrong wire type");
-      labels.push_back(read_label(reader.get_message()));
+      with_room(labels, memory).push_back(read_label(reader.get_message()));
     }
     return Status();
   });

@@ -25,12 +25,12 @@ void for_each_reference(protozero::pbf_reader& reader, const Visit& visit) {
 
 }  // namespace
 
-void V2Decoder::decode_symbols(std::string_view request, const KeyHasher& hasher) {
+void V2Decoder::decode_symbols(std::string_view request, const KeyHasher& hasher, MemoryLease& memory) {
   symbols_.clear();
   for (protozero::pbf_reader reader = read_message(request); reader.next();) {
     if (reader.tag_and_type() == kSymbol) {
       const std::string_view text = get_bytes(reader);
-      symbols_.push_back({text, hasher.hash_of(text)});
+      with_room(symbols_, memory).push_back({text, hasher.hash_of(text)});
     } else if (reader.tag_and_type() == bytes_field(kSeriesTag)) {
       reader.skip();
     } else if (reader.tag_and_type() == kV1Series) {
@@ -42,7 +42,7 @@ void V2Decoder::decode_symbols(std::string_view request, const KeyHasher& hasher
 }
 
 [[gnu::flatten]] void V2Decoder::decode_series(std::string_view series, const KeyHasher& hasher,
-                                               WriteBatch& batch) {
+                                               WriteBatch& batch, MemoryLease& memory) {
   WriteBatch::Entry entry{.encoded = series,
                           .first_sample = static_cast<std::uint32_t>(batch.samples.size())};
   label_hashes_.clear();
@@ -52,14 +52,14 @@ void V2Decoder::decode_symbols(std::string_view request, const KeyHasher& hasher
     const Symbol& symbol = symbols_[reference];
     if (is_name_next) entry.metric_name = symbol.text;
     is_name_next = entry.metric_name.empty() && label_hashes_.size() % 2 == 0 && symbol.text == kNameLabel;
-    label_hashes_.push_back(symbol.hash);
+    with_room(label_hashes_, memory).push_back(symbol.hash);
   };
   for (protozero::pbf_reader reader = read_message(series); reader.next();) {
     const std::uint32_t field = reader.tag_and_type();
     if (reader.tag() == kReferencesTag) {
       for_each_reference(reader, take_reference);
     } else if (field == kSample) {
-      batch.samples.push_back(read_sample(reader.get_message()));
+      with_room(batch.samples, memory).push_back(read_sample(reader.get_message()));
       ++entry.sample_count;
     } else if (field == kHistogram) {
       reader.skip();
@@ -75,28 +75,34 @@ void V2Decoder::decode_symbols(std::string_view request, const KeyHasher& hasher
   // The references differ from one request to the next, but what they refer to does not.
   entry.key = hasher.key_of(
       {reinterpret_cast<const char*>(label_hashes_.data()), label_hashes_.size() * sizeof(std::uint64_t)});
-  batch.entries.push_back(entry);
+  with_room(batch.entries, memory).push_back(entry);
 }
 
-Status V2Decoder::decode_request(std::string_view request, const KeyHasher& hasher, WriteBatch& batch) {
+Status V2Decoder::decode_request(std::string_view request, const KeyHasher& hasher, WriteBatch& batch,
+                                 MemoryLease& memory) {
   exemplar_count_ = 0;
   return catching_damage("remote write 2.0 request", [&] {
-    decode_symbols(request, hasher);  // They may come after the series.
+    decode_symbols(request, hasher, memory);  // They may come after the series.
     for (protozero::pbf_reader reader = read_message(request); reader.next(kSeriesTag);) {
-      decode_series(get_bytes(reader), hasher, batch);
+      decode_series(get_bytes(reader), hasher, batch, memory);
     }
     return Status();
   });
 }
 
-void V2Decoder::decode_labels(std::string_view series, std::vector<Label>& labels) const {
-  bool is_value = false;
-  for (protozero::pbf_reader reader = read_message(series); reader.next(kReferencesTag);) {
-    for_each_reference(reader, [&](std::uint64_t reference) {
-      (is_value ? labels.back().value : labels.emplace_back().name) = symbols_[reference].text;
-      is_value = !is_value;
-    });
-  }
+Status V2Decoder::decode_labels(std::string_view series, std::vector<Label>& labels,
+                                MemoryLease& memory) const {
+  return catching_damage("label", [&] {
+    bool is_value = false;
+    for (protozero::pbf_reader reader = read_message(series); reader.next(kReferencesTag);) {
+      for_each_reference(reader, [&](std::uint64_t reference) {
+        (is_value ? labels.back().value : with_room(labels, memory).emplace_back().name) =
+            symbols_[reference].text;
+        is_value = !is_value;
+      });
+    }
+    return Status();
+  });
 }
 
 std::size_t V2Decoder::memory_bytes() const {

@@ -7,6 +7,7 @@
 #include "promql/model/labels.h"
 #include "promql/model/result.h"
 #include "promql/model/sample.h"
+#include "sidecar/http/request_memory.h"
 
 namespace sketchcar {
 
@@ -27,6 +28,26 @@ constexpr std::uint32_t double_field(std::uint32_t tag) {
 struct DamagedMessage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+struct NoRoom : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+template <typename T>
+[[gnu::noinline]] void grow(std::vector<T>& items, MemoryLease& memory) {
+  constexpr std::size_t kLeastItems = 16;
+  const std::size_t more = std::max(items.size(), kLeastItems);
+  if (const Status room = memory.add(more * sizeof(T)); !room.ok()) throw NoRoom(room.error().message);
+  items.reserve(items.size() + more);
+}
+
+/// Two bytes of a message may decode to dozens, so buffers are counted as they grow.
+template <typename T>
+std::vector<T>& with_room(std::vector<T>& items, MemoryLease& memory) {
+  if (items.size() == items.capacity()) [[unlikely]]
+    grow(items, memory);
+  return items;
+}
 
 inline protozero::pbf_reader read_message(std::string_view bytes) { return {bytes.data(), bytes.size()}; }
 
@@ -65,7 +86,8 @@ inline Label read_label(protozero::pbf_reader reader) {
   return sample;
 }
 
-/// Runs `decode`, which returns a Status, and turns damage to the message that it reads into kCorrupt.
+/// Runs `decode`, which returns a Status, and turns damage to the message that it reads into kCorrupt,
+/// and a want of memory into kUnavailable.
 template <typename Decode>
 Status catching_damage(std::string_view message_name, const Decode& decode) {
   const auto damaged = [message_name](std::string_view why) {
@@ -73,6 +95,8 @@ Status catching_damage(std::string_view message_name, const Decode& decode) {
   };
   try {
     return decode();
+  } catch (const NoRoom& refusal) {
+    return Error{ErrorCode::kUnavailable, refusal.what()};
   } catch (const DamagedMessage& damage) {
     return damaged(damage.what());
   } catch (const protozero::end_of_buffer_exception&) {
