@@ -81,10 +81,10 @@ HttpResponse HubApi::take_frame(const HttpRequest& request) {
 
 HttpResponse HubApi::query(const HttpRequest& request, QueryKind kind) {
   const auto began = std::chrono::steady_clock::now();
-  const Result<Answer> result = answer(request, kind);
-  HttpResponse response = result.ok()
-                              ? answer_response(*result, AnswerSource::kLocal, engine_.dialect().version)
-                              : error_response(result.error());
+  Result<Answer> result = answer(request, kind);
+  HttpResponse response =
+      result.ok() ? answer_response(std::move(*result), AnswerSource::kLocal, engine_.dialect().version)
+                  : error_response(result.error());
   if (!result.ok()) {
     metrics_.count_fallback(result.error().code);
     response.headers.set("X-Sketchcar-Reason", header_text(result.error()));
@@ -105,7 +105,8 @@ Result<Answer> HubApi::answer(const HttpRequest& request, QueryKind kind) const 
     return Error{ErrorCode::kUnsupported,
                  "the request asks for an upstream answer, and a hub has no upstream"};
 
-  ASSIGN_OR_RETURN(Query query, query_for(parameters, engine_.dialect(), limits, clock_, is_aborted_));
+  ASSIGN_OR_RETURN(Query query,
+                   query_for(parameters, request.caller, engine_.dialect(), limits, clock_, is_aborted_));
   if (choice != AnswerChoice::kExact) query.target = engine_.target_for(*query.expr);
   std::string moved;
   if (starts_at_boundary)

@@ -1,5 +1,6 @@
 #include "sidecar/hub/hub_server.h"
 
+#include "sidecar/api/cors.h"
 #include "sidecar/http/server.h"
 #include "sidecar/hub/hub_api.h"
 #include "sidecar/security/doorkeeper.h"
@@ -18,8 +19,17 @@ struct HubServer::Parts {
         doorkeeper(
             settings, [this](HttpRequest request) { return api.handle(std::move(request)); }, nullptr),
         maintenance([this] { return engine.maintain(); }),
-        server(std::move(bound)) {
+        server(std::move(bound)),
+        weighing([this] { return weigh_state(); }) {
+    server->surround_with(std::bind_front(&Cors::serve, &cors));
     if (feed) feeding.emplace([this] { return feed->step(); });
+  }
+
+  Millis weigh_state() {
+    std::size_t bytes = 0;
+    for (const EdgeStatus& edge : engine.hub().edge_statuses()) bytes += edge.memory_bytes;
+    server->note_state_bytes(bytes);
+    return kSecond;
   }
 
   const Settings settings;
@@ -27,10 +37,12 @@ struct HubServer::Parts {
   HubEngine engine;
   std::unique_ptr<BrokerFeed> feed;
   HubApi api;
+  Cors cors{nullptr};
   Doorkeeper doorkeeper;
   Ticker maintenance;
   std::optional<Ticker> feeding;
   std::unique_ptr<HttpServer> server;
+  Ticker weighing;
 };
 
 Result<std::unique_ptr<HubServer>> HubServer::start(Settings settings, const Clock& clock) {
@@ -42,7 +54,10 @@ Result<std::unique_ptr<HubServer>> HubServer::start(Settings settings, const Clo
 }
 
 HubServer::HubServer(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
-HubServer::~HubServer() { parts_->api.abort(); }
+HubServer::~HubServer() {
+  parts_->server->drain();
+  parts_->api.abort();
+}
 
 void HubServer::configure(const Settings& settings) { parts_->engine.configure(settings); }
 int HubServer::port() const { return parts_->server->port(); }
