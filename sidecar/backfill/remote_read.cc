@@ -114,7 +114,8 @@ class ReplyReader {
 
 Result<ReadMode> remote_read(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
                              const ExternalLabels& external_labels, SeriesSink& sink) {
-  HttpRequest request{"POST", "/api/v1/read", wanted.headers, encode_request(wanted, preferred)};
+  HttpRequest request{"POST", "/api/v1/read", wanted.headers, encode_request(wanted, preferred),
+                      wanted.caller};
   request.headers.set("Content-Type", "application/x-protobuf");
   request.headers.set("Content-Encoding", "snappy");
   request.headers.set("Accept-Encoding", "snappy");

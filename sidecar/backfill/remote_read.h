@@ -31,6 +31,7 @@ struct ReadQuery {
   std::vector<Selector> selectors;
   TimeRange range;
   Headers headers;  ///< Sent along, as for credentials.
+  Caller caller;
 };
 
 /// Fetches a stretch of some series from Prometheus's remote read, and returns the mode that it answered in.

@@ -43,8 +43,8 @@ ProfileSources::ProfileSources(const Settings& settings, const Dialect& dialect,
                                const std::atomic<bool>& is_aborted) {
   const ProfilingSettings& limits = settings.profiling;
   const Millis now = clock();
-  const auto is_overdue = [clock, &is_aborted, deadline = now + limits.max_wait] {
-    return is_aborted || clock() > deadline;
+  const auto is_overdue = [clock, &is_aborted, caller = request.caller, deadline = now + limits.max_wait] {
+    return is_aborted || caller.has_left() || clock() > deadline;
   };
 
   if (const std::optional<Millis> watermark = store != nullptr ? store->status().watermark : std::nullopt) {

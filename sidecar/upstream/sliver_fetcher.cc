@@ -44,7 +44,7 @@ class SliverSink final : public SeriesSink {
 Status SliverFetcher::fetch(const Selector& selector, TimeRange range, const Take& take) {
   was_used_ = true;
   SliverSink sink(selector, take, samples_);
-  const ReadQuery query{{selector}, range, end_to_end(request_.headers)};
+  const ReadQuery query{{selector}, range, end_to_end(request_.headers), request_.caller};
   RETURN_IF_ERROR(remote_read(client_, query, ReadMode::kChunks, external_labels_, sink));
   if (sink.met_histograms())
     return Error{ErrorCode::kUnsupported, "upstream's reply holds native histograms"};
