@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sidecar/api/api.h"
+#include "sidecar/api/cors.h"
 #include "sidecar/global/transmitter.h"
 #include "sidecar/heap_trimmer.h"
 #include "sidecar/http/pooled_client.h"
@@ -69,7 +70,17 @@ struct Sidecar::Parts {
           return kSecond;
         }),
         planner([this] { return planning.step(); }),
-        server(std::move(bound)) {}
+        cors(queue.get()),
+        server(std::move(bound)),
+        weighing([this] {
+          server->note_state_bytes(engine.store().status().total_bytes());
+          return kSecond / 4;
+        }) {
+    server->surround_with([this](const HttpServer::Handler& handler, HttpRequest request) {
+      request.caller = caller_of(request);
+      return cors.serve(handler, std::move(request));
+    });
+  }
 
   Millis maintain() {
     const StoreStatus status = engine.store().status();
@@ -142,7 +153,9 @@ struct Sidecar::Parts {
   std::optional<Transmitter> transmitter;
   std::optional<Ticker> transmitting;
   std::optional<Ticker> reviewing;
+  Cors cors;
   std::unique_ptr<HttpServer> server;
+  Ticker weighing;
 };
 
 Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& clock) {
@@ -164,6 +177,7 @@ Sidecar::Sidecar(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 // The parts wait for their threads, so whatever those are waiting for is ended first.
 Sidecar::~Sidecar() {
+  parts_->server->drain();
   parts_->api.abort();
   parts_->engine.abort();
   parts_->planning.abort();

@@ -1,5 +1,6 @@
 #include "sidecar/api/explain.h"
 
+#include "promql/model/allowance.h"
 #include "promql/model/time_text.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/api/query_limits.h"
@@ -19,6 +20,7 @@ Result<std::optional<Millis>> read_step(std::string_view text) {
 
 Result<HttpResponse> explanation_for(const Planning& planning, const RunningPlan& plan,
                                      const LimitSettings& limits, const HttpRequest& request) {
+  const std::shared_ptr<Allowance> allowance = request.caller.new_allowance();
   ASSIGN_OR_RETURN(const Form form, read_form(request));
   ASSIGN_OR_RETURN(const PlanFormat format,
                    plan_format(form.get("format").empty() ? "text" : form.get("format")));
@@ -26,8 +28,9 @@ Result<HttpResponse> explanation_for(const Planning& planning, const RunningPlan
   std::shared_ptr<const Explanation> explanation = plan.optimized.explanation;
   if (const std::string_view query = form.get("query"); !query.empty()) {
     // Other faults are for the explanation to tell.
-    const Result<ExprPtr> parsed = parse_within(limits, query, plan.dialect.version);
-    if (!parsed.ok() && parsed.error().code == ErrorCode::kTooLarge) return parsed.error();
+    const Result<ExprPtr> parsed = parse_within(limits, query, plan.dialect.version, allowance.get());
+    if (!parsed.ok() && (parsed.error().code == ErrorCode::kTooLarge || allowance->is_spent()))
+      return parsed.error();
     ASSIGN_OR_RETURN(explanation, planning.explain(plan, query, step, request));
   }
   // The text quotes the request, so a browser must never take it for a page.

@@ -27,7 +27,7 @@ Millis patience_of(const HttpRequest& scrape, Millis longest) {
 HttpRequest query_request(const HttpRequest& scrape, const std::string& expr, Millis time, Millis timeout) {
   const Form form{{"query", expr}, {"time", format_seconds(time)}, {"timeout", fmt::format("{}ms", timeout)}};
   HttpRequest request{"POST", fmt::format("/api/v1/query?{}", query_of(scrape.target)), scrape.headers,
-                      form.encode()};
+                      form.encode(), scrape.caller};
   request.headers.remove("Accept-Encoding");
   request.headers.set("Accept", "application/json");
   request.headers.set("Content-Type", "application/x-www-form-urlencoded");
@@ -40,8 +40,8 @@ bool is_classic_label_name(std::string_view name) {
 }
 
 /// What would fail the whole scrape, or lose a series without a word, fails just its own query.
-Result<Matrix> publishable_values(const HttpResponse& reply) {
-  ASSIGN_OR_RETURN(Matrix values, read_instant_reply(reply));
+Result<Matrix> publishable_values(const HttpResponse& reply, const Caller& caller) {
+  ASSIGN_OR_RETURN(Matrix values, read_instant_reply(reply, caller));
   std::set<Labels> seen;
   for (std::size_t row = 0; row < values.rows(); ++row) {
     const Labels labels = values.labels(row).without_name();
@@ -69,9 +69,9 @@ double stated_in(const HttpResponse& reply, std::string_view measure) {
 
 class Page {
  public:
-  void add(const QuerySettings& query, const HttpResponse& reply) {
+  void add(const QuerySettings& query, const HttpResponse& reply, const Caller& caller) {
     const Labels labels{{"name", query.name}};
-    const Result<Matrix> values = publishable_values(reply);
+    const Result<Matrix> values = publishable_values(reply, caller);
     success_.add(labels, values.ok() ? 1 : 0);
     if (!values.ok()) {
       std::string cause = values.error().message;
@@ -126,7 +126,7 @@ HttpResponse NamedQueries::scrape(const HttpRequest& request) const {
   for (const QuerySettings& query : named) {
     // A slow query leaves time for those after it.
     const Millis timeout = std::max<Millis>((deadline - clock_()) / (&query == &named.back() ? 1 : 2), 1);
-    page.add(query, ask_(query_request(request, query.expr, now, timeout)));
+    page.add(query, ask_(query_request(request, query.expr, now, timeout)), request.caller);
   }
   return {200, {{"Content-Type", kExpositionType}}, page.text()};
 }

@@ -83,14 +83,14 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   event.stated = answer->guarantee;
   if (choice == AnswerChoice::kLower) move_to_edge(*answer, BandEdge::kLower);
   if (choice == AnswerChoice::kUpper) move_to_edge(*answer, BandEdge::kUpper);
-  return answer_response(*answer, event.source, regime.dialect.version);
+  return answer_response(*std::move(answer), event.source, regime.dialect.version);
 }
 
 Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
                                        const Regime& regime) const {
   const LimitSettings& limits = settings_.limits;
-  ASSIGN_OR_RETURN(Query query, query_for(parameters, regime.dialect, limits, clock_, is_aborted_));
-  query.budget = &budget_;
+  ASSIGN_OR_RETURN(Query query,
+                   query_for(parameters, request.caller, regime.dialect, limits, clock_, is_aborted_));
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
 
   HttpClient* const client = proxy_.upstream();

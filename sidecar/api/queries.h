@@ -3,9 +3,7 @@
 #include <atomic>
 
 #include "promql/eval/evaluator.h"
-#include "promql/model/allowance.h"
 #include "sidecar/api/proxy.h"
-#include "sidecar/api/query_limits.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/engine.h"
 #include "sidecar/trust/auditor.h"
@@ -24,8 +22,7 @@ class QueryApi {
         proxy_(proxy),
         auditor_(auditor),
         metrics_(metrics),
-        clock_(std::move(clock)),
-        budget_(query_budget_bytes(settings.storage.memory_limit_bytes)) {}
+        clock_(std::move(clock)) {}
 
   HttpResponse handle(const HttpRequest& request, QueryKind kind) const;
   /// The local or mixed answer, whether or not it would be served. Nothing is counted or audited.
@@ -50,7 +47,6 @@ class QueryApi {
   Auditor& auditor_;
   Metrics& metrics_;
   const Clock clock_;
-  mutable QueryBudget budget_;
   std::vector<QueryListener> listeners_;
   std::atomic<bool> is_aborted_ = false;
 };

@@ -29,7 +29,13 @@ QueryParameters pinned(QueryParameters parameters) {
   if (ExprPtr fixed = fix_anchors(*parameters.expr, span)) parameters.expr = std::move(fixed);
   parameters.end.reset();
   parameters.limit = 0;
+  parameters.allowance.reset();
   return parameters;
+}
+
+/// An audit shares the requests' memory, but outlasts its caller.
+HttpRequest on_behalf_of(const HttpRequest& request) {
+  return {.headers = request.headers, .caller = {.memory = request.caller.memory}};
 }
 
 std::optional<Matrix> served_values(const HttpResponse& reply, const QueryParameters& asked,
@@ -72,14 +78,14 @@ void Auditor::sample(const HttpRequest& request, const QueryParameters& paramete
     if (!is_on_probation && !std::bernoulli_distribution(settings_.trust.audit_share)(random_)) return;
     next_sample_at_ = now + settings_.trust.audit_interval;
   }
-  enqueue({{.headers = request.headers}, parameters});
+  enqueue({on_behalf_of(request), parameters});
 }
 
-void Auditor::shadow(const HttpRequest& request, const QueryParameters& parameters,
-                     const HttpResponse& reply) {
+void Auditor::shadow(const HttpRequest& request, const QueryParameters& parameters, HttpResponse& reply) {
   if (upstream_ == nullptr || reply.status != 200) return;
-  const bool is_kept = parameters.limit == 0 && reply.body.size() < kMaxWaitingBytes / 4;
-  enqueue({{.headers = request.headers}, parameters, is_kept ? std::optional(reply) : std::nullopt});
+  const bool is_kept =
+      parameters.limit == 0 && gather(reply, kMaxWaitingBytes / 4, request.caller).ok() && !reply.rest;
+  enqueue({on_behalf_of(request), parameters, is_kept ? std::optional(reply) : std::nullopt});
 }
 
 void Auditor::enqueue(Case added) {

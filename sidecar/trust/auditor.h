@@ -30,8 +30,8 @@ class Auditor {
   }
   /// Takes note of a request that was answered here, and now and then queues it.
   void sample(const HttpRequest& request, const QueryParameters& parameters);
-  /// Queues a request that shadow mode forwarded, with what Prometheus replied.
-  void shadow(const HttpRequest& request, const QueryParameters& parameters, const HttpResponse& reply);
+  /// Queues a request that shadow mode forwarded, with what Prometheus replied, of which it gathers some.
+  void shadow(const HttpRequest& request, const QueryParameters& parameters, HttpResponse& reply);
 
   /// Runs at most one audit, and returns how long to wait before the next time.
   Millis step();

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "precompute/state/state.h"
+#include "promql/model/allowance.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/parser.h"
 #include "promql/parser/printer.h"
@@ -136,7 +137,7 @@ TEST(Audit, BlamesAnAnswerThatTakesTheWholeBudget) {
   const ExprPtr expr = parsed("m");
   const auto answer = [&]() -> Result<Answer> {
     const auto allowance = std::make_shared<Allowance>(1, nullptr, &budget);
-    RETURN_IF_ERROR(allowance->keep(Allowance::kFreeBytes + kBudgetBytes));
+    RETURN_IF_ERROR(allowance->keep(kBudgetBytes));
     return Answer{.matrix = *look_up({{"=m", {{"a", 1}}}}, *expr), .allowance = allowance};
   };
   const auto witness = [](const ExprPtr& part, const Grid&) { return look_up({{"=m", {{"a", 2}}}}, *part); };
