@@ -79,8 +79,8 @@ class Limits(EndToEndTest):
                 self.assertIn(cause, server.client.query(expr, Instant(END)).text[:200])
 
     def test_queries_share_a_budget_of_memory(self) -> None:
-        server = self.enterContext(Sketchcar({"queries": ["sum(level)"], "storage": {"memory_limit": "16MiB"}}))
-        remote_write.stream(server.client, levels(400), 30 * MINUTE)
+        server = self.enterContext(Sketchcar({"queries": ["sum(level)"], "storage": {"memory_limit": "64MiB"}}))
+        remote_write.stream(server.client, levels(800), 30 * MINUTE)
         server.wait_until_settled()
         seconds = Range(END - 10_000 * SECOND, END, SECOND)
         refusal = server.client.query("level", seconds)
@@ -97,7 +97,7 @@ class Limits(EndToEndTest):
             self.assertTrue(reply.text == alone or (reply.status == 503 and "storage.memory_limit" in reply.text))
         self.assertEqual(server.client.query(large, seconds).source, "local")
         if not is_sanitized(server):
-            self.assertLessEqual(server.memory_bytes("VmHWM"), 256 << 20)
+            self.assertLessEqual(server.memory_bytes("VmHWM"), 128 << 20)
 
     def test_a_forwarded_query_names_the_cause(self) -> None:
         prometheus = self.enterContext(Prometheus())
