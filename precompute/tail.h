@@ -13,6 +13,10 @@ namespace sketchcar {
 /// Some series with their samples, as Prometheus had them at one moment.
 class FetchedSeries {
  public:
+  /// At most what a series takes, beside its labels: in buffers that may be half empty, and in the index of a
+  /// query that reads it.
+  static constexpr std::size_t bytes_for(std::size_t samples) { return 160 + 2 * samples * sizeof(Sample); }
+
   std::size_t size() const { return labels_.size(); }
   const Labels& labels(std::size_t index) const { return labels_[index]; }
   SampleSpan samples(std::size_t index) const {

@@ -89,15 +89,15 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   event.stated = answer->guarantee;
   if (choice == AnswerChoice::kLower) move_to_edge(*answer, BandEdge::kLower);
   if (choice == AnswerChoice::kUpper) move_to_edge(*answer, BandEdge::kUpper);
-  return answer_response(*answer, event.source, regime.dialect.version);
+  return answer_response(*std::move(answer), event.source, regime.dialect.version);
 }
 
 Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
                                        const Regime& regime) const {
   RETURN_IF_ERROR(check_forwarding(regime.forwarding, parameters, regime.dialect));
   const LimitSettings& limits = settings_.limits;
-  ASSIGN_OR_RETURN(Query query, query_for(parameters, regime.dialect, limits, clock_, is_aborted_));
-  query.budget = &budget_;
+  ASSIGN_OR_RETURN(Query query,
+                   query_for(parameters, request.caller, regime.dialect, limits, clock_, is_aborted_));
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
 
   const bool has_upstream = proxy_.upstream() != nullptr;
@@ -119,7 +119,8 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   if (stops_early) {
     query.end = query.end.value_or(query.grid.end());
     query.grid = settled;
-  } else if (const Status fetched = present.fetch(*newest_samples_, began, regime.external_labels, request);
+  } else if (const Status fetched =
+                 present.fetch(*newest_samples_, began, regime.external_labels, request.caller);
              !fetched.ok()) {
     log_debug("upstream is asked for a query's last points, and not their samples: {}",
               fetched.error().message);

@@ -3,9 +3,7 @@
 #include <atomic>
 
 #include "promql/eval/evaluator.h"
-#include "promql/model/allowance.h"
 #include "sidecar/api/proxy.h"
-#include "sidecar/api/query_limits.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/engine.h"
 #include "sidecar/present/shared_reads.h"
@@ -25,9 +23,8 @@ class QueryApi {
         proxy_(proxy),
         auditor_(auditor),
         metrics_(metrics),
-        clock_(std::move(clock)),
-        budget_(query_budget_bytes(settings.storage.memory_limit_bytes)) {
-    if (proxy.upstream() != nullptr) newest_samples_.emplace(*proxy.upstream(), budget_);
+        clock_(std::move(clock)) {
+    if (proxy.upstream() != nullptr) newest_samples_.emplace(*proxy.upstream());
   }
 
   HttpResponse handle(const HttpRequest& request, QueryKind kind) const;
@@ -55,7 +52,6 @@ class QueryApi {
   Auditor& auditor_;
   Metrics& metrics_;
   const Clock clock_;
-  mutable QueryBudget budget_;
   mutable std::optional<SharedReads> newest_samples_;  // With an upstream.
   std::vector<QueryListener> listeners_;
   std::atomic<bool> is_aborted_ = false;

@@ -133,7 +133,8 @@ class RemainderSink final : public SeriesSink {
 
 Result<ReadMode> read_once(HttpClient& upstream, const ReadQuery& wanted, ReadMode preferred,
                            SeriesDecoder& decoder, SeriesSink& sink) {
-  HttpRequest request{"POST", "/api/v1/read", wanted.headers, encode_request(wanted, preferred)};
+  HttpRequest request{"POST", "/api/v1/read", wanted.headers, encode_request(wanted, preferred),
+                      wanted.caller};
   request.headers.set("Content-Type", "application/x-protobuf");
   request.headers.set("Content-Encoding", "snappy");
   request.headers.set("Accept-Encoding", "snappy");

@@ -5,8 +5,8 @@
 #include "sidecar/upstream/facts.h"
 #include "sidecar/upstream/relabeling.h"
 #include "sidecar/upstream/remote_stores.h"
-#include "sidecar/upstream/suitability.h"
 #include "sidecar/upstream/stream_labels.h"
+#include "sidecar/upstream/suitability.h"
 
 namespace sketchcar {
 namespace {

@@ -18,7 +18,7 @@ std::size_t count_in(std::span<const Millis> times, TimeRange range) {
 }  // namespace
 
 std::optional<ArrivedScrapes> find_arrived(const Store& store, const SeriesChoice& choice, TimeRange range,
-                                           const Scrapes& scrapes) {
+                                           const Scrapes& scrapes, Allowance& memory) {
   Instances late = scrapes.instances_with_news(range);
   FetchedSeries held;
   for (const std::string& metric : choice.metrics) {
@@ -31,7 +31,8 @@ std::optional<ArrivedScrapes> find_arrived(const Store& store, const SeriesChoic
       const SampleSpan newest = samples.within(range);
       const bool has_ended = newest.empty() && is_stale(samples.values.back());
       if (!has_ended && newest.size() != count_in(scraped, range)) late.emplace(labels.get("instance"));
-      return newest.empty() || held.add(labels, newest);
+      return memory.keep(2 * FetchedSeries::bytes_for(count_in(scraped, range))).ok() &&
+             (newest.empty() || held.add(labels, newest));
     };
     if (!store.visit_newest(metric, {choice.filters}, range, Scrapes::kLongestInterval, is_scraped) ||
         !has_series)

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "precompute/store.h"
+#include "promql/model/allowance.h"
 #include "sidecar/present/scrapes.h"
 
 namespace sketchcar {
@@ -14,9 +15,10 @@ struct ArrivedScrapes {
 };
 
 /// Holds what `store` has of `choice` in `range` against `scrapes`. All that lies before must have arrived.
-/// Gives nothing if a series is not dated by its scrapes, or a metric has no series to show that it is.
+/// Gives nothing if a series is not dated by its scrapes, or a metric has no series to show that it is, or
+/// `memory` is spent.
 std::optional<ArrivedScrapes> find_arrived(const Store& store, const SeriesChoice& choice, TimeRange range,
-                                           const Scrapes& scrapes);
+                                           const Scrapes& scrapes, Allowance& memory);
 
 /// Adds to `arrived.whole` what `fetched` has of `arrived.rest`, but for scrapes that came after `scrapes`.
 /// Returns false if a series may not be dated by its scrapes.

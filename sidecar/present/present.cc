@@ -97,7 +97,7 @@ void Present::add_read(const Selector& selector, Millis first_end, Millis last_e
 }
 
 Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& external_labels,
-                      const HttpRequest& caller) {
+                      const Caller& caller) {
   if (choices_.empty()) return {};
   if (reads_unkept_metric_) return Error{ErrorCode::kNotCovered, "it also reads a metric that is not kept"};
   if (range_.length() > kLongestTail)
@@ -118,8 +118,8 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
   return {};
 }
 
-std::optional<Present::Parts> Present::fetch_late_targets(
-    SharedReads& reads, const std::vector<SharedReads::Request>& requests) const {
+std::optional<Present::Parts> Present::fetch_late_targets(SharedReads& reads,
+                                                          const std::vector<SharedReads::Request>& requests) {
   const SharedReads::Request& largest =
       *std::ranges::max_element(requests, {}, &SharedReads::Request::expected_series);
   if (!reads.are_scrapes_worth_reading(largest.expected_series)) return std::nullopt;
@@ -127,9 +127,10 @@ std::optional<Present::Parts> Present::fetch_late_targets(
   if (!reports.ok()) return std::nullopt;
   const Scrapes scrapes((*reports)->series);
 
+  const std::shared_ptr<Allowance> memory = largest.caller.new_allowance();
   Parts parts;
   for (const SharedReads::Request& request : requests) {
-    std::optional<ArrivedScrapes> arrived = find_arrived(store_, request.choice, range_, scrapes);
+    std::optional<ArrivedScrapes> arrived = find_arrived(store_, request.choice, range_, scrapes, *memory);
     if (!arrived || arrived->rest.instances->size() > kMostLateInstances) return std::nullopt;
     if (!arrived->rest.instances->empty()) {
       const Result<SharedReads::Read> rest =
@@ -139,6 +140,7 @@ std::optional<Present::Parts> Present::fetch_late_targets(
     }
     parts.push_back(std::make_shared<FetchedSeries>(std::move(arrived->whole)));
   }
+  memory_ = memory;
   return parts;
 }
 

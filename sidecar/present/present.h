@@ -17,8 +17,7 @@ class Present {
 
   /// Gets those samples as Prometheus had them at one moment after `since`. If this fails, tail() still keeps
   /// the query from reading them here.
-  Status fetch(SharedReads& reads, Moment since, const ExternalLabels& external_labels,
-               const HttpRequest& caller);
+  Status fetch(SharedReads& reads, Moment since, const ExternalLabels& external_labels, const Caller& caller);
 
   const Tail& tail() const { return tail_; }
 
@@ -27,7 +26,7 @@ class Present {
 
   /// Takes what it can from the store. Gives nothing where the scrapes do not show what that is.
   std::optional<Parts> fetch_late_targets(SharedReads& reads,
-                                          const std::vector<SharedReads::Request>& requests) const;
+                                          const std::vector<SharedReads::Request>& requests);
   void add_read(const Selector& selector, Millis first_end, Millis last_end);
 
   const Store& store_;
@@ -37,6 +36,7 @@ class Present {
   bool reads_unkept_metric_ = false;
   TimeRange range_;
   std::vector<SeriesChoice> choices_;
+  std::shared_ptr<Allowance> memory_;  // For what the tail has copied from the store.
   Tail tail_;
 };
 

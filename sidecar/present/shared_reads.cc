@@ -25,13 +25,10 @@ class Collector final : public SeriesSink {
       : read_(read), is_overdue_(is_overdue) {}
 
   Status take_samples(const Labels& labels, SampleSpan samples) override {
-    constexpr std::size_t kIndexBytes = 160;  // Of a series here, and in the queries that read it.
     sample_count_ += samples.size();
     if (sample_count_ > kMaxSamples)
       return Error{ErrorCode::kTooLarge, "its newest samples are too many to fetch"};
-    // A buffer that doubles may be half empty.
-    RETURN_IF_ERROR(
-        read_.memory->keep(labels.memory_bytes() + kIndexBytes + 2 * samples.size() * sizeof(Sample)));
+    RETURN_IF_ERROR(read_.memory->keep(labels.memory_bytes() + FetchedSeries::bytes_for(samples.size())));
     if (read_.series.add(labels, samples)) return {};
     return Error{ErrorCode::kUnsupported, "upstream's chunks overlap"};
   }
@@ -135,7 +132,7 @@ Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique
       NewestSamples{.choice = request.choice,
                     .range = {request.range.first, request.range.last + kSpareTime},
                     .asked_at = steady_now(),
-                    .memory = std::make_unique<Allowance>(kMaxSamples, nullptr, &budget_)});
+                    .memory = request.caller.new_allowance()});
   const auto place = shelf_.insert(shelf_.begin(), {read});
   lock.unlock();
   const Status status = fill(*read, request);
@@ -160,8 +157,8 @@ Status SharedReads::fill(NewestSamples& read, const Request& request) {
     if (const Result<Read> scrapes = scrapes_for(request); scrapes.ok()) read.scrapes = *scrapes;
   }
   Collector collector(read, request.is_overdue);
-  RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range}, ReadMode::kChunks,
-                              request.external_labels, collector));
+  RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range, {}, request.caller},
+                              ReadMode::kChunks, request.external_labels, collector));
   return collector.finish();
 }
 

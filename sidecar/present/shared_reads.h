@@ -27,7 +27,7 @@ struct NewestSamples {
   FetchedSeries series;
   /// Scrapes::reports() from just before, if they were read.
   std::shared_ptr<const NewestSamples> scrapes;
-  std::unique_ptr<Allowance> memory;
+  std::shared_ptr<Allowance> memory;
 };
 
 /// Reads the newest samples from upstream, and lets the queries of one visit share them. Safe on any thread.
@@ -42,15 +42,14 @@ class SharedReads {
     std::size_t expected_series;
     const ExternalLabels& external_labels;
     const std::function<bool()>& is_overdue;  ///< May be empty.
-    const HttpRequest& caller;
+    const Caller& caller;
     Read scrapes;  ///< If set, the samples need only be as new as these.
   };
 
-  /// Both must outlive this. What is fetched counts against `budget`, and is kept for others for
-  /// `shelf_life`.
-  SharedReads(HttpClient& upstream, QueryBudget& budget,
-              std::chrono::seconds shelf_life = std::chrono::seconds(3))
-      : upstream_(upstream), budget_(budget), shelf_life_(shelf_life) {}
+  /// `upstream` must outlive this. A read is kept for others for `shelf_life`, and counts against the memory
+  /// of whoever made it.
+  explicit SharedReads(HttpClient& upstream, std::chrono::seconds shelf_life = std::chrono::seconds(3))
+      : upstream_(upstream), shelf_life_(shelf_life) {}
 
   /// The result may hold more series and times than were asked for.
   Result<Read> get(const Request& request);
@@ -72,7 +71,6 @@ class SharedReads {
   Status fill(NewestSamples& read, const Request& request);
 
   HttpClient& upstream_;
-  QueryBudget& budget_;
   const std::chrono::seconds shelf_life_;
   std::atomic<std::size_t> report_series_ = 0;  // As of the last read of them.
   std::mutex mutex_;                            // Guards the rest.

@@ -35,17 +35,17 @@ Access::Access(const Engine& engine, HttpClient& upstream, Clock clock)
 }
 
 Status Access::check(const HttpRequest& request) {
-  ASSIGN_OR_RETURN(const Caller caller, Caller::of(request));
+  ASSIGN_OR_RETURN(const Identity caller, Identity::of(request));
   RETURN_IF_ERROR(check_caller(caller));
   // The parts of a mixed answer and audits are asked for with the caller's headers alone.
   return caller.has_parameters() ? check_caller({.headers = caller.headers}) : Status();
 }
 
-Status Access::check_caller(const Caller& caller) {
+Status Access::check_caller(const Identity& caller) {
   std::shared_ptr<const OwnView::Finding> own = own_.finding();
   if (own && (!own->status.ok() || caller.is_anonymous())) return own->status;
 
-  const Caller::Digest digest = caller.digest();
+  const Identity::Digest digest = caller.digest();
   const Millis now = clock_();
   const auto is_within = [&](const std::optional<Verdict>& verdict, Millis age) {
     return own && verdict && verdict->generation >= own->generation && std::abs(now - verdict->time) < age;
@@ -79,7 +79,7 @@ Status Access::check_caller(const Caller& caller) {
   return Error{ErrorCode::kUnsupported, "upstream does not show this caller the same as it shows Sketchcar"};
 }
 
-Access::Entry* Access::entry_for(const Caller::Digest& digest, Millis now) {
+Access::Entry* Access::entry_for(const Identity::Digest& digest, Millis now) {
   if (const auto found = entries_.find(digest); found != entries_.end()) return &found->second;
   const Millis paid_until =
       std::clamp(newcomers_paid_until_, now - kNewcomersInBurst * kPausePerNewcomer, now);
@@ -101,7 +101,7 @@ void Access::evict() {
 void Access::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (queued_.wait(lock, stop, [this] { return !queue_.empty(); }) && !stop.stop_requested()) {
-    const Caller caller = std::move(queue_.front());
+    const Identity caller = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
     const std::optional<Verdict> verdict = judge(caller);
@@ -113,7 +113,7 @@ void Access::work(const std::stop_token& stop) {
   }
 }
 
-std::optional<Access::Verdict> Access::judge(const Caller& caller) {
+std::optional<Access::Verdict> Access::judge(const Identity& caller) {
   own_.poll();
   const std::shared_ptr<const OwnView::Finding> own = own_.finding();
   if (!own || !own->status.ok()) return std::nullopt;
@@ -124,7 +124,7 @@ std::optional<Access::Verdict> Access::judge(const Caller& caller) {
   if (verdict.is_admitted || (!view.ok() && view.error().code != ErrorCode::kUnavailable)) return verdict;
 
   // Samples may have arrived since the finding. And an outage for this caller alone may be a rule's doing.
-  const Result<View> again = own->probe->ask(upstream_, Caller());
+  const Result<View> again = own->probe->ask(upstream_, Identity());
   if (!view.ok() && !again.ok() && again.error().code == ErrorCode::kUnavailable) {
     own_.note_outage();
     return std::nullopt;

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "sidecar/security/caller.h"
+#include "sidecar/security/identity.h"
 #include "sidecar/security/own_view.h"
 #include "sidecar/ticker.h"
 
@@ -38,21 +38,21 @@ class Access {
     Millis queued_at = 0;
   };
 
-  Status check_caller(const Caller& caller);
+  Status check_caller(const Identity& caller);
   /// Null where there is no room for a new caller. Requires `mutex_`, like the next.
-  Entry* entry_for(const Caller::Digest& digest, Millis now);
+  Entry* entry_for(const Identity::Digest& digest, Millis now);
   void evict();
   void work(const std::stop_token& stop);
   /// Nothing in an outage, or while nobody is admitted.
-  std::optional<Verdict> judge(const Caller& caller);
+  std::optional<Verdict> judge(const Identity& caller);
 
   HttpClient& upstream_;
   const Clock clock_;
   OwnView own_;
 
   std::mutex mutex_;  // Guards the next three.
-  std::map<Caller::Digest, Entry> entries_;
-  std::deque<Caller> queue_;
+  std::map<Identity::Digest, Entry> entries_;
+  std::deque<Identity> queue_;
   Millis newcomers_paid_until_ = kStartOfTime;
   std::condition_variable_any queued_;
   std::condition_variable judged_;

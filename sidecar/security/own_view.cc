@@ -52,7 +52,7 @@ Status OwnView::look_if_due() {
 
 Status OwnView::look(const std::vector<MetricStatus>& held) {
   const Millis now = clock_();
-  Result<View> view = probe_->ask(upstream_, Caller());
+  Result<View> view = probe_->ask(upstream_, Identity());
   Finding found{.probe = probe_, .generation = generation_, .time = now};
   if (view.ok()) {
     found.status = compare_with_store(*view, held);

@@ -38,7 +38,7 @@ std::string joined(std::string first, char separator, const std::string& second)
   return second.empty() ? std::move(first) : std::move(first) + separator + second;
 }
 
-HttpRequest request_as(const Caller& caller, std::string path, const Form* form = nullptr) {
+HttpRequest request_as(const Identity& caller, std::string path, const Form* form = nullptr) {
   HttpRequest request{form != nullptr ? "POST" : "GET", joined(std::move(path), '?', caller.url_parameters),
                       caller.headers};
   request.headers.set("Accept", "application/json");
@@ -93,7 +93,7 @@ Result<std::vector<std::size_t>> fetch_counts(HttpClient& upstream, const HttpRe
   return make_error(ErrorCode::kUnsupported, "it confines {} by labels", path_of(request.target));
 }
 
-std::string fetch_start_time(HttpClient& upstream, const Caller& caller) {
+std::string fetch_start_time(HttpClient& upstream, const Identity& caller) {
   const Result<Json> data = fetch_data(upstream, request_as(caller, "/api/v1/status/runtimeinfo"));
   return data.ok() && data->contains("startTime") ? dump(data->at("startTime")) : "";
 }
@@ -126,7 +126,7 @@ AccessProbe::AccessProbe(TimeRange window, const std::set<std::string>& label_na
     counts_ += " or " + count_of(witnesses_[index], index, window.length());
 }
 
-Result<View> AccessProbe::ask(HttpClient& upstream, const Caller& caller) const {
+Result<View> AccessProbe::ask(HttpClient& upstream, const Identity& caller) const {
   const std::string time = format_seconds(window_.last);
   const Form range{{"query", absence_}, {"start", time}, {"end", time}, {"step", format_seconds(kStep)}};
   RETURN_IF_ERROR(fetch_counts(upstream, request_as(caller, "/api/v1/query_range", &range), label_names_, 0));

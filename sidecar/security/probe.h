@@ -6,7 +6,7 @@
 
 #include "promql/model/time.h"
 #include "sidecar/http/client.h"
-#include "sidecar/security/caller.h"
+#include "sidecar/security/identity.h"
 #include "sidecar/security/witnesses.h"
 
 namespace sketchcar {
@@ -39,7 +39,7 @@ class AccessProbe {
 
   /// Tries both query routes as `caller`. Fails with kUnavailable in an outage, and with kUnsupported where
   /// upstream refuses or confines the caller. The message quotes nothing of the reply.
-  Result<View> ask(HttpClient& upstream, const Caller& caller) const;
+  Result<View> ask(HttpClient& upstream, const Identity& caller) const;
 
  private:
   TimeRange window_;

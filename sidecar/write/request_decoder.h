@@ -22,10 +22,10 @@ class RequestDecoder {
   RequestDecoder(const RequestDecoder&) = delete;
   RequestDecoder& operator=(const RequestDecoder&) = delete;
 
-  /// Fails with kTooLarge or kCorrupt. `limits` and `naming` must last as long as batch() is
-  /// used.
+  /// Fails with kTooLarge or kCorrupt, or with kUnavailable if `memory` has no room for larger buffers.
+  /// Its budget, `limits` and `naming` must last as long as batch() is used.
   Status decode(std::string_view body, Compression compression, WriteVersion version,
-                const LimitSettings& limits, const SeriesNaming& naming);
+                const LimitSettings& limits, const SeriesNaming& naming, MemoryLease& memory);
 
   // These require that the last decode() succeeded.
   const WriteBatch& batch() const { return batch_; }
@@ -38,7 +38,7 @@ class RequestDecoder {
   std::size_t memory_bytes() const;
 
  private:
-  Status read_labels(const WriteBatch::Entry& entry, std::vector<Label>& labels) const;
+  Status read_labels(const WriteBatch::Entry& entry, std::vector<Label>& labels, MemoryLease& memory) const;
   Result<Labels> labels_of(const WriteBatch::Entry& entry) const;
 
   Decompressor decompressor_;
@@ -49,6 +49,7 @@ class RequestDecoder {
   WriteVersion version_ = WriteVersion::kV1;
   const LimitSettings* limits_ = nullptr;
   const SeriesNaming* naming_ = nullptr;
+  QueryBudget* budget_ = nullptr;
 };
 
 }  // namespace sketchcar

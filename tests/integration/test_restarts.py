@@ -189,7 +189,9 @@ class Beside(EndToEndTest):
         for moment in (began - 30 * MINUTE, int(missed.times[0])):
             self.assert_same_from("local", prometheus, sketchcar, COUNT, Instant(moment))
         self.assertLess(sketchcar.status()["backfill"]["samples"], 30)
-        self.assertEqual({path.name for path in (sketchcar.folder / "data").iterdir()}, {"findings", "plan", "snapshot"})
+        self.assertEqual(
+            {path.name for path in (sketchcar.folder / "data").iterdir()}, {"findings", "plan", "snapshot"}
+        )
 
 
 class Layout(EndToEndTest):

@@ -16,7 +16,7 @@ const Headers::Field kForm{"Content-Type", "application/x-www-form-urlencoded; c
 
 HttpRequest with_headers(Headers headers) { return {"GET", "/api/v1/query?query=up", std::move(headers)}; }
 
-TEST(Caller, IsWhateverUpstreamCouldDecideBy) {
+TEST(Identity, IsWhateverUpstreamCouldDecideBy) {
   const std::vector<HttpRequest> requests = {
       with_headers({}),
       with_headers({{"Authorization", "a"}}),
@@ -35,12 +35,12 @@ TEST(Caller, IsWhateverUpstreamCouldDecideBy) {
       {"GET", "/api/v1/query?query=up&%zz=a"},
       {"POST", "/api/v1/query", {kForm}, "query=up&team=a"},
   };
-  std::set<Caller::Digest> digests;
-  for (const HttpRequest& request : requests) digests.insert(Caller::of(request)->digest());
+  std::set<Identity::Digest> digests;
+  for (const HttpRequest& request : requests) digests.insert(Identity::of(request)->digest());
   EXPECT_EQ(digests.size(), requests.size());
 }
 
-TEST(Caller, IsTheSameFromPanelToPanel) {
+TEST(Identity, IsTheSameFromPanelToPanel) {
   const HttpRequest first{"GET", "/api/v1/query?%71uery=up&time=1&team=a", {{"X-A", "1"}, {"X-B", "2"}}};
   const HttpRequest second{"POST",
                            "/api/v1/query_range?team=a",
@@ -53,14 +53,14 @@ TEST(Caller, IsTheSameFromPanelToPanel) {
                             {"Accept-Encoding", "gzip"},
                             {"Host", "here"}},
                            "query=down&start=1&end=2&step=1&timeout=5s"};
-  EXPECT_EQ(Caller::of(first)->digest(), Caller::of(second)->digest());
-  EXPECT_TRUE(Caller::of(with_headers({{"X-Request-Id", "7"}}))->is_anonymous());
+  EXPECT_EQ(Identity::of(first)->digest(), Identity::of(second)->digest());
+  EXPECT_TRUE(Identity::of(with_headers({{"X-Request-Id", "7"}}))->is_anonymous());
 }
 
-TEST(Caller, CannotBeToldFromABodyThatIsNoFormOrIsHuge) {
-  EXPECT_FALSE(Caller::of({"POST", "/", {{"Content-Type", "application/json"}}, R"({"team":"a"})"}).ok());
-  EXPECT_FALSE(Caller::of({"POST", "/", {kForm}, "team=" + std::string(100'000, 'a')}).ok());
-  EXPECT_TRUE(Caller::of({"POST", "/", {kForm}, "query=" + std::string(100'000, 'a')}).ok());
+TEST(Identity, CannotBeToldFromABodyThatIsNoFormOrIsHuge) {
+  EXPECT_FALSE(Identity::of({"POST", "/", {{"Content-Type", "application/json"}}, R"({"team":"a"})"}).ok());
+  EXPECT_FALSE(Identity::of({"POST", "/", {kForm}, "team=" + std::string(100'000, 'a')}).ok());
+  EXPECT_TRUE(Identity::of({"POST", "/", {kForm}, "query=" + std::string(100'000, 'a')}).ok());
 }
 
 HttpResponse result(std::string_view rows) {
@@ -89,7 +89,7 @@ TEST(AccessProbe, TellsAnOutageFromARefusal) {
   const AccessProbe probe(AccessProbe::window_before(kDay), {"__name__", "team"}, {});
   for (const Case& row : cases) {
     FakeClient upstream([&row](const HttpRequest&) { return row.reply; });
-    const Result<View> view = probe.ask(upstream, Caller());
+    const Result<View> view = probe.ask(upstream, Identity());
     EXPECT_EQ(view.ok() ? std::nullopt : std::optional(view.error().code), row.failure) << row.why;
   }
 }

@@ -103,8 +103,7 @@ class Newest : public testing::Test {
                {.metrics = {{"ready", kHour, kHour}, {"wanted", kHour, kHour}}},
                {}};
   FakeClient client_{[this](const HttpRequest& request) { return answer(request); }};
-  QueryBudget budget_{std::size_t{64} << 20};
-  SharedReads shared_{client_, budget_, std::chrono::hours(1)};
+  SharedReads shared_{client_, std::chrono::hours(1)};
 };
 
 TEST_F(Newest, SettledTimesAskNothing) {

@@ -1,4 +1,4 @@
-#include "sidecar/security/caller.h"
+#include "sidecar/security/identity.h"
 
 #include <openssl/sha.h>
 
@@ -77,11 +77,11 @@ bool has_form(const HttpRequest& request) {
 
 }  // namespace
 
-Result<Caller> Caller::of(const HttpRequest& request) {
+Result<Identity> Identity::of(const HttpRequest& request) {
   if (!request.body.empty() && !has_form(request))
     return Error{ErrorCode::kUnsupported, "the request's body is not a URL-encoded form"};
-  Caller caller{personal_headers(request.headers), personal_parameters(query_of(request.target)),
-                personal_parameters(request.body)};
+  Identity caller{personal_headers(request.headers), personal_parameters(query_of(request.target)),
+                  personal_parameters(request.body)};
   std::size_t bytes = caller.url_parameters.size() + caller.form_parameters.size();
   for (const auto& [name, value] : caller.headers.fields()) bytes += name.size() + value.size();
   if (bytes <= kMaxCallerBytes) return caller;
@@ -89,7 +89,7 @@ Result<Caller> Caller::of(const HttpRequest& request) {
                     kMaxCallerBytes >> 10);
 }
 
-Caller::Digest Caller::digest() const {
+Identity::Digest Identity::digest() const {
   std::string text;
   const auto add = [&text](std::string_view part) { text += fmt::format("{}:{}", part.size(), part); };
   add(url_parameters);

@@ -11,11 +11,11 @@ namespace sketchcar {
 /// The parts of a request by which upstream could tell who is asking: every header and parameter that is not
 /// known to say nothing of that. It holds secrets, so only its digest is for keeping.
 /// The default, which has no part, is Sketchcar itself.
-struct Caller {
+struct Identity {
   using Digest = std::array<unsigned char, 32>;
 
   /// Fails where the request may say who is asking in a way that cannot be repeated.
-  static Result<Caller> of(const HttpRequest& request);
+  static Result<Identity> of(const HttpRequest& request);
 
   bool has_parameters() const { return !url_parameters.empty() || !form_parameters.empty(); }
   bool is_anonymous() const { return headers.fields().empty() && !has_parameters(); }
