@@ -34,12 +34,34 @@ bool StreamTracker::is_stray(TimeRange span, Millis now) {
   return ahead_.length() <= settings_.silence_limit + 1;
 }
 
+void StreamTracker::follow_clock(std::span<const Sample> samples, TimeRange span, Millis now) {
+  if (span.first > now) {
+    since_timely_.extend_to(span.first);
+    since_timely_.extend_to(span.last);
+    return;
+  }
+  since_timely_ = {};
+  if (span.last <= now) {
+    timely_front_ = std::max(timely_front_, span.last);
+    return;
+  }
+  for (const Sample& sample : samples) {
+    if (sample.time <= now) timely_front_ = std::max(timely_front_, sample.time);
+  }
+}
+
+Millis StreamTracker::believed_front() const {
+  const bool is_all_ahead = timely_front_ == kStartOfTime || since_timely_.length() > settings_.silence_limit;
+  return is_all_ahead ? position_.front : std::min(position_.front, timely_front_ + since_timely_.length());
+}
+
 std::vector<StreamBreak> StreamTracker::observe(std::span<const Sample> samples, TimeRange span, Millis now) {
   std::vector<StreamBreak> breaks;
   if (span.empty()) return breaks;
   position_.highest = std::max(position_.highest, span.last);
   if (is_stray(span, now)) return breaks;
   last_request_clock_ = now;
+  follow_clock(samples, span, now);
   if (!position_.is_live) breaks.push_back(resume_at(span.first));
   Millis& front = position_.front;
   if (span.last <= front + settings_.silence_limit) {
@@ -77,15 +99,16 @@ std::optional<StreamBreak> StreamTracker::tick(Millis now, Millis commit_delay) 
 
 void StreamTracker::restore(const Position& position, Millis now) {
   position_ = position;
+  timely_front_ = kStartOfTime;
   last_request_clock_ = now;
 }
 
 Millis StreamTracker::answerable_until() const {
-  return std::max(position_.front + (is_live() ? settings_.tail_limit : 0), position_.horizon);
+  return std::max(believed_front() + (is_live() ? settings_.tail_limit : 0), position_.horizon);
 }
 
 Millis StreamTracker::settled_until() const {
-  return std::max(position_.front - settings_.allowed_lateness, position_.horizon);
+  return std::max(believed_front() - settings_.allowed_lateness, position_.horizon);
 }
 
 }  // namespace sketchcar

@@ -65,12 +65,17 @@ class StreamTracker {
  private:
   StreamBreak resume_at(Millis first);
   bool is_stray(TimeRange span, Millis now);
+  void follow_clock(std::span<const Sample> samples, TimeRange span, Millis now);
+  /// The front, but for what a few series that run ahead of the clock have added to it.
+  Millis believed_front() const;
 
   IngestSettings settings_;
   bool has_upstream_;
   Position position_;
   Millis last_request_clock_ = kStartOfTime;
   TimeRange ahead_;  // The sample times of the latest unbroken run of requests from the future.
+  Millis timely_front_ = kStartOfTime;  // The latest sample that was not ahead of the clock.
+  TimeRange since_timely_;              // The sample times of the requests since the last that had one.
 };
 
 }  // namespace sketchcar

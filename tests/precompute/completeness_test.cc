@@ -114,5 +114,16 @@ TEST_F(CompleteUntil, WithNoStreamPollingFindsBackdatedSamples) {
   EXPECT_EQ(behind("level"), Delays{}.commit);
 }
 
+TEST(WithNoUpstream, OneSeriesThatRunsAheadDoesNotProlongAnswers) {
+  StoreRig rig(samples_only_plan());
+  for (; rig.now <= kEpoch + 10 * kMinute; rig.now += kScrape) {
+    rig.write({{{{"__name__", "level"}}, {{rig.now, 1}}}}, kAllTime);
+    rig.write({{{{"__name__", "drift"}}, {{rig.now + 75 * kSecond, 1}}}}, kAllTime);
+  }
+  const Millis limit = kEpoch + 10 * kMinute + IngestSettings{}.tail_limit;
+  EXPECT_TRUE(rig.ask("level", {limit, 1, 1}).ok());
+  EXPECT_FALSE(rig.ask("level", {limit + kSecond, 1, 1}).ok());
+}
+
 }  // namespace
 }  // namespace sketchcar::testing
