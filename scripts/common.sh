@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Debian 12's default Boost is too old to have Boost.URL.
-boost=$(grep -qs '^12\.' /etc/debian_version && echo 1.81 || true)
+boost=
+if grep -qs '^12\.' /etc/debian_version; then boost=1.81; fi
 
 # shellcheck disable=SC2034  # Used by the scripts that source this file.
 {

@@ -3,8 +3,10 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <ctime>
+#include <limits>
 
 #include "config/settings.h"
 
@@ -15,6 +17,13 @@ namespace sketchcar {
 class HeapTrimmer {
  public:
   HeapTrimmer() { keep_room_for(0); }
+
+  /// glibc would make eight heaps a core, and each keeps some of what was freed. Call it before threads
+  /// start.
+  static void limit_heaps() { mallopt(M_ARENA_MAX, kMostHeaps); }
+
+  /// How much the memory limit leaves for requests. Safe on any thread.
+  void note_room(std::size_t bytes) { room_bytes_ = bytes; }
 
   /// `series` is how many are held.
   void tick(std::size_t series) {
@@ -32,6 +41,8 @@ class HeapTrimmer {
   }
 
  private:
+  static constexpr int kMostHeaps = 16;
+
   static std::chrono::nanoseconds thread_cpu_time() {
     timespec used{};
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
@@ -40,14 +51,18 @@ class HeapTrimmer {
 
   /// Left alone, glibc raises both thresholds after a large query, and each thread then keeps as much: even
   /// malloc_trim() leaves the top of a thread's heap. But a read of every series needs a few words for each,
-  /// and would take twice as long if their pages were new every time. So a thread may keep that much.
-  static void keep_room_for(std::size_t series) {
+  /// and would take twice as long if their pages were new every time. So a thread may keep that much,
+  /// unless room is short.
+  void keep_room_for(std::size_t series) {
     constexpr std::size_t kBytesPerSeries = 6 * sizeof(double);
+    constexpr std::size_t kLeastBytes = 128 << 10;
+    const std::size_t most = std::max(room_bytes_ / 4 / kMostHeaps, kLeastBytes);
     const std::size_t kept = std::clamp(series * kBytesPerSeries, kMebibyte, 16 * kMebibyte);
-    mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::max(kept / 4, 2 * kMebibyte)));
-    mallopt(M_TRIM_THRESHOLD, static_cast<int>(kept));
+    mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::min(std::max(kept / 4, 2 * kMebibyte), most)));
+    mallopt(M_TRIM_THRESHOLD, static_cast<int>(std::min(kept, most)));
   }
 
+  std::atomic<std::size_t> room_bytes_ = std::numeric_limits<std::size_t>::max();
   std::chrono::steady_clock::time_point due_;
 };
 

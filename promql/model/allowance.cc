@@ -72,7 +72,8 @@ bool Allowance::try_hold(std::size_t bytes) {
 }
 
 void Allowance::refuse(std::size_t bytes) {
-  const bool would_fit_alone = bytes <= std::max(budget_->bytes(), kSmallBytes);
+  // Even alone, it has its own connection and parse tree beside it.
+  const bool would_fit_alone = bytes <= std::max(budget_->bytes() - budget_->bytes() / 32, kSmallBytes);
   if (would_fit_alone) budget_->note_refusal();
   status_ =
       make_error(would_fit_alone ? ErrorCode::kUnavailable : ErrorCode::kTooLarge,

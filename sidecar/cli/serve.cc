@@ -8,6 +8,7 @@
 
 #include "config/load.h"
 #include "config/workload/inventory.h"
+#include "sidecar/heap_trimmer.h"
 #include "sidecar/hub/hub_server.h"
 #include "sidecar/log.h"
 #include "sidecar/security/review.h"
@@ -148,6 +149,7 @@ Status serve(const ServeFlags& flags) {
     log_warning("there is nothing to answer from: give --upstream URL, or --config FILE with queries");
   }
   raise_descriptor_limit();
+  HeapTrimmer::limit_heaps();
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then met like a full disk.
   const sigset_t signals = block_signals();
   return (settings.hub ? run<HubServer> : run<Sidecar>)(flags, settings, signals);

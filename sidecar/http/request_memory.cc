@@ -10,19 +10,26 @@ std::size_t decoding_room_bytes(std::size_t memory_limit_bytes) {
   return std::max(memory_limit_bytes / 32, 2 * kMebibyte);
 }
 
-std::shared_ptr<QueryBudget> new_request_budget(std::size_t memory_limit_bytes) {
-  auto budget = std::make_shared<QueryBudget>(0, std::max(memory_limit_bytes / 32, 8 * kMebibyte));
-  fit_beside_state(*budget, memory_limit_bytes, 0);
-  return budget;
+RequestMemory::RequestMemory(std::size_t memory_limit_bytes)
+    : limit_bytes_(memory_limit_bytes),
+      budget_(std::make_shared<QueryBudget>(0, std::max(memory_limit_bytes / 32, 8 * kMebibyte))) {
+  note_state_bytes(0);
 }
 
-void fit_beside_state(QueryBudget& budget, std::size_t memory_limit_bytes, std::size_t state_bytes) {
+void RequestMemory::note_state_bytes(std::size_t bytes) {
   constexpr std::size_t kProgramBytes = 8 * kMebibyte;
-  const std::size_t ceiling = memory_limit_bytes + std::max(memory_limit_bytes / 4, 32 * kMebibyte);
+  // A state that grows may go on until the next look, though not far past the limit. What one gives up stays
+  // resident until the heap is trimmed.
+  const std::size_t growth = bytes - std::min(bytes, state_bytes_);
+  const std::size_t expected = std::min(bytes + 4 * growth, limit_bytes_ + limit_bytes_ / 32);
+  room_for_state_ = std::max({bytes, expected, room_for_state_ - room_for_state_ / 64});
+  state_bytes_ = bytes;
+
+  const std::size_t ceiling = limit_bytes_ + std::max(limit_bytes_ / 4, 32 * kMebibyte);
   const std::size_t others =
-      state_bytes + kProgramBytes + decoding_room_bytes(memory_limit_bytes) + budget.reserve_bytes();
+      room_for_state_ + kProgramBytes + decoding_room_bytes(limit_bytes_) + budget_->reserve_bytes();
   // An eighth is left for what the heap holds on to after requests have freed it.
-  budget.resize((ceiling - std::min(others, ceiling)) / 8 * 7);
+  budget_->resize((ceiling - std::min(others, ceiling)) / 8 * 7);
 }
 
 MemoryLease& MemoryLease::unlimited() {

@@ -4,16 +4,31 @@
 #include <memory>
 
 #include "promql/model/allowance.h"
+#include "promql/model/time.h"
 
 namespace sketchcar {
 
 /// The share of `memory_limit_bytes` that is set aside for the buffers of write decoders.
 std::size_t decoding_room_bytes(std::size_t memory_limit_bytes);
 
-/// One budget for all that requests hold. With `state_bytes`, the program itself and the decoders, it comes
-/// to 1.25 times the limit, or to 32 MiB more than a limit under 128 MiB.
-std::shared_ptr<QueryBudget> new_request_budget(std::size_t memory_limit_bytes);
-void fit_beside_state(QueryBudget& budget, std::size_t memory_limit_bytes, std::size_t state_bytes);
+/// One budget for all that requests hold. With the state, the program itself and the decoders, it comes to
+/// 1.25 times the limit, or to 32 MiB more than a limit under 128 MiB.
+class RequestMemory {
+ public:
+  static constexpr Millis kWeighingInterval = 100;
+
+  explicit RequestMemory(std::size_t memory_limit_bytes);
+
+  const std::shared_ptr<QueryBudget>& budget() const { return budget_; }
+  /// Resizes the budget. Call it every kWeighingInterval, from one thread.
+  void note_state_bytes(std::size_t bytes);
+
+ private:
+  const std::size_t limit_bytes_;
+  const std::shared_ptr<QueryBudget> budget_;
+  std::size_t state_bytes_ = 0;
+  std::size_t room_for_state_ = 0;
+};
 
 /// Memory that a connection or a write holds, counted for as long as this lives. Unlike a query, which
 /// upstream can answer instead, these wait for room. For one thread.

@@ -2,6 +2,8 @@
 // cpp-httplib's server will not do: its packaged build caps a target at 8 KiB, inflates bodies past any
 // limit, and does not tell a handler that its caller has left.
 
+#define BOOST_ASIO_NO_DEPRECATED
+
 #include "sidecar/http/server.h"
 
 #include <poll.h>
@@ -203,16 +205,19 @@ class Exchange {
     peer_.enter(Peer::Phase::kIdle);
     if (!await_request()) return false;
     peer_.enter(Peer::Phase::kReceiving);
-    std::optional<HttpResponse> refusal = receive();
+    const Refusal refusal = receive();
     const bool is_head = parser_.request.method == "HEAD";
     const std::string accept_encoding(parser_.request.headers.get("Accept-Encoding"));
     peer_.enter(Peer::Phase::kWorking);
-    HttpResponse response = refusal ? *std::move(refusal) : handle();
+    HttpResponse response = refusal ? *refusal : handle();
 
     // A stream may still be sending the request on.
     const std::size_t held =
         (response.rest ? counted_bytes_ : 0) + (response.allowance ? 0 : response.body.size());
-    if (!response.rest) parser_.request = {};
+    // Moved out, since a string that is assigned to keeps its buffer.
+    std::exchange(parser_.request, {});
+    if (refusal) input_.clear();
+    if (input_.capacity() > 2 * kHeadBufferBytes) input_.shrink_to_fit();
     memory_.reset(held > kOrdinaryBytes ? held : 0);
     if (is_worth_compressing(response, accept_encoding, wire_.address()) &&
         memory_.try_add(kCompressionBytes))
@@ -223,7 +228,7 @@ class Exchange {
     peer_.enter(Peer::Phase::kSending);
     if (!send(response, is_head, keeps_alive)) return false;
     if (keeps_alive) return true;
-    response = {};
+    std::exchange(response, {});
     memory_.reset(0);
     peer_.enter(Peer::Phase::kIdle);
     wire_.linger();
@@ -399,7 +404,8 @@ std::size_t most_connections(std::size_t configured) {
 class HttpServer::Listener {
  public:
   Listener(HttpServerLimits limits, const std::optional<TlsContext>& tls)
-      : service{limits, new_request_budget(limits.memory_limit_bytes)},
+      : memory(limits.memory_limit_bytes),
+        service{limits, memory.budget()},
         connections(most_connections(limits.max_connections), *service.memory,
                     kConnectionBytes + (tls ? kTlsBytes : 0), [this](Peer& peer) { serve(peer); }),
         acceptor_(service.io) {
@@ -415,10 +421,12 @@ class HttpServer::Listener {
     Failure failure;
     for (const auto& found : Tcp::resolver(service.io).resolve(address.host, std::to_string(address.port))) {
       acceptor_ = Tcp::acceptor(service.io);
-      if (acceptor_.open(found.endpoint().protocol(), failure)) continue;
+      acceptor_.open(found.endpoint().protocol(), failure);
+      if (failure) continue;
       acceptor_.set_option(Tcp::acceptor::reuse_address(true));
       if (found.endpoint().address().is_v6()) acceptor_.set_option(asio::ip::v6_only(false));
-      if (!acceptor_.bind(found.endpoint(), failure) || failure == asio::error::address_in_use) break;
+      acceptor_.bind(found.endpoint(), failure);
+      if (!failure || failure == asio::error::address_in_use) break;
     }
     if (failure) throw boost::system::system_error(failure);
     acceptor_.listen();
@@ -437,6 +445,7 @@ class HttpServer::Listener {
     acceptor_.close(ignored);
   }
 
+  RequestMemory memory;
   Service service;
   Tcp::endpoint endpoint;
   Connections connections;
@@ -465,7 +474,6 @@ class HttpServer::Listener {
       if (service.tls && !wire.shake_hands(*service.tls)) return;
       boost::beast::flat_buffer input;
       while (Exchange(service, peer, wire, input).run()) {
-        if (input.capacity() > 2 * kHeadBufferBytes) input.shrink_to_fit();
         shrink_stack();
       }
     } catch (const std::exception& error) {
@@ -514,9 +522,7 @@ void HttpServer::start(Handler handler, Screen screen, Refused refused) {
   listener_->start_accepting();
 }
 
-void HttpServer::note_state_bytes(std::size_t bytes) {
-  fit_beside_state(*listener_->service.memory, listener_->service.limits.memory_limit_bytes, bytes);
-}
+RequestMemory& HttpServer::memory() { return listener_->memory; }
 
 void HttpServer::drain(Millis limit) {
   listener_->stop_accepting();

@@ -8,6 +8,7 @@
 #include "config/settings.h"
 #include "promql/model/result.h"
 #include "sidecar/http/message.h"
+#include "sidecar/http/request_memory.h"
 
 namespace sketchcar {
 
@@ -45,8 +46,7 @@ class HttpServer {
   void surround_with(Surround surround) { surround_ = std::move(surround); }
   /// Begins to take requests. Call it once.
   void start(Handler handler, Screen screen = nullptr, Refused refused = nullptr);
-  /// Requests get what the state leaves of the memory limit. Safe on any thread.
-  void note_state_bytes(std::size_t bytes);
+  RequestMemory& memory();
   /// Accepts no more connections, and waits up to `limit` for the requests under way. Meanwhile each open
   /// connection may bring one more.
   void drain(Millis limit = kDrainLimit);

@@ -154,13 +154,16 @@ class Alone(CallersTest):
 
     def test_stalled_uploads_make_way_beside_a_large_state(self) -> None:
         server = self.start()
-        explode(server, 84_000, 1000, 1)
+        explode(server, 70_000, 1000, 1)
         self.assertGreater(server.status()["memory_bytes"]["total"], 0.7 * LIMIT)
         sizes = [30 * MIB] * 4 + [4 * MIB] * 16 + [MIB // 2] * 100
         with ThreadPoolExecutor(len(sizes)) as pool:
             for size in sizes:
                 pool.submit(self.begin, server, f"{WRITE}Content-Length: {size}\r\n\r\n".encode() + bytes(size - 1))
             self.assert_serves(server)
+        with ThreadPoolExecutor(50) as pool:
+            for _ in range(200):
+                pool.submit(self.begin, server, b"GET /" + b"x" * 900_000)
         self.assert_serves(server)
         self.assert_within_limit(server)
 

@@ -129,6 +129,20 @@ TEST(Caller, HasItsQueryCountedBeforeItIsParsed) {
   EXPECT_EQ(outcome(R"(up{a=~"\\pL+",b=~"[0-9a-f]{8,10}-.{5}",c=~"5.."})"), "ok");
 }
 
+TEST(RequestMemory, LeavesRoomForAStateThatGrowsOrHasJustShrunk) {
+  constexpr std::size_t kLimit = 1024 * kMebibyte;
+  RequestMemory memory(kLimit);
+  const auto room_beside = [&](std::size_t state_bytes, int looks) {
+    for (int look = 0; look < looks; ++look) memory.note_state_bytes(state_bytes);
+    return memory.budget()->bytes();
+  };
+  EXPECT_GT(room_beside(0, 1), kLimit);
+  EXPECT_LT(room_beside(kLimit / 2, 1), kLimit / 4);
+  EXPECT_GT(room_beside(kLimit / 2, 100), kLimit / 2);
+  EXPECT_GT(room_beside(kLimit, 100), kLimit / 8);
+  EXPECT_LT(room_beside(0, 1), kLimit / 4);
+}
+
 TEST(StreamedReply, ArrivesWholeOrFailsAndIsGatheredOnlyWithinTheCallersMemory) {
   const std::string json = vector_json(50'000);
   const auto server = serve([&](const HttpRequest& request) {
@@ -157,6 +171,27 @@ TEST(StreamedReply, ThatNobodyReadsKeepsNoTurnInTheQueue) {
   const Result<HttpResponse> unread = send_streamed(queue, {"GET", "/api/v1/query"});
   EXPECT_TRUE(unread->rest);
   EXPECT_EQ(message_of(queue.send({"GET", "/api/v1/query"})), "ok");
+}
+
+TEST(Draining, TakesOneMoreRequestOnAnOpenConnectionAndGivesUpOnAStuckOne) {
+  std::latch is_stuck(1);
+  const auto server = serve([&](const HttpRequest& request) {
+    if (request.target != "/stuck") return HttpResponse{.status = 204};
+    is_stuck.count_down();
+    await_departure(request.caller);
+    return HttpResponse{.status = 503};
+  });
+  PooledClient writer(url_of(*server), kHour);
+  PooledClient reader(url_of(*server), kHour);
+  ASSERT_EQ(message_of(writer.send({"POST", "/write"})), "ok");
+  auto stuck = std::async(std::launch::async, [&] { return reader.send({"GET", "/stuck"})->status; });
+  is_stuck.wait();
+
+  server->drain(10);
+  EXPECT_EQ(message_of(writer.send({"POST", "/write"})), "ok");
+  EXPECT_THAT(message_of(writer.send({"POST", "/write"})), HasSubstr("cannot connect"));
+  server->stop();
+  EXPECT_EQ(stuck.get(), 503);
 }
 
 TEST(Compression, IsForCallersWhoAskAndAreNotOnLoopback) {

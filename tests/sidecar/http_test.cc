@@ -180,6 +180,11 @@ TEST_F(Http, AConnectionServesManyRequestsWhileOthersIdle) {
   server->stop();
 }
 
+TEST_F(Http, AReplyToHeadHasALengthAndNoBody) {
+  EXPECT_THAT(exchange("HEAD / HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\n\r\n"),
+              HasSubstr("Content-Length: 8\r\n\r\nHTTP/1.1 200 "));
+}
+
 TEST_F(Http, AnExceptionLeaksNothing) {
   const std::string reply = exchange("GET /throw HTTP/1.1\r\n\r\n");
   EXPECT_THAT(reply, StartsWith("HTTP/1.1 500 "));
