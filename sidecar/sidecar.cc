@@ -73,8 +73,9 @@ struct Sidecar::Parts {
         cors(queue.get()),
         server(std::move(bound)),
         weighing([this] {
-          server->note_state_bytes(engine.store().status().total_bytes());
-          return kSecond / 4;
+          server->memory().note_state_bytes(engine.store().status().total_bytes());
+          heap.note_room(server->memory().budget()->bytes());
+          return RequestMemory::kWeighingInterval;
         }) {
     server->surround_with([this](const HttpServer::Handler& handler, HttpRequest request) {
       request.caller = caller_of(request);

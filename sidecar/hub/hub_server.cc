@@ -1,6 +1,7 @@
 #include "sidecar/hub/hub_server.h"
 
 #include "sidecar/api/cors.h"
+#include "sidecar/heap_trimmer.h"
 #include "sidecar/http/server.h"
 #include "sidecar/hub/hub_api.h"
 #include "sidecar/security/doorkeeper.h"
@@ -28,8 +29,10 @@ struct HubServer::Parts {
   Millis weigh_state() {
     std::size_t bytes = 0;
     for (const EdgeStatus& edge : engine.hub().edge_statuses()) bytes += edge.memory_bytes;
-    server->note_state_bytes(bytes);
-    return kSecond;
+    server->memory().note_state_bytes(bytes);
+    heap.note_room(server->memory().budget()->bytes());
+    heap.tick(0);
+    return RequestMemory::kWeighingInterval;
   }
 
   const Settings settings;
@@ -42,6 +45,7 @@ struct HubServer::Parts {
   Ticker maintenance;
   std::optional<Ticker> feeding;
   std::unique_ptr<HttpServer> server;
+  HeapTrimmer heap;
   Ticker weighing;
 };
 
