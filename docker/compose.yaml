@@ -36,6 +36,7 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
       target: sketchcar
+    stop_grace_period: 2m  # For requests under way, and the last snapshot.
     volumes:
       - ./sketchcar.yml:/etc/sketchcar/sketchcar.yml:ro
     ports:

@@ -54,7 +54,7 @@ std::size_t Store::count_series(std::string_view name, const Selector& selector)
   return metric != nullptr ? metric->series.select(selector).series.size() : 0;
 }
 
-bool Store::visit_newest(std::string_view name, const Selector& selector, TimeRange range, Millis reach,
+bool Store::visit_newest(std::string_view name, const Selector& selector, TimeRange range,
                          const std::function<bool(const Labels&, SampleSpan)>& visit) const {
   const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
   const Metric* metric = catalog->find(name);
@@ -65,8 +65,9 @@ bool Store::visit_newest(std::string_view name, const Selector& selector, TimeRa
     samples.clear();
     {
       const std::lock_guard lock(series->lock);
-      const Millis first = std::max(series->samples.run_start_at(range.first - 1), range.first - reach);
-      series->samples.read({first, range.last}, samples);
+      const SampleLog& log = series->samples;
+      log.read({log.newest() < range.first ? log.newest() : log.run_start_at(range.first - 1), range.last},
+               samples);
     }
     return visit(series->labels, samples.span());
   });

@@ -111,9 +111,9 @@ class Store {
   /// Likewise for a metric of which nothing is known.
   Millis complete_until() const;
   std::size_t count_series(std::string_view metric, const Selector& selector) const;
-  /// Gives `visit` what has arrived of each series in `range`, and at least the last sample before that
-  /// unless it is more than `reach` earlier. Stops and returns false once `visit` does.
-  bool visit_newest(std::string_view metric, const Selector& selector, TimeRange range, Millis reach,
+  /// Gives `visit` what has arrived of each series in `range`, and at least the last sample before that.
+  /// Stops and returns false once `visit` does.
+  bool visit_newest(std::string_view metric, const Selector& selector, TimeRange range,
                     const std::function<bool(const Labels&, SampleSpan)>& visit) const;
   /// The target of the planned query that `expr` is, or is a variant of; else the default.
   AccuracyTarget target_for(const Expr& expr) const;

@@ -5,6 +5,7 @@ name: sketchcar-hub
 x-sketchcar: &sketchcar
   build: {context: ../.., dockerfile: docker/Dockerfile, target: sketchcar}
   depends_on: [nats]
+  stop_grace_period: 2m  # For requests under way, and the last snapshot.
 
 # Each depends on its edge, so that it stops first and can flush its remote write.
 x-prometheus: &prometheus

@@ -14,8 +14,6 @@ constexpr Millis kBackdatingUnit = 30 * kSecond;
 constexpr Millis kBackdatingMemory = 3 * kHour;
 /// While requests are sent again, a late sample more likely says something of its shard than of its metric.
 constexpr Millis kMemoryAmidRetries = 5 * kMinute;
-/// For a metric that has had a sample since its queue began, and so is not backdated as a whole.
-constexpr Millis kUsualBackdating = 5 * kMinute;
 
 }  // namespace
 
@@ -96,8 +94,9 @@ std::map<std::string, Millis> Completeness::backdatings(Millis now) const {
 
 Millis Completeness::unsent_length(std::string_view metric, const MetricArrivals& arrivals,
                                    Millis now) const {
+  // One that has had a sample since is not backdated as a whole.
   const bool is_heard = arrivals.newest >= arrivals.queue_starts.last;
-  return std::max(backdating(metric, now), is_heard ? kUsualBackdating : kLongestBackdating);
+  return std::max(backdating(metric, now), is_heard ? delays_.unseen_backdating : kLongestBackdating);
 }
 
 }  // namespace sketchcar

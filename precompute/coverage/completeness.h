@@ -15,6 +15,8 @@ struct Delays {
   Millis commit = 10 * kSecond;
   /// Here. Beside a slow scrape or one request that is lost, it allows for a batch's wait and for a back-off.
   Millis delivery = 40 * kSecond;
+  /// In Prometheus, for some series of a metric whose others are on time, until that has been seen.
+  Millis unseen_backdating = 5 * kMinute;
 };
 
 /// What one metric adds to Completeness.

@@ -2,7 +2,7 @@
 
 #include "sidecar/api/errors.h"
 #include "sidecar/api/query_parameters.h"
-#include "sidecar/http/request_head.h"
+#include "sidecar/http/hop_headers.h"
 #include "sidecar/http/streamed_reply.h"
 #include "sidecar/http/url.h"
 

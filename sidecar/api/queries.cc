@@ -18,6 +18,10 @@
 namespace sketchcar {
 namespace {
 
+/// For the newest samples. By the end of the first, an upstream that hangs is known to be out of reach.
+constexpr std::chrono::seconds kPatience(20);
+constexpr std::chrono::seconds kPatienceInOutage(1);
+
 bool is_outage(const Status& upstream) {
   return !upstream.ok() &&
          (upstream.error().code == ErrorCode::kUnavailable || upstream.error().code == ErrorCode::kTimeout);
@@ -81,6 +85,15 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   }
 
   Result<Answer> answer = evaluate_here(request, parameters, regime);
+  if (!answer.ok() && answer.error().code == ErrorCode::kUnavailable && proxy_.upstream() != nullptr &&
+      is_outage(engine_.upstream_status())) {
+    // Forwarding would only wait for it again.
+    metrics_.count_fallback(ErrorCode::kUnavailable);
+    event.fallback = answer.error();
+    HttpResponse response = error_response(answer.error());
+    response.headers.set("X-Sketchcar-Reason", header_text(answer.error()));
+    return response;
+  }
   if (!answer.ok()) return fall_back(request, answer.error(), event);
   auditor_.sample(request, parameters);
   event.is_all_held = !answer->used_upstream;
@@ -114,14 +127,19 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   Present present(query, engine_.store());
   query.unsettled_from = present.first_step();
   const Grid settled = query.grid.within({kStartOfTime, present.first_step() - 1});
-  const bool reads_present = settled.count < query.grid.count;
-  const bool stops_early = reads_present && settled.count > 0 && is_outage(engine_.upstream_status());
+  Caller caller = request.caller;
+  if (settled.count < query.grid.count) {
+    const Moment deadline = began + (is_outage(engine_.upstream_status()) ? kPatienceInOutage : kPatience);
+    caller.deadline = std::min(deadline, caller.deadline.value_or(deadline));
+  }
+  const Status fetched = present.fetch(*newest_samples_, began, regime.external_labels, caller);
+  const Status reached = fetched.ok() ? Status() : engine_.upstream_status();
+  const bool stops_early = is_outage(fetched) && is_outage(reached);
   if (stops_early) {
+    if (settled.count == 0) return Error{ErrorCode::kUnavailable, reached.error().message};
     query.end = query.end.value_or(query.grid.end());
     query.grid = settled;
-  } else if (const Status fetched =
-                 present.fetch(*newest_samples_, began, regime.external_labels, request.caller);
-             !fetched.ok()) {
+  } else if (!fetched.ok()) {
     log_debug("upstream is asked for a query's last points, and not their samples: {}",
               fetched.error().message);
   }

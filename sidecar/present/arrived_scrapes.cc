@@ -21,11 +21,19 @@ std::optional<ArrivedScrapes> find_arrived(const Store& store, const SeriesChoic
                                            const Scrapes& scrapes, Allowance& memory) {
   Instances late = scrapes.instances_with_news(range);
   FetchedSeries held;
+  bool is_vouched = true;
   for (const std::string& metric : choice.metrics) {
     bool has_series = false;
     const auto is_scraped = [&](const Labels& labels, SampleSpan samples) {
       if (samples.empty()) return true;
+      if (samples.times.back() < range.first - Scrapes::kLongestInterval) {
+        // Unless it has ended, it may be pushed now and then.
+        if (!is_stale(samples.values.back())) late.emplace(labels.get("instance"));
+        is_vouched = is_vouched && is_stale(samples.values.back());
+        return true;
+      }
       const std::span<const Millis> scraped = scrapes.times_of(labels);
+      samples = samples.within({range.first - Scrapes::kLongestInterval, range.last});
       if (!std::ranges::includes(scraped, samples.times)) return false;
       has_series = true;
       const SampleSpan newest = samples.within(range);
@@ -34,12 +42,10 @@ std::optional<ArrivedScrapes> find_arrived(const Store& store, const SeriesChoic
       return memory.keep(2 * FetchedSeries::bytes_for(count_in(scraped, range))).ok() &&
              (newest.empty() || held.add(labels, newest));
     };
-    if (!store.visit_newest(metric, {choice.filters}, range, Scrapes::kLongestInterval, is_scraped) ||
-        !has_series)
-      return std::nullopt;
+    if (!store.visit_newest(metric, {choice.filters}, range, is_scraped) || !has_series) return std::nullopt;
   }
 
-  ArrivedScrapes arrived{.rest = choice};
+  ArrivedScrapes arrived{.rest = choice, .is_rest_vouched = is_vouched};
   for (std::size_t i = 0; i < held.size(); ++i) {
     if (!late.contains(held.labels(i).get("instance"))) arrived.whole.add(held.labels(i), held.samples(i));
   }

@@ -11,7 +11,8 @@ namespace sketchcar {
 /// The newest samples of some series, split by target: those whose scrapes have all arrived, and the rest.
 struct ArrivedScrapes {
   FetchedSeries whole;
-  SeriesChoice rest;  ///< It has `instances`, of which there may be none.
+  SeriesChoice rest;            ///< It has `instances`, of which there may be none.
+  bool is_rest_vouched = true;  ///< Each of its series is known to change only with a scrape.
 };
 
 /// Holds what `store` has of `choice` in `range` against `scrapes`. All that lies before must have arrived.

@@ -53,8 +53,7 @@ Result<std::vector<std::shared_ptr<const FetchedSeries>>> fetch_all(
 
 }  // namespace
 
-Present::Present(const Query& query, const Store& store)
-    : store_(store), grid_(query.grid), is_overdue_(query.is_overdue) {
+Present::Present(const Query& query, const Store& store) : store_(store), grid_(query.grid) {
   const ExprPtr fixed = fix_anchors(*query.expr, {grid_.start, query.end.value_or(grid_.end())});
   const Expr& expr = fixed ? *fixed : *query.expr;
   const std::vector<SampleRead> first = reads_of(expr, {grid_.start, grid_.start}, query.dialect);
@@ -107,7 +106,7 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
   for (const SeriesChoice& choice : choices_) {
     std::size_t series = 0;
     for (const std::string& metric : choice.metrics) series += store_.count_series(metric, {choice.filters});
-    requests.push_back({choice, range_, since, series, external_labels, is_overdue_, caller});
+    requests.push_back({choice, range_, since, series, external_labels, caller});
   }
   if (std::optional<Parts> parts = fetch_late_targets(reads, requests)) {
     tail_.parts = *std::move(parts);
@@ -134,8 +133,8 @@ std::optional<Present::Parts> Present::fetch_late_targets(SharedReads& reads,
     if (!arrived || arrived->rest.instances->size() > kMostLateInstances) return std::nullopt;
     if (!arrived->rest.instances->empty()) {
       const Result<SharedReads::Read> rest =
-          reads.get({arrived->rest, range_, (*reports)->answered_at, 0, request.external_labels, is_overdue_,
-                     request.caller, *reports});
+          reads.get({arrived->rest, range_, (*reports)->answered_at, 0, request.external_labels,
+                     request.caller, arrived->is_rest_vouched ? *reports : nullptr});
       if (!rest.ok() || !add_rest(*arrived, (*rest)->series, range_, scrapes)) return std::nullopt;
     }
     parts.push_back(std::make_shared<FetchedSeries>(std::move(arrived->whole)));

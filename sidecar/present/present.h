@@ -31,7 +31,6 @@ class Present {
 
   const Store& store_;
   const Grid grid_;
-  const std::function<bool()> is_overdue_;
   Millis first_step_ = kEndOfTime;
   bool reads_unkept_metric_ = false;
   TimeRange range_;

@@ -17,12 +17,9 @@ constexpr Millis kSpareTime = kMinute;
 
 Moment steady_now() { return std::chrono::steady_clock::now(); }
 
-Error overdue() { return {ErrorCode::kTimeout, "query timed out while its newest samples were fetched"}; }
-
 class Collector final : public SeriesSink {
  public:
-  Collector(NewestSamples& read, const std::function<bool()>& is_overdue)
-      : read_(read), is_overdue_(is_overdue) {}
+  explicit Collector(NewestSamples& read) : read_(read) {}
 
   Status take_samples(const Labels& labels, SampleSpan samples) override {
     sample_count_ += samples.size();
@@ -33,7 +30,7 @@ class Collector final : public SeriesSink {
     return Error{ErrorCode::kUnsupported, "upstream's chunks overlap"};
   }
   void take_native_histograms(std::string_view /*metric*/) override { met_histograms_ = true; }
-  Status check_still_wanted() override { return is_overdue_ && is_overdue_() ? overdue() : Status(); }
+  Status check_still_wanted() override { return {}; }
 
   Status finish() const {
     return met_histograms_ ? Error{ErrorCode::kUnsupported, "upstream's reply holds native histograms"}
@@ -42,7 +39,6 @@ class Collector final : public SeriesSink {
 
  private:
   NewestSamples& read_;
-  const std::function<bool()>& is_overdue_;
   std::size_t sample_count_ = 0;
   bool met_histograms_ = false;
 };
@@ -52,20 +48,6 @@ bool covers(const NewestSamples& read, const SharedReads::Request& request) {
          read.choice.includes(request.choice);
 }
 
-/// Whether `read` has series of each of the metrics, and all their samples came from `scrapes`. Recorded and
-/// pushed series have dates of their own, and can change while no scrape does.
-bool is_scraped(const NewestSamples& read, const SeriesChoice& choice, const Scrapes& scrapes, Millis first) {
-  std::set<std::string, std::less<>> unseen(choice.metrics.begin(), choice.metrics.end());
-  for (std::size_t i = 0; i < read.series.size(); ++i) {
-    const SampleSpan samples = read.series.samples(i).within({first, kEndOfTime});
-    if (samples.empty()) continue;
-    const Labels& labels = read.series.labels(i);
-    if (!std::ranges::includes(scrapes.times_of(labels), samples.times)) return false;
-    if (const auto metric = unseen.find(labels.metric_name()); metric != unseen.end()) unseen.erase(metric);
-  }
-  return unseen.empty();
-}
-
 }  // namespace
 
 Result<SharedReads::Read> SharedReads::get(const Request& request) {
@@ -73,11 +55,11 @@ Result<SharedReads::Read> SharedReads::get(const Request& request) {
   while (true) {
     std::unique_lock lock(mutex_);
     const Read latest = await_latest(request, lock);
-    if (request.is_overdue && request.is_overdue()) return overdue();
+    if (request.caller.is_overdue()) return request.caller.why_overdue();
     if (latest && latest->asked_at >= request.since) return latest;
-    if (!latest || latest == refuted || !latest->scrapes) return fetch(request, lock);
+    if (!latest || latest == refuted || !latest->scrapes || !request.scrapes) return fetch(request, lock);
     lock.unlock();
-    if (is_still_true(*latest, request)) return latest;
+    if (agree(*latest->scrapes, *request.scrapes, Scrapes::reports(), request.range)) return latest;
     refuted = latest;
   }
 }
@@ -85,7 +67,7 @@ Result<SharedReads::Read> SharedReads::get(const Request& request) {
 // Waiting for a read that began too early is no waste: those who come meanwhile then share the next.
 SharedReads::Read SharedReads::await_latest(const Request& request, std::unique_lock<std::mutex>& lock) {
   constexpr std::chrono::milliseconds kLookInterval(20);
-  while (!request.is_overdue || !request.is_overdue()) {
+  while (!request.caller.is_overdue()) {
     bool is_awaited = false;
     for (const Shelved& shelved : shelf_) {
       const NewestSamples& read = *shelved.read;
@@ -103,25 +85,17 @@ SharedReads::Read SharedReads::await_latest(const Request& request, std::unique_
   return nullptr;
 }
 
-bool SharedReads::is_still_true(const NewestSamples& read, const Request& request) {
-  const Result<Read> scrapes = scrapes_for(request);
-  return scrapes.ok() && agree(*read.scrapes, **scrapes, Scrapes::reports(), request.range) &&
-         is_scraped(read, request.choice, Scrapes((*scrapes)->series), request.range.first);
-}
-
 bool SharedReads::are_scrapes_worth_reading(std::size_t series) const {
   constexpr std::size_t kFewSeries = 200;
   return series >= std::max(kFewSeries, 3 * report_series_);
 }
 
 Result<SharedReads::Read> SharedReads::scrapes_for(const Request& request) {
-  if (request.scrapes) return request.scrapes;
   ASSIGN_OR_RETURN(Read scrapes, get({Scrapes::reports(),
                                       {request.range.first - Scrapes::kLongestInterval, request.range.last},
                                       request.since,
                                       0,
                                       request.external_labels,
-                                      request.is_overdue,
                                       request.caller}));
   report_series_ = scrapes->series.size();
   return scrapes;
@@ -132,6 +106,7 @@ Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique
       NewestSamples{.choice = request.choice,
                     .range = {request.range.first, request.range.last + kSpareTime},
                     .asked_at = steady_now(),
+                    .scrapes = request.scrapes,
                     .memory = request.caller.new_allowance()});
   const auto place = shelf_.insert(shelf_.begin(), {read});
   lock.unlock();
@@ -152,11 +127,7 @@ Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique
 }
 
 Status SharedReads::fill(NewestSamples& read, const Request& request) {
-  if (request.scrapes ||
-      (are_scrapes_worth_reading(request.expected_series) && !request.choice.includes(Scrapes::reports()))) {
-    if (const Result<Read> scrapes = scrapes_for(request); scrapes.ok()) read.scrapes = *scrapes;
-  }
-  Collector collector(read, request.is_overdue);
+  Collector collector(read);
   RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range, {}, request.caller},
                               ReadMode::kChunks, request.external_labels, collector));
   return collector.finish();

@@ -25,7 +25,7 @@ struct NewestSamples {
   Moment asked_at;
   Moment answered_at;
   FetchedSeries series;
-  /// Scrapes::reports() from just before, if they were read.
+  /// Scrapes::reports() from just before, if those vouch for all its series.
   std::shared_ptr<const NewestSamples> scrapes;
   std::shared_ptr<Allowance> memory;
 };
@@ -41,9 +41,8 @@ class SharedReads {
     Moment since;  ///< The samples in `range` must be as they were at some moment after this.
     std::size_t expected_series;
     const ExternalLabels& external_labels;
-    const std::function<bool()>& is_overdue;  ///< May be empty.
     const Caller& caller;
-    Read scrapes;  ///< If set, the samples need only be as new as these.
+    Read scrapes;  ///< If set, these vouch for the series, which need be no newer.
   };
 
   /// `upstream` must outlive this. A read is kept for others for `shelf_life`, and counts against the memory
@@ -65,7 +64,6 @@ class SharedReads {
   };
 
   Read await_latest(const Request& request, std::unique_lock<std::mutex>& lock);
-  bool is_still_true(const NewestSamples& read, const Request& request);
   Result<Read> fetch(const Request& request, std::unique_lock<std::mutex>& lock);
   Millis drop_old();
   Status fill(NewestSamples& read, const Request& request);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "promql/model/ascii.h"
-#include "sidecar/http/request_head.h"
+#include "sidecar/http/hop_headers.h"
 #include "sidecar/http/splitting.h"
 #include "sidecar/http/url.h"
 

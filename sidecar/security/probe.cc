@@ -31,7 +31,8 @@ std::string count_of(const Witness& witness, std::size_t index, Millis length) {
     series +=
         fmt::format("{}last_over_time({}[{}ms])", series.empty() ? "" : " or ", to_promql(selector), length);
   }
-  return fmt::format(R"(count_values("{}", vector({})) * on () group_left () count({}))", kWitnessLabel, index, series);
+  return fmt::format(R"(count_values("{}", vector({})) * on () group_left () count({}))", kWitnessLabel,
+                     index, series);
 }
 
 std::string joined(std::string first, char separator, const std::string& second) {

@@ -13,8 +13,9 @@ namespace sketchcar {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings::MetricDoubt, reason, doubts_history)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings::Sentence, pause, until, is_cleared)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, backdatings, doubts, quarantine, has_second_writer, deletions,
-                                   oldest_time)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings::Past, seen_at, started_at, oldest_time, blocks, compactions,
+                                   overlapping_compactions, deletions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, backdatings, doubts, quarantine, has_second_writer, past)
 
 namespace {
 
@@ -22,8 +23,9 @@ constexpr std::string_view kFile = "findings";
 constexpr int kFormatVersion = 1;
 
 bool is_sound(const Findings& findings) {
-  const auto is_time = [](Millis time) { return 0 <= time && time < kEndOfTime; };
-  return findings.oldest_time <= kEndOfTime &&
+  const auto is_time = [](Millis time) { return 0 <= time && time <= kEndOfTime; };
+  return is_time(findings.past.seen_at) && is_time(findings.past.started_at) &&
+         is_time(findings.past.oldest_time) &&
          std::ranges::all_of(findings.backdatings,
                              [&](const auto& entry) { return is_time(entry.second); }) &&
          std::ranges::all_of(findings.quarantine, [&](const auto& entry) {

@@ -26,13 +26,23 @@ struct Findings {
     bool operator==(const Sentence&) const = default;
   };
 
+  /// The signs by which a change to upstream's past shows.
+  struct Past {
+    Millis seen_at = 0;  ///< To the minute; 0 for never.
+    Millis started_at = 0;
+    Millis oldest_time = 0;  ///< kEndOfTime while it has no sample.
+    double blocks = 0;
+    double compactions = 0;  ///< Like the next two, since it started.
+    double overlapping_compactions = 0;
+    double deletions = 0;
+    bool operator==(const Past&) const = default;
+  };
+
   std::map<std::string, Millis> backdatings;   ///< By metric.
   std::map<std::string, MetricDoubt> doubts;   ///< By metric.
   std::map<std::string, Sentence> quarantine;  ///< By shape.
   bool has_second_writer = false;
-  /// Upstream's own count of deletions, and its oldest time, when last seen. Both are below 0 until then.
-  double deletions = -1;
-  Millis oldest_time = -1;
+  Past past;
 
   bool operator==(const Findings&) const = default;
 };

@@ -34,6 +34,7 @@ void Delivery::read(const UpstreamFacts& facts) {
   // Whoever has raised the allowed lateness knows of delays that the configuration does not show.
   if (allowed_lateness_ > IngestSettings{}.allowed_lateness)
     delays.delivery = std::max(delays.delivery, allowed_lateness_);
+  delays.unseen_backdating = std::min(5 * allowed_lateness_, Completeness::kLongestBackdating);
   store_.set_delays(delays);
   // A reload keeps the queues unless their settings or the external labels have changed.
   const bool keeps_queues = last_ && last_->started_at == facts.started_at &&

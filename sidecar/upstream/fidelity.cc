@@ -6,7 +6,7 @@
 namespace sketchcar {
 namespace {
 
-constexpr Millis kAmbiguityInterval = 10 * kSecond;
+constexpr Millis kAmbiguityInterval = 3 * kSecond;
 
 }  // namespace
 

@@ -2,7 +2,7 @@
 
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
-#include "sidecar/http/request_head.h"
+#include "sidecar/http/hop_headers.h"
 #include "sidecar/http/url.h"
 #include "sidecar/upstream/range_reply.h"
 

@@ -18,7 +18,7 @@ Millis MetricsPoller::poll() {
   const Result<HttpResponse> reply = upstream_.send({.method = "GET", .target = "/metrics"});
   if (!reply.ok() || reply->status >= 500) return kInterval;
   const OwnMetrics own = parse_own_metrics(reply->body);
-  if (!own.oldest_time && !std::exchange(has_warned_, true)) {
+  if (!own.shows_storage && !std::exchange(has_warned_, true)) {
     log_warning(
         "upstream does not show Prometheus's own /metrics, so lost samples, a second writer and deletions "
         "take minutes to notice");

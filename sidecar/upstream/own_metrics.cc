@@ -56,20 +56,27 @@ void read_line(std::string_view series, double value, OwnMetrics& metrics) {
   }
   if (name == "prometheus_http_requests_total" &&
       series.find("/admin/tsdb/delete_series") != std::string_view::npos) {
-    if (SeriesLabels(series).get("code") == "204") metrics.deletions += value;
+    if (SeriesLabels(series).get("code") == "204") metrics.past.deletions += value;
   } else if (name == "prometheus_config_last_reload_success_timestamp_seconds") {
     metrics.run = value;
   } else if (name == "prometheus_tsdb_blocks_loaded") {
-    metrics.blocks = value;
+    metrics.past.blocks = value;
   } else if (name == "prometheus_tsdb_compactions_total") {
-    metrics.compactions = value;
+    metrics.past.compactions = value;
   } else if (name == "prometheus_tsdb_head_out_of_order_samples_appended_total") {
     metrics.out_of_order_samples += value;
   } else if (name == "prometheus_tsdb_sample_ooo_delta_bucket") {
     if (const auto bound = parse_float(SeriesLabels(series).get("le")); bound && *bound >= 0)
       metrics.out_of_order_ages[*bound] = value;
   } else if (name == "prometheus_tsdb_lowest_timestamp") {
-    metrics.oldest_time = as_time(value);
+    metrics.past.oldest_time = std::max<Millis>(as_time(value), 0);
+    metrics.shows_storage = true;
+  } else if (name == "prometheus_tsdb_vertical_compactions_total") {
+    metrics.past.overlapping_compactions = value;
+  } else if (name == "prometheus_tsdb_head_truncations_total") {
+    metrics.head_truncations = value;
+  } else if (name == "process_start_time_seconds") {
+    metrics.past.started_at = std::max<Millis>(as_time(std::floor(value) * kSecond), 0);
   } else if (name == "prometheus_tsdb_head_max_time") {
     metrics.newest_time = as_time(value);
   }
@@ -82,7 +89,7 @@ OwnMetrics parse_own_metrics(std::string_view text) {
   while (!text.empty()) {
     const std::string_view line = take_until(text, '\n');
     const std::size_t blank = line.rfind(' ');
-    if (!line.starts_with("prometheus_") || blank == std::string_view::npos) continue;
+    if (!line.starts_with("pro") || blank == std::string_view::npos) continue;
     if (const auto value = parse_float(line.substr(blank + 1)); value && std::isfinite(*value))
       read_line(line.substr(0, blank), *value, metrics);
   }

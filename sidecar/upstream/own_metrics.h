@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "promql/model/time.h"
+#include "sidecar/storage/findings.h"
 
 namespace sketchcar {
 
@@ -23,12 +24,11 @@ struct QueueCounts {
 struct OwnMetrics {
   double run = 0;  ///< Changes with each start and reload, either of which may reset the queues' counts.
   std::map<std::string, QueueCounts> queues;  ///< By name and URL.
-  double deletions = 0;
-  double blocks = 0;
-  double compactions = 0;
+  Findings::Past past;                        ///< Without `seen_at`.
+  double head_truncations = 0;
   double out_of_order_samples = 0;
   std::map<double, double> out_of_order_ages;  ///< How many were at most so many seconds old.
-  std::optional<Millis> oldest_time;           ///< kEndOfTime while it has no sample.
+  bool shows_storage = false;
   std::optional<Millis> newest_time;
 };
 

@@ -1,5 +1,6 @@
 #include "sidecar/upstream/past_watch.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "promql/model/time_text.h"
@@ -24,17 +25,21 @@ Millis longest_age(const OwnMetrics& last, const OwnMetrics& metrics) {
 }  // namespace
 
 void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now) {
-  if (!metrics.oldest_time) return;
-  TimeSet changed = last_ ? changes_since(*last_, metrics, sent_from, now) : TimeSet();
+  if (!metrics.shows_storage) return;
+  // These are saved, so that they also show what happened while Sketchcar was not running.
+  const Findings::Past known = engine_.findings().get().past;
+  TimeSet changed;
+  if (known.seen_at > 0) {
+    if (may_have_changed_anywhere(known, metrics, now)) changed.add(kAllTime);
+    const auto [first, end] = std::minmax(known.oldest_time, metrics.past.oldest_time);
+    changed.add({first, end - 1});
+  }
+  if (last_ && metrics.out_of_order_samples > last_->out_of_order_samples) {
+    // The ages count from Prometheus's newest sample, which may be older than the clock.
+    const Millis newest = std::min(now, metrics.newest_time.value_or(now));
+    changed.add({newest - kMinute - longest_age(*last_, metrics), sent_from});
+  }
   last_ = metrics;
-
-  // These two are saved, so that they also show what happened while Sketchcar was not running.
-  const Findings known = engine_.findings().get();
-  if (known.deletions >= 0 && metrics.deletions > 0 && metrics.deletions != known.deletions)
-    changed.add(kAllTime);
-  const Millis oldest = std::max<Millis>(*metrics.oldest_time, 0);
-  if (known.oldest_time >= 0)
-    changed.add({std::min(known.oldest_time, oldest), std::max(known.oldest_time, oldest) - 1});
 
   for (const TimeRange range : changed.ranges()) {
     log_info("upstream's past may have changed; what is held from {} to {} will be fetched again",
@@ -42,21 +47,37 @@ void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now)
     engine_.fetch_again(range);
   }
   engine_.findings().update([&](Findings& findings) {
-    findings.deletions = metrics.deletions;
-    findings.oldest_time = oldest;
+    findings.past = metrics.past;
+    findings.past.seen_at = floor_to(now, kMinute);
   });
 }
 
-TimeSet PastWatch::changes_since(const OwnMetrics& last, const OwnMetrics& metrics, Millis sent_from,
-                                 Millis now) {
-  // A compaction is counted a little before or after its block is loaded.
-  constexpr Millis kLoadingTime = kMinute;
-  if (metrics.compactions > last.compactions) compacted_at_ = now;
-  if (metrics.blocks > last.blocks && now > compacted_at_ + kLoadingTime) return TimeSet(kAllTime);
-  if (metrics.out_of_order_samples <= last.out_of_order_samples) return {};
-  // The ages count from Prometheus's newest sample, which may be older than the clock.
-  const Millis newest = std::min(now, metrics.newest_time.value_or(now));
-  return TimeSet({newest - kMinute - longest_age(last, metrics), sent_from});
+bool PastWatch::may_have_changed_anywhere(Findings::Past known, const OwnMetrics& metrics, Millis now) {
+  constexpr Millis kShortAbsence = 5 * kMinute;
+  constexpr Millis kCompactionTime = 5 * kMinute;
+  const Findings::Past& past = metrics.past;
+  if (past.started_at != known.started_at) {
+    // What it counted before it stopped is gone, and nobody was watching.
+    if (!last_ && past.started_at > known.seen_at + kShortAbsence) return true;
+    known.compactions = known.overlapping_compactions = known.deletions = 0;
+  }
+
+  // A compaction is counted before its block is loaded. Any other new block has been imported.
+  if (now > compacted_at_ + kCompactionTime) blocks_expected_ = 0;
+  if (past.compactions > known.compactions) {
+    blocks_expected_ += past.compactions - known.compactions;
+    compacted_at_ = now;
+  }
+  const double new_blocks = std::max(past.blocks - known.blocks, 0.0);
+  const bool has_import = new_blocks > blocks_expected_;
+  blocks_expected_ = std::max(blocks_expected_ - new_blocks, 0.0);
+
+  // An import that overlaps a block is merged with it at once. So are the samples that came out of order,
+  // each time that the head is cut.
+  if (last_ && metrics.head_truncations > last_->head_truncations) head_cut_at_ = now;
+  const bool is_merge_expected = metrics.out_of_order_samples > 0 && now <= head_cut_at_ + kCompactionTime;
+  const bool has_merge = past.overlapping_compactions > known.overlapping_compactions && !is_merge_expected;
+  return has_import || has_merge || past.deletions > known.deletions;
 }
 
 }  // namespace sketchcar

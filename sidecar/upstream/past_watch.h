@@ -18,11 +18,13 @@ class PastWatch {
   void observe(const OwnMetrics& metrics, Millis sent_from, Millis now);
 
  private:
-  TimeSet changes_since(const OwnMetrics& last, const OwnMetrics& metrics, Millis sent_from, Millis now);
+  bool may_have_changed_anywhere(Findings::Past known, const OwnMetrics& metrics, Millis now);
 
   Engine& engine_;
   std::optional<OwnMetrics> last_;
+  double blocks_expected_ = 0;  // From compactions that have been counted, until `compacted_at_` is long ago.
   Millis compacted_at_ = kStartOfTime;
+  Millis head_cut_at_ = kStartOfTime;
 };
 
 }  // namespace sketchcar

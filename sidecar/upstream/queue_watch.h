@@ -1,6 +1,7 @@
 #pragma once
 
-#include <optional>
+#include <map>
+#include <string>
 
 #include "sidecar/engine.h"
 #include "sidecar/upstream/own_metrics.h"
@@ -28,17 +29,24 @@ class QueueWatch {
   /// Call it whether or not upstream answers.
   void tick(Millis now);
   /// Whether one of upstream's queues seemed to lead here when it was last observed.
-  bool is_fed() const { return last_.has_value(); }
+  bool is_fed() const { return !routes_.empty(); }
 
  private:
-  std::optional<QueueCounts> feeding(const OwnMetrics& metrics) const;
+  /// The queues that have one URL.
+  struct Route {
+    QueueCounts counts;
+    double most_received_unsent =
+        0;  ///< If it is the only writer, received minus attempted never passes this.
+    bool has_surplus = false;
+  };
+
+  std::map<std::string, Route> routes_leading_here(const OwnMetrics& metrics) const;
+  void heed_failures(const QueueCounts& before, const QueueCounts& counts, Millis now);
 
   Engine& engine_;
   const int port_;
-  std::optional<QueueCounts> last_;
   double run_ = 0;
-  bool has_surplus_ = false;
-  double most_received_unsent_ = 0;  // With one writer, received minus attempted never passes this.
+  std::map<std::string, Route> routes_;  // By URL.
   std::uint64_t partly_refused_requests_ = 0;
   Millis partly_refused_at_ = kStartOfTime;
   Millis surplus_seen_at_;

@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "sidecar/backfill/remote_read.h"
-#include "sidecar/http/request_head.h"
+#include "sidecar/http/hop_headers.h"
 
 namespace sketchcar {
 namespace {

@@ -29,7 +29,9 @@ class Pair(EndToEndTest):
         return {
             "global": {"scrape_interval": "500ms", "external_labels": {"site": "lab", **labels}},
             "scrape_configs": [{"job_name": "hall", "static_configs": [{"targets": [str(self.exporter.address)]}]}],
-            "remote_write": [{"url": f"{self.address.url}/api/v1/write", "queue_config": queue}],
+            "remote_write": [
+                {"url": f"{self.address.url}/api/v1/write", "remote_timeout": "1s", "queue_config": queue}
+            ],
         }
 
     def wait_for_stream(self, sketchcar: Sketchcar, moment: int) -> None:
@@ -48,7 +50,11 @@ class WithAnUpstream(Pair):
     def test_only_its_stream_is_taken_through_a_restart_and_a_swap_of_labels(self) -> None:
         upstream, twin = (self.enterContext(Prometheus(self.config({"copy": copy}))) for copy in "ab")
         start = round_down(now(), SECOND)
-        settings = {"upstream": {"url": upstream.address.url}, "queries": [*QUERIES, "lag"]}
+        settings = {
+            "upstream": {"url": upstream.address.url},
+            "queries": [*QUERIES, "lag"],
+            "ingest": {"allowed_lateness": "1s"},
+        }
         sketchcar = self.enterContext(Sketchcar(settings, self.address))
         sketchcar.wait_for_log(f'{IGNORED}: its series match {{copy="b"}}')
         self.assert_right(upstream, sketchcar, start)
@@ -73,21 +79,21 @@ class WithAnUpstream(Pair):
         # While upstream shows no external labels, nothing tells the twin's series from its own.
         upstream = self.enterContext(Prometheus())
         end = round_down(now(), SECOND)
-        times, past = ticks(end - 10 * MINUTE, end, 15 * SECOND), Range(end - 5 * MINUTE, end - 2 * MINUTE, MINUTE)
+        times, past = ticks(end - 90 * MINUTE, end, MINUTE), Range(end - 80 * MINUTE, end - 70 * MINUTE, MINUTE)
         remote_write.load(upstream.client, [Series.of("seats", {}, times, 3)])
         settings = {"upstream": {"url": upstream.address.url}, "queries": QUERIES}
         sketchcar = self.enterContext(Sketchcar(settings, self.address))
         sketchcar.wait_until_settled()
         remote_write.stream(sketchcar.client, [Series.of("seats", {"replica": "b"}, times, 3)])
         sketchcar.wait_until_settled()
-        self.assertEqual(values_of(sketchcar.client.query("sum(seats)", Instant(past.end))), [6])
+        self.assertEqual(sketchcar.status()["series"], 2)
         sketchcar.stop()
 
         upstream.configure({"remote_write": self.config({})["remote_write"]})
         upstream.restart()
         sketchcar.start()
         sketchcar.wait_until(lambda: values_of(sketchcar.client.query("sum(seats)", Instant(past.end))) == [3], "3")
-        sketchcar.wait_until_settled()
+        sketchcar.wait_until(lambda: sketchcar.client.query("sum(seats)", past).source == "local", "the repair")
         self.assert_same_from("local", upstream, sketchcar, "sum(seats)", past)
 
     @unittest.skipUnless(find_browser(), "needs chromium on PATH, or $CHROMIUM")

@@ -85,13 +85,21 @@ class ThePresent(Scraped):
 
     def test_while_prometheus_is_away_a_range_stops_with_a_warning_and_an_instant_fails(self) -> None:
         self.upstream.cut()
+        self.assert_only_the_past_is_served()
+
+    def test_likewise_while_it_hangs(self) -> None:
+        self.upstream.hang()
+        self.assert_only_the_past_is_served()
+
+    def assert_only_the_past_is_served(self) -> None:
         self.sketchcar.wait_until(lambda: self.sketchcar.status()["upstream"]["error"], "the outage to be seen")
         end = round_down(now(), SECOND)
         answer = self.sketchcar.client.query("absent(ready)", Range(end - 30 * MINUTE, end, MINUTE))
         self.assertEqual(answer.source, "local")
         self.assertIn("out of reach", answer.json()["warnings"][0])
         self.assertLess(answer.json()["data"]["result"][0]["values"][-1][0] * SECOND, end - 10 * SECOND)
-        self.assertEqual(self.sketchcar.client.query("count(ready)", Instant(end)).status, 503)
+        instant = self.sketchcar.client.query("count(ready)", Instant(end))
+        self.assertEqual((instant.status, instant.source), (503, None))
 
 
 class TwinsWithTheSameLabels(Scraped):

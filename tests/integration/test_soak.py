@@ -3,6 +3,7 @@
 import unittest
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 
 from answers import answer, failure, single
 from testbed.client import Instant, Response
@@ -13,6 +14,7 @@ from testbed.soak_stack import SoakStack
 from testbed.soak_verdict import LEAST_SECONDS_FOR_GROWTH, MEBIBYTE, Footprint, Record
 
 LOCAL = single("1")
+MIXED = replace(LOCAL, headers={**LOCAL.headers, "x-sketchcar-source": "mixed"})
 FORWARDED = answer(({}, [(1, "1")]), source="upstream")
 
 
@@ -72,6 +74,7 @@ class Verdict(unittest.TestCase):
             "status 422": lambda: note(good_record(), Kind.PLANNED, failure(422, "execution")),
             "of all planned": lambda: note(note(good_record(), Kind.PLANNED, FORWARDED, 400), Kind.PLANNED, LOCAL, 60),
             "last tenth of learned": lambda: note(good_record(), Kind.LEARNED, FORWARDED, 10),
+            "without Prometheus": lambda: note(good_record(), Kind.PLANNED, MIXED, 20),
             "refused outside any outage": lambda: note(good_record(), Kind.PLANNED, failure(503, "timeout"), 20),
             "not flat: resident": lambda: good_record(resident=6000),
             "not flat: state": lambda: good_record(state=3000),

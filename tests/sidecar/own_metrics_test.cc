@@ -26,9 +26,9 @@ prometheus_broken{ NaN
   EXPECT_EQ(queue.url, "http://h:9095/api/v1/write");
   EXPECT_EQ(queue.attempted, 1'500'005);
   EXPECT_EQ(queue.too_old, 0);
-  EXPECT_EQ(metrics.deletions, 2);
-  EXPECT_EQ(metrics.blocks, 0);
-  EXPECT_EQ(metrics.oldest_time, kEndOfTime);
+  EXPECT_EQ(metrics.past.deletions, 2);
+  EXPECT_EQ(metrics.past.blocks, 0);
+  EXPECT_EQ(metrics.past.oldest_time, kEndOfTime);
 }
 
 /// An engine that has had `m` by remote write for the last half hour.
@@ -67,7 +67,7 @@ class Watching : public testing::Test {
   Millis now_ = kStart;
   Millis sent_from_ = kEndOfTime;
   std::uint64_t partly_refused_ = 0;
-  OwnMetrics own_{.oldest_time = kStart};
+  OwnMetrics own_{.past = {.oldest_time = kStart}, .shows_storage = true};
   const Settings settings_;
   Metrics metrics_;
   FakeClient client_{[](const HttpRequest&) { return HttpResponse(); }};
@@ -135,19 +135,51 @@ TEST_F(Watching, RetriesHoldBackWhatCountsAsComplete) {
 }
 
 TEST_F(Watching, ACompactionChangesNothingButAnImportDoes) {
-  ++own_.compactions;
+  ++own_.past.compactions;
   poll();
-  ++own_.blocks;
+  ++own_.past.blocks;
   poll();
   EXPECT_TRUE(holds(20 * kMinute));
-  now_ += 2 * kMinute;
-  ++own_.blocks;
+  ++own_.past.blocks;
   poll();
   EXPECT_FALSE(holds(20 * kMinute));
 }
 
+TEST_F(Watching, AnImportThatIsMergedAtOnceCountsToo) {
+  ++own_.past.compactions;
+  ++own_.past.overlapping_compactions;
+  poll();
+  EXPECT_FALSE(holds(20 * kMinute));
+}
+
+TEST_F(Watching, AfterARestartOfBothOnlyAShortAbsenceIsTrusted) {
+  for (const Millis absence : {kMinute, 10 * kMinute}) {
+    own_.past.started_at = now_ + absence;
+    PastWatch(engine_).observe(own_, kEndOfTime, now_);
+    EXPECT_EQ(holds(20 * kMinute), absence == kMinute);
+  }
+}
+
+TEST_F(Watching, AnImportWhileBothWereStoppedCounts) {
+  own_.past.started_at = now_;
+  ++own_.past.blocks;
+  PastWatch(engine_).observe(own_, kEndOfTime, now_);
+  EXPECT_FALSE(holds(20 * kMinute));
+}
+
+TEST_F(Watching, AQueueToAnotherSketchcarHidesNoSecondWriter) {
+  QueueCounts& other = own_.queues["other"] = {.url = "http://other:9095/api/v1/write"};
+  for (int round = 0; round < 3; ++round) {
+    scrape();
+    ++other.attempted;
+    write(now_ + 1);
+    poll();
+  }
+  EXPECT_TRUE(is_forwarded());
+}
+
 TEST_F(Watching, WhatUpstreamHasLetExpireGoesHereToo) {
-  own_.oldest_time = kStart + 15 * kMinute;
+  own_.past.oldest_time = kStart + 15 * kMinute;
   poll();
   EXPECT_FALSE(holds(20 * kMinute));
   EXPECT_TRUE(holds(10 * kMinute));

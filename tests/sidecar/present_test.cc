@@ -169,6 +169,18 @@ TEST_F(Newest, SeriesThatNoScrapeVouchesForAreReadAgain) {
   EXPECT_EQ(ask("max(ready)"), 11);
 }
 
+TEST_F(Newest, ASeriesThatIsPushedNowAndThenAmongScrapedOnesIsNeverMissed) {
+  for (const Millis pause : {57 * kSecond, 20 * kMinute}) {
+    const char* metric = pause < kMinute ? "wanted" : "ready";
+    const Labels pushed{{"__name__", metric}, {"instance", "batch"}, {"pod", "0"}};
+    upstream_[pushed] = {{kNow - pause, 1}};
+    deliver(200);
+    EXPECT_EQ(ask(fmt::format("max({})", metric)), 2);
+    upstream_[pushed].push_back({kNow - kSecond, 11});
+    EXPECT_EQ(ask(fmt::format("max({})", metric)), 11);
+  }
+}
+
 TEST_F(Newest, PanelsThatAreAskedTogetherShareOneRead) {
   upstream_[{{"__name__", "ready"}, {"pod", "0"}}] = {{kNow - kMinute + 1, 9}};
   deliver(1);

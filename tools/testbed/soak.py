@@ -6,14 +6,16 @@ Exits with 1 on a wrong answer, on too few local ones, or on memory that is not 
 import argparse
 import math
 import random
+import re
 import shutil
 import sys
 import time
 from collections import Counter
 from contextlib import ExitStack, nullcontext
+from datetime import datetime
 from pathlib import Path
 
-from testbed.client import Response
+from testbed.client import Range, Response, When
 from testbed.command import exit_status_of
 from testbed.soak_queries import Question, random_question
 from testbed.soak_schedule import SHARE_WITH_RESTARTS, STOP_PROMETHEUS, STOP_SKETCHCAR, Spell, Trouble, schedule
@@ -22,6 +24,14 @@ from testbed.soak_verdict import LEAST_SECONDS_FOR_GROWTH, Footprint, Record
 
 _QUESTIONS_A_SECOND = 5
 _LEAST_MINUTES_FOR_MEMORY = math.ceil(LEAST_SECONDS_FOR_GROWTH / (1 - SHARE_WITH_RESTARTS) / 60)
+
+
+def _as_far_as(when: When, answer: Response) -> When:
+    """While Prometheus is out of reach, a range stops where its warning says."""
+    stop = re.search(r"out of reach, so this ends at (\S+),", answer.text)
+    if stop is None or not isinstance(when, Range):
+        return when
+    return Range(when.start, round(datetime.fromisoformat(stop[1]).timestamp() * 1000) + 999, when.step)
 
 
 class Soak:
@@ -34,11 +44,11 @@ class Soak:
         self._unjudged: list[tuple[Question, Trouble | None, Response]] = []
 
     def wait_for_samples(self) -> None:
-        def has_delivered() -> bool:
-            self._stack.observe_stream()
-            return self._stack.promised_times()[0] > 0
+        def has_scraped() -> bool:
+            self._stack.observe_scrapes()
+            return self._stack.scraped_until > 0
 
-        self._stack.sketchcar.wait_until(has_delivered, "remote write to begin")
+        self._stack.sketchcar.wait_until(has_scraped, "the first scrapes")
 
     def go_through(self, spell: Spell) -> None:
         if spell.trouble:
@@ -56,13 +66,13 @@ class Soak:
         stack, has_oracle = self._stack, trouble not in STOP_PROMETHEUS
         stack.sketchcar.check_running()
         if has_oracle:
-            stack.observe_stream()
+            stack.observe_scrapes()
         self.record.footprints.append(self._footprint())
         for _ in range(_QUESTIONS_A_SECOND):
             began = time.monotonic()
             if began > deadline:
                 break
-            question = random_question(self._rng, *stack.promised_times(), RETENTION)
+            question = random_question(self._rng, stack.scraped_until, RETENTION)
             self._unjudged.append((question, trouble, stack.sketchcar.client.query(question.expr, question.when)))
             if has_oracle:
                 self._judge()
@@ -71,7 +81,9 @@ class Soak:
     def _judge(self) -> None:
         known = len(self.record.wrong)
         for question, trouble, actual in self._unjudged:
-            expected = self._stack.prometheus.client.query(question.expr, question.when).successful()
+            expected = self._stack.prometheus.client.query(
+                question.expr, _as_far_as(question.when, actual)
+            ).successful()
             self.record.judge(question, trouble, expected, actual)
         self._unjudged.clear()
         for answer in self.record.wrong[known:]:

@@ -52,14 +52,12 @@ class Question:
     when: When
 
 
-def random_question(rng: random.Random, latest: int, beyond_stream: int | None, span: int) -> Question:
-    """About times up to `span` before `latest`, on the plan's grid or off it, or else about `beyond_stream`."""
+def random_question(rng: random.Random, latest: int, span: int) -> Question:
+    """About times up to `span` before `latest`, on the plan's grid or off it."""
     (kind,) = rng.choices(list(Kind), weights=(6, 3, 1))
     expr = rng.choice(_QUERIES[kind]).replace("SERVICE", rng.choice((".+", *SERVICES, "|".join(SERVICES[:2]))))
-    if beyond_stream is not None and rng.random() < 0.5:
-        return Question(kind, expr, Instant(beyond_stream))
     step = rng.choice((_STEP, _STEP, 2 * _STEP, 7_001))
-    end = latest - rng.choice((0, 0, rng.randrange(span // 2)))
+    end = latest - rng.choice((0, 1, 1)) * rng.randrange(span // 2)
     if rng.random() < 0.4:
         return Question(kind, expr, Instant(end))
     end = round_down(end, step)

@@ -19,7 +19,6 @@ from testbed.soak_schedule import Trouble
 RETENTION = 2 * MINUTE
 
 _NODES = ("a", "b", "c")
-_TAIL_LIMIT = SECOND
 
 
 class SoakStack:
@@ -39,21 +38,21 @@ class SoakStack:
         config = {
             "global": {"scrape_interval": "1s", "external_labels": {"cluster": "soak"}},
             "scrape_configs": [{"job_name": "nodes", "static_configs": targets}],
-            "remote_write": [{"url": f"{self._stream.address.url}/api/v1/write", "queue_config": queue}],
+            "remote_write": [
+                {"url": f"{self._stream.address.url}/api/v1/write", "remote_timeout": "2s", "queue_config": queue}
+            ],
         }
         flags = ["--query.lookback-delta=20s", "--storage.remote.flush-deadline=100ms"]
         self.prometheus = running.enter_context(Prometheus(config, at_prometheus, flags))
         self.sketchcar = running.enter_context(Sketchcar(self._settings(), at_sketchcar))
-        self._delivered_until = 0
-        self._scraped: list[tuple[int, int]] = []  # When Prometheus was asked, and how far every target had come.
-        self._stream_cut_at: int | None = None
+        self.scraped_until = 0  # Prometheus's own answers about later times may still change.
 
     def _settings(self) -> Mapping[str, object]:
         """Minutes become seconds, so that a short run sees many of everything that is periodic."""
         return {
             "upstream": {"url": self._upstream.address.url, "timeout": "3s"},
             "storage": {"retention": f"{RETENTION}ms", "snapshot_interval": "20s"},
-            "ingest": {"allowed_lateness": "5s", "tail_limit": f"{_TAIL_LIMIT}ms", "silence_limit": "10s"},
+            "ingest": {"allowed_lateness": "2s", "silence_limit": "10s"},
             "backfill": {"count_check_interval": "15s"},
             "profiling": {"interval": "1m", "max_wait": "5s"},
             "learn": {"min_upstream_time": "0s", "max_lookback": f"{LONGEST_LEARNED_WINDOW}ms"},
@@ -61,27 +60,11 @@ class SoakStack:
             "queries": PLAN,
         }
 
-    def observe_stream(self) -> None:
-        """Brings promised_times() up to date, without taking Sketchcar's word for anything."""
-        client = self.prometheus.client
-        rows = client.query("timestamp(up)", Instant(now())).successful().json()["data"]["result"]
+    def observe_scrapes(self) -> None:
+        """Brings `scraped_until` up to date."""
+        rows = self.prometheus.client.query("timestamp(up)", Instant(now())).successful().json()["data"]["result"]
         if len(rows) == len(_NODES):
-            self._scraped.append((now(), min(math.floor(float(row["value"][1]) * SECOND) for row in rows)))
-        # One shard sends in the order of commits. So a sample taken after a moment has all before it ahead of it.
-        sent = client.own_metric("prometheus_remote_storage_queue_highest_sent_timestamp_seconds") * SECOND
-        while self._scraped and self._scraped[0][0] < sent:
-            self._delivered_until = self._scraped.pop(0)[1]
-
-    def promised_times(self) -> tuple[int, int | None]:
-        """The latest time that remote write has dealt with, and any that lies well past the end of a cut stream.
-
-        In between, the promise lets an answer lack samples.
-        """
-        if self._stream_cut_at is not None and self._scraped:
-            scraped_until = self._scraped[-1][1]
-            if scraped_until > self._stream_cut_at + _TAIL_LIMIT:
-                return self._delivered_until, scraped_until
-        return self._delivered_until, None
+            self.scraped_until = min(math.floor(float(row["value"][1]) * SECOND) for row in rows)
 
     @contextmanager
     def _restarted(self, signal_number: int) -> Iterator[None]:
@@ -114,9 +97,7 @@ class SoakStack:
     @contextmanager
     def _stream_cut(self) -> Iterator[None]:
         self._stream.cut()
-        self._stream_cut_at = now()
         yield
-        self._stream_cut_at = None
         self._stream.restore()
 
     def trouble(self, kind: Trouble) -> AbstractContextManager[None]:

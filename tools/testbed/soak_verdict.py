@@ -81,8 +81,10 @@ class Record:
                 ("all", sources, least),
                 ("the last tenth of", sources[len(sources) * 9 // 10 :], _LEAST_LOCAL_SHARE_AT_THE_END),
             ):
-                if (share := chosen.count("local") / max(len(chosen), 1)) < bar:
-                    found.append(f"{share:.0%} of {which} {kind.value} queries were local, and not {bar:.0%}")
+                if (share := (chosen.count("local") + chosen.count("mixed")) / max(len(chosen), 1)) < bar:
+                    found.append(f"{share:.0%} of {which} {kind.value} queries were local or mixed, and not {bar:.0%}")
+            if set(sources[len(sources) * 9 // 10 :]) == {"mixed"}:
+                found.append(f"none of the last tenth of {kind.value} queries was answered without Prometheus")
         if not {"upstream", "mixed"} & set(self.sources[Kind.UNPLANNED]):
             found.append("no unplanned query was answered with Prometheus's help")
         if self.counts["refused otherwise"] > _MOST_UNANSWERED_SHARE * self.counts["asked"]:

@@ -1,4 +1,4 @@
-#include "sidecar/http/request_head.h"
+#include "sidecar/http/hop_headers.h"
 
 #include <algorithm>
 
