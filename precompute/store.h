@@ -105,15 +105,15 @@ class Store {
   /// arrived so far for all that there is.
   std::unique_ptr<Source> source(const Dialect& dialect, SliverPolicy slivers = {},
                                  const Tail* tail = nullptr) const;
-  /// With an upstream, the time after which the samples of `metric` must come from there: later ones may be
+  /// With an upstream, the time after which the samples of the metric must come from there: later ones may be
   /// on their way, or in a hole that is being repaired. Nothing if the metric is not kept.
-  std::optional<Millis> complete_until(std::string_view metric) const;
+  std::optional<Millis> complete_until(std::string_view name) const;
   /// Likewise for a metric of which nothing is known.
   Millis complete_until() const;
-  std::size_t count_series(std::string_view metric, const Selector& selector) const;
+  std::size_t count_series(std::string_view name, const Selector& selector) const;
   /// Gives `visit` what has arrived of each series in `range`, and at least the last sample before that.
   /// Stops and returns false once `visit` does.
-  bool visit_newest(std::string_view metric, const Selector& selector, TimeRange range,
+  bool visit_newest(std::string_view name, const Selector& selector, TimeRange range,
                     const std::function<bool(const Labels&, SampleSpan)>& visit) const;
   /// The target of the planned query that `expr` is, or is a variant of; else the default.
   AccuracyTarget target_for(const Expr& expr) const;

@@ -112,7 +112,7 @@ Result<Answer> HubApi::answer(const HttpRequest& request, QueryKind kind) const 
   if (starts_at_boundary)
     std::tie(query.expr, moved) = engine_.hub().from_boundary(query.expr, query.grid.start);
 
-  ASSIGN_OR_RETURN(Answer result, engine_.hub().evaluate(std::move(query)));
+  ASSIGN_OR_RETURN(Answer result, engine_.hub().evaluate(query));
   if (!moved.empty()) result.infos.push_back(std::move(moved));
   RETURN_IF_ERROR(apply_limit(result, parameters.limit, false));
   if (choice == AnswerChoice::kLower) move_to_edge(result, BandEdge::kLower);

@@ -11,9 +11,9 @@
 
 namespace sketchcar {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings::MetricDoubt, reason, doubts_history)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings::Sentence, pause, until, is_cleared)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings::Past, seen_at, started_at, oldest_time, blocks, compactions,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MetricDoubt, reason, doubts_history)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QuarantineTerm, pause, until, is_cleared)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UpstreamPast, seen_at, started_at, oldest_time, blocks, compactions,
                                    overlapping_compactions, deletions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, backdatings, doubts, quarantine, has_second_writer, past)
 

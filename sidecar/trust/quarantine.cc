@@ -9,7 +9,7 @@ namespace sketchcar {
 
 Millis Quarantine::add(const Expr& culprit, Millis now) {
   const std::lock_guard lock(mutex_);
-  Sentence& sentence = sentences_[query_shape(culprit)];
+  QuarantineTerm& sentence = sentences_[query_shape(culprit)];
   const Millis last_pause = now < sentence.until + kMemory ? sentence.pause : 0;
   const Millis pause = std::clamp(kGrowth * last_pause, kFirstPause, kLongestPause);
   sentence = {pause, now + pause};
@@ -36,7 +36,7 @@ bool Quarantine::is_on_probation(const Expr& query) const {
 void Quarantine::note_agreement(const Expr& query, Millis now) {
   const std::lock_guard lock(mutex_);
   for (const std::string& shape : culprits_in(query)) {
-    Sentence& sentence = sentences_.at(shape);
+    QuarantineTerm& sentence = sentences_.at(shape);
     sentence.is_cleared = now >= sentence.until;
   }
   std::erase_if(sentences_, [now](const auto& entry) { return now >= entry.second.until + kMemory; });

@@ -32,14 +32,12 @@ class Quarantine {
   std::size_t size(Millis now) const;  ///< Of those that are being forwarded.
 
  private:
-  using Sentence = Findings::Sentence;
-
   void save();                                                    // Requires `mutex_`.
   std::vector<std::string> culprits_in(const Expr& query) const;  // Requires `mutex_`.
 
   FindingsFile& findings_;
   mutable std::mutex mutex_;
-  std::map<std::string, Sentence> sentences_;
+  std::map<std::string, QuarantineTerm> sentences_;
 };
 
 }  // namespace sketchcar

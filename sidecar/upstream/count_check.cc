@@ -201,7 +201,7 @@ void CountCheck::conclude(const Count& count, double theirs) {
 
 void CountCheck::publish_doubts() {
   DoubtedMetrics::Reasons reasons;
-  std::map<std::string, Findings::MetricDoubt> doubts;
+  std::map<std::string, MetricDoubt> doubts;
   for (const auto& [metric, record] : records_) {
     const std::string reason(record.suspicion.reason());
     if (reason.empty()) continue;

@@ -24,7 +24,7 @@ struct QueueCounts {
 struct OwnMetrics {
   double run = 0;  ///< Changes with each start and reload, either of which may reset the queues' counts.
   std::map<std::string, QueueCounts> queues;  ///< By name and URL.
-  Findings::Past past;                        ///< Without `seen_at`.
+  UpstreamPast past;                          ///< Without `seen_at`.
   double head_truncations = 0;
   double out_of_order_samples = 0;
   std::map<double, double> out_of_order_ages;  ///< How many were at most so many seconds old.

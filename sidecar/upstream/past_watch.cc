@@ -27,7 +27,7 @@ Millis longest_age(const OwnMetrics& last, const OwnMetrics& metrics) {
 void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now) {
   if (!metrics.shows_storage) return;
   // These are saved, so that they also show what happened while Sketchcar was not running.
-  const Findings::Past known = engine_.findings().get().past;
+  const UpstreamPast known = engine_.findings().get().past;
   TimeSet changed;
   if (known.seen_at > 0) {
     if (may_have_changed_anywhere(known, metrics, now)) changed.add(kAllTime);
@@ -52,10 +52,10 @@ void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now)
   });
 }
 
-bool PastWatch::may_have_changed_anywhere(Findings::Past known, const OwnMetrics& metrics, Millis now) {
+bool PastWatch::may_have_changed_anywhere(UpstreamPast known, const OwnMetrics& metrics, Millis now) {
   constexpr Millis kShortAbsence = 5 * kMinute;
   constexpr Millis kCompactionTime = 5 * kMinute;
-  const Findings::Past& past = metrics.past;
+  const UpstreamPast& past = metrics.past;
   if (past.started_at != known.started_at) {
     // What it counted before it stopped is gone, and nobody was watching.
     if (!last_ && past.started_at > known.seen_at + kShortAbsence) return true;

@@ -18,7 +18,7 @@ class PastWatch {
   void observe(const OwnMetrics& metrics, Millis sent_from, Millis now);
 
  private:
-  bool may_have_changed_anywhere(Findings::Past known, const OwnMetrics& metrics, Millis now);
+  bool may_have_changed_anywhere(UpstreamPast known, const OwnMetrics& metrics, Millis now);
 
   Engine& engine_;
   std::optional<OwnMetrics> last_;

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "precompute/tail.h"
+#include "promql/model/allowance.h"
 #include "sidecar/backfill/remote_read.h"
 #include "sidecar/http/hop_headers.h"
 
@@ -10,8 +12,9 @@ namespace {
 
 class SliverSink final : public SeriesSink {
  public:
-  SliverSink(const Selector& selector, const SliverFetcher::Take& take, std::size_t& sample_count)
-      : selector_(selector), take_(take), sample_count_(sample_count) {}
+  SliverSink(const Selector& selector, const SliverFetcher::Take& take, std::size_t& sample_count,
+             Allowance& memory)
+      : selector_(selector), take_(take), sample_count_(sample_count), memory_(memory) {}
 
   bool met_histograms() const { return met_histograms_; }
 
@@ -22,6 +25,7 @@ class SliverSink final : public SeriesSink {
     if (sample_count_ > SliverFetcher::kMaxSamples) {
       return Error{ErrorCode::kTooLarge, "the edges of its windows hold too many samples to fetch"};
     }
+    RETURN_IF_ERROR(memory_.keep(labels.memory_bytes() + FetchedSeries::bytes_for(samples.size())));
     Millis& newest = newest_.try_emplace(labels, kStartOfTime).first->second;
     if (samples.times.front() <= newest) return Error{ErrorCode::kUnsupported, "upstream's chunks overlap"};
     newest = samples.times.back();
@@ -35,6 +39,7 @@ class SliverSink final : public SeriesSink {
   const Selector& selector_;
   const SliverFetcher::Take& take_;
   std::size_t& sample_count_;
+  Allowance& memory_;
   absl::flat_hash_map<Labels, Millis> newest_;
   bool met_histograms_ = false;
 };
@@ -42,8 +47,8 @@ class SliverSink final : public SeriesSink {
 }  // namespace
 
 Status SliverFetcher::fetch(const Selector& selector, TimeRange range, const Take& take) {
-  was_used_ = true;
-  SliverSink sink(selector, take, samples_);
+  if (!memory_) memory_ = request_.caller.new_allowance();
+  SliverSink sink(selector, take, samples_, *memory_);
   const ReadQuery query{{selector}, range, end_to_end(request_.headers), request_.caller};
   RETURN_IF_ERROR(remote_read(client_, query, ReadMode::kChunks, external_labels_, sink));
   if (sink.met_histograms())

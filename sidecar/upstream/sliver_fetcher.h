@@ -20,14 +20,14 @@ class SliverFetcher {
 
   /// As FetchSamples. A series may come in several calls, each later in time than the last.
   Status fetch(const Selector& selector, TimeRange range, const Take& take);
-  bool was_used() const { return was_used_; }
+  bool was_used() const { return memory_ != nullptr; }
 
  private:
   HttpClient& client_;
   const HttpRequest& request_;
   const ExternalLabels& external_labels_;
   std::size_t samples_ = 0;
-  bool was_used_ = false;
+  std::shared_ptr<Allowance> memory_;  // Null until the first fetch.
 };
 
 }  // namespace sketchcar

@@ -75,7 +75,8 @@ TEST(QueryBudget, CountsTheTextOfLabelsThatAQueryMakes) {
   const std::string text(50'000, 'x');
   const std::string long_label = "label_replace(vector(1), 'b', '" + text + "', '', '')";
   std::string doubled = long_label;
-  for (int level = 0; level < 20; ++level) doubled = "label_join(" + doubled + ", 'b', '', 'b', 'b')";
+  for (int level = 0; level < 20; ++level)
+    doubled = fmt::format("label_join({}, 'b', '', 'b', 'b')", doubled);
   const std::string cases[] = {
       doubled,
       "count(label_replace(a, 'b', '" + text + "', '', ''))",

@@ -12,7 +12,7 @@
 namespace sketchcar {
 namespace {
 
-const Headers::Field kForm{"Content-Type", "application/x-www-form-urlencoded; charset=utf-8"};
+Headers::Field form_type() { return {"Content-Type", "application/x-www-form-urlencoded; charset=utf-8"}; }
 
 HttpRequest with_headers(Headers headers) { return {"GET", "/api/v1/query?query=up", std::move(headers)}; }
 
@@ -33,7 +33,7 @@ TEST(Identity, IsWhateverUpstreamCouldDecideBy) {
       {"GET", "/api/v1/query?query=up&team=a"},
       {"GET", "/api/v1/query?query=up&team=a&team=b"},
       {"GET", "/api/v1/query?query=up&%zz=a"},
-      {"POST", "/api/v1/query", {kForm}, "query=up&team=a"},
+      {"POST", "/api/v1/query", {form_type()}, "query=up&team=a"},
   };
   std::set<Identity::Digest> digests;
   for (const HttpRequest& request : requests) digests.insert(Identity::of(request)->digest());
@@ -46,7 +46,7 @@ TEST(Identity, IsTheSameFromPanelToPanel) {
                            "/api/v1/query_range?team=a",
                            {{"x-b", "2"},
                             {"x-a", "1"},
-                            kForm,
+                            form_type(),
                             {"X-Panel-Id", "4"},
                             {"X-Dashboard-Uid", "d"},
                             {"Traceparent", "00"},
@@ -59,8 +59,8 @@ TEST(Identity, IsTheSameFromPanelToPanel) {
 
 TEST(Identity, CannotBeToldFromABodyThatIsNoFormOrIsHuge) {
   EXPECT_FALSE(Identity::of({"POST", "/", {{"Content-Type", "application/json"}}, R"({"team":"a"})"}).ok());
-  EXPECT_FALSE(Identity::of({"POST", "/", {kForm}, "team=" + std::string(100'000, 'a')}).ok());
-  EXPECT_TRUE(Identity::of({"POST", "/", {kForm}, "query=" + std::string(100'000, 'a')}).ok());
+  EXPECT_FALSE(Identity::of({"POST", "/", {form_type()}, "team=" + std::string(100'000, 'a')}).ok());
+  EXPECT_TRUE(Identity::of({"POST", "/", {form_type()}, "query=" + std::string(100'000, 'a')}).ok());
 }
 
 HttpResponse result(std::string_view rows) {

@@ -65,7 +65,7 @@ class Elections : public testing::Test {
   }
 
   /// Just these are stored, each up to now, with no scrape missing and hardly one twice.
-  void expect_stored(std::vector<Labels> expected, Millis longest_gap = 2 * kScrape) {
+  void expect_stored(const std::vector<Labels>& expected, Millis longest_gap = 2 * kScrape) {
     std::vector<std::string> wanted, found;
     for (const Labels& labels : expected) wanted.push_back(labels.to_string());
     for (const auto& [labels, times] : rig.stored) found.push_back(labels.to_string());

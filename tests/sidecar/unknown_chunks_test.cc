@@ -15,7 +15,7 @@ namespace {
 using wire::frame;
 using wire::kChunkStart;
 
-const Selector kSelector{{Matcher::equal("__name__", "m")}};
+Selector selector_of_m() { return {{Matcher::equal("__name__", "m")}}; }
 constexpr TimeRange kRange{kChunkStart, kChunkStart + 60'000};
 
 std::string series(const char* pod, const std::string& rest) {
@@ -75,7 +75,8 @@ TEST(UnknownChunks, AreFetchedAsSamplesAndNoSampleComesTwice) {
     int sample_requests = 0;
     FakeClient upstream = upstream_with(frame(series("a", known_chunk())) + frames_of_b, sample_requests);
     Times times;
-    const Result<ReadMode> read = remote_read(upstream, {{kSelector}, kRange}, ReadMode::kChunks, {}, times);
+    const Result<ReadMode> read =
+        remote_read(upstream, {{selector_of_m()}, kRange}, ReadMode::kChunks, {}, times);
     ASSERT_EQ(message_of(read), "ok") << why;
     EXPECT_EQ(*read, ReadMode::kSamples) << why;
     EXPECT_THAT(times.seconds["a"], testing::ElementsAre(0, 15, 30, 46)) << why;
@@ -89,7 +90,8 @@ TEST(UnknownChunks, OneThatOverlapsWhatWasGivenFailsTheRead) {
   FakeClient upstream = upstream_with(
       frame(series("b", known_chunk())) + frame(series("b", unknown_chunk(4, 20'000))), sample_requests);
   Times times;
-  const Result<ReadMode> read = remote_read(upstream, {{kSelector}, kRange}, ReadMode::kChunks, {}, times);
+  const Result<ReadMode> read =
+      remote_read(upstream, {{selector_of_m()}, kRange}, ReadMode::kChunks, {}, times);
   ASSERT_FALSE(read.ok());
   EXPECT_EQ(read.error().code, ErrorCode::kUnsupported);
 }
@@ -102,7 +104,7 @@ TEST(UnknownChunks, DoNotStopASliver) {
   const ExternalLabels none;
   std::size_t taken = 0;
   const auto take = [&](const Labels&, SampleSpan samples) { taken += samples.size(); };
-  EXPECT_EQ(message_of(SliverFetcher(upstream, request, none).fetch(kSelector, kRange, take)), "ok");
+  EXPECT_EQ(message_of(SliverFetcher(upstream, request, none).fetch(selector_of_m(), kRange, take)), "ok");
   EXPECT_EQ(taken, 5);
 }
 
