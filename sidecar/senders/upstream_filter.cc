@@ -95,7 +95,7 @@ std::optional<UpstreamFilter::Suspect> UpstreamFilter::find_suspect(const SentRe
     for (const auto& [name, expected] : stream_) {
       const std::string_view value = value_in(labels, name);
       if (!is_unexpected(value, expected)) continue;
-      const auto foreign = std::ranges::find_if(foreign_, [&, &name = name](const auto& known) {
+      const auto foreign = std::ranges::find_if(foreign_, [&](const auto& known) {
         return known.first.value == value && known.first.name == name;
       });
       const auto named = value.empty() ? owners_.end() : owners_.find(name);
