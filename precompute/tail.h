@@ -47,8 +47,8 @@ class FetchedSeries {
 struct Tail {
   /// By metric. One that is not listed is not read.
   std::map<std::string, Millis, std::less<>> complete_until;
-  /// From there up to this time, `parts` have every sample that the query reads. Where they overlap, they
-  /// agree.
+  /// From there up to this time, `parts` have every sample in the windows of the query. Where they overlap,
+  /// they agree.
   Millis fetched_until = kStartOfTime;
   std::vector<std::shared_ptr<const FetchedSeries>> parts;
 };

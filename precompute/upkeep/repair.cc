@@ -60,8 +60,7 @@ Millis length_for(const Metric& metric, TimeRange missing, double samples) {
 /// With no stream to bring them, samples that Prometheus gets late are caught by an overlap. It reaches back
 /// to a metric's newest sample, which shows one that is backdated as a whole.
 Millis start_of_poll(const State& state, const Metric& metric, TimeRange range) {
-  constexpr Millis kLeastOverlap = 5 * kMinute;
-  const Millis overlap = std::max(state.options.ingest.allowed_lateness, kLeastOverlap) +
+  const Millis overlap = state.completeness.delays().unseen_backdating +
                          state.completeness.backdating(metric.name, state.options.clock());
   const Millis after_newest =
       std::max(metric.arrivals.newest + 1, range.first - Completeness::kLongestBackdating);

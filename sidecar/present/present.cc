@@ -59,13 +59,14 @@ Present::Present(const Query& query, const Store& store) : store_(store), grid_(
   const std::vector<SampleRead> first = reads_of(expr, {grid_.start, grid_.start}, query.dialect);
   const std::vector<SampleRead> last = reads_of(expr, {grid_.end(), grid_.end()}, query.dialect);
   for (std::size_t i = 0; i < last.size(); ++i)
-    add_read(last[i].selector, first[i].range.last, last[i].range.last);
+    add_read(last[i].selector, first[i].range, last[i].range.last);
 }
 
-void Present::add_read(const Selector& selector, Millis first_end, Millis last_end) {
+void Present::add_read(const Selector& selector, TimeRange first_window, Millis last_end) {
   const auto note_reach = [&](Millis complete_until) {
     if (last_end <= complete_until) return false;
-    first_step_ = std::min(first_step_, grid_.start + std::max<Millis>(complete_until + 1 - first_end, 0));
+    first_step_ =
+        std::min(first_step_, grid_.start + std::max<Millis>(complete_until + 1 - first_window.last, 0));
     return true;
   };
   const std::optional<std::vector<std::string>> names = selector.metric_names();
@@ -86,7 +87,8 @@ void Present::add_read(const Selector& selector, Millis first_end, Millis last_e
     }
     if (!note_reach(known->second)) continue;
     choice.metrics.insert(name);
-    range_.extend_to(known->second + 1);
+    incomplete_from_ = std::min(incomplete_from_, known->second + 1);
+    range_.extend_to(std::max(known->second + 1, first_window.first));
     range_.extend_to(last_end);
   }
   if (choice.metrics.empty()) return;
@@ -119,8 +121,12 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
 
 std::optional<Present::Parts> Present::fetch_late_targets(SharedReads& reads,
                                                           const std::vector<SharedReads::Request>& requests) {
-  const SharedReads::Request& largest =
+  // A series may have begun in any scrape that is not known to have arrived, so all of them count.
+  if (incomplete_from_ < range_.first - kMinute) return std::nullopt;
+  const TimeRange range{incomplete_from_, range_.last};
+  SharedReads::Request largest =
       *std::ranges::max_element(requests, {}, &SharedReads::Request::expected_series);
+  largest.range = range;
   if (!reads.are_scrapes_worth_reading(largest.expected_series)) return std::nullopt;
   const Result<SharedReads::Read> reports = reads.scrapes_for(largest);
   if (!reports.ok()) return std::nullopt;
@@ -129,13 +135,13 @@ std::optional<Present::Parts> Present::fetch_late_targets(SharedReads& reads,
   const std::shared_ptr<Allowance> memory = largest.caller.new_allowance();
   Parts parts;
   for (const SharedReads::Request& request : requests) {
-    std::optional<ArrivedScrapes> arrived = find_arrived(store_, request.choice, range_, scrapes, *memory);
+    std::optional<ArrivedScrapes> arrived = find_arrived(store_, request.choice, range, scrapes, *memory);
     if (!arrived || arrived->rest.instances->size() > kMostLateInstances) return std::nullopt;
     if (!arrived->rest.instances->empty()) {
       const Result<SharedReads::Read> rest =
-          reads.get({arrived->rest, range_, (*reports)->answered_at, 0, request.external_labels,
+          reads.get({arrived->rest, range, (*reports)->answered_at, 0, request.external_labels,
                      request.caller, arrived->is_rest_vouched ? *reports : nullptr});
-      if (!rest.ok() || !add_rest(*arrived, (*rest)->series, range_, scrapes)) return std::nullopt;
+      if (!rest.ok() || !add_rest(*arrived, (*rest)->series, range, scrapes)) return std::nullopt;
     }
     parts.push_back(std::make_shared<FetchedSeries>(std::move(arrived->whole)));
   }

@@ -27,13 +27,14 @@ class Present {
   /// Takes what it can from the store. Gives nothing where the scrapes do not show what that is.
   std::optional<Parts> fetch_late_targets(SharedReads& reads,
                                           const std::vector<SharedReads::Request>& requests);
-  void add_read(const Selector& selector, Millis first_end, Millis last_end);
+  void add_read(const Selector& selector, TimeRange first_window, Millis last_end);
 
   const Store& store_;
   const Grid grid_;
   Millis first_step_ = kEndOfTime;
   bool reads_unkept_metric_ = false;
-  TimeRange range_;
+  Millis incomplete_from_ = kEndOfTime;
+  TimeRange range_;  // What the query reads from there on.
   std::vector<SeriesChoice> choices_;
   std::shared_ptr<Allowance> memory_;  // For what the tail has copied from the store.
   Tail tail_;

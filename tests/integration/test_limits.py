@@ -109,7 +109,7 @@ class Limits(EndToEndTest):
             ("unplanned", END, "no planned query reads unplanned"),
             ('{pod="0"}', END, "does not name its metrics"),
             (QUERIES[0], END - 2 * HOUR, "storage.retention"),
-            (QUERIES[0], END + 3 * HOUR, "are not held"),
+            ("count_over_time(level[3h])", END + 3 * HOUR, "are not held"),
         ]
         for expr, at, cause in cases:
             reason = server.client.query(expr, Instant(at)).headers["x-sketchcar-reason"]

@@ -111,6 +111,11 @@ TEST_F(Newest, SettledTimesAskNothing) {
   EXPECT_EQ(reads_, 0);
 }
 
+TEST_F(Newest, AWindowThatLiesWhollyPastWhatIsCompleteIsRight) {
+  scrape(kNow - kSecond, 201);
+  EXPECT_EQ(ask("sum(count_over_time(ready[2s]))"), 201);
+}
+
 TEST_F(Newest, MetricsWithTheSameFiltersComeInOneRead) {
   EXPECT_EQ(ask(R"(max(ready + wanted) + max(ready{pod="1"}))"), 6);
   EXPECT_EQ(reads_, 1);
