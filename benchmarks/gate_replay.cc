@@ -120,12 +120,21 @@ class Trial {
     while (options.edges.size() < count) options.edges.push_back(std::to_string(options.edges.size()));
     Hub large(options);
     large.set_plan(plan_);
+    Batch batch = must(Batch::decode(frames[0].payload, options.max_batch_bytes));
     for (const std::string& id : options.edges) {
+      // A hub declines to add up edges that have the same origins.
+      for (BatchSection& section : batch.sections) {
+        for (std::uint64_t& origin : section.origins) ++origin;
+        for (Roster& roster : section.earlier) {
+          for (std::uint64_t& origin : roster.origins) ++origin;
+        }
+      }
       frames[0].edge_id = id;
+      frames[0].payload = batch.encode();
       large.receive(frames[0].encode(), Hub::Route::kOwnLog);
     }
     const std::size_t bytes = large.edge_statuses()[0].memory_bytes;
-    const std::size_t cells = cells_in(must(Batch::decode(frames[0].payload, options.max_batch_bytes)));
+    const std::size_t cells = cells_in(batch);
     const double began = cpu_microseconds();
     must(large.evaluate(so_far(kWindowed[0], large.edge_statuses()[0].front.value_or(0))));
     fmt::print(

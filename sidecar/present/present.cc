@@ -53,7 +53,8 @@ Result<std::vector<std::shared_ptr<const FetchedSeries>>> fetch_all(
 
 }  // namespace
 
-Present::Present(const Query& query, const Store& store) : store_(store), grid_(query.grid) {
+Present::Present(const Query& query, const Store& store)
+    : store_(store), grid_(query.grid), is_aggregated_(is_aggregated(*query.expr)) {
   const ExprPtr fixed = fix_anchors(*query.expr, {grid_.start, query.end.value_or(grid_.end())});
   const Expr& expr = fixed ? *fixed : *query.expr;
   const std::vector<SampleRead> first = reads_of(expr, {grid_.start, grid_.start}, query.dialect);
@@ -87,6 +88,7 @@ void Present::add_read(const Selector& selector, TimeRange first_window, Millis 
     }
     if (!note_reach(known->second)) continue;
     choice.metrics.insert(name);
+    longest_window_ = std::max(longest_window_, first_window.length());
     incomplete_from_ = std::min(incomplete_from_, known->second + 1);
     range_.extend_to(std::max(known->second + 1, first_window.first));
     range_.extend_to(last_end);
@@ -112,11 +114,24 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
   }
   if (std::optional<Parts> parts = fetch_late_targets(reads, requests)) {
     tail_.parts = *std::move(parts);
+  } else if (are_last_points_cheaper(requests)) {
+    return Error{ErrorCode::kNotCovered, "its series are many, and its windows short"};
   } else {
     ASSIGN_OR_RETURN(tail_.parts, fetch_all(reads, requests));
   }
   tail_.fetched_until = range_.last;
   return {};
+}
+
+// Prometheus takes about three times as long to send a series as to aggregate a short window of it.
+bool Present::are_last_points_cheaper(const std::vector<SharedReads::Request>& requests) const {
+  constexpr std::size_t kManySeries = 2000;
+  constexpr Millis kShortWindow = 15 * kMinute;
+  std::size_t series = 0;
+  for (const SharedReads::Request& request : requests) series += request.expected_series;
+  const std::size_t steps = grid_.within({first_step_, kEndOfTime}).count;
+  return is_aggregated_ && series >= kManySeries && longest_window_ <= kShortWindow &&
+         (grid_.count == 1 || 2 * steps <= grid_.count);
 }
 
 std::optional<Present::Parts> Present::fetch_late_targets(SharedReads& reads,

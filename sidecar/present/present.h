@@ -27,12 +27,15 @@ class Present {
   /// Takes what it can from the store. Gives nothing where the scrapes do not show what that is.
   std::optional<Parts> fetch_late_targets(SharedReads& reads,
                                           const std::vector<SharedReads::Request>& requests);
+  bool are_last_points_cheaper(const std::vector<SharedReads::Request>& requests) const;
   void add_read(const Selector& selector, TimeRange first_window, Millis last_end);
 
   const Store& store_;
   const Grid grid_;
   Millis first_step_ = kEndOfTime;
   bool reads_unkept_metric_ = false;
+  Millis longest_window_ = 0;
+  const bool is_aggregated_;
   Millis incomplete_from_ = kEndOfTime;
   TimeRange range_;  // What the query reads from there on.
   std::vector<SeriesChoice> choices_;

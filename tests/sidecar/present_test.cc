@@ -186,6 +186,17 @@ TEST_F(Newest, ASeriesThatIsPushedNowAndThenAmongScrapedOnesIsNeverMissed) {
   }
 }
 
+TEST_F(Newest, OfManyPushedSeriesOnlyLongWindowsHaveTheirSamplesRead) {
+  for (int pod = 0; pod < 2000; ++pod)
+    upstream_[{{"__name__", "ready"}, {"pod", "0"}, {"part", std::to_string(pod)}}] = {
+        {kNow - 59 * kSecond, 1}};
+  deliver(1);
+  const Query query{.expr = *parse_query("sum(ready)"), .grid = {kNow, 1, 1}};
+  EXPECT_FALSE(Present(query, store_).fetch(shared_, std::chrono::steady_clock::now(), {}, {}).ok());
+  EXPECT_EQ(reads_, 0);
+  EXPECT_EQ(ask("sum(count_over_time(ready[30m]))"), 2400);
+}
+
 TEST_F(Newest, PanelsThatAreAskedTogetherShareOneRead) {
   upstream_[{{"__name__", "ready"}, {"pod", "0"}}] = {{kNow - kMinute + 1, 9}};
   deliver(1);
