@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "sidecar/http/splitting.h"
+
 namespace sketchcar {
 namespace {
 
@@ -58,8 +60,7 @@ constexpr auto kSafeFeatures = std::to_array<std::string_view>({
 std::string unsafe_features(std::string_view enabled) {
   std::string unsafe;
   while (!enabled.empty()) {
-    const std::string_view feature = enabled.substr(0, enabled.find(','));
-    enabled.remove_prefix(std::min(feature.size() + 1, enabled.size()));
+    const std::string_view feature = take_until(enabled, ',');
     if (feature.empty() || std::ranges::find(kSafeFeatures, feature) != kSafeFeatures.end()) continue;
     if (!unsafe.empty()) unsafe += ',';
     unsafe += feature;

@@ -1,33 +1,21 @@
 #include "sidecar/upstream/remote_stores.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <optional>
+
+#include "sidecar/upstream/own_metrics.h"
 
 namespace sketchcar {
 namespace {
-
-std::optional<double> gauge_in(std::string_view exposition, std::string_view name) {
-  const std::string start = fmt::format("\n{} ", name);
-  const std::size_t at = exposition.find(start);
-  if (at == std::string_view::npos) return std::nullopt;
-  const std::string_view rest = exposition.substr(at + start.size());
-  double value = 0;
-  if (std::from_chars(rest.data(), rest.data() + rest.size(), value).ec != std::errc()) return std::nullopt;
-  return value;
-}
 
 // Prometheus's readyStorage.StartTime: two shortest blocks past the start of the oldest block or, until there
 // is one, past the present.
 Result<Millis> fetch_local_start(HttpClient& upstream, const UpstreamFacts& facts) {
   if (!facts.min_block_duration) return kEndOfTime;
   ASSIGN_OR_RETURN(const HttpResponse reply, upstream.send({.method = "GET", .target = "/metrics"}));
-  const std::optional<double> blocks = gauge_in(reply.body, "prometheus_tsdb_blocks_loaded");
-  const std::optional<double> oldest = gauge_in(reply.body, "prometheus_tsdb_lowest_timestamp");
-  const bool is_known = reply.status == 200 && blocks.value_or(0) > 0 && oldest &&
-                        std::abs(*oldest) < static_cast<double>(kEndOfTime) / 2;
-  return is_known ? static_cast<Millis>(*oldest) + 2 * *facts.min_block_duration : kEndOfTime;
+  const OwnMetrics own = parse_own_metrics(reply.body);
+  const bool is_known = reply.status == 200 && own.shows_storage && own.past.blocks > 0 &&
+                        own.past.oldest_time < kEndOfTime / 2;
+  return is_known ? own.past.oldest_time + 2 * *facts.min_block_duration : kEndOfTime;
 }
 
 }  // namespace
