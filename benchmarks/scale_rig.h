@@ -8,7 +8,7 @@
 
 #include "precompute/store.h"
 #include "promql/eval/evaluator.h"
-#include "sidecar/heap_trimmer.h"
+#include "sidecar/support/heap_trimmer.h"
 #include "sidecar/write/receiver.h"
 
 // What the cases of the scale benchmark share. A failure or a wrong answer throws std::runtime_error.

@@ -34,13 +34,18 @@ struct UpstreamSettings {
 
 struct StorageSettings {
   std::string path = "./data";
-  Millis retention = kDay;                 ///< How far back an evaluation time may lie.
+  /// How far back an evaluation time may lie. Unset, it is all that upstream has, or with none 15 days.
+  std::optional<Millis> retention;
   std::optional<Millis> sample_retention;  ///< Nothing for `auto`.
   std::size_t memory_limit_bytes = 1024 * kMebibyte;
+  std::optional<std::size_t> disk_limit_bytes;  ///< Unset, it follows the free space.
   Millis snapshot_interval = 15 * kMinute;
   std::size_t max_log_bytes =
       256 * kMebibyte;  ///< A longer write-ahead log brings the next snapshot forward.
   Millis log_sync_interval = kSecond;
+
+  /// How far back tables and panes reach, and a hub's state. Those take memory or time for every step.
+  Millis planned_history() const { return retention.value_or(kDay); }
   bool operator==(const StorageSettings&) const = default;
 };
 

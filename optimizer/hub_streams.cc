@@ -46,8 +46,8 @@ class StreamChooser {
 
   QueryStreams choose(const ExprPtr& expr) && {
     const AccuracyTarget& target = options_.target;
-    visit(expr,
-          {options_.step, settings_.storage.retention, std::min(target.relative, 1.0), !target.is_exact()});
+    visit(expr, {options_.step, settings_.storage.planned_history(), std::min(target.relative, 1.0),
+                 !target.is_exact()});
     const Family pinned = options_.family.value_or(Family::kExact);
     const auto is_pinned = [pinned](const StreamPlan& stream) { return stream.sketch.family == pinned; };
     const bool is_honoured = pinned == Family::kExact || std::ranges::any_of(streams_, is_pinned);

@@ -1,5 +1,5 @@
 sketchcar_folder_library(sketchcar_precompute sketchcar_config PkgConfig::zstd)
 
 # At -O2, GCC vectorises only loops of a known length. These run over the samples of a chunk.
-set_source_files_properties(samples/bit_packing.cc samples/integer_column.cc samples/value_codec.cc
+set_source_files_properties(chunks/bit_packing.cc chunks/integer_column.cc chunks/value_codec.cc
                             PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")

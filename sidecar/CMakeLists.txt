@@ -5,5 +5,5 @@ target_link_libraries(sketchcar_sidecar PRIVATE Boost::headers yaml-cpp OpenSSL:
 include(${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
 sketchcar_embed_page(sketchcar_sidecar ${CMAKE_CURRENT_SOURCE_DIR}/page/assets)
 
-add_executable(sketchcar main.cc)
+add_executable(sketchcar cli/main.cc)
 target_link_libraries(sketchcar PRIVATE sketchcar_sidecar)

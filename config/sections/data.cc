@@ -21,6 +21,7 @@ void read_storage(const Section& section, StorageSettings& storage) {
   section.read("retention", storage.retention, as_positive_duration);
   section.read("sample_retention", storage.sample_retention, as_duration_or_auto);
   section.read("memory_limit", storage.memory_limit_bytes, as_memory_limit);
+  section.read("disk_limit", storage.disk_limit_bytes, as_memory_limit);
   section.read("snapshot_interval", storage.snapshot_interval, as_positive_duration);
   section.read("max_log_size", storage.max_log_bytes, as_memory_limit);
   section.read("log_sync_interval", storage.log_sync_interval, as_positive_duration);

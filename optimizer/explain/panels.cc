@@ -47,10 +47,10 @@ PanelReport report_on(const InventoryItem& item, const Settings& settings, const
     if (query.needs_upstream)
       add_reason("it needs older samples than storage.sample_retention allows", report);
     if (!query.why_forwarded && !settings.queries[position].is_instant &&
-        item.reach > settings.storage.retention) {
+        item.reach > settings.storage.planned_history()) {
       add_reason(
           fmt::format("it looks back {}, and what lies before storage.retention ({}) comes from Prometheus",
-                      format_duration(item.reach), format_duration(settings.storage.retention)),
+                      format_duration(item.reach), format_duration(settings.storage.planned_history())),
           report);
     }
   }

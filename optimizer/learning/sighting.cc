@@ -36,7 +36,7 @@ std::string variant_of(const std::vector<Leaf>& leaves, Millis step) {
 
 std::optional<Sighting> sighting_of(const AnsweredQuery& query, const Settings& settings,
                                     const Dialect& dialect, Millis now) {
-  const Grid kept = query.grid.within({now - settings.storage.retention, kEndOfTime});
+  const Grid kept = query.grid.within({now - settings.storage.planned_history(), kEndOfTime});
   if (kept.count == 0 && query.upstream_time) return std::nullopt;
   if (!check_supported(*query.expr, dialect).ok()) return std::nullopt;
 

@@ -63,8 +63,8 @@ class Binder {
 
   void bind(BoundQuery& query) {
     query_ = &query;
-    add(query.planned.expr, {query.settings->options.step, workload_.settings.storage.retention, false,
-                             !query.settings->is_instant});
+    add(query.planned.expr, {query.settings->options.step, workload_.settings.storage.planned_history(),
+                             false, !query.settings->is_instant});
     query.worth = upstream_samples_per_second(workload_, query);
   }
 

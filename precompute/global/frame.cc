@@ -3,8 +3,8 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "precompute/files/message.h"
 #include "precompute/sketches/packing.h"
-#include "precompute/snapshot/message.h"
 
 namespace sketchcar {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "precompute/reading/cut_pane.h"
+#include "precompute/panes/cut_pane.h"
 #include "precompute/sketches/count_sketch.h"
 #include "precompute/sketches/hyperloglog.h"
 

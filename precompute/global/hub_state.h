@@ -5,7 +5,7 @@
 #include "precompute/global/edge_copy.h"
 #include "precompute/global/hub.h"
 #include "precompute/global/stream_match.h"
-#include "precompute/series/locks.h"
+#include "precompute/threads/locks.h"
 
 namespace sketchcar {
 

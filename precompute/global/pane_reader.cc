@@ -5,7 +5,7 @@
 
 #include "precompute/global/gate.h"
 #include "precompute/global/hub_read.h"
-#include "precompute/reading/cut_pane.h"
+#include "precompute/panes/cut_pane.h"
 #include "precompute/sketches/estimate_row.h"
 #include "precompute/sketches/kll.h"
 #include "promql/functions/statistics.h"

@@ -4,9 +4,9 @@
 
 #include <set>
 
+#include "precompute/files/message.h"
 #include "precompute/leaves.h"
 #include "precompute/sketches/bounds.h"
-#include "precompute/snapshot/message.h"
 #include "precompute/tables/family_shapes.h"
 #include "precompute/tables/table_view.h"
 #include "promql/eval/evaluator.h"

@@ -5,8 +5,8 @@
 #include <optional>
 #include <ranges>
 
-#include "precompute/reading/worker_pool.h"
 #include "precompute/series/prefetch_run.h"
+#include "precompute/threads/worker_pool.h"
 
 namespace sketchcar {
 namespace {

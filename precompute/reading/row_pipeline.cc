@@ -6,8 +6,8 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "precompute/reading/worker_pool.h"
 #include "precompute/series/prefetch_run.h"
+#include "precompute/threads/worker_pool.h"
 
 namespace sketchcar {
 namespace {

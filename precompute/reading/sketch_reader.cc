@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "precompute/reading/cut_pane.h"
+#include "precompute/panes/cut_pane.h"
 #include "precompute/reading/row_reader.h"
 
 namespace sketchcar {

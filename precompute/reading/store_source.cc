@@ -5,7 +5,7 @@
 #include <shared_mutex>
 
 #include "precompute/reading/metric_read.h"
-#include "precompute/reading/worker_pool.h"
+#include "precompute/threads/worker_pool.h"
 #include "promql/functions/group_sink.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "precompute/chunks/value_codec.h"
 #include "precompute/encoding/prefetch.h"
-#include "precompute/samples/value_codec.h"
 
 namespace sketchcar {
 namespace {

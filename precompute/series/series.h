@@ -6,7 +6,7 @@
 #include "precompute/encoding/prefetch.h"
 #include "precompute/panes/pane_run.h"
 #include "precompute/samples/sample_log.h"
-#include "precompute/series/locks.h"
+#include "precompute/threads/locks.h"
 #include "precompute/write_batch.h"
 #include "promql/model/labels.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "precompute/files/message.h"
 #include "precompute/series/series.h"
-#include "precompute/snapshot/message.h"
 #include "precompute/tables/table_cells.h"
 #include "promql/model/time_set.h"
 

@@ -1,6 +1,6 @@
 #include <shared_mutex>
 
-#include "precompute/snapshot/message.h"
+#include "precompute/files/message.h"
 #include "precompute/snapshot/schema.h"
 #include "precompute/snapshot/snapshot.h"
 #include "precompute/upkeep/replan.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "precompute/snapshot/record_file.h"
+#include "precompute/files/record_file.h"
 #include "promql/model/dialect.h"
 
 /// The field numbers of snapshot.proto.

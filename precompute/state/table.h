@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "precompute/coverage/progress.h"
-#include "precompute/series/locks.h"
 #include "precompute/tables/table_cells.h"
+#include "precompute/threads/locks.h"
 
 namespace sketchcar {
 

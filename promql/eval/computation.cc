@@ -180,9 +180,9 @@ Result<Doubt> Evaluation::read_series(const Route& route, const Grid& grid, cons
   Result<Doubt> doubt = source_.read(request, route.input_precision, sink);
   if (doubt.ok() || upstream_ == nullptr) return doubt;
   if (doubt.error().code == ErrorCode::kNotCovered || doubt.error().code == ErrorCode::kInexact) {
-    setbacks_.failed_reads[route.expr].add(windows.ends.span());
+    failures_.failed_reads[route.expr].add(windows.ends.span());
     read_errors_.insert_or_assign(route.expr, doubt.error());
-    has_new_setback_ = true;
+    has_new_failure_ = true;
   }
   return doubt;
 }

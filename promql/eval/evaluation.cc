@@ -46,11 +46,11 @@ Evaluation::Evaluation(const Query& query, Source& source, Upstream* upstream, A
 
 Result<Matrix> Evaluation::run(const Grid& grid, Precision precision, double least_local_share) {
   std::optional<Error> doubt;
-  // Each setback rules out something that this route relied on, so the attempts run out.
+  // Each failure rules out something that this route relied on, so the attempts run out.
   while (true) {
-    has_new_setback_ = used_upstream_ = false;
+    has_new_failure_ = used_upstream_ = false;
     Result<Matrix> result = attempt(grid, precision, least_local_share);
-    if (!has_new_setback_)
+    if (!has_new_failure_)
       return result.ok() || !doubt ? std::move(result) : after_retry(*doubt, result.error());
     const bool is_in_doubt = !result.ok() && result.error().code == ErrorCode::kInexact;
     if (is_in_doubt && !doubt && precision != Precision::kExact) doubt = result.error();
@@ -58,7 +58,7 @@ Result<Matrix> Evaluation::run(const Grid& grid, Precision precision, double lea
 }
 
 Result<Matrix> Evaluation::attempt(const Grid& grid, Precision precision, double least_local_share) {
-  const Router router{source_, query_.dialect, setbacks_, upstream_ != nullptr, &allowance_};
+  const Router router{source_, query_.dialect, failures_, upstream_ != nullptr, &allowance_};
   Route route = router.plan(*query_.expr, grid, precision, query_.is_instant);
   if (upstream_ != nullptr) fetch_whole(route, {query_.unsettled_from, kEndOfTime});
   RETURN_IF_ERROR(allowance_.check());
@@ -125,8 +125,8 @@ Result<Matrix> Evaluation::assemble(const Route& route, const Grid& grid) {
 Result<Matrix> Evaluation::read_table(const Route& route, const Grid& grid) {
   Result<Matrix> matrix = source_.read_table(*route.expr, grid, route.precision);
   if (!matrix.ok() && is_worth_another_way(matrix.error())) {
-    setbacks_.failed_tables[route.expr].add(grid.span());
-    has_new_setback_ = true;
+    failures_.failed_tables[route.expr].add(grid.span());
+    has_new_failure_ = true;
   }
   return matrix;
 }
@@ -150,14 +150,14 @@ Result<Matrix> Evaluation::put_in_order(const Route& route, const Matrix& matrix
   Result<Matrix> ordered = order_by_value(*route.expr, matrix);
   if (ordered.ok()) return ordered;
   if (route.tabulated.empty()) return after_failure(route, ordered.error());
-  setbacks_.failed_tables[route.expr].add(route.tabulated);
-  has_new_setback_ = true;
+  failures_.failed_tables[route.expr].add(route.tabulated);
+  has_new_failure_ = true;
   return ordered;
 }
 
 Error Evaluation::after_failure(const Route& route, Error error) {
-  if (error.code == ErrorCode::kInexact && !has_new_setback_ && route.input_precision != Precision::kExact) {
-    has_new_setback_ = setbacks_.need_exact_input.insert(route.expr).second;
+  if (error.code == ErrorCode::kInexact && !has_new_failure_ && route.input_precision != Precision::kExact) {
+    has_new_failure_ = failures_.need_exact_input.insert(route.expr).second;
   }
   return error;
 }

@@ -7,7 +7,7 @@
 
 namespace sketchcar {
 
-/// Follows routes for one query. When a read, a table or a certification fails, it notes the setback and
+/// Follows routes for one query. When a read, a table or a certification fails, it notes the failure and
 /// plans again from the top, since the best node to fetch or to compute exactly may lie far above the
 /// failure.
 class Evaluation {
@@ -40,7 +40,7 @@ class Evaluation {
   Result<Matrix> read_table(const Route& route, const Grid& grid);
   Result<Matrix> fetch(const Route& route, const Grid& grid);
   Result<Matrix> put_in_order(const Route& route, const Matrix& matrix);
-  /// Notes a setback if exact input would cure `error`, and returns it.
+  /// Notes a failure if exact input would cure `error`, and returns it.
   Error after_failure(const Route& route, Error error);
 
   // How it is computed from its operands: computation.cc.
@@ -60,9 +60,9 @@ class Evaluation {
   Upstream* upstream_;
   Allowance& allowance_;
   Notes notes_;
-  Setbacks setbacks_;
-  std::map<const Expr*, Error> read_errors_;  // The causes of `setbacks_.failed_reads`.
-  bool has_new_setback_ = false;
+  FailedAttempts failures_;
+  std::map<const Expr*, Error> read_errors_;  // The causes of `failures_.failed_reads`.
+  bool has_new_failure_ = false;
   bool used_upstream_ = false;
   std::vector<Fetched> fetched_;  // So that a new attempt asks nothing twice.
 };

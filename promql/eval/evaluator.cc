@@ -107,7 +107,7 @@ TimeSet local_times(const Expr& expr, const Grid& grid, const Dialect& dialect, 
                     Precision precision) {
   if (!check_supported(expr, dialect).ok()) return {};
   const ExprPtr fixed = fix_anchors(expr, grid.span());
-  const Setbacks none;
+  const FailedAttempts none;
   const Route route = Router{source, dialect, none}.plan(fixed ? *fixed : expr, grid, precision, false);
   return route.local.moved(0, 1 - grid.step);
 }

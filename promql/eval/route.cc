@@ -53,7 +53,7 @@ void plan_read(const Router& router, Route& route) {
   }
   const Windows windows = window.windows(route.grid, parameter, router.dialect);
   TimeSet ends = router.source.readable({*window.selector, *window.function, windows});
-  remove_failures(ends, router.setbacks.failed_reads, route.expr);
+  remove_failures(ends, router.failures.failed_reads, route.expr);
   route.reads_series = true;
   route.local = steps_ending_in(ends, route, windows);
   route.partly_local = route.local;
@@ -115,7 +115,7 @@ void plan_table(const Router& router, Route& route) {
   if (route.expr->as<VectorSelector>() || (route.shows_order && inherits_order(*route.expr))) return;
   if (route.collision_risk == CollisionRisk::kDroppedNames && route.grid.count > 1) return;
   TimeSet times = router.source.tabulated(*route.expr, route.grid, route.precision);
-  remove_failures(times, router.setbacks.failed_tables, route.expr);
+  remove_failures(times, router.failures.failed_tables, route.expr);
   route.tabulated = steps_in(times, route.grid);
   route.local.add(route.tabulated);
 }
@@ -162,7 +162,7 @@ Route Router::plan(const Expr& expr, const Grid& grid, Precision precision, bool
   Route route{.expr = &expr,
               .grid = grid,
               .precision = precision,
-              .input_precision = setbacks.need_exact_input.contains(&expr) ? Precision::kExact : precision,
+              .input_precision = failures.need_exact_input.contains(&expr) ? Precision::kExact : precision,
               .shows_order = shows_order};
   if (grid.count == 0 || grid.count > kMostSteps) return route;
   if (grid.count > 1 && !expr.as<NumberLiteral>() && !expr.as<StringLiteral>() &&

@@ -13,7 +13,7 @@ namespace sketchcar {
 constexpr std::size_t kMostSteps = 50'000'000;
 
 /// What earlier attempts at one query have learned, for the next route to avoid.
-struct Setbacks {
+struct FailedAttempts {
   std::map<const Expr*, TimeSet> failed_reads;  ///< By the ends of the windows.
   std::map<const Expr*, TimeSet> failed_tables;
   std::set<const Expr*> need_exact_input;
@@ -53,7 +53,7 @@ TimeSet steps_in(const TimeSet& times, const Grid& grid);
 struct Router {
   Source& source;
   const Dialect& dialect;
-  const Setbacks& setbacks;
+  const FailedAttempts& failures;
   bool has_upstream = false;
   Allowance* allowance = nullptr;  ///< Optional. If planning spends it, the route is not to be followed.
 

@@ -2,7 +2,7 @@
 
 #include "promql/eval/evaluator.h"
 #include "sidecar/http/message.h"
-#include "sidecar/metrics.h"
+#include "sidecar/metrics/metrics.h"
 
 namespace sketchcar {
 

@@ -7,8 +7,8 @@
 #include "sidecar/api/answers.h"
 #include "sidecar/api/explain.h"
 #include "sidecar/api/redaction.h"
-#include "sidecar/log.h"
 #include "sidecar/page/page.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {
@@ -22,9 +22,9 @@ HttpResponse take_write(Engine& engine, Metrics& metrics, const HttpRequest& req
 
 std::set<std::string> planned_shapes(const Engine& engine) {
   std::set<std::string> shapes;
-  const std::shared_ptr<const Regime> regime = engine.regime();
-  if (!regime) return shapes;
-  for (const PlannedQuery& query : regime->plan.queries) {
+  const std::shared_ptr<const EngineSetup> setup = engine.setup();
+  if (!setup) return shapes;
+  for (const PlannedQuery& query : setup->plan.queries) {
     if (query.expr && !query.why_forwarded) shapes.insert(query_shape(*query.expr));
   }
   return shapes;

@@ -46,7 +46,7 @@ HttpResponse explain(const Planning& planning, const Engine& engine, const Limit
                      const HttpRequest& request) {
   const std::shared_ptr<const RunningPlan> plan = planning.running();
   Result<HttpResponse> response =
-      plan ? explanation_for(planning, *plan, limits, request) : engine.why_no_regime();
+      plan ? explanation_for(planning, *plan, limits, request) : engine.why_not_set_up();
   return response.ok() ? *std::move(response) : error_response(response.error());
 }
 

@@ -8,8 +8,8 @@
 #include "promql/model/time_text.h"
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
-#include "sidecar/exposition.h"
 #include "sidecar/http/splitting.h"
+#include "sidecar/support/exposition.h"
 #include "sidecar/trust/query_reply.h"
 
 namespace sketchcar {

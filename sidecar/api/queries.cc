@@ -8,8 +8,8 @@
 #include "promql/model/time_text.h"
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
-#include "sidecar/log.h"
 #include "sidecar/present/present.h"
+#include "sidecar/support/log.h"
 #include "sidecar/trust/band.h"
 #include "sidecar/trust/forwarding_check.h"
 #include "sidecar/upstream/http_upstream.h"
@@ -32,11 +32,11 @@ bool is_outage(const Status& upstream) {
 HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
   const auto began = std::chrono::steady_clock::now();
   QueryEvent event{.time = clock_()};
-  const std::shared_ptr<const Regime> regime = engine_.regime();
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
   const Result<AnswerChoice> choice = read_answer_choice(request, settings_.trust.approximates_alerts);
   Result<QueryParameters> parameters =
-      regime ? parse_query_parameters(request, kind, regime->dialect.version, event.time, settings_.limits)
-             : engine_.why_no_regime();
+      setup ? parse_query_parameters(request, kind, setup->dialect.version, event.time, settings_.limits)
+            : engine_.why_not_set_up();
   const std::string shape = parameters.ok() ? query_shape(*parameters->expr) : "";
 
   HttpResponse response;
@@ -52,7 +52,7 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
     event.expr = parameters->expr;
     event.shape = shape;
     event.grid = parameters->grid;
-    response = serve(request, *parameters, *choice, *regime, event);
+    response = serve(request, *parameters, *choice, *setup, event);
   }
   event.status = response.status;
   event.seconds = seconds_since(began);
@@ -62,7 +62,7 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
 }
 
 HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& parameters,
-                             AnswerChoice choice, const Regime& regime, QueryEvent& event) const {
+                             AnswerChoice choice, const EngineSetup& setup, QueryEvent& event) const {
   if (choice == AnswerChoice::kUpstream) {
     return forward_by_choice(request, {ErrorCode::kUnsupported, "the request asks for an upstream answer"},
                              event);
@@ -71,20 +71,20 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     event.is_forwarded_by_choice = true;
     return fall_back(request, admitted.error(), event);
   }
-  if (settings_.trust.is_shadow && check_supported(*parameters.expr, regime.dialect).ok()) {
+  if (settings_.trust.is_shadow && check_supported(*parameters.expr, setup.dialect).ok()) {
     HttpResponse response =
         forward_by_choice(request, {ErrorCode::kUnsupported, "trust.mode is shadow"}, event);
     auditor_.shadow(request, parameters, response);
     return response;
   }
-  if (const Status tried = auditor_.trials().check(regime.forwarding, event.shape); !tried.ok()) {
+  if (const Status tried = auditor_.trials().check(setup.forwarding, event.shape); !tried.ok()) {
     HttpResponse response = forward(request, tried.error(), event);
-    if (auditor_.trials().take_turn(regime.forwarding, event.shape, event.time))
+    if (auditor_.trials().take_turn(setup.forwarding, event.shape, event.time))
       auditor_.shadow(request, parameters, response);
     return response;
   }
 
-  Result<Answer> answer = evaluate_here(request, parameters, regime);
+  Result<Answer> answer = evaluate_here(request, parameters, setup);
   if (!answer.ok() && answer.error().code == ErrorCode::kUnavailable && proxy_.upstream() != nullptr &&
       is_outage(engine_.upstream_status())) {
     // Forwarding would only wait for it again.
@@ -102,27 +102,27 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   event.stated = answer->guarantee;
   if (choice == AnswerChoice::kLower) move_to_edge(*answer, BandEdge::kLower);
   if (choice == AnswerChoice::kUpper) move_to_edge(*answer, BandEdge::kUpper);
-  return answer_response(*std::move(answer), event.source, regime.dialect.version);
+  return answer_response(*std::move(answer), event.source, setup.dialect.version);
 }
 
 Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
-                                       const Regime& regime) const {
-  RETURN_IF_ERROR(check_forwarding(regime.forwarding, parameters, regime.dialect));
+                                       const EngineSetup& setup) const {
+  RETURN_IF_ERROR(check_forwarding(setup.forwarding, parameters, setup.dialect));
   const LimitSettings& limits = settings_.limits;
   ASSIGN_OR_RETURN(Query query,
-                   query_for(parameters, request.caller, regime.dialect, limits, clock_, is_aborted_));
+                   query_for(parameters, request.caller, setup.dialect, limits, clock_, is_aborted_));
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
 
   const bool has_upstream = proxy_.upstream() != nullptr;
   ASSIGN_OR_RETURN(Answer result, has_upstream
-                                      ? evaluate_beside(std::move(query), request, parameters, regime)
+                                      ? evaluate_beside(std::move(query), request, parameters, setup)
                                       : evaluate(query, *engine_.store().source(query.dialect), nullptr));
   RETURN_IF_ERROR(apply_limit(result, parameters.limit, has_upstream));
   return result;
 }
 
 Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request,
-                                         const QueryParameters& parameters, const Regime& regime) const {
+                                         const QueryParameters& parameters, const EngineSetup& setup) const {
   const Moment began = std::chrono::steady_clock::now();
   Present present(query, engine_.store());
   query.unsettled_from = present.first_step();
@@ -132,7 +132,7 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
     const Moment deadline = began + (is_outage(engine_.upstream_status()) ? kPatienceInOutage : kPatience);
     caller.deadline = std::min(deadline, caller.deadline.value_or(deadline));
   }
-  const Status fetched = present.fetch(*newest_samples_, began, regime.external_labels, caller);
+  const Status fetched = present.fetch(*newest_samples_, began, setup.external_labels, caller);
   const Status reached = fetched.ok() ? Status() : engine_.upstream_status();
   const bool stops_early = is_outage(fetched) && is_outage(reached);
   if (stops_early) {
@@ -148,7 +148,7 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   const LimitSettings& limits = settings_.limits;
   HttpUpstream upstream(client, request,
                         {parameters.lookback, parameters.timeout_within(limits), limits.max_points});
-  SliverFetcher slivers(client, request, regime.external_labels);
+  SliverFetcher slivers(client, request, setup.external_labels);
   const SliverPolicy policy{query.target.relative, std::bind_front(&SliverFetcher::fetch, &slivers)};
   ASSIGN_OR_RETURN(
       Answer answer,

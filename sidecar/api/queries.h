@@ -5,7 +5,7 @@
 #include "promql/eval/evaluator.h"
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/present/shared_reads.h"
 #include "sidecar/trust/auditor.h"
 
@@ -30,7 +30,7 @@ class QueryApi {
   HttpResponse handle(const HttpRequest& request, QueryKind kind) const;
   /// The local or mixed answer, whether or not it would be served. Nothing is counted or audited.
   Result<Answer> evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
-                               const Regime& regime) const;
+                               const EngineSetup& setup) const;
   /// `listener` hears of every query. Call this before the first one.
   void listen(QueryListener listener) { listeners_.push_back(std::move(listener)); }
   /// Ends the evaluations under way, and all later ones, as if their time had run out.
@@ -38,10 +38,10 @@ class QueryApi {
 
  private:
   Result<Answer> evaluate_beside(Query query, const HttpRequest& request, const QueryParameters& parameters,
-                                 const Regime& regime) const;
+                                 const EngineSetup& setup) const;
   /// Each of these notes in `event` who answered, and why.
   HttpResponse serve(const HttpRequest& request, const QueryParameters& parameters, AnswerChoice choice,
-                     const Regime& regime, QueryEvent& event) const;
+                     const EngineSetup& setup, QueryEvent& event) const;
   HttpResponse fall_back(const HttpRequest& request, const Error& reason, QueryEvent& event) const;
   HttpResponse forward_by_choice(const HttpRequest& request, const Error& reason, QueryEvent& event) const;
   HttpResponse forward(const HttpRequest& request, const Error& reason, QueryEvent& event) const;

@@ -2,8 +2,8 @@
 
 #include "config/settings.h"
 #include "sidecar/http/message.h"
+#include "sidecar/http/query.h"
 #include "sidecar/http/url.h"
-#include "sidecar/query.h"
 
 namespace sketchcar {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sidecar/http/splitting.h"
-#include "sidecar/json.h"
+#include "sidecar/support/json.h"
 
 namespace sketchcar {
 namespace {

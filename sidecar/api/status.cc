@@ -2,9 +2,9 @@
 
 #include "precompute/query_shape.h"
 #include "promql/model/seconds.h"
-#include "sidecar/exposition.h"
-#include "sidecar/json.h"
-#include "sidecar/version.h"
+#include "sidecar/support/exposition.h"
+#include "sidecar/support/json.h"
+#include "sidecar/support/version.h"
 
 namespace sketchcar {
 namespace {
@@ -68,11 +68,11 @@ Json describe(const IgnoredSender& sender) {
   return {{"selector", sender.mark.to_string()}, {"reason", sender.reason}};
 }
 
-Json describe(const Regime& regime) {
-  return {{"prometheus_version", regime.dialect.version.to_string()},
-          {"lookback_seconds", seconds(regime.dialect.lookback)},
-          {"evaluation_interval_seconds", seconds(regime.dialect.default_subquery_step)},
-          {"external_labels", regime.external_labels}};
+Json describe(const EngineSetup& setup) {
+  return {{"prometheus_version", setup.dialect.version.to_string()},
+          {"lookback_seconds", seconds(setup.dialect.lookback)},
+          {"evaluation_interval_seconds", seconds(setup.dialect.default_subquery_step)},
+          {"external_labels", setup.external_labels}};
 }
 
 Json describe_memory(const StoreStatus& store, const RunningPlan* plan, std::size_t limit_bytes) {
@@ -97,24 +97,24 @@ Json describe_each(const std::vector<T>& items) {
 }  // namespace
 
 HttpResponse StatusApi::ready() const {
-  const Status upstream = upstream_ != nullptr ? engine_.upstream_status() : engine_.why_no_regime();
+  const Status upstream = upstream_ != nullptr ? engine_.upstream_status() : engine_.why_not_set_up();
   const bool can_forward = upstream.ok() || (upstream.error().code != ErrorCode::kUnavailable &&
                                              upstream.error().code != ErrorCode::kTimeout);
-  if (can_forward || engine_.regime()) return text_response(200, "Sketchcar is ready.");
+  if (can_forward || engine_.setup()) return text_response(200, "Sketchcar is ready.");
   return text_response(503, "Sketchcar is not ready: " + upstream.error().message);
 }
 
 HttpResponse StatusApi::status() const {
   // Read first: a plan that is adopted after this must not lend its word to the store as it was before.
   const bool is_planning = planning_.is_pending();
-  const std::shared_ptr<const Regime> regime = engine_.regime();
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
   const StoreStatus store = engine_.store().status();
   const std::optional<BackfillProgress> backfill = engine_.backfill_progress();
   const std::optional<TransmitStatus> transmit = transmit_ ? std::optional(transmit_()) : std::nullopt;
   const Json report = {
       {"version", kVersion},
       {"settled",
-       regime != nullptr && !is_planning && store.is_settled && (!transmit || transmit->is_settled)},
+       setup != nullptr && !is_planning && store.is_settled && (!transmit || transmit->is_settled)},
       {"planning", is_planning},
       {"watermark", seconds(store.watermark)},
       {"stream_time", seconds(store.stream_time)},
@@ -123,13 +123,13 @@ HttpResponse StatusApi::status() const {
       {"memory_bytes",
        describe_memory(store, planning_.running().get(), settings_.storage.memory_limit_bytes)},
       {"upstream", upstream_ != nullptr ? describe_upstream(*upstream_, engine_.upstream_status()) : Json()},
-      {"semantics", regime ? describe(*regime) : Json()},
+      {"semantics", setup ? describe(*setup) : Json()},
       {"backfill", backfill ? describe(*backfill) : Json()},
       {"transmit", transmit ? describe(*transmit) : Json()},
       {"storage", describe(engine_.storage_status())},
       {"ignored_senders", describe_each(engine_.senders().ignored())},
       {"metrics", describe_each(engine_.metric_statuses())},
-      {"queries", regime ? describe_each(regime->plan.queries) : Json::array()}};
+      {"queries", setup ? describe_each(setup->plan.queries) : Json::array()}};
   return json_response(200, dump(report));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/global/transmit_status.h"
 #include "sidecar/planning/planning.h"
 

@@ -1,7 +1,7 @@
 #include "sidecar/backfill/progress_tracker.h"
 
 #include "promql/model/time_text.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

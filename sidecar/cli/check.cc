@@ -6,7 +6,7 @@
 #include "optimizer/explain/panels.h"
 #include "optimizer/planner.h"
 #include "sidecar/cli/sources.h"
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/security/review.h"
 
 namespace sketchcar {

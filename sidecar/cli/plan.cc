@@ -3,7 +3,7 @@
 #include "optimizer/explain/explanation.h"
 #include "sidecar/cli/serve.h"
 #include "sidecar/cli/sources.h"
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/hub/reports.h"
 #include "sidecar/planning/formats.h"

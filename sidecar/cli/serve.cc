@@ -8,13 +8,13 @@
 
 #include "config/load.h"
 #include "config/workload/inventory.h"
-#include "sidecar/heap_trimmer.h"
 #include "sidecar/hub/hub_server.h"
-#include "sidecar/log.h"
+#include "sidecar/process/sidecar.h"
 #include "sidecar/security/review.h"
-#include "sidecar/sidecar.h"
+#include "sidecar/support/heap_trimmer.h"
+#include "sidecar/support/log.h"
+#include "sidecar/support/version.h"
 #include "sidecar/upstream/feed_check.h"
-#include "sidecar/version.h"
 
 namespace sketchcar {
 namespace {

@@ -1,7 +1,7 @@
 #include "sidecar/global/saved_plans.h"
 
-#include "precompute/snapshot/message.h"
-#include "precompute/snapshot/record_file.h"
+#include "precompute/files/message.h"
+#include "precompute/files/record_file.h"
 
 namespace sketchcar {
 namespace {

@@ -1,6 +1,6 @@
 #include "sidecar/global/transmit_status.h"
 
-#include "sidecar/exposition.h"
+#include "sidecar/support/exposition.h"
 
 namespace sketchcar {
 

@@ -19,7 +19,7 @@ std::int64_t draw_instance() {
   return std::uniform_int_distribution<std::int64_t>(1, std::int64_t{1} << 47)(source);
 }
 
-bool sends_alike(const Regime& a, const Regime& b) {
+bool sends_alike(const EngineSetup& a, const EngineSetup& b) {
   return a.hub_plan == b.hub_plan && a.external_labels == b.external_labels && a.relabeling == b.relabeling;
 }
 
@@ -49,23 +49,23 @@ Transmitter::Transmitter(const TransmitSettings& settings, std::unique_ptr<HubLi
                              .clock = clock_}) {}
 
 Millis Transmitter::step() {
-  if (engine_.regime()) heed_notices();
-  std::shared_ptr<const Regime> regime = engine_.regime();
-  if (!regime) return kIdlePause;  // State is being loaded, or its labels are changing.
-  follow(std::move(regime));
+  if (engine_.setup()) heed_notices();
+  std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  if (!setup) return kIdlePause;  // State is being loaded, or its labels are changing.
+  follow(std::move(setup));
   const std::string* frame = edge_.next_frame();
   if (frame == nullptr) return kIdlePause;
   backoff_ = send(*frame).ok() ? 0 : std::clamp(2 * backoff_, kIdlePause, kLongestBackoff);
   return backoff_;
 }
 
-void Transmitter::follow(std::shared_ptr<const Regime> regime) {
-  if (!regime->hub_plan || (followed_ && sends_alike(*followed_, *regime))) return;
-  const HubPlan& plan = *regime->hub_plan;
-  edge_.follow(plan, regime->external_labels);
+void Transmitter::follow(std::shared_ptr<const EngineSetup> setup) {
+  if (!setup->hub_plan || (followed_ && sends_alike(*followed_, *setup))) return;
+  const HubPlan& plan = *setup->hub_plan;
+  edge_.follow(plan, setup->external_labels);
   log_info("following the hub's plan {:016x}, with {} streams", plan.id(), plan.streams.size());
   warn_of_short_windows(plan, settings_.interval);
-  followed_ = std::move(regime);
+  followed_ = std::move(setup);
 }
 
 Status Transmitter::send(const std::string& frame) {
@@ -126,7 +126,7 @@ Status Transmitter::adopt(const FrameReply& reply) {
   if (plan->id() == followed) return Error{ErrorCode::kUnsupported, reply.message};
   if (followed != 0) log_info("the hub has another plan: {}", reply.message);
   RETURN_IF_ERROR(adopt_(*plan));
-  if (std::shared_ptr<const Regime> regime = engine_.regime()) follow(std::move(regime));
+  if (std::shared_ptr<const EngineSetup> setup = engine_.setup()) follow(std::move(setup));
   return {};
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "precompute/global/edge.h"
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/global/hub_link.h"
 #include "sidecar/global/transmit_status.h"
 #include "sidecar/global/trouble.h"
@@ -15,7 +15,7 @@ namespace sketchcar {
 /// step() is for one thread; the rest is safe on any.
 class Transmitter {
  public:
-  /// Puts a hub's plan into the engine's regime.
+  /// Puts a hub's plan into the engine's setup.
   using Adopt = std::function<Status(const HubPlan&)>;
 
   /// The references must outlive this.
@@ -28,7 +28,7 @@ class Transmitter {
   TransmitStatus status() const;
 
  private:
-  void follow(std::shared_ptr<const Regime> regime);
+  void follow(std::shared_ptr<const EngineSetup> setup);
   Status send(const std::string& frame);
   Status heed(const FrameReply& reply);
   Status adopt(const FrameReply& reply);
@@ -41,7 +41,7 @@ class Transmitter {
   const Clock clock_;
   Edge edge_;
 
-  std::shared_ptr<const Regime> followed_;
+  std::shared_ptr<const EngineSetup> followed_;
   Millis backoff_ = 0;
   Millis refused_at_ = 0;
 

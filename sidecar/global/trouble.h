@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "promql/model/result.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 

@@ -6,7 +6,7 @@
 
 #include "promql/parser/parser.h"
 #include "promql/parser/printer.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 #include "sidecar/upstream/http_upstream.h"
 
 namespace sketchcar {

@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

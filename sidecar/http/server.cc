@@ -31,7 +31,7 @@
 #include "sidecar/http/connections.h"
 #include "sidecar/http/seldom.h"
 #include "sidecar/http/tls.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

@@ -7,10 +7,10 @@
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/api/proxy.h"
-#include "sidecar/exposition.h"
 #include "sidecar/global/hub_link.h"
 #include "sidecar/hub/reports.h"
 #include "sidecar/page/page.h"
+#include "sidecar/support/exposition.h"
 #include "sidecar/trust/band.h"
 
 namespace sketchcar {

@@ -5,7 +5,7 @@
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/http/router.h"
 #include "sidecar/hub/broker_feed.h"
-#include "sidecar/metrics.h"
+#include "sidecar/metrics/metrics.h"
 
 namespace sketchcar {
 

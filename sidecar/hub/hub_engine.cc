@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/global/saved_plans.h"
 
 namespace sketchcar {
 namespace {
 
-constexpr Millis kUpkeepInterval = 10 * kSecond;
+constexpr Millis kMaintenanceInterval = 10 * kSecond;
 
 }  // namespace
 
@@ -79,8 +79,8 @@ HubEngine::Receipt HubEngine::receive(std::string_view frame, std::optional<Mill
 
 Millis HubEngine::maintain() {
   if (log_) log_->maintain();
-  if (const Millis now = clock_(); now >= next_upkeep_) {
-    next_upkeep_ = now + kUpkeepInterval;
+  if (const Millis now = clock_(); now >= next_maintenance_) {
+    next_maintenance_ = now + kMaintenanceInterval;
     hub_.maintain();
     const std::lock_guard lock(replanning_);
     if (const HubProfiles profiles = hub_.profiles(); !has_broker() && !profiles.empty()) {
@@ -89,7 +89,7 @@ Millis HubEngine::maintain() {
       replan(known);
     }
   }
-  return std::min(settings_.storage.log_sync_interval, kUpkeepInterval);
+  return std::min(settings_.storage.log_sync_interval, kMaintenanceInterval);
 }
 
 std::shared_ptr<const HubPlanning> HubEngine::planning() const {

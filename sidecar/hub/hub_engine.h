@@ -55,7 +55,7 @@ class HubEngine {
   Hub hub_;
   Store targets_;  // Holds no samples; it matches a query with the planned one of which it is a variant.
   std::optional<HubLog> log_;
-  Millis next_upkeep_ = 0;
+  Millis next_maintenance_ = 0;
 
   std::mutex replanning_;  // Guards the next.
   Settings workload_;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "precompute/snapshot/record_file.h"
+#include "precompute/files/record_file.h"
 
 namespace sketchcar {
 namespace {

@@ -1,11 +1,11 @@
 #include "sidecar/hub/hub_server.h"
 
 #include "sidecar/api/cors.h"
-#include "sidecar/heap_trimmer.h"
 #include "sidecar/http/server.h"
 #include "sidecar/hub/hub_api.h"
 #include "sidecar/security/request_filter.h"
-#include "sidecar/ticker.h"
+#include "sidecar/support/heap_trimmer.h"
+#include "sidecar/support/ticker.h"
 
 namespace sketchcar {
 

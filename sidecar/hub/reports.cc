@@ -6,11 +6,11 @@
 #include "promql/model/seconds.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
-#include "sidecar/engine.h"
-#include "sidecar/exposition.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/hub/broker_feed.h"
-#include "sidecar/json.h"
-#include "sidecar/version.h"
+#include "sidecar/support/exposition.h"
+#include "sidecar/support/json.h"
+#include "sidecar/support/version.h"
 
 namespace sketchcar {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "config/text_file.h"
 #include "sidecar/learning/saved_groups.h"
-#include "sidecar/log.h"
 #include "sidecar/storage/data_folder.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {
@@ -55,13 +55,13 @@ Learning::Learning(const Settings& settings, const Engine& engine, Planning& pla
 Learning::~Learning() { save(); }
 
 void Learning::observe(const QueryEvent& query) {
-  const std::shared_ptr<const Regime> regime = engine_.regime();
-  if (!learner_ || !regime || !query.expr || query.status != 200) return;
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  if (!learner_ || !setup || !query.expr || query.status != 200) return;
   const std::optional<Sighting> sighting =
       sighting_of({query.expr, query.grid, upstream_time_of(query, settings_.trust.is_shadow)}, settings_,
-                  regime->dialect, query.time);
+                  setup->dialect, query.time);
   const auto is_unfaithful = [&](const std::string& name) {
-    return regime->unfaithful_metrics.contains(name);
+    return setup->unfaithful_metrics.contains(name);
   };
   if (!sighting || std::ranges::all_of(sighting->metrics, is_unfaithful)) return;
   const std::lock_guard lock(mutex_);

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "optimizer/learning/merge_queries.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

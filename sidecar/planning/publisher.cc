@@ -1,8 +1,8 @@
 #include "sidecar/planning/publisher.h"
 
 #include "sidecar/global/saved_plans.h"
-#include "sidecar/log.h"
 #include "sidecar/storage/data_folder.h"
+#include "sidecar/support/log.h"
 #include "sidecar/upstream/relabeling.h"
 
 namespace sketchcar {
@@ -66,7 +66,7 @@ Status Publisher::adopt(std::shared_ptr<const RunningPlan> next) {
 Status Publisher::adopt_streams(const HubPlan& hub_plan) {
   const std::lock_guard lock(publishing_);
   std::shared_ptr<const RunningPlan> last = running();
-  if (!last) return engine_.why_no_regime();
+  if (!last) return engine_.why_not_set_up();
   if (const Status status = folder_ != nullptr ? save_followed_plan(*folder_, hub_plan) : Status();
       !status.ok())
     log_warning("after a restart the hub's plan must be fetched again: {}", status.error().message);
@@ -92,9 +92,9 @@ Status Publisher::publish(std::shared_ptr<const RunningPlan> next) {
   ASSIGN_OR_RETURN(auto unfaithful, fidelity_.unfaithful_metrics(facts, whole, clock_()));
   auto kept = kept_for_hub(unfaithful, *next);
   const bool plan_is_new = next != running();
-  const std::shared_ptr<const Regime> regime = engine_.regime();
-  if (!plan_is_new && !facts_are_new_ && regime && regime->unfaithful_metrics == unfaithful &&
-      regime->kept_for_hub == kept)
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  if (!plan_is_new && !facts_are_new_ && setup && setup->unfaithful_metrics == unfaithful &&
+      setup->kept_for_hub == kept)
     return {};
 
   // Saved first, so that no snapshot holds state of which the saved plan knows nothing.

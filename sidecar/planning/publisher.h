@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/global/twin_check.h"
 #include "sidecar/planning/running_plan.h"
 #include "sidecar/planning/saved_plan.h"
@@ -12,7 +12,7 @@
 
 namespace sketchcar {
 
-/// Joins the latest facts and the latest plan into the Engine's regime, and carries the plan across restarts.
+/// Joins the latest facts and the latest plan into the Engine's setup, and carries the plan across restarts.
 /// Safe on any thread.
 class Publisher {
  public:
@@ -23,7 +23,7 @@ class Publisher {
   std::shared_ptr<const RunningPlan> provisional(std::shared_ptr<const Settings> workload,
                                                  const Dialect& dialect) const;
 
-  // After a failure of these two the regime is as it was, and the call may be repeated.
+  // After a failure of these two the setup is as it was, and the call may be repeated.
 
   /// Applies `facts` at once. If they change the dialect, so is a provisional plan for `workload`.
   Status follow(const StreamFacts& facts, std::shared_ptr<const Settings> workload);

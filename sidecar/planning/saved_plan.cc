@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "precompute/snapshot/message.h"
-#include "precompute/snapshot/record_file.h"
+#include "precompute/files/message.h"
+#include "precompute/files/record_file.h"
 #include "promql/parser/parser.h"
 #include "promql/parser/printer.h"
 

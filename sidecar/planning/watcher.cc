@@ -1,7 +1,7 @@
 #include "sidecar/planning/watcher.h"
 
 #include "promql/model/time_text.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 #include "sidecar/upstream/facts.h"
 #include "sidecar/upstream/relabeling.h"
 #include "sidecar/upstream/remote_stores.h"
@@ -58,7 +58,7 @@ Status UpstreamWatcher::follow() {
   if (has_changed || stamp_just_changed_ || stamp.empty()) RETURN_IF_ERROR(refresh_facts());
   engine_.senders().follow(own_stream_);
   RETURN_IF_ERROR(refresh_forwarding());
-  if (!engine_.regime()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
+  if (!engine_.setup()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
   RETURN_IF_ERROR(planning_.follow(facts_.value()));
   feed_check_.observe(engine_.store().status().stream_time, metrics_.write_counts(), clock_());
 

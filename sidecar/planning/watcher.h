@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/planning/planning.h"
 #include "sidecar/upstream/delivery.h"
 #include "sidecar/upstream/feed_check.h"

@@ -12,7 +12,7 @@ namespace sketchcar {
 
 /// The scrapes that Prometheus had at one moment. Each is committed whole, with a few series that report on
 /// it, so those vouch for all of a target's series at a small part of their price. Recorded and pushed
-/// series, and those with timestamps of their own, have no such witness.
+/// series, and those with timestamps of their own, have no such record.
 class Scrapes {
  public:
   static const SeriesChoice& reports();

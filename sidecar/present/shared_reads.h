@@ -11,7 +11,7 @@
 #include "promql/model/allowance.h"
 #include "sidecar/http/client.h"
 #include "sidecar/present/series_choice.h"
-#include "sidecar/ticker.h"
+#include "sidecar/support/ticker.h"
 #include "sidecar/write/series_labels.h"
 
 namespace sketchcar {

@@ -11,7 +11,7 @@
 
 #include "sidecar/security/identity.h"
 #include "sidecar/security/own_view.h"
-#include "sidecar/ticker.h"
+#include "sidecar/support/ticker.h"
 
 namespace sketchcar {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {
@@ -28,9 +28,9 @@ bool is_beyond_strays(std::size_t held, std::size_t shown) {
 
 }  // namespace
 
-WitnessReader OwnView::reader_for(TimeRange window) const {
-  const std::shared_ptr<const Regime> regime = engine_.regime();
-  return {engine_.store(), regime ? regime->dialect : Dialect(), window};
+ProbedMetricReader OwnView::reader_for(TimeRange window) const {
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  return {engine_.store(), setup ? setup->dialect : Dialect(), window};
 }
 
 void OwnView::poll() {
@@ -40,7 +40,7 @@ void OwnView::poll() {
 
 Status OwnView::look_if_due() {
   const std::vector<MetricStatus> held = engine_.metric_statuses();
-  const std::vector<MetricStatus> chosen = choose_witnesses(held, narrowed_);
+  const std::vector<MetricStatus> chosen = choose_probed_metrics(held, narrowed_);
   const std::shared_ptr<const Finding> last = finding();
   const bool is_outdated = !last || is_probe_outdated(*last, chosen);
   // An outdated probe is asked once more, or series that have gone since its last answer would be missed.
@@ -69,7 +69,7 @@ Status OwnView::look(const std::vector<MetricStatus>& held) {
 }
 
 OwnView::Choice OwnView::choice_of(const std::vector<MetricStatus>& chosen, TimeRange window) const {
-  const WitnessReader reader = reader_for(window);
+  const ProbedMetricReader reader = reader_for(window);
   Choice choice;
   for (const MetricStatus& metric : chosen)
     choice.emplace_back(metric.name, is_counted_whole(metric), reader.can_read(metric));
@@ -90,17 +90,17 @@ Status OwnView::renew_probe(const std::vector<MetricStatus>& chosen) {
   // Names are never dropped: a rule may hide the very label by which it confines.
   ASSIGN_OR_RETURN(std::set<std::string> listed, fetch_label_names(upstream_, window));
   label_names_.merge(listed);
-  const WitnessReader reader = reader_for(window);
-  std::vector<Witness> witnesses;
+  const ProbedMetricReader reader = reader_for(window);
+  std::vector<ProbedMetric> probed_metrics;
   for (const MetricStatus& metric : chosen) {
-    Witness witness = reader.witness_of(metric);
-    label_names_.merge(witness.label_names);
-    if (!witness.selectors.empty()) witnesses.push_back(std::move(witness));
+    ProbedMetric probed = reader.probed_part_of(metric);
+    label_names_.merge(probed.label_names);
+    if (!probed.selectors.empty()) probed_metrics.push_back(std::move(probed));
   }
   // Every team has targets, whichever metrics are held.
   if (counts_up_ && find_metric(chosen, kUp) == nullptr)
-    witnesses.push_back(reader.witness_of({.name = kUp}));
-  probe_ = std::make_shared<const AccessProbe>(window, label_names_, std::move(witnesses));
+    probed_metrics.push_back(reader.probed_part_of({.name = kUp}));
+  probe_ = std::make_shared<const AccessProbe>(window, label_names_, std::move(probed_metrics));
   renewed_at_ = now;
   if (Choice choice = choice_of(chosen, window); choice != choice_) {
     choice_ = std::move(choice);
@@ -115,22 +115,22 @@ Status OwnView::compare_with_store(const View& view, const std::vector<MetricSta
     const MetricStatus* metric = find_metric(held, name);
     return metric == nullptr || (metric->series == 0 && metric->excluded_for.empty());
   });
-  const WitnessReader reader = reader_for(probe_->window());
+  const ProbedMetricReader reader = reader_for(probe_->window());
   const std::shared_ptr<const Finding> last = finding();
   const bool is_comparable = last && last->probe == probe_ && !last->view.counts.empty();
   for (std::size_t index = 0; index < view.counts.size(); ++index) {
-    const Witness& witness = probe_->witnesses()[index];
+    const ProbedMetric& probed = probe_->probed_metrics()[index];
     const std::size_t shown = view.counts[index];
-    if (witness.metric == kUp && shown > kMaxTargets && std::exchange(counts_up_, false)) renewed_at_ = 0;
-    const MetricStatus* metric = find_metric(held, witness.metric);
+    if (probed.metric == kUp && shown > kMaxTargets && std::exchange(counts_up_, false)) renewed_at_ = 0;
+    const MetricStatus* metric = find_metric(held, probed.metric);
     if (metric == nullptr) continue;
-    const std::optional<std::size_t> count = reader.count(witness, *metric);
+    const std::optional<std::size_t> count = reader.count(probed, *metric);
     const bool has_fallen = is_comparable && shown < last->view.counts[index];
     if (count && *count <= shown) {
-      narrowed_.erase(witness.metric);
+      narrowed_.erase(probed.metric);
     } else if (has_fallen || (count && is_beyond_strays(*count, shown))) {
-      if (narrowed_.insert(witness.metric).second)
-        log_warning("upstream does not show all the series of {} that are held", witness.metric);
+      if (narrowed_.insert(probed.metric).second)
+        log_warning("upstream does not show all the series of {} that are held", probed.metric);
     }
   }
   if (narrowed_.empty()) return {};

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/security/probe.h"
 
 namespace sketchcar {
@@ -23,7 +23,7 @@ class OwnView {
     Status status;  ///< Fails if nobody may be shown anything. The message is fit for anyone.
     std::shared_ptr<const AccessProbe> probe;
     View view;
-    std::uint64_t generation = 0;  ///< Changes with the witnesses, which may tell more callers apart.
+    std::uint64_t generation = 0;  ///< Changes with the probed metrics, which may tell more callers apart.
     Millis time = 0;
   };
 
@@ -41,10 +41,10 @@ class OwnView {
   void note_outage();
 
  private:
-  /// For each witness: its metric, whether that is counted whole, and whether it can be read.
+  /// For each probed metric: its metric, whether that is counted whole, and whether it can be read.
   using Choice = std::vector<std::tuple<std::string, bool, bool>>;
 
-  WitnessReader reader_for(TimeRange window) const;
+  ProbedMetricReader reader_for(TimeRange window) const;
   Choice choice_of(const std::vector<MetricStatus>& chosen, TimeRange window) const;
   bool is_probe_outdated(const Finding& last, const std::vector<MetricStatus>& chosen) const;
   /// These three fail in an outage.

@@ -7,7 +7,7 @@
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 #include "sidecar/http/url.h"
-#include "sidecar/json.h"
+#include "sidecar/support/json.h"
 
 namespace sketchcar {
 namespace {
@@ -16,23 +16,23 @@ constexpr Millis kStep = 15 * kSecond;
 constexpr Millis kWindowLength = 15 * kMinute;
 constexpr std::size_t kMaxLabelNames = 2000;
 constexpr const char* kAbsentMetric = "sketchcar_access_probe";
-constexpr const char* kWitnessLabel = "sketchcar_witness";
+constexpr const char* kIndexLabel = "sketchcar_probe";
 constexpr const char* kAnyValue = "?";
 
 // Only Prometheus 3 can match on other names, and the metric name has its own matcher.
 bool is_plain_label_name(std::string_view name) {
   return !name.empty() && !is_digit(name.front()) && std::ranges::all_of(name, is_word_character) &&
-         name != kNameLabel && name != kWitnessLabel;
+         name != kNameLabel && name != kIndexLabel;
 }
 
-std::string count_of(const Witness& witness, std::size_t index, Millis length) {
+std::string count_of(const ProbedMetric& probed, std::size_t index, Millis length) {
   std::string series;
-  for (const Selector& selector : witness.selectors) {
+  for (const Selector& selector : probed.selectors) {
     series +=
         fmt::format("{}last_over_time({}[{}ms])", series.empty() ? "" : " or ", to_promql(selector), length);
   }
-  return fmt::format(R"(count_values("{}", vector({})) * on () group_left () count({}))", kWitnessLabel,
-                     index, series);
+  return fmt::format(R"(count_values("{}", vector({})) * on () group_left () count({}))", kIndexLabel, index,
+                     series);
 }
 
 std::string joined(std::string first, char separator, const std::string& second) {
@@ -71,17 +71,17 @@ Result<Json> fetch_data(HttpClient& upstream, const HttpRequest& request) {
 /// The counts in the reply to `request`, if its absent() has just `label_names`.
 Result<std::vector<std::size_t>> fetch_counts(HttpClient& upstream, const HttpRequest& request,
                                               const std::set<std::string>& label_names,
-                                              std::size_t witnesses) {
+                                              std::size_t probed_metrics) {
   ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, request));
   Json asked = Json::object();
   for (const std::string& name : label_names) asked[name] = kAnyValue;
-  std::vector<std::size_t> counts(witnesses);
+  std::vector<std::size_t> counts(probed_metrics);
   std::vector<Json> absences;
   try {
     for (const Json& row : data.at("result")) {
       const Json& labels = row.at("metric");
-      if (labels.contains(kWitnessLabel)) {
-        counts.at(std::stoul(labels.at(kWitnessLabel).get<std::string>())) =
+      if (labels.contains(kIndexLabel)) {
+        counts.at(std::stoul(labels.at(kIndexLabel).get<std::string>())) =
             std::stoul(row.at("value").at(1).get<std::string>());
       } else {
         absences.push_back(labels);
@@ -114,8 +114,8 @@ TimeRange AccessProbe::window_before(Millis time) {
 }
 
 AccessProbe::AccessProbe(TimeRange window, const std::set<std::string>& label_names,
-                         std::vector<Witness> witnesses)
-    : window_(window), witnesses_(std::move(witnesses)) {
+                         std::vector<ProbedMetric> probed_metrics)
+    : window_(window), probed_metrics_(std::move(probed_metrics)) {
   Selector nothing{{Matcher::equal(std::string(kNameLabel), kAbsentMetric)}};
   for (const std::string& name : label_names) {
     if (!is_plain_label_name(name) || label_names_.size() == kMaxLabelNames) continue;
@@ -123,8 +123,8 @@ AccessProbe::AccessProbe(TimeRange window, const std::set<std::string>& label_na
     nothing.matchers.push_back(Matcher::equal(name, kAnyValue));
   }
   absence_ = fmt::format("absent({})", to_promql(nothing));
-  for (std::size_t index = 0; index < witnesses_.size(); ++index)
-    counts_ += " or " + count_of(witnesses_[index], index, window.length());
+  for (std::size_t index = 0; index < probed_metrics_.size(); ++index)
+    counts_ += " or " + count_of(probed_metrics_[index], index, window.length());
 }
 
 Result<View> AccessProbe::ask(HttpClient& upstream, const Identity& caller) const {
@@ -132,9 +132,9 @@ Result<View> AccessProbe::ask(HttpClient& upstream, const Identity& caller) cons
   const Form range{{"query", absence_}, {"start", time}, {"end", time}, {"step", format_seconds(kStep)}};
   RETURN_IF_ERROR(fetch_counts(upstream, request_as(caller, "/api/v1/query_range", &range), label_names_, 0));
   const Form instant{{"query", absence_ + counts_}, {"time", time}};
-  ASSIGN_OR_RETURN(
-      std::vector<std::size_t> counts,
-      fetch_counts(upstream, request_as(caller, "/api/v1/query", &instant), label_names_, witnesses_.size()));
+  ASSIGN_OR_RETURN(std::vector<std::size_t> counts,
+                   fetch_counts(upstream, request_as(caller, "/api/v1/query", &instant), label_names_,
+                                probed_metrics_.size()));
   return View{std::move(counts), fetch_start_time(upstream, caller)};
 }
 

@@ -7,13 +7,13 @@
 #include "promql/model/time.h"
 #include "sidecar/http/client.h"
 #include "sidecar/security/identity.h"
-#include "sidecar/security/witnesses.h"
+#include "sidecar/security/probed_metrics.h"
 
 namespace sketchcar {
 
 /// What upstream showed one caller.
 struct View {
-  std::vector<std::size_t> counts;  ///< Of the series of each witness.
+  std::vector<std::size_t> counts;  ///< Of the series of each probed metric.
   std::string server;               ///< When the server started, or empty where it does not say.
 
   /// Whether `before` could have looked like this on its way to `after`, as late samples arrived.
@@ -32,10 +32,11 @@ class AccessProbe {
   static TimeRange window_before(Millis time);
 
   /// `label_names` are those by which a proxy might confine.
-  AccessProbe(TimeRange window, const std::set<std::string>& label_names, std::vector<Witness> witnesses);
+  AccessProbe(TimeRange window, const std::set<std::string>& label_names,
+              std::vector<ProbedMetric> probed_metrics);
 
   TimeRange window() const { return window_; }
-  const std::vector<Witness>& witnesses() const { return witnesses_; }
+  const std::vector<ProbedMetric>& probed_metrics() const { return probed_metrics_; }
 
   /// Tries both query routes as `caller`. Fails with kUnavailable in an outage, and with kUnsupported where
   /// upstream refuses or confines the caller. The message quotes nothing of the reply.
@@ -43,7 +44,7 @@ class AccessProbe {
 
  private:
   TimeRange window_;
-  std::vector<Witness> witnesses_;
+  std::vector<ProbedMetric> probed_metrics_;
   std::set<std::string> label_names_;
   std::string absence_;
   std::string counts_;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

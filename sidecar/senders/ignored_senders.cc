@@ -1,7 +1,7 @@
 #include "sidecar/senders/ignored_senders.h"
 
-#include "sidecar/exposition.h"
-#include "sidecar/log.h"
+#include "sidecar/support/exposition.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

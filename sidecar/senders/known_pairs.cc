@@ -1,8 +1,8 @@
 #include "sidecar/senders/known_pairs.h"
 
 #include "config/text_file.h"
-#include "sidecar/json.h"
 #include "sidecar/storage/data_folder.h"
+#include "sidecar/support/json.h"
 
 namespace sketchcar {
 namespace {

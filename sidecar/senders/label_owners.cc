@@ -3,7 +3,7 @@
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 #include "sidecar/http/url.h"
-#include "sidecar/json.h"
+#include "sidecar/support/json.h"
 
 namespace sketchcar {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 

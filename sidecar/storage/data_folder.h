@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "precompute/snapshot/file.h"
+#include "precompute/files/file.h"
 
 namespace sketchcar {
 

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "config/text_file.h"
-#include "precompute/snapshot/file.h"
-#include "sidecar/json.h"
-#include "sidecar/log.h"
+#include "precompute/files/file.h"
 #include "sidecar/storage/data_folder.h"
+#include "sidecar/support/json.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 

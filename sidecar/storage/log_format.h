@@ -1,6 +1,6 @@
 #pragma once
 
-#include "precompute/snapshot/record_file.h"
+#include "precompute/files/record_file.h"
 #include "sidecar/storage/data_folder.h"
 
 namespace sketchcar::log_format {

@@ -1,8 +1,8 @@
 #include "sidecar/storage/log_replay.h"
 
-#include "precompute/snapshot/message.h"
-#include "sidecar/log.h"
+#include "precompute/files/message.h"
 #include "sidecar/storage/log_format.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

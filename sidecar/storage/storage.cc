@@ -3,8 +3,8 @@
 #include <shared_mutex>
 
 #include "precompute/snapshot/snapshot.h"
-#include "sidecar/log.h"
 #include "sidecar/storage/log_format.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

@@ -9,7 +9,7 @@
 #include "precompute/store.h"
 #include "sidecar/storage/storage_status.h"
 #include "sidecar/storage/write_log.h"
-#include "sidecar/ticker.h"
+#include "sidecar/support/ticker.h"
 #include "sidecar/write/receiver.h"
 
 namespace sketchcar {

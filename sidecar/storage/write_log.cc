@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "config/settings.h"
-#include "precompute/snapshot/message.h"
-#include "sidecar/log.h"
+#include "precompute/files/message.h"
 #include "sidecar/storage/log_format.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "precompute/series/locks.h"
+#include "precompute/threads/locks.h"
 #include "sidecar/storage/log_replay.h"
 
 namespace sketchcar {

@@ -8,9 +8,9 @@
 #include "promql/model/seconds.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
-#include "sidecar/exposition.h"
-#include "sidecar/log.h"
 #include "sidecar/present/reads.h"
+#include "sidecar/support/exposition.h"
+#include "sidecar/support/log.h"
 #include "sidecar/trust/query_reply.h"
 #include "sidecar/upstream/http_upstream.h"
 
@@ -46,7 +46,7 @@ std::optional<Matrix> served_values(const HttpResponse& reply, const QueryParame
 
 void rebuild(Store& store, const Examination& examination, const Plan& plan) {
   for (const SampleRead& read :
-       reads_of(*examination.expr, examination.grid.span(), examination.witnesses.dialect)) {
+       reads_of(*examination.expr, examination.grid.span(), examination.references.dialect)) {
     const Selector names = without_filters(read.selector);
     for (const MetricPlan& metric : plan.metrics) {
       if (names.matches({{kNameLabel, metric.name}})) store.rebuild(metric.name, read.range);
@@ -102,13 +102,13 @@ void Auditor::enqueue(Case added) {
 }
 
 Millis Auditor::step() {
-  const std::shared_ptr<const Regime> regime = engine_.regime();
-  if (upstream_ == nullptr || !regime || clock_() < resumes_at_) return kIdlePause;
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  if (upstream_ == nullptr || !setup || clock_() < resumes_at_) return kIdlePause;
   const std::optional<Case> taken = take_next();
   if (!taken) return kIdlePause;
 
   const Millis began = clock_();
-  audit(*taken, *regime);
+  audit(*taken, *setup);
   if (settings_.trust.is_shadow || taken->reply) return 0;
   const double cycle = static_cast<double>(clock_() - began) / settings_.trust.audit_max_load;
   resumes_at_ =
@@ -125,7 +125,7 @@ std::optional<Auditor::Case> Auditor::take_next() {
   return next;
 }
 
-void Auditor::audit(const Case& taken, const Regime& regime) {
+void Auditor::audit(const Case& taken, const EngineSetup& setup) {
   const LimitSettings& limits = settings_.limits;
   const QueryParameters& asked = taken.parameters;
   // It may have been queued before the audit that found the same fault.
@@ -133,7 +133,7 @@ void Auditor::audit(const Case& taken, const Regime& regime) {
     count(AuditResult::kUnanswered);
     return;
   }
-  const Dialect dialect = asked.dialect_on(regime.dialect);
+  const Dialect dialect = asked.dialect_on(setup.dialect);
   HttpUpstream upstream(*upstream_, taken.request,
                         {asked.lookback, asked.timeout.value_or(limits.query_timeout), limits.max_points});
   std::optional<double> prometheus_seconds;
@@ -143,7 +143,7 @@ void Auditor::audit(const Case& taken, const Regime& regime) {
                                .grid = grid,
                                .lookback = asked.lookback,
                                .must_be_exact = true};
-    ASSIGN_OR_RETURN(Answer answer, evaluate_(taken.request, part, regime));
+    ASSIGN_OR_RETURN(Answer answer, evaluate_(taken.request, part, setup));
     if (answer.used_upstream) return Error{ErrorCode::kNotCovered, "it is not all held"};
     return std::move(answer.matrix);
   };
@@ -155,12 +155,12 @@ void Auditor::audit(const Case& taken, const Regime& regime) {
   };
   Examination examination{asked.expr,
                           asked.grid,
-                          [&] { return evaluate_(taken.request, asked, regime); },
+                          [&] { return evaluate_(taken.request, asked, setup); },
                           {ours, theirs, dialect}};
   if (taken.reply) examination.served = served_values(*taken.reply, asked, limits.max_points);
 
   const Verdict verdict = examine(examination);
-  act_on(verdict, examination, regime);
+  act_on(verdict, examination, setup);
   trials_.note(examination, verdict.result, taken.queued_at);
   const bool is_violation = verdict.result == AuditResult::kViolated;
   if (is_violation || verdict.result == AuditResult::kAgreed || verdict.result == AuditResult::kExcused) {
@@ -170,7 +170,7 @@ void Auditor::audit(const Case& taken, const Regime& regime) {
   count(verdict.result);
 }
 
-void Auditor::act_on(const Verdict& verdict, const Examination& examination, const Regime& regime) {
+void Auditor::act_on(const Verdict& verdict, const Examination& examination, const EngineSetup& setup) {
   const std::string query = to_promql(*examination.expr);
   switch (verdict.result) {
     case AuditResult::kViolated:
@@ -178,13 +178,13 @@ void Auditor::act_on(const Verdict& verdict, const Examination& examination, con
           "an audit of {} found an error of {} where {} was stated: {}. {} is forwarded for {} and rebuilt",
           query, verdict.error, verdict.stated.relative, verdict.detail, to_promql(*verdict.culprit),
           format_duration(quarantine_.add(*verdict.culprit, clock_())));
-      rebuild(engine_.store(), examination, regime.plan);
+      rebuild(engine_.store(), examination, setup.plan);
       break;
     case AuditResult::kIncomplete:
       log_warning(
           "upstream has other samples for {} than remote write has brought: {}. They will be fetched again",
           query, verdict.detail);
-      rebuild(engine_.store(), examination, regime.plan);
+      rebuild(engine_.store(), examination, setup.plan);
       break;
     case AuditResult::kAgreed: quarantine_.note_agreement(*examination.expr, clock_()); break;
     default:

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <random>
 
-#include "sidecar/engine.h"
-#include "sidecar/query.h"
+#include "sidecar/engine/engine.h"
+#include "sidecar/http/query.h"
 #include "sidecar/trust/examination.h"
 #include "sidecar/trust/ledger.h"
 #include "sidecar/trust/quarantine.h"
@@ -18,7 +18,8 @@ namespace sketchcar {
 class Auditor {
  public:
   /// Gives the local or mixed answer to a request, whatever the mode and the quarantine say.
-  using Evaluate = std::function<Result<Answer>(const HttpRequest&, const QueryParameters&, const Regime&)>;
+  using Evaluate =
+      std::function<Result<Answer>(const HttpRequest&, const QueryParameters&, const EngineSetup&)>;
 
   /// With no `upstream` it does nothing. That and the references must outlive this.
   Auditor(const Settings& settings, Engine& engine, HttpClient* upstream, Ledger& ledger, Evaluate evaluate,
@@ -52,8 +53,8 @@ class Auditor {
 
   void enqueue(Case added);
   std::optional<Case> take_next();
-  void audit(const Case& taken, const Regime& regime);
-  void act_on(const Verdict& verdict, const Examination& examination, const Regime& regime);
+  void audit(const Case& taken, const EngineSetup& setup);
+  void act_on(const Verdict& verdict, const Examination& examination, const EngineSetup& setup);
   void count(AuditResult result) { ++results_[static_cast<std::size_t>(result)]; }
 
   const Settings& settings_;

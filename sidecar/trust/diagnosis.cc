@@ -97,7 +97,7 @@ Standing latitude_of_sum(const Matrix& inputs, const Matrix& outputs) {
 
 class Diagnosis {
  public:
-  explicit Diagnosis(const Witnesses& witnesses) : witnesses_(witnesses) {}
+  explicit Diagnosis(const References& references) : references_(references) {}
 
   Result<Finding> explain(const ExprPtr& expr, const Grid& grid, const Matrix& ours,
                           const Matrix& theirs) const {
@@ -133,10 +133,10 @@ class Diagnosis {
       return inner.count == 0 ? Finding{} : examine(subquery->inner, inner);
     }
     if (expr->type != ValueType::kVector && expr->type != ValueType::kScalar) return Finding{};
-    ASSIGN_OR_RETURN(const Matrix theirs, witnesses_.theirs(expr, grid));
+    ASSIGN_OR_RETURN(const Matrix theirs, references_.theirs(expr, grid));
     // A table may outlive the state that it was built from.
     Finding finding{Standing::kRounded};
-    if (const Result<Matrix> ours = witnesses_.ours(expr, grid); ours.ok()) {
+    if (const Result<Matrix> ours = references_.ours(expr, grid); ours.ok()) {
       ASSIGN_OR_RETURN(finding, explain(expr, grid, *ours, theirs));
     }
     if (finding.standing < Standing::kExcused) {
@@ -154,8 +154,8 @@ class Diagnosis {
     Standing latitude = Standing::kIdentical;
     if (grid.count == 0) return latitude;
     if (is_ranking(*expr) || aggregates_with(*expr, AggregateOp::kSum, AggregateOp::kAvg)) {
-      ASSIGN_OR_RETURN(const Matrix inputs, witnesses_.theirs(expr->as<Aggregate>()->inner, grid));
-      ASSIGN_OR_RETURN(const Matrix outputs, witnesses_.theirs(expr, grid));
+      ASSIGN_OR_RETURN(const Matrix inputs, references_.theirs(expr->as<Aggregate>()->inner, grid));
+      ASSIGN_OR_RETURN(const Matrix outputs, references_.theirs(expr, grid));
       latitude = is_ranking(*expr) ? latitude_of_ranking(inputs, outputs) : latitude_of_sum(inputs, outputs);
     }
     for (const ExprPtr& operand : children(*expr)) {
@@ -166,7 +166,7 @@ class Diagnosis {
   }
 
   Grid inner_grid(const Subquery& subquery, const Grid& outer) const {
-    return Grid::multiples(step_of(subquery, witnesses_.dialect),
+    return Grid::multiples(step_of(subquery, references_.dialect),
                            window_span(outer.span(), subquery.shift, subquery.range));
   }
 
@@ -191,7 +191,7 @@ class Diagnosis {
     const std::vector<double> mine = sorted_numbers(ours);
     const std::vector<double> other = sorted_numbers(theirs);
     if (!std::equal(mine.begin(), mine.end(), other.begin(), other.end(), are_close)) return false;
-    ASSIGN_OR_RETURN(const Matrix candidates, witnesses_.theirs(ranking.inner, grid));
+    ASSIGN_OR_RETURN(const Matrix candidates, references_.theirs(ranking.inner, grid));
     const Difference shared = compare_results(ours, candidates, {.minds_presence = false});
     return shared.misses == 0 && shared.values == count_values(ours);
   }
@@ -202,22 +202,22 @@ class Diagnosis {
     for (const ExprPtr& operand : children(expr)) {
       if (operand->as<RangeSelector>() == nullptr) continue;
       for (const char* extreme : {"min_over_time", "max_over_time"}) {
-        ASSIGN_OR_RETURN(const Matrix values, witnesses_.theirs(make_expr(Call{extreme, {operand}}), grid));
+        ASSIGN_OR_RETURN(const Matrix values, references_.theirs(make_expr(Call{extreme, {operand}}), grid));
         total += magnitude_of(values);
       }
     }
     return total;
   }
 
-  const Witnesses& witnesses_;
+  const References& references_;
 };
 
 }  // namespace
 
 Result<ExprPtr> find_culprit(const ExprPtr& expr, Millis time, const Matrix& ours, const Matrix& theirs,
-                             const Witnesses& witnesses) {
+                             const References& references) {
   ASSIGN_OR_RETURN(const Finding finding,
-                   Diagnosis(witnesses).explain(expr, {.start = time, .count = 1}, ours, theirs));
+                   Diagnosis(references).explain(expr, {.start = time, .count = 1}, ours, theirs));
   if (finding.standing != Standing::kWrong) return ExprPtr();
   return finding.aggregation ? finding.aggregation : expr;
 }

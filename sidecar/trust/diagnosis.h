@@ -10,7 +10,7 @@
 namespace sketchcar {
 
 /// The two sides of an audit, each giving the exact value of any scalar or instant-vector expression.
-struct Witnesses {
+struct References {
   using Evaluate = std::function<Result<Matrix>(const ExprPtr&, const Grid&)>;
   Evaluate ours;
   Evaluate theirs;
@@ -21,6 +21,6 @@ struct Witnesses {
 /// the innermost aggregation that is wrong, or failing that `expr`. Returns null where Prometheus could have
 /// given either value, through a tie or the order in which it adds. Fails if Prometheus does.
 Result<ExprPtr> find_culprit(const ExprPtr& expr, Millis time, const Matrix& ours, const Matrix& theirs,
-                             const Witnesses& witnesses);
+                             const References& references);
 
 }  // namespace sketchcar

@@ -42,7 +42,7 @@ Result<Difference> measure(const Examination& exam, const Answer& ours, Matrix& 
   const Guarantee& stated = ours.guarantee;
   for (const double by : {-stated.rank, stated.rank}) {
     if (by == 0) break;
-    ASSIGN_OR_RETURN(const Matrix moved, exam.witnesses.theirs(with_moved_ranks(*exam.expr, by), exam.grid));
+    ASSIGN_OR_RETURN(const Matrix moved, exam.references.theirs(with_moved_ranks(*exam.expr, by), exam.grid));
     widen(theirs, moved);
   }
   return compare_results(ours.matrix, theirs, {.relative = stated.relative + Leeway{}.relative});
@@ -58,15 +58,15 @@ bool may_be_chance(const Answer& ours, const Matrix& theirs) {
 }
 
 Result<bool> has_other_samples(const Examination& exam, Millis time) {
-  for (const SampleRead& read : reads_of(*exam.expr, {time, time}, exam.witnesses.dialect)) {
+  for (const SampleRead& read : reads_of(*exam.expr, {time, time}, exam.references.dialect)) {
     // Whole seconds, because versions before 3.5 misround some ranges that have milliseconds.
     const Millis length = std::min(ceil_to(read.range.length() - 1, kSecond), kCountedLength);
     const ExprPtr window = make_expr(RangeSelector{read.selector, length}, ValueType::kMatrix);
     const ExprPtr count = make_expr(Aggregate{.inner = make_expr(Call{"count_over_time", {window}})});
     const Grid end{.start = read.range.last, .count = 1};
-    const Result<Matrix> ours = exam.witnesses.ours(count, end);
+    const Result<Matrix> ours = exam.references.ours(count, end);
     if (!ours.ok()) continue;
-    ASSIGN_OR_RETURN(const Matrix theirs, exam.witnesses.theirs(count, end));
+    ASSIGN_OR_RETURN(const Matrix theirs, exam.references.theirs(count, end));
     if (compare_results(*ours, theirs, {}).misses > 0) return true;
   }
   return false;
@@ -78,7 +78,7 @@ Result<AuditResult> judge_step(const Examination& exam, const Matrix& ours, cons
                                std::size_t step, ExprPtr& culprit) {
   const Millis time = exam.grid.at(step);
   ASSIGN_OR_RETURN(
-      culprit, find_culprit(exam.expr, time, steps_of(ours, step), steps_of(theirs, step), exam.witnesses));
+      culprit, find_culprit(exam.expr, time, steps_of(ours, step), steps_of(theirs, step), exam.references));
   if (!culprit) return AuditResult::kExcused;
   ASSIGN_OR_RETURN(const bool is_incomplete, has_other_samples(exam, time));
   const Result<Answer> now = exam.answer();
@@ -86,7 +86,7 @@ Result<AuditResult> judge_step(const Examination& exam, const Matrix& ours, cons
   if (compare_results(steps_of(now->matrix, step), steps_of(ours, step), {}).misses > 0)
     return AuditResult::kChanged;
   // At the present a value may change, and change back.
-  ASSIGN_OR_RETURN(const Matrix again, exam.witnesses.theirs(exam.expr, exam.grid));
+  ASSIGN_OR_RETURN(const Matrix again, exam.references.theirs(exam.expr, exam.grid));
   if (compare_results(steps_of(again, step), steps_of(theirs, step), {}).misses > 0)
     return AuditResult::kChanged;
   return is_incomplete ? AuditResult::kIncomplete : AuditResult::kViolated;
@@ -98,7 +98,7 @@ Result<Verdict> judge(const Examination& exam, const Answer& ours) {
     const Difference difference = compare_results(ours.matrix, *exam.served, leeway);
     if (difference.misses == 0) return Verdict{AuditResult::kAgreed, ours.guarantee, difference.worst_error};
   }
-  ASSIGN_OR_RETURN(Matrix theirs, exam.witnesses.theirs(exam.expr, exam.grid));
+  ASSIGN_OR_RETURN(Matrix theirs, exam.references.theirs(exam.expr, exam.grid));
   ASSIGN_OR_RETURN(const Difference difference, measure(exam, ours, theirs));
   Verdict verdict{AuditResult::kAgreed, ours.guarantee, difference.worst_error};
   if (difference.misses == 0) return verdict;

@@ -35,7 +35,7 @@ struct Examination {
   ExprPtr expr;
   Grid grid;
   std::function<Result<Answer>()> answer;  ///< As a request would get it.
-  Witnesses witnesses;
+  References references;
   /// What Prometheus answered earlier. It can clear the local answer, but is too old to convict it.
   std::optional<Matrix> served;
 };

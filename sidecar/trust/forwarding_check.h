@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sidecar/forwarding_rules.h"
-#include "sidecar/query.h"
+#include "sidecar/engine/forwarding_rules.h"
+#include "sidecar/http/query.h"
 
 namespace sketchcar {
 

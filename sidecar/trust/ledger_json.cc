@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "promql/model/seconds.h"
-#include "sidecar/json.h"
+#include "sidecar/support/json.h"
 #include "sidecar/trust/ledger.h"
 
 namespace sketchcar {

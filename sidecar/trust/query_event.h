@@ -6,7 +6,7 @@
 
 #include "promql/model/guarantee.h"
 #include "promql/parser/ast.h"
-#include "sidecar/metrics.h"
+#include "sidecar/metrics/metrics.h"
 
 namespace sketchcar {
 

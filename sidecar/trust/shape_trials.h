@@ -5,7 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "sidecar/forwarding_rules.h"
+#include "sidecar/engine/forwarding_rules.h"
 #include "sidecar/trust/examination.h"
 
 namespace sketchcar {

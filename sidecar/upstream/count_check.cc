@@ -7,7 +7,7 @@
 #include "promql/model/time_text.h"
 #include "promql/parser/parser.h"
 #include "promql/parser/printer.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 #include "sidecar/upstream/http_upstream.h"
 
 namespace sketchcar {
@@ -66,20 +66,20 @@ double count_in(const Matrix& matrix, const Labels& labels) {
 CountCheck::CountCheck(const Settings& settings, HttpClient& upstream, Engine& engine, Metrics& metrics)
     : settings_(settings), upstream_(upstream), engine_(engine), metrics_(metrics) {
   for (const auto& [metric, doubt] : engine.findings().get().doubts)
-    records_[metric].suspicion = Suspicion(doubt.reason, doubt.doubts_history);
+    records_[metric].outcomes = CountOutcomes(doubt.reason, doubt.doubts_history);
 }
 
 Millis CountCheck::poll() {
   const Millis interval = settings_.backfill.count_check_interval;
-  const std::shared_ptr<const Regime> regime = engine_.regime();
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
   const std::optional<Millis> watermark = engine_.store().status().watermark;
-  if (!regime || !watermark || !engine_.upstream_status().ok()) return interval;
+  if (!setup || !watermark || !engine_.upstream_status().ok()) return interval;
 
   const Millis due = floor_to(
       std::min(*watermark - settings_.ingest.allowed_lateness, engine_.store().complete_until()), kSecond);
   if (due < 0) return interval;
-  const std::vector<Count> counts = count_locally(due, regime->dialect);
-  const Status status = compare_all(counts, due, regime->dialect);
+  const std::vector<Count> counts = count_locally(due, setup->dialect);
+  const Status status = compare_all(counts, due, setup->dialect);
   publish_doubts();
   if (!status.ok()) {
     log_warning("cannot compare counts of samples with upstream: {}", status.error().message);
@@ -106,7 +106,7 @@ std::vector<CountCheck::Count> CountCheck::count_locally(Millis due, const Diale
         count_of(metric.name, next_stretch(metric.samples, {record.checked_until, until}), due, dialect);
     if (!newest) continue;
     counts.push_back(*std::move(newest));
-    if (record.suspicion.doubts_history()) continue;
+    if (record.outcomes.doubts_history()) continue;
     const TimeSet history = metric.samples.clipped({kStartOfTime, record.checked_until});
     if (auto older = count_of(metric.name, minute_at(history, history_position_), due, dialect)) {
       older->is_history = true;
@@ -114,7 +114,7 @@ std::vector<CountCheck::Count> CountCheck::count_locally(Millis due, const Diale
     }
   }
   // A metric in doubt may be planned again.
-  std::erase_if(records_, [](const auto& entry) { return entry.second.suspicion.reason().empty(); });
+  std::erase_if(records_, [](const auto& entry) { return entry.second.outcomes.reason().empty(); });
   still_planned.merge(records_);
   records_ = std::move(still_planned);
   return counts;
@@ -180,7 +180,7 @@ void CountCheck::conclude(const Count& count, double theirs) {
                 count.metric, count.ours, theirs, format_rfc3339(after), format_rfc3339(count.stretch.last));
   }
   if (count.is_history) {
-    record.suspicion.note_history(agrees);
+    record.outcomes.note_history(agrees);
     if (!agrees) store.rebuild(count.metric, {kStartOfTime, record.checked_until});
     return;
   }
@@ -188,12 +188,12 @@ void CountCheck::conclude(const Count& count, double theirs) {
   record.checked_until = count.stretch.last;
   if (agrees) {
     if (after < record.refetched_until) return;
-    const bool needs_refetch = theirs == 0 ? record.suspicion.note_silence(count.stretch.length())
-                                           : record.suspicion.note_agreement();
+    const bool needs_refetch =
+        theirs == 0 ? record.outcomes.note_silence(count.stretch.length()) : record.outcomes.note_agreement();
     if (needs_refetch) store.rebuild(count.metric, kAllTime);
     return;
   }
-  count.ours > theirs ? record.suspicion.note_surplus() : record.suspicion.note_shortfall();
+  count.ours > theirs ? record.outcomes.note_surplus() : record.outcomes.note_shortfall();
   record.refetched_until = store.status().watermark.value_or(count.stretch.last);
   // Whatever went wrong may have gone on since.
   store.rebuild(count.metric, {after, kEndOfTime});
@@ -203,10 +203,10 @@ void CountCheck::publish_doubts() {
   DoubtedMetrics::Reasons reasons;
   std::map<std::string, MetricDoubt> doubts;
   for (const auto& [metric, record] : records_) {
-    const std::string reason(record.suspicion.reason());
+    const std::string reason(record.outcomes.reason());
     if (reason.empty()) continue;
     reasons.emplace(metric, reason);
-    doubts[metric] = {reason, record.suspicion.doubts_history()};
+    doubts[metric] = {reason, record.outcomes.doubts_history()};
   }
   engine_.doubted_metrics().replace(std::move(reasons));
   engine_.findings().update([&](Findings& findings) {

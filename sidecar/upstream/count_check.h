@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "sidecar/engine.h"
-#include "sidecar/upstream/suspicion.h"
+#include "sidecar/engine/engine.h"
+#include "sidecar/upstream/count_outcomes.h"
 
 namespace sketchcar {
 
 /// Finds what remote write dropped or added without a trace, and history that Prometheus has changed. It
 /// compares each metric's count of samples with Prometheus's: in every new stretch, and each time in one
-/// older minute. A metric is fetched again from where they differ, and put in doubt as Suspicion says. One
-/// thread at a time.
+/// older minute. A metric is fetched again from where they differ, and put in doubt as CountOutcomes says.
+/// One thread at a time.
 class CountCheck {
  public:
   static constexpr Millis kMaxStretch = 10 * kMinute;
@@ -38,7 +38,7 @@ class CountCheck {
   struct Record {
     Millis checked_until = kStartOfTime;
     Millis refetched_until = kStartOfTime;  ///< Counts up to here say nothing of the stream.
-    Suspicion suspicion;
+    CountOutcomes outcomes;
   };
 
   std::vector<Count> count_locally(Millis due, const Dialect& dialect);

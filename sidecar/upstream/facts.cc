@@ -48,7 +48,13 @@ Status read_version(HttpClient& upstream, UpstreamFacts& facts) {
   ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/buildinfo"));
   const std::string text = text_at(data, "version");
   if (data.contains("application")) facts.other_product = text_at(data, "application").substr(0, 100);
-  if (data.size() == 1 && text == "2.24.0") {
+  // VictoriaMetrics gives this version. Its older releases give none, and show by how they refuse a route.
+  bool is_victoria_metrics = data.size() == 1 && text == "2.24.0";
+  if (data == Json::object()) {
+    ASSIGN_OR_RETURN(const HttpResponse reply, upstream.send({.method = "GET", .target = "/api/v1/read"}));
+    is_victoria_metrics = reply.status == 400 && is_missing_route(reply);
+  }
+  if (is_victoria_metrics) {
     facts.other_product = "VictoriaMetrics";
     facts.has_remote_read = false;
   }

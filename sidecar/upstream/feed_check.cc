@@ -10,7 +10,7 @@
 
 #include "promql/model/time_text.h"
 #include "sidecar/http/url.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "precompute/plan.h"
-#include "sidecar/forwarding_rules.h"
+#include "sidecar/engine/forwarding_rules.h"
 #include "sidecar/http/client.h"
 #include "sidecar/upstream/prometheus_config.h"
 

@@ -2,16 +2,16 @@
 
 #include <utility>
 
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 
 Millis MetricsPoller::poll() {
   constexpr Millis kInterval = 2 * kSecond;
   constexpr Millis kStartPause = 100;
-  const std::shared_ptr<const Regime> regime = engine_.regime();
-  if (!regime) return kStartPause;
-  if (!regime->forwarding.why_all.empty()) return kInterval;
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  if (!setup) return kStartPause;
+  if (!setup->forwarding.why_all.empty()) return kInterval;
   queues_.tick(clock_());
 
   const std::uint64_t received_before = engine_.samples_received();

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "promql/model/time_text.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/upstream/own_metrics.h"
 
 namespace sketchcar {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "sidecar/http/url.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 

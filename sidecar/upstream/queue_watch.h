@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 #include "sidecar/upstream/own_metrics.h"
 
 namespace sketchcar {

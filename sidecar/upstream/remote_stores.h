@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "sidecar/forwarding_rules.h"
+#include "sidecar/engine/forwarding_rules.h"
 #include "sidecar/http/client.h"
 #include "sidecar/upstream/facts.h"
 

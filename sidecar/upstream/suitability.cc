@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "promql/model/time_text.h"
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "sidecar/forwarding_rules.h"
+#include "sidecar/engine/forwarding_rules.h"
 #include "sidecar/upstream/facts.h"
 
 namespace sketchcar {

@@ -58,7 +58,7 @@ defaults: {accuracy_sla: 0.15, rank_sla: 0.16, delta: 0.17, step: 18s, window: 1
   EXPECT_EQ(settings.prometheus_version, (PrometheusVersion{3, 10}));
   const IngestSettings& ingest = settings.ingest;
   const LimitSettings& limits = settings.limits;
-  EXPECT_THAT((std::vector{settings.upstream->timeout, settings.storage.retention,
+  EXPECT_THAT((std::vector{settings.upstream->timeout, settings.storage.planned_history(),
                            settings.storage.sample_retention.value(), ingest.allowed_lateness,
                            ingest.tail_limit, ingest.silence_limit, limits.query_timeout,
                            settings.defaults.step, settings.defaults.window.value()}),
@@ -75,7 +75,7 @@ TEST(Settings, WhatIsEmptyKeepsItsDefault) {
         "upstream:\nstorage: ~\nqueries:\n", "upstream: {url: null}\nstorage:\n  retention:\n"}) {
     const Settings settings = parsed(yaml);
     EXPECT_FALSE(settings.upstream || settings.ingest.external_labels || settings.prometheus_version) << yaml;
-    EXPECT_EQ(settings.storage.retention, kDay) << yaml;
+    EXPECT_EQ(settings.storage.planned_history(), kDay) << yaml;
     EXPECT_TRUE(settings.queries.empty()) << yaml;
   }
   EXPECT_TRUE(parsed("ingest: {external_labels: {}}").ingest.external_labels.value().empty());

@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-#include "precompute/snapshot/message.h"
+#include "precompute/files/message.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/support.h"
 #include "tests/fuzz/targets.h"

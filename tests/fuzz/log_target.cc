@@ -1,11 +1,11 @@
 // The input is the segments of a write-ahead log, and damage to do to them. A replay invents nothing, owns up
 // to what it loses, and leaves a log that can go on.
 
-#include "precompute/snapshot/message.h"
+#include "precompute/files/message.h"
 #include "precompute/snapshot/snapshot.h"
-#include "sidecar/log.h"
 #include "sidecar/storage/log_format.h"
 #include "sidecar/storage/write_log.h"
+#include "sidecar/support/log.h"
 #include "sidecar/write/receiver.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/support.h"

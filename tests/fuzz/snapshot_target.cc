@@ -1,7 +1,7 @@
 // The input is the records of a snapshot. One that is refused covers nothing. One that loads can be queried,
 // saved again, and written to.
 
-#include "precompute/snapshot/message.h"
+#include "precompute/files/message.h"
 #include "precompute/snapshot/schema.h"
 #include "precompute/snapshot/snapshot.h"
 #include "tests/fuzz/support.h"

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "precompute/snapshot/record_file.h"
+#include "precompute/files/record_file.h"
 #include "promql/eval/evaluator.h"
 
 namespace sketchcar::testing {

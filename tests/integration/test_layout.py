@@ -10,10 +10,10 @@ from testbed import ROOT
 
 SOUND = {
     "promql/a.h": "struct A {\n};",
-    "sidecar/log.h": '#include "promql/a.h"\nstruct A;',
-    "sidecar/http/server.h": '#include "sidecar/log.h"',
+    "sidecar/support/log.h": '#include "promql/a.h"\nstruct A;',
+    "sidecar/http/server.h": '#include "sidecar/support/log.h"',
     "sidecar/api/api.h": '#include "sidecar/http/server.h"',
-    "sidecar/sidecar.h": '#include "sidecar/api/api.h"',
+    "sidecar/process/sidecar.h": '#include "sidecar/api/api.h"',
 }
 
 
@@ -32,10 +32,10 @@ class Layout(unittest.TestCase):
 
     def test_each_fault_is_named(self) -> None:
         for name, text, fault in [
-            ("promql/b.cc", '#include "sidecar/log.h"', "not in its library or one below it"),
+            ("promql/b.cc", '#include "sidecar/support/log.h"', "not in its library or one below it"),
             ("sidecar/b.cc", '#include "tests/rig.h"', "not in its library or one below it"),
             ("sidecar/http/b.cc", '#include "sidecar/api/api.h"', "a cycle"),
-            ("sidecar/api/b.cc", '#include "sidecar/sidecar.h"', "a cycle"),
+            ("sidecar/api/b.cc", '#include "sidecar/process/sidecar.h"', "a cycle"),
             ("optimizer/b.h", "class A final : public B {\n};", "both define A"),
         ]:
             with self.subTest(name):

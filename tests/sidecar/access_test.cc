@@ -79,7 +79,7 @@ TEST(AccessProbe, TellsAnOutageFromARefusal) {
       {"a second matcher", result(R"({"metric":{}})"), ErrorCode::kUnsupported},
       {"another label", result(R"({"metric":{"team":"?","org":"1"}})"), ErrorCode::kUnsupported},
       {"an empty result for all", result(""), ErrorCode::kUnsupported},
-      {"a made-up witness", result(R"({"metric":{"sketchcar_witness":"9"},"value":[1,"1"]})"),
+      {"a made-up index", result(R"({"metric":{"sketchcar_probe":"9"},"value":[1,"1"]})"),
        ErrorCode::kUnsupported},
       {"other JSON", json_response(200, "[1]"), ErrorCode::kUnsupported},
       {"a broken login service", text_response(500, ""), ErrorCode::kUnsupported},

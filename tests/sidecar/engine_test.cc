@@ -209,7 +209,7 @@ TEST(Watcher, NothingIsKeptOrAnsweredUntilUpstreamHasDescribedItself) {
   process.prometheus()->is_down = false;
   process.watcher.poll();
   EXPECT_EQ(process.get("/-/ready").status, 200);
-  EXPECT_TRUE(process.engine.regime()->dialect == (Dialect{{2, 42}, 4 * kMinute}));
+  EXPECT_TRUE(process.engine.setup()->dialect == (Dialect{{2, 42}, 4 * kMinute}));
 }
 
 TEST(Watcher, AnUpstreamWithNoQueryApiIsNotReady) {
@@ -335,12 +335,12 @@ TEST(Planning, LearnedQueriesComeAndGoBesideTheConfiguredOnes) {
   process.planning.set_learned({{.expr = "sum(n)"}});
   EXPECT_TRUE(process.planning.is_pending());
   process.planning.step();
-  EXPECT_EQ(process.engine.regime()->plan.metrics.size(), 2);
-  EXPECT_TRUE(process.engine.regime()->unfaithful_metrics.contains("n"));
+  EXPECT_EQ(process.engine.setup()->plan.metrics.size(), 2);
+  EXPECT_TRUE(process.engine.setup()->unfaithful_metrics.contains("n"));
 
   process.planning.set_learned({});
   process.planning.step();
-  EXPECT_EQ(process.engine.regime()->plan.metrics.size(), 1);
+  EXPECT_EQ(process.engine.setup()->plan.metrics.size(), 1);
   expect_backfilled(process);
 }
 

@@ -126,10 +126,10 @@ TEST(Audit, BlamesOnlyWhatNothingElseExplains) {
       const Values values = std::exchange(row.ours, row.ours_later.value_or(row.ours));
       return Answer{.matrix = *look_up({{"", values}}, *expr), .guarantee = row.stated};
     };
-    const Witnesses witnesses{
+    const References references{
         [&](const ExprPtr& part, const Grid&) { return look_up(row.our_parts, *part); },
         [&](const ExprPtr& part, const Grid&) { return look_up(row.their_parts, *part); }};
-    EXPECT_EQ(examine({expr, {kHour, 1, 1}, answer, witnesses}).result, row.expected) << row.why;
+    EXPECT_EQ(examine({expr, {kHour, 1, 1}, answer, references}).result, row.expected) << row.why;
   }
 }
 
@@ -142,8 +142,8 @@ TEST(Audit, BlamesAnAnswerThatTakesTheWholeBudget) {
     RETURN_IF_ERROR(allowance->keep(kBudgetBytes));
     return Answer{.matrix = *look_up({{"=m", {{"a", 1}}}}, *expr), .allowance = allowance};
   };
-  const auto witness = [](const ExprPtr& part, const Grid&) { return look_up({{"=m", {{"a", 2}}}}, *part); };
-  EXPECT_EQ(examine({expr, {kHour, 1, 1}, answer, {witness, witness}}).result, AuditResult::kViolated);
+  const auto oracle = [](const ExprPtr& part, const Grid&) { return look_up({{"=m", {{"a", 2}}}}, *part); };
+  EXPECT_EQ(examine({expr, {kHour, 1, 1}, answer, {oracle, oracle}}).result, AuditResult::kViolated);
 }
 
 constexpr Millis kStart = 20'000 * kDay;

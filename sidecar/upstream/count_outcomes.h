@@ -10,7 +10,7 @@ namespace sketchcar {
 
 /// What the counts of one metric's samples have shown lately, and whether it may still be answered here.
 /// A repair mends one stretch, but not a cause that goes on, nor history that Prometheus no longer has.
-class Suspicion {
+class CountOutcomes {
  public:
   /// How many checks of the stream must agree in a row to end a doubt. It doubles each time that fetching
   /// the history again has not helped.
@@ -21,9 +21,9 @@ class Suspicion {
   /// with no sample count only once they have lasted this long.
   static constexpr Millis kSilenceToTrust = 15 * kMinute;
 
-  Suspicion() = default;
+  CountOutcomes() = default;
   /// Goes on with a doubt from before a restart.
-  Suspicion(std::string reason, bool doubts_history)
+  CountOutcomes(std::string reason, bool doubts_history)
       : reason_(std::move(reason)), doubts_history_(doubts_history) {}
 
   /// Empty unless the metric is in doubt.

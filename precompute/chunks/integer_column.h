@@ -1,6 +1,6 @@
 #pragma once
 
-#include "precompute/samples/bit_packing.h"
+#include "precompute/chunks/bit_packing.h"
 
 namespace sketchcar {
 

@@ -1,4 +1,4 @@
-#include "precompute/snapshot/file.h"
+#include "precompute/files/file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "sidecar/upstream/suspicion.h"
+#include "sidecar/upstream/count_outcomes.h"
 
 #include <gtest/gtest.h>
 
@@ -11,23 +11,22 @@ namespace {
 /// or `H` an older minute that agrees or differs. Gives for each `d` if the metric is then in doubt, `F` if
 /// its history is to be fetched, or a dot.
 std::string play(std::string_view checks) {
-  Suspicion suspicion;
+  CountOutcomes outcomes;
   std::string states;
   for (const char check : checks) {
-    if (check == '-') suspicion.note_shortfall();
-    if (check == '+') suspicion.note_surplus();
-    if (check == 'h' || check == 'H') suspicion.note_history(check == 'h');
-    if ((check == '=' && suspicion.note_agreement()) ||
-        (check == '0' && suspicion.note_silence(5 * kMinute))) {
+    if (check == '-') outcomes.note_shortfall();
+    if (check == '+') outcomes.note_surplus();
+    if (check == 'h' || check == 'H') outcomes.note_history(check == 'h');
+    if ((check == '=' && outcomes.note_agreement()) || (check == '0' && outcomes.note_silence(5 * kMinute))) {
       states += 'F';
     } else {
-      states += suspicion.reason().empty() ? '.' : 'd';
+      states += outcomes.reason().empty() ? '.' : 'd';
     }
   }
   return states;
 }
 
-TEST(Suspicion, LastsUntilTheStreamAgreesAgain) {
+TEST(CountOutcomes, LastsUntilTheStreamAgreesAgain) {
   struct Case {
     const char* why;
     const char* checks;
@@ -47,8 +46,8 @@ TEST(Suspicion, LastsUntilTheStreamAgreesAgain) {
   for (const auto& [why, checks, states] : kCases) EXPECT_EQ(play(checks), states) << why;
 }
 
-TEST(Suspicion, ForgetsARefetchAfterLongAgreement) {
-  const std::string clean(Suspicion::kAgreementsToForgive, 'h');
+TEST(CountOutcomes, ForgetsARefetchAfterLongAgreement) {
+  const std::string clean(CountOutcomes::kAgreementsToForgive, 'h');
   EXPECT_TRUE(play("H==" + clean + "H==").ends_with(".ddF"));
   EXPECT_TRUE(play("H==" + clean.substr(1) + "H====").ends_with(".ddddF"));
 }

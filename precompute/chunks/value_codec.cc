@@ -1,4 +1,4 @@
-#include "precompute/samples/value_codec.h"
+#include "precompute/chunks/value_codec.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "precompute/snapshot/record_file.h"
+#include "precompute/files/record_file.h"
 
 #include <fcntl.h>
 #include <xxhash.h>
@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "precompute/snapshot/message.h"
+#include "precompute/files/message.h"
 
 namespace sketchcar {
 namespace {

@@ -1,4 +1,4 @@
-#include "precompute/reading/worker_pool.h"
+#include "precompute/threads/worker_pool.h"
 
 #include <sched.h>
 

@@ -5,7 +5,7 @@
 #include "sidecar/cli/check.h"
 #include "sidecar/cli/plan.h"
 #include "sidecar/cli/serve.h"
-#include "sidecar/version.h"
+#include "sidecar/support/version.h"
 
 namespace sketchcar {
 namespace {

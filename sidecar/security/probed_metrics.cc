@@ -1,4 +1,4 @@
-#include "sidecar/security/witnesses.h"
+#include "sidecar/security/probed_metrics.h"
 
 #include <algorithm>
 #include <bit>
@@ -26,8 +26,8 @@ Selector selector_of(const Labels& series) {
 
 bool is_counted_whole(const MetricStatus& metric) { return metric.series <= kMaxSeriesOfWhole; }
 
-std::vector<MetricStatus> choose_witnesses(std::vector<MetricStatus> held,
-                                           const std::set<std::string>& wanted) {
+std::vector<MetricStatus> choose_probed_metrics(std::vector<MetricStatus> held,
+                                                const std::set<std::string>& wanted) {
   std::erase_if(
       held, [](const MetricStatus& metric) { return metric.series == 0 || !metric.excluded_for.empty(); });
   // A larger metric spans more teams, but to take a sample the whole of it is read.
@@ -47,7 +47,7 @@ std::vector<MetricStatus> choose_witnesses(std::vector<MetricStatus> held,
   return chosen;
 }
 
-TimeRange WitnessReader::covered_part(const MetricStatus& metric) const {
+TimeRange ProbedMetricReader::covered_part(const MetricStatus& metric) const {
   TimeRange longest;
   for (const TimeRange& range : metric.samples.ranges()) {
     if (const TimeRange part = range.clipped(window_); part.length() > longest.length()) longest = part;
@@ -55,11 +55,11 @@ TimeRange WitnessReader::covered_part(const MetricStatus& metric) const {
   return longest;
 }
 
-bool WitnessReader::can_read(const MetricStatus& metric) const {
+bool ProbedMetricReader::can_read(const MetricStatus& metric) const {
   return metric.excluded_for.empty() && covered_part(metric).length() > 1;
 }
 
-Result<Matrix> WitnessReader::read(const Selector& selector, const MetricStatus& metric) const {
+Result<Matrix> ProbedMetricReader::read(const Selector& selector, const MetricStatus& metric) const {
   if (!can_read(metric)) return Error{ErrorCode::kNotCovered, "the window is not covered"};
   const TimeRange part = covered_part(metric);
   const ExprPtr range = make_expr(RangeSelector{selector, part.last - part.first}, ValueType::kMatrix);
@@ -67,9 +67,9 @@ Result<Matrix> WitnessReader::read(const Selector& selector, const MetricStatus&
                           dialect_, *store_.source(dialect_));
 }
 
-Witness WitnessReader::witness_of(const MetricStatus& metric) const {
+ProbedMetric ProbedMetricReader::probed_part_of(const MetricStatus& metric) const {
   const Selector whole = selector_of({{kNameLabel, metric.name}});
-  Witness witness{.metric = metric.name};
+  ProbedMetric probed{.metric = metric.name};
   // The smallest hashes are a fair sample, and mostly the same one from time to time.
   std::map<std::uint64_t, Labels> sample;
   const Result<Matrix> all = read(whole, metric);
@@ -78,16 +78,17 @@ Witness WitnessReader::witness_of(const MetricStatus& metric) const {
     if (sample.size() > kSeriesInSample) sample.erase(std::prev(sample.end()));
   }
   for (const auto& [hash, series] : sample) {
-    witness.selectors.push_back(selector_of(series));
-    for (const Label label : series) witness.label_names.emplace(label.name);
+    probed.selectors.push_back(selector_of(series));
+    for (const Label label : series) probed.label_names.emplace(label.name);
   }
-  if (is_counted_whole(metric)) witness.selectors = {whole};
-  return witness;
+  if (is_counted_whole(metric)) probed.selectors = {whole};
+  return probed;
 }
 
-std::optional<std::size_t> WitnessReader::count(const Witness& witness, const MetricStatus& metric) const {
+std::optional<std::size_t> ProbedMetricReader::count(const ProbedMetric& probed,
+                                                     const MetricStatus& metric) const {
   std::set<Labels> series;
-  for (const Selector& selector : witness.selectors) {
+  for (const Selector& selector : probed.selectors) {
     const Result<Matrix> found = read(selector, metric);
     if (!found.ok()) return std::nullopt;
     for (std::size_t row = 0; row < found->rows(); ++row) series.insert(found->labels(row));

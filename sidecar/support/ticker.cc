@@ -1,4 +1,4 @@
-#include "sidecar/ticker.h"
+#include "sidecar/support/ticker.h"
 
 #include <chrono>
 #include <condition_variable>

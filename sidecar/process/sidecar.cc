@@ -1,4 +1,4 @@
-#include "sidecar/sidecar.h"
+#include "sidecar/process/sidecar.h"
 
 #include <chrono>
 #include <future>
@@ -8,18 +8,18 @@
 #include "sidecar/api/api.h"
 #include "sidecar/api/cors.h"
 #include "sidecar/global/transmitter.h"
-#include "sidecar/heap_trimmer.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
 #include "sidecar/learning/export.h"
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/planning/watcher.h"
+#include "sidecar/process/maintenance_pacer.h"
 #include "sidecar/security/access.h"
 #include "sidecar/security/request_filter.h"
 #include "sidecar/storage/data_folder.h"
-#include "sidecar/ticker.h"
-#include "sidecar/upkeep_pacer.h"
+#include "sidecar/support/heap_trimmer.h"
+#include "sidecar/support/ticker.h"
 #include "sidecar/upstream/count_check.h"
 #include "sidecar/upstream/metrics_poller.h"
 #include "sidecar/upstream/query_queue.h"
@@ -87,10 +87,10 @@ struct Sidecar::Parts {
 
   Millis maintain() {
     const StoreStatus status = engine.store().status();
-    if (pacer.should_skip(status)) return UpkeepPacer::kTick;
+    if (pacer.should_skip(status)) return MaintenancePacer::kTick;
     if (engine.store().maintain()) return 0;
     heap.tick(status.series);
-    return UpkeepPacer::kTick;
+    return MaintenancePacer::kTick;
   }
 
   void start_learning() {
@@ -114,7 +114,7 @@ struct Sidecar::Parts {
     count_check.emplace(settings, *client, engine, metrics);
     checking_counts.emplace([this] { return count_check->poll(); });
     checking_senders.emplace([this]() -> Millis {
-      if (!engine.regime()) return 50;
+      if (!engine.setup()) return 50;
       engine.senders().step();
       return 0;
     });
@@ -157,7 +157,7 @@ struct Sidecar::Parts {
   Api api;
   RequestFilter filter;
   HeapTrimmer heap;
-  UpkeepPacer pacer;
+  MaintenancePacer pacer;
   Ticker maintenance;
   Ticker tending_exclusions;
   Ticker planner;

@@ -1,17 +1,17 @@
-#include "sidecar/upstream/suspicion.h"
+#include "sidecar/upstream/count_outcomes.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace sketchcar {
 
-void Suspicion::note_shortfall() {
+void CountOutcomes::note_shortfall() {
   if (has_fallen_short_) reason_ = "remote write keeps dropping its samples, or bringing them late";
   has_fallen_short_ = true;
   restart_agreements();
 }
 
-void Suspicion::note_surplus() {
+void CountOutcomes::note_surplus() {
   reason_ =
       "Prometheus lacks samples of it that were written here, as when a second server writes to this "
       "Sketchcar, or series are deleted";
@@ -19,7 +19,7 @@ void Suspicion::note_surplus() {
   restart_agreements();
 }
 
-void Suspicion::note_history(bool agrees) {
+void CountOutcomes::note_history(bool agrees) {
   if (agrees) {
     if (reason_.empty() && ++history_agreements_ >= kAgreementsToForgive)
       futile_refetches_ = history_agreements_ = 0;
@@ -30,22 +30,22 @@ void Suspicion::note_history(bool agrees) {
   restart_agreements();
 }
 
-bool Suspicion::note_agreement() {
+bool CountOutcomes::note_agreement() {
   silence_ = 0;
   return count_agreement();
 }
 
-bool Suspicion::note_silence(Millis length) {
+bool CountOutcomes::note_silence(Millis length) {
   silence_ += length;
   return silence_ > kSilenceToTrust && count_agreement();
 }
 
-void Suspicion::restart_agreements() {
+void CountOutcomes::restart_agreements() {
   agreements_ = history_agreements_ = 0;
   silence_ = 0;
 }
 
-bool Suspicion::count_agreement() {
+bool CountOutcomes::count_agreement() {
   constexpr int kMostDoublings = 9;
   if (++agreements_ < kAgreementsToClear << futile_refetches_) return false;
   reason_.clear();

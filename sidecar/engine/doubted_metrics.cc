@@ -1,4 +1,4 @@
-#include "sidecar/doubted_metrics.h"
+#include "sidecar/engine/doubted_metrics.h"
 
 #include "promql/parser/inspect.h"
 

@@ -1,4 +1,4 @@
-#include "precompute/samples/bit_packing.h"
+#include "precompute/chunks/bit_packing.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "sidecar/log.h"
+#include "sidecar/support/log.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>

@@ -1,4 +1,4 @@
-#include "precompute/reading/cut_pane.h"
+#include "precompute/panes/cut_pane.h"
 
 #include <array>
 #include <cmath>

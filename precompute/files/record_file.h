@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "precompute/snapshot/file.h"
+#include "precompute/files/file.h"
 
 // Files of checksummed records. docs/formats.md has the layout.
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "precompute/samples/integer_column.h"
+#include "precompute/chunks/integer_column.h"
 
 namespace sketchcar {
 

@@ -1,10 +1,10 @@
-#include "sidecar/engine.h"
+#include "sidecar/engine/engine.h"
 
 #include <algorithm>
 
 #include "precompute/upkeep/repair.h"
-#include "sidecar/log.h"
 #include "sidecar/storage/storage.h"
+#include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {
@@ -14,12 +14,12 @@ constexpr std::string_view kSecondWriter =
     "each Prometheus an external label of its own, or a Sketchcar of its own";
 
 /// Snapshots hold this text, and one with another is not loaded, so its wording must stay.
-std::string origin_of(const Regime& regime, const HttpClient* upstream, const std::string& tenant) {
+std::string origin_of(const EngineSetup& setup, const HttpClient* upstream, const std::string& tenant) {
   std::string origin = upstream != nullptr ? "upstream " + upstream->url() : "no upstream";
   if (upstream != nullptr && !tenant.empty()) origin += ", tenant " + tenant;
-  for (const auto& [name, value] : regime.external_labels)
+  for (const auto& [name, value] : setup.external_labels)
     origin += fmt::format(", external label {}=\"{}\"", name, value);
-  return regime.relabeling.empty() ? origin : origin + ", relabelling " + regime.relabeling;
+  return setup.relabeling.empty() ? origin : origin + ", relabelling " + setup.relabeling;
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ HttpResponse Engine::write(const HttpRequest& request) {
       return response;
     }
   }
-  return text_response(503, why_no_regime().message);
+  return text_response(503, why_not_set_up().message);
 }
 
 WriteOutcome Engine::apply(const WriteBatch& batch) {
@@ -131,7 +131,7 @@ void Engine::note_lost_write() {
   if (upstream_ != nullptr) store_.distrust_stream_since(kEndOfTime);
 }
 
-Error Engine::why_no_regime() const {
+Error Engine::why_not_set_up() const {
   if (upstream_ == nullptr || storage_status().is_loading)
     return {ErrorCode::kUnavailable, "saved state is being loaded"};
   const Status status = upstream_status();
@@ -139,16 +139,16 @@ Error Engine::why_no_regime() const {
                                        (status.ok() ? "" : ": " + status.error().message)};
 }
 
-Status Engine::adopt(Regime regime, State state) {
+Status Engine::adopt(EngineSetup setup, State state) {
   std::unique_lock adopting(adopting_);
-  auto next = std::make_shared<const Regime>(std::move(regime));
+  auto next = std::make_shared<const EngineSetup>(std::move(setup));
   excluded_metrics_ = next->unfaithful_metrics;
   for (const auto& [metric, reason] : next->kept_for_hub) excluded_metrics_.erase(metric);
   // A metric is barred from answers before the store takes it, and until the store has let it go.
   DoubtedMetrics::Reasons barred = kept_for_hub_.reasons();
   barred.insert(next->kept_for_hub.begin(), next->kept_for_hub.end());
   kept_for_hub_.replace(std::move(barred));
-  const std::shared_ptr<const Regime> previous = this->regime();
+  const std::shared_ptr<const EngineSetup> previous = this->setup();
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
     if (const Status status = restart_feeds(*next, state); !status.ok()) {
       if (!is_stopping_) log_error("saved state is not loaded: {}", status.error().message);
@@ -162,7 +162,7 @@ Status Engine::adopt(Regime regime, State state) {
   store_.forgo_until(shared_until(next->forwarding.remote_stores));
   {
     const std::lock_guard lock(mutex_);
-    regime_ = std::move(next);
+    setup_ = std::move(next);
     start_backfill_if_free();
   }
   adopting.unlock();
@@ -173,7 +173,7 @@ Status Engine::adopt(Regime regime, State state) {
 void Engine::enforce_series_limit() {
   const std::unique_lock adopting(adopting_, std::try_to_lock);
   const std::size_t limit = settings_.limits.max_series;
-  if (!adopting || !regime() || store_.status().series <= limit) return;
+  if (!adopting || !setup() || store_.status().series <= limit) return;
   std::vector<MetricStatus> metrics = store_.metric_statuses();
   std::erase_if(metrics, [](const MetricStatus& metric) { return !metric.excluded_for.empty(); });
   std::sort(metrics.begin(), metrics.end(), [](const auto& a, const auto& b) { return a.series < b.series; });
@@ -198,9 +198,9 @@ std::vector<MetricStatus> Engine::metric_statuses() const {
 
 void Engine::log_exclusions() {
   if (has_second_writer_) return;
-  // Where all have one cause, the watcher has logged it. While a regime is being adopted, that is not known.
+  // Where all have one cause, the watcher has logged it. While a setup is being adopted, that is not known.
   const std::unique_lock adopting(adopting_, std::try_to_lock);
-  if (const auto current = regime(); !adopting || !current || !current->forwarding.why_all.empty()) return;
+  if (const auto current = setup(); !adopting || !current || !current->forwarding.why_all.empty()) return;
   const std::lock_guard lock(logging_);
   std::map<std::string, std::string> excluded;
   for (const MetricStatus& metric : metric_statuses()) {
@@ -224,19 +224,19 @@ void Engine::release_backfill() {
 }
 
 void Engine::start_backfill_if_free() {
-  if (upstream_ == nullptr || !may_backfill_ || !regime_ || backfiller_) return;
+  if (upstream_ == nullptr || !may_backfill_ || !setup_ || backfiller_) return;
   BackfillSettings backfill = settings_.backfill;
   backfill.samples_per_request =
       std::min(backfill.samples_per_request, most_samples_per_repair(settings_.storage.memory_limit_bytes));
-  backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, backfill, regime_->external_labels);
+  backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, backfill, setup_->external_labels);
 }
 
 // Nothing that was labelled the old way may reach the store afterwards, so both feeds stop meanwhile.
-Status Engine::restart_feeds(const Regime& regime, State state) {
+Status Engine::restart_feeds(const EngineSetup& setup, State state) {
   std::unique_ptr<Backfiller> backfiller;
   {
     const std::lock_guard lock(mutex_);
-    regime_.reset();
+    setup_.reset();
     backfiller = std::move(backfiller_);
   }
   backfiller.reset();
@@ -244,14 +244,14 @@ Status Engine::restart_feeds(const Regime& regime, State state) {
   const std::lock_guard no_writes(writes_);
 
   const auto change = [&] {
-    if (state == State::kDiscard) store_.replan(Plan{}, regime.dialect);
-    receiver_.set_external_labels(regime.external_labels);
+    if (state == State::kDiscard) store_.replan(Plan{}, setup.dialect);
+    receiver_.set_external_labels(setup.external_labels);
     store_.forget_series_keys();
     store_.set_unfaithful_metrics(excluded_metrics_);
-    store_.replan(regime.plan, regime.dialect);
+    store_.replan(setup.plan, setup.dialect);
   };
   if (storage_) {
-    RETURN_IF_ERROR(storage_->enter(origin_of(regime, upstream_, settings_.security.tenant), change,
+    RETURN_IF_ERROR(storage_->enter(origin_of(setup, upstream_, settings_.security.tenant), change,
                                     std::bind_front(&Engine::replay, this)));
   } else {
     change();
@@ -272,9 +272,9 @@ std::optional<int> Engine::replay(const HttpRequest& request, Millis received_at
 
 StorageStatus Engine::storage_status() const { return storage_ ? storage_->status() : StorageStatus(); }
 
-std::shared_ptr<const Regime> Engine::regime() const {
+std::shared_ptr<const EngineSetup> Engine::setup() const {
   const std::lock_guard lock(mutex_);
-  return regime_;
+  return setup_;
 }
 
 void Engine::note_upstream(const Status& status) {

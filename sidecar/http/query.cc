@@ -1,4 +1,4 @@
-#include "sidecar/query.h"
+#include "sidecar/http/query.h"
 
 namespace sketchcar {
 

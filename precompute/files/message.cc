@@ -1,4 +1,4 @@
-#include "precompute/snapshot/message.h"
+#include "precompute/files/message.h"
 
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>

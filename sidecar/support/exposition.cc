@@ -1,4 +1,4 @@
-#include "sidecar/exposition.h"
+#include "sidecar/support/exposition.h"
 
 #include <fmt/core.h>
 

@@ -11,9 +11,9 @@
 #include "config/settings.h"
 #include "precompute/store.h"
 #include "sidecar/backfill/backfiller.h"
-#include "sidecar/doubted_metrics.h"
-#include "sidecar/forwarding_rules.h"
-#include "sidecar/metrics.h"
+#include "sidecar/engine/doubted_metrics.h"
+#include "sidecar/engine/forwarding_rules.h"
+#include "sidecar/metrics/metrics.h"
 #include "sidecar/senders/senders.h"
 #include "sidecar/storage/findings.h"
 #include "sidecar/storage/storage_status.h"
@@ -26,7 +26,7 @@ class Storage;
 struct HubPlan;
 
 /// The terms on which samples are kept and queries answered. Replaced whole, never changed.
-struct Regime {
+struct EngineSetup {
   Dialect dialect;
   Plan plan;
   std::map<std::string, std::string> external_labels;
@@ -41,13 +41,13 @@ struct Regime {
 /// The semantics to follow where no upstream says otherwise.
 Dialect configured_dialect(const Settings& settings);
 
-/// The store and the two things that feed it, kept under one Regime. Safe on any thread.
+/// The store and the two things that feed it, kept under one EngineSetup. Safe on any thread.
 class Engine {
  public:
   enum class State { kKeep, kDiscard };
 
-  /// There is no regime until adopt() is called. `upstream` may be null.
-  /// With a `folder`, state is saved there, and the first regime begins only once that has been loaded.
+  /// There is no setup until adopt() is called. `upstream` may be null.
+  /// With a `folder`, state is saved there, and the first setup begins only once that has been loaded.
   /// The references and pointers must outlive this.
   Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock,
          const DataFolder* folder = nullptr);
@@ -69,23 +69,23 @@ class Engine {
 
   /// Whether the settings say all that writes need, so that they need not wait for upstream to.
   bool can_write_early() const;
-  /// Keeps samples under `plan` until there is a regime. Requires can_write_early().
+  /// Keeps samples under `plan` until there is a setup. Requires can_write_early().
   void write_early(const Plan& plan);
 
   /// From one thread at a time. Fails if saved state cannot be loaded, or abort() cut that short.
-  Status adopt(Regime regime, State state);
+  Status adopt(EngineSetup setup, State state);
   /// Backfill waits for this, so that it does not fetch history for a plan that is about to change.
   void release_backfill();
-  /// Past limits.max_series, takes the largest metrics out of local answers until the next regime.
+  /// Past limits.max_series, takes the largest metrics out of local answers until the next setup.
   void enforce_series_limit();
   /// Logs each metric that has left local answers, or come back, since the last call.
   void log_exclusions();
   /// Ends a replay of the write-ahead log, for stopping.
   void abort() { is_stopping_ = true; }
   /// Null while upstream has not said what queries mean, and while saved state loads.
-  std::shared_ptr<const Regime> regime() const;
+  std::shared_ptr<const EngineSetup> setup() const;
   /// Which of those it is.
-  Error why_no_regime() const;
+  Error why_not_set_up() const;
 
   /// Records the outcome of the latest attempt to ask upstream about itself.
   void note_upstream(const Status& status);
@@ -106,7 +106,7 @@ class Engine {
 
  private:
   WriteOutcome apply(const WriteBatch& batch);
-  Status restart_feeds(const Regime& regime, State state);
+  Status restart_feeds(const EngineSetup& setup, State state);
   void start_backfill_if_free();  // Requires `mutex_`.
   std::optional<int> replay(const HttpRequest& request, Millis received_at);
 
@@ -134,7 +134,7 @@ class Engine {
   std::map<std::string, std::string> excluded_metrics_;  // The unfaithful, and those with too many series.
 
   mutable std::mutex mutex_;  // Guards the rest.
-  std::shared_ptr<const Regime> regime_;
+  std::shared_ptr<const EngineSetup> setup_;
   Status upstream_status_;
   bool may_backfill_ = false;
   std::unique_ptr<Backfiller> backfiller_;

@@ -1,4 +1,4 @@
-#include "sidecar/metrics.h"
+#include "sidecar/metrics/metrics.h"
 
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "promql/model/seconds.h"
-#include "sidecar/version.h"
+#include "sidecar/support/version.h"
 
 namespace sketchcar {
 namespace {

@@ -1,4 +1,4 @@
-#include "precompute/samples/integer_column.h"
+#include "precompute/chunks/integer_column.h"
 
 #include "promql/model/cpu_dispatch.h"
 

@@ -10,13 +10,13 @@ namespace sketchcar {
 
 /// A pass of upkeep visits every series, however little is due. While a sender works off a backlog something
 /// is always due, so fewer and longer passes take about half the CPU, and leave the rest to that sender.
-class UpkeepPacer {
+class MaintenancePacer {
  public:
   static constexpr Millis kTick = 100;
   /// However long the backlog, no more ticks than this go by in a row without a pass.
   static constexpr int kMostSkipped = 9;
 
-  explicit UpkeepPacer(std::size_t memory_limit_bytes) : memory_limit_bytes_(memory_limit_bytes) {}
+  explicit MaintenancePacer(std::size_t memory_limit_bytes) : memory_limit_bytes_(memory_limit_bytes) {}
 
   /// Asked on each tick.
   bool should_skip(const StoreStatus& status) {
