@@ -31,6 +31,7 @@ set(shared_sources ${store_rig} ${hub_rig} ${fuzz_targets} ${fuzzer_main})
 sketchcar_test_library(store_rig ${store_rig} sketchcar_precompute)
 sketchcar_test_library(hub_rig ${hub_rig} store_rig sketchcar_optimizer)
 sketchcar_test_library(fuzz_targets "${fuzz_targets}" hub_rig sketchcar_sidecar)
+sketchcar_generate_messages(fuzz_targets)
 
 sketchcar_tests(promql sketchcar_promql)
 sketchcar_tests(config sketchcar_config)

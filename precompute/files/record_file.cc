@@ -7,14 +7,13 @@
 #include <cstddef>
 #include <cstring>
 
-#include "precompute/files/message.h"
+#include "precompute/files/parse_message.h"
+#include "precompute/files/preamble.pb.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr std::size_t kFlushBytes = std::size_t{1} << 20;
-constexpr std::uint32_t kKindField = 1;
-constexpr std::uint32_t kVersionField = 2;
 
 /// The length has a check of its own, so that a damaged one is not taken for a torn end.
 struct Frame {
@@ -31,16 +30,25 @@ static_assert(sizeof(Frame) == 16 && std::endian::native == std::endian::little)
 }  // namespace
 
 std::string file_preamble(FileKind kind) {
+  files::Preamble preamble;
+  preamble.set_kind(std::string(kind.name));
+  preamble.set_version(kind.version);
   std::string bytes;
-  append_frame(MessageWriter().bytes(kKindField, kind.name).integer(kVersionField, kind.version).encoded(), 0,
-               bytes);
+  append_frame(preamble.SerializeAsString(), 0, bytes);
   return bytes;
 }
 
 void append_frame(std::string_view record, std::uint64_t out_offset, std::string& out) {
+  append_frame({}, record, out_offset, out);
+}
+
+void append_frame(std::string_view head, std::string_view tail, std::uint64_t out_offset, std::string& out) {
+  const std::size_t start = out.size();
+  out.append(sizeof(Frame), '\0').append(head).append(tail);
+  const std::string_view record = std::string_view(out).substr(start + sizeof(Frame));
   Frame frame{XXH3_64bits(record.data(), record.size()), static_cast<std::uint32_t>(record.size()), 0};
-  frame.frame_hash = frame.hash_at(out_offset + out.size());
-  out.append(reinterpret_cast<const char*>(&frame), sizeof frame).append(record);
+  frame.frame_hash = frame.hash_at(out_offset + start);
+  std::memcpy(out.data() + start, &frame, sizeof frame);
 }
 
 Result<RecordWriter> RecordWriter::create(std::string path, FileKind kind) {
@@ -90,12 +98,11 @@ Result<RecordReader> RecordReader::open(std::string path, FileKind kind) {
   ASSIGN_OR_RETURN(const std::uint64_t size, file.size());
   RecordReader reader(std::move(file), size);
   if (reader.next() != Found::kRecord) return Error{ErrorCode::kCorrupt, "its first record is damaged"};
-  ASSIGN_OR_RETURN(const Message preamble, Message::parse(reader.record()));
-  if (preamble.bytes(kKindField) != kind.name)
-    return make_error(ErrorCode::kCorrupt, "it is not a {}", kind.name);
-  if (preamble.integer(kVersionField) > kind.version) {
+  ASSIGN_OR_RETURN(const auto preamble, parse_message<files::Preamble>(reader.record()));
+  if (preamble.kind() != kind.name) return make_error(ErrorCode::kCorrupt, "it is not a {}", kind.name);
+  if (preamble.version() > kind.version) {
     return make_error(ErrorCode::kUnsupported, "it has format version {}, and this Sketchcar reads up to {}",
-                      preamble.integer(kVersionField), kind.version);
+                      preamble.version(), kind.version);
   }
   return reader;
 }

@@ -19,6 +19,8 @@ struct FileKind {
 std::string file_preamble(FileKind kind);
 /// Appends `record` in its frame to `out`, whose first byte is to lie at `out_offset` in the file.
 void append_frame(std::string_view record, std::uint64_t out_offset, std::string& out);
+/// The same for a record that is `head` and then `tail`, which spares joining them first.
+void append_frame(std::string_view head, std::string_view tail, std::uint64_t out_offset, std::string& out);
 
 /// Writes a whole file atomically, in bounded memory.
 class RecordWriter {

@@ -3,29 +3,17 @@
 #include <xxhash.h>
 #include <zstd.h>
 
-#include "precompute/files/message.h"
+#include "precompute/files/parse_message.h"
+#include "precompute/global/frames.pb.h"
 #include "precompute/sketches/packing.h"
 
 namespace sketchcar {
 namespace {
 
-// The field numbers of frames.proto.
-namespace frame {
-enum : std::uint32_t { kVersion = 2, kEdgeId, kInstance, kEpoch, kSequence, kPlanId, kRole, kPayload };
-}
-namespace batch {
-enum : std::uint32_t { kFront = 1, kHighest, kUntil, kExternalLabels, kSlots, kSections };
-}
-namespace section {
-enum : std::uint32_t { kSlot = 1, kFirstRow, kRows, kWithdrawn, kBlocks, kProfile, kOrigins, kEarlier };
-}
-namespace reply {
-enum : std::uint32_t { kOutcome = 1, kEpoch, kSequence, kMessage, kLeastEpoch, kPlan, kHoldings };
-}
+using Bounds = google::protobuf::RepeatedField<std::int64_t>;
 
 constexpr std::int64_t kVersion = 1;
-constexpr char kChecksumTag = 0x09;
-constexpr std::size_t kChecksumBytes = 1 + sizeof(std::uint64_t);
+constexpr std::size_t kChecksumBytes = 1 + sizeof(std::uint64_t);  // With its tag.
 constexpr std::int64_t kFinalFlag = 1;
 constexpr std::int64_t kDeltaFlag = 2;
 
@@ -33,24 +21,26 @@ Error corrupt(std::string_view what) { return make_error(ErrorCode::kCorrupt, "a
 bool is_time(std::int64_t time) { return kStartOfTime <= time && time <= kEndOfTime; }
 std::int64_t as_signed(std::uint64_t number) { return static_cast<std::int64_t>(number); }
 
-void write_times(MessageWriter& out, std::uint32_t field, const TimeSet& times) {
-  for (const TimeRange range : times.ranges()) out.integer(field, range.first).integer(field, range.last);
+void write_times(const TimeSet& times, Bounds& bounds) {
+  for (const TimeRange range : times.ranges()) {
+    bounds.Add(range.first);
+    bounds.Add(range.last);
+  }
 }
 
-Result<TimeSet> read_times(const Message& in, std::uint32_t field) {
-  const std::vector<std::int64_t> bounds = in.all_integers(field);
-  if (bounds.size() % 2 != 0 || !std::ranges::all_of(bounds, is_time) || !std::ranges::is_sorted(bounds)) {
+Result<TimeSet> read_times(const Bounds& bounds) {
+  if (bounds.size() % 2 != 0 || !std::all_of(bounds.begin(), bounds.end(), is_time) ||
+      !std::is_sorted(bounds.begin(), bounds.end())) {
     return corrupt("an impossible range of times");
   }
   TimeSet times;
-  for (std::size_t i = 0; i < bounds.size(); i += 2) times.add({bounds[i], bounds[i + 1]});
+  for (int i = 0; i < bounds.size(); i += 2) times.add({bounds[i], bounds[i + 1]});
   return times;
 }
 
-void write_origins(MessageWriter& out, std::uint32_t field, std::span<const std::uint64_t> origins) {
-  std::string bytes;
-  append_raw(bytes, origins);
-  if (!bytes.empty()) out.bytes(field, bytes);
+template <typename SectionOrRoster>
+void write_origins(std::span<const std::uint64_t> origins, SectionOrRoster& out) {
+  if (!origins.empty()) append_raw(*out.mutable_origins(), origins);
 }
 
 Result<std::vector<std::uint64_t>> read_origins(std::string_view bytes) {
@@ -61,71 +51,60 @@ Result<std::vector<std::uint64_t>> read_origins(std::string_view bytes) {
   return origins;
 }
 
-Result<Labels> read_row(const Message& in) {
-  const std::vector<std::string_view> texts = in.all_bytes(1);
+Result<Labels> read_row(const frames::Row& in) {
+  const auto& texts = in.labels();
   std::vector<Label> labels;
-  for (std::size_t i = 0; i < texts.size(); i += 2) {
+  for (int i = 0; i < texts.size(); i += 2) {
     if (i + 1 == texts.size() || (i > 0 && texts[i] <= texts[i - 2])) return corrupt("labels out of order");
     labels.push_back({texts[i], texts[i + 1]});
   }
   return Labels(labels);
 }
 
-MessageWriter write_section(const BatchSection& from) {
-  MessageWriter out;
-  out.integer(section::kSlot, as_signed(from.slot)).integer(section::kFirstRow, as_signed(from.first_row));
+void write_section(const BatchSection& from, frames::Section& out) {
+  out.set_slot(as_signed(from.slot));
+  out.set_first_row(as_signed(from.first_row));
   for (const Labels& labels : from.rows) {
-    MessageWriter row;
-    for (const Label& label : labels.all()) row.bytes(1, label.name).bytes(1, label.value);
-    out.message(section::kRows, row);
+    frames::Row& row = *out.add_rows();
+    for (const Label& label : labels.all()) {
+      row.add_labels()->assign(label.name);
+      row.add_labels()->assign(label.value);
+    }
   }
-  write_times(out, section::kWithdrawn, from.withdrawn);
+  write_times(from.withdrawn, *out.mutable_withdrawn());
   for (const Block& block : from.blocks) {
-    const std::int64_t flags = (block.is_final ? kFinalFlag : 0) | (block.is_delta ? kDeltaFlag : 0);
-    out.message(section::kBlocks,
-                MessageWriter().integer(1, block.time).integer(2, flags).bytes(3, block.cells));
+    frames::Block& one = *out.add_blocks();
+    one.set_time(block.time);
+    one.set_flags((block.is_final ? kFinalFlag : 0) | (block.is_delta ? kDeltaFlag : 0));
+    one.set_cells(block.cells);
   }
-  if (const auto& profile = from.profile) {
-    out.message(section::kProfile, MessageWriter()
-                                       .real(1, profile->groups)
-                                       .real(2, profile->l1)
-                                       .real(3, profile->l2)
-                                       .real(4, profile->smallest));
-  }
-  write_origins(out, section::kOrigins, from.origins);
+  if (from.profile) write_profile(*from.profile, *out.mutable_profile());
+  write_origins(from.origins, out);
   for (const Roster& roster : from.earlier) {
-    MessageWriter one;
-    write_origins(one, 1, roster.origins);
-    write_times(one, 2, roster.units);
-    out.message(section::kEarlier, one);
+    frames::Roster& one = *out.add_earlier();
+    write_origins(roster.origins, one);
+    write_times(roster.units, *one.mutable_units());
   }
-  return out;
 }
 
-Result<BatchSection> read_section(const Message& in) {
-  BatchSection to{.slot = static_cast<std::size_t>(in.integer(section::kSlot)),
-                  .first_row = static_cast<std::size_t>(in.integer(section::kFirstRow))};
-  for (const std::string_view bytes : in.all_bytes(section::kRows)) {
-    ASSIGN_OR_RETURN(const Message row, Message::parse(bytes));
+Result<BatchSection> read_section(frames::Section in) {
+  BatchSection to{.slot = static_cast<std::size_t>(in.slot()),
+                  .first_row = static_cast<std::size_t>(in.first_row())};
+  for (const frames::Row& row : in.rows()) {
     ASSIGN_OR_RETURN(to.rows.emplace_back(), read_row(row));
   }
-  ASSIGN_OR_RETURN(to.withdrawn, read_times(in, section::kWithdrawn));
-  for (const std::string_view bytes : in.all_bytes(section::kBlocks)) {
-    ASSIGN_OR_RETURN(const Message block, Message::parse(bytes));
-    if (!is_time(block.integer(1))) return corrupt("an impossible time");
-    to.blocks.push_back({block.integer(1), (block.integer(2) & kFinalFlag) != 0,
-                         (block.integer(2) & kDeltaFlag) != 0, std::string(block.bytes(3))});
+  ASSIGN_OR_RETURN(to.withdrawn, read_times(in.withdrawn()));
+  for (frames::Block& block : *in.mutable_blocks()) {
+    if (!is_time(block.time())) return corrupt("an impossible time");
+    to.blocks.push_back({block.time(), (block.flags() & kFinalFlag) != 0, (block.flags() & kDeltaFlag) != 0,
+                         std::move(*block.mutable_cells())});
   }
-  if (in.has(section::kProfile)) {
-    ASSIGN_OR_RETURN(const Message profile, Message::parse(in.bytes(section::kProfile)));
-    to.profile = {profile.real(1), profile.real(2), profile.real(3), profile.real(4)};
-  }
-  ASSIGN_OR_RETURN(to.origins, read_origins(in.bytes(section::kOrigins)));
-  ASSIGN_OR_RETURN(const std::vector<Message> earlier, in.all_messages(section::kEarlier));
-  for (const Message& one : earlier) {
+  if (in.has_profile()) to.profile = read_profile(in.profile());
+  ASSIGN_OR_RETURN(to.origins, read_origins(in.origins()));
+  for (const frames::Roster& one : in.earlier()) {
     Roster& roster = to.earlier.emplace_back();
-    ASSIGN_OR_RETURN(roster.origins, read_origins(one.bytes(1)));
-    ASSIGN_OR_RETURN(roster.units, read_times(one, 2));
+    ASSIGN_OR_RETURN(roster.origins, read_origins(one.origins()));
+    ASSIGN_OR_RETURN(roster.units, read_times(one.units()));
   }
   return to;
 }
@@ -151,106 +130,125 @@ Result<std::string> decompressed(std::string_view bytes, std::size_t limit) {
 }  // namespace
 
 std::string Batch::encode() const {
-  MessageWriter out;
-  out.integer(batch::kFront, times.front).integer(batch::kHighest, times.highest - times.front);
-  out.integer(batch::kUntil, times.until - times.front);
-  for (const std::string& name : external_labels) out.bytes(batch::kExternalLabels, name);
+  frames::Batch out;
+  out.set_front(times.front);
+  out.set_highest(times.highest - times.front);
+  out.set_until(times.until - times.front);
+  for (const std::string& name : external_labels) out.add_external_labels(name);
   for (const Slot& slot : slots) {
-    out.message(batch::kSlots, MessageWriter().integer(1, as_signed(slot.stream)).real(2, slot.epsilon));
+    frames::Slot& one = *out.add_slots();
+    one.set_stream_id(as_signed(slot.stream));
+    one.set_epsilon(slot.epsilon);
   }
-  for (const BatchSection& one : sections) out.message(batch::kSections, write_section(one));
-  return compressed(out.encoded());
+  std::string bytes = out.SerializeAsString();
+  // Messages that are joined read as one, so only one section at a time need be held as a message.
+  for (const BatchSection& section : sections) {
+    out.Clear();
+    write_section(section, *out.add_sections());
+    out.AppendToString(&bytes);
+  }
+  return compressed(bytes);
 }
 
 Result<Batch> Batch::decode(std::string_view bytes, std::size_t max_decoded_bytes) {
   ASSIGN_OR_RETURN(const std::string encoded, decompressed(bytes, max_decoded_bytes));
-  ASSIGN_OR_RETURN(const Message in, Message::parse(encoded));
-  const Millis front = in.integer(batch::kFront);
-  if (!is_time(front) || !is_time(in.integer(batch::kHighest) / 2) ||
-      !is_time(in.integer(batch::kUntil) / 2)) {
+  ASSIGN_OR_RETURN(auto in, parse_message<frames::Batch>(encoded));
+  if (!is_time(in.front()) || !is_time(in.highest() / 2) || !is_time(in.until() / 2))
     return corrupt("an impossible time");
+  Batch out{.times = {in.front(), in.front() + in.highest(), in.front() + in.until()}};
+  out.external_labels.assign(in.external_labels().begin(), in.external_labels().end());
+  for (const frames::Slot& slot : in.slots()) {
+    if (!(slot.epsilon() >= 0 && slot.epsilon() < 1)) return corrupt("an impossible epsilon");
+    out.slots.push_back({static_cast<std::uint64_t>(slot.stream_id()), slot.epsilon()});
   }
-  Batch out{.times = {front, front + in.integer(batch::kHighest), front + in.integer(batch::kUntil)}};
-  for (const std::string_view name : in.all_bytes(batch::kExternalLabels))
-    out.external_labels.emplace_back(name);
-  for (const std::string_view one : in.all_bytes(batch::kSlots)) {
-    ASSIGN_OR_RETURN(const Message slot, Message::parse(one));
-    if (!(slot.real(2) >= 0 && slot.real(2) < 1)) return corrupt("an impossible epsilon");
-    out.slots.push_back({static_cast<std::uint64_t>(slot.integer(1)), slot.real(2)});
-  }
-  for (const std::string_view one : in.all_bytes(batch::kSections)) {
-    ASSIGN_OR_RETURN(const Message message, Message::parse(one));
-    ASSIGN_OR_RETURN(out.sections.emplace_back(), read_section(message));
+  for (frames::Section& section : *in.mutable_sections()) {
+    ASSIGN_OR_RETURN(out.sections.emplace_back(), read_section(std::move(section)));
   }
   return out;
 }
 
 std::string Frame::encode() const {
-  MessageWriter out;
-  out.integer(frame::kVersion, kVersion)
-      .bytes(frame::kEdgeId, edge_id)
-      .integer(frame::kInstance, position.instance);
-  out.integer(frame::kEpoch, position.epoch).integer(frame::kSequence, position.sequence);
-  out.integer(frame::kPlanId, as_signed(plan_id)).integer(frame::kRole, static_cast<int>(role));
-  const std::string& body = out.bytes(frame::kPayload, payload).encoded();
-  std::string bytes(1, kChecksumTag);
-  append_raw(bytes, std::uint64_t{XXH3_64bits(body.data(), body.size())});
-  return bytes + body;
+  frames::Frame out;
+  out.set_version(kVersion);
+  out.set_edge_id(edge_id);
+  out.set_instance(position.instance);
+  out.set_epoch(position.epoch);
+  out.set_sequence(position.sequence);
+  out.set_plan_id(as_signed(plan_id));
+  out.set_role(static_cast<int>(role));
+  out.set_payload(payload);
+  const std::string body = out.SerializeAsString();
+  frames::Frame head;
+  head.set_checksum(XXH3_64bits(body.data(), body.size()));
+  return head.SerializeAsString() + body;
 }
 
 Result<Frame> Frame::decode(std::string_view bytes) {
-  if (bytes.size() < kChecksumBytes || bytes[0] != kChecksumTag) return corrupt("no checksum");
+  const auto head = parse_message<frames::Frame>(bytes.substr(0, kChecksumBytes));
+  if (!head.ok() || !head->has_checksum()) return corrupt("no checksum");
   const std::string_view body = bytes.substr(kChecksumBytes);
-  if (load_raw<std::uint64_t>(bytes.data() + 1) != XXH3_64bits(body.data(), body.size())) {
-    return corrupt("a wrong checksum");
-  }
-  ASSIGN_OR_RETURN(const Message in, Message::parse(body));
-  if (in.integer(frame::kVersion) != kVersion) {
+  if (head->checksum() != XXH3_64bits(body.data(), body.size())) return corrupt("a wrong checksum");
+  ASSIGN_OR_RETURN(auto in, parse_message<frames::Frame>(body));
+  if (in.version() != kVersion) {
     return make_error(ErrorCode::kUnsupported,
                       "this hub reads frames of version {}, not {}; upgrade hubs first", kVersion,
-                      in.integer(frame::kVersion));
+                      in.version());
   }
-  const std::int64_t role = in.integer(frame::kRole);
-  if (role < 0 || role > static_cast<int>(Role::kCheckpoint) || !is_time(in.integer(frame::kEpoch)) ||
-      !is_time(in.integer(frame::kSequence))) {
+  if (in.role() < 0 || in.role() > static_cast<int>(Role::kCheckpoint) || !is_time(in.epoch()) ||
+      !is_time(in.sequence())) {
     return corrupt("an impossible role or position");
   }
-  return Frame{std::string(in.bytes(frame::kEdgeId)),
-               {in.integer(frame::kInstance), in.integer(frame::kEpoch), in.integer(frame::kSequence)},
-               static_cast<std::uint64_t>(in.integer(frame::kPlanId)),
-               static_cast<Role>(role),
-               std::string(in.bytes(frame::kPayload))};
+  return Frame{in.edge_id(),
+               {in.instance(), in.epoch(), in.sequence()},
+               static_cast<std::uint64_t>(in.plan_id()),
+               static_cast<Role>(in.role()),
+               std::move(*in.mutable_payload())};
 }
 
 std::string FrameReply::encode() const {
-  MessageWriter out;
-  out.integer(reply::kOutcome, static_cast<int>(outcome))
-      .integer(reply::kEpoch, epoch)
-      .integer(reply::kSequence, sequence);
-  out.bytes(reply::kMessage, message).integer(reply::kLeastEpoch, least_epoch).bytes(reply::kPlan, plan);
+  frames::Reply out;
+  out.set_outcome(static_cast<int>(outcome));
+  out.set_epoch(epoch);
+  out.set_sequence(sequence);
+  out.set_message(message);
+  out.set_least_epoch(least_epoch);
+  out.set_plan(plan);
   for (const auto& [stream, units] : holdings) {
-    MessageWriter holding;
-    write_times(holding.integer(1, as_signed(stream)), 2, units);
-    out.message(reply::kHoldings, holding);
+    frames::Holding& holding = *out.add_holdings();
+    holding.set_stream_id(as_signed(stream));
+    write_times(units, *holding.mutable_final_units());
   }
-  return out.encoded();
+  return out.SerializeAsString();
 }
 
 Result<FrameReply> FrameReply::decode(std::string_view bytes) {
-  ASSIGN_OR_RETURN(const Message in, Message::parse(bytes));
-  const std::int64_t outcome = in.integer(reply::kOutcome);
-  if (!in.has(reply::kOutcome) || outcome < 0 || outcome > static_cast<int>(Outcome::kRefused) ||
-      !is_time(in.integer(reply::kLeastEpoch))) {
+  ASSIGN_OR_RETURN(const auto in, parse_message<frames::Reply>(bytes));
+  if (!in.has_outcome() || in.outcome() < 0 || in.outcome() > static_cast<int>(Outcome::kRefused) ||
+      !is_time(in.least_epoch())) {
     return Error{ErrorCode::kCorrupt, "the reply is not a Sketchcar hub's"};
   }
-  FrameReply out{static_cast<Outcome>(outcome),  in.integer(reply::kEpoch),
-                 in.integer(reply::kSequence),   std::string(in.bytes(reply::kMessage)),
-                 in.integer(reply::kLeastEpoch), std::string(in.bytes(reply::kPlan))};
-  for (const std::string_view one : in.all_bytes(reply::kHoldings)) {
-    ASSIGN_OR_RETURN(const Message holding, Message::parse(one));
-    ASSIGN_OR_RETURN(out.holdings[static_cast<std::uint64_t>(holding.integer(1))], read_times(holding, 2));
+  FrameReply out{static_cast<Outcome>(in.outcome()),
+                 in.epoch(),
+                 in.sequence(),
+                 in.message(),
+                 in.least_epoch(),
+                 in.plan()};
+  for (const frames::Holding& holding : in.holdings()) {
+    ASSIGN_OR_RETURN(out.holdings[static_cast<std::uint64_t>(holding.stream_id())],
+                     read_times(holding.final_units()));
   }
   return out;
+}
+
+void write_profile(const StreamProfile& profile, frames::Profile& out) {
+  out.set_groups(profile.groups);
+  out.set_l1(profile.l1);
+  out.set_l2(profile.l2);
+  out.set_smallest(profile.smallest);
+}
+
+StreamProfile read_profile(const frames::Profile& in) {
+  return {in.groups(), in.l1(), in.l2(), in.smallest()};
 }
 
 void append_cell(std::string& cells, std::size_t& previous_row, std::size_t row, std::string_view delta) {

@@ -12,6 +12,9 @@
 // In a set of units, the one at time t stands for [t, t + length), so that neighbours join up.
 
 namespace sketchcar {
+namespace frames {
+class Profile;
+}
 
 struct Block {
   Millis time = 0;
@@ -101,6 +104,9 @@ struct FrameReply {
   std::string encode() const;
   static Result<FrameReply> decode(std::string_view bytes);
 };
+
+void write_profile(const StreamProfile& profile, frames::Profile& out);
+StreamProfile read_profile(const frames::Profile& in);
 
 /// Adds one row's delta to Block::cells. Rows must ascend; `previous_row` starts at 0.
 void append_cell(std::string& cells, std::size_t& previous_row, std::size_t row, std::string_view delta);

@@ -4,7 +4,8 @@
 
 #include <set>
 
-#include "precompute/files/message.h"
+#include "precompute/files/parse_message.h"
+#include "precompute/global/frames.pb.h"
 #include "precompute/leaves.h"
 #include "precompute/sketches/bounds.h"
 #include "precompute/tables/family_shapes.h"
@@ -16,39 +17,28 @@
 namespace sketchcar {
 namespace {
 
-// The field numbers of frames.proto.
-enum PlanField : std::uint32_t { kMajor = 1, kMinor, kStreams };
-enum StreamField : std::uint32_t {
-  kKind = 1,
-  kExpr,
-  kLength,
-  kParts,
-  kFamily,
-  kAlpha,
-  kK,
-  kPrecision,
-  kWidth,
-  kDepth,
-  kDelta,
-  kSeed,
-  kMaxEpsilon,
-  kHistory,
-};
-
 constexpr Millis kLongest = 3650 * kDay;
 /// An edge keeps this much of a metric that only the hub asks for, so that retries are recognised.
 constexpr Millis kLeastSampleRetention = 10 * kMinute;
 
 std::uint64_t nonzero_hash(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()) | 1; }
 
-MessageWriter meaning_of(const StreamPlan& stream) {
+/// Ids are hashes of this, so each field is set even if it is zero.
+frames::Stream meaning_of(const StreamPlan& stream) {
   const SketchParams& sketch = stream.sketch;
-  MessageWriter out;
-  out.integer(kKind, static_cast<int>(stream.kind)).bytes(kExpr, to_promql(*stream.expr));
-  out.integer(kLength, stream.length).integer(kParts, stream.parts);
-  out.integer(kFamily, static_cast<int>(sketch.family)).real(kAlpha, sketch.alpha).integer(kK, sketch.k);
-  out.integer(kPrecision, sketch.precision).integer(kWidth, sketch.width).integer(kDepth, sketch.depth);
-  out.real(kDelta, sketch.delta).integer(kSeed, static_cast<std::int64_t>(sketch.seed));
+  frames::Stream out;
+  out.set_kind(static_cast<int>(stream.kind));
+  out.set_expr(to_promql(*stream.expr));
+  out.set_length(stream.length);
+  out.set_parts(stream.parts);
+  out.set_family(static_cast<int>(sketch.family));
+  out.set_alpha(sketch.alpha);
+  out.set_k(sketch.k);
+  out.set_precision(sketch.precision);
+  out.set_width(sketch.width);
+  out.set_depth(sketch.depth);
+  out.set_delta(sketch.delta);
+  out.set_seed(static_cast<std::int64_t>(sketch.seed));
   return out;
 }
 
@@ -73,42 +63,41 @@ bool has_sound_shape(const StreamPlan& stream) {
          (family == Family::kExact) == (stream.kind == StreamKind::kGroupWindows);
 }
 
-Result<StreamPlan> decode_stream(const Message& in, PrometheusVersion version) {
-  const auto is_within = [&in](std::uint32_t field, std::int64_t least, std::int64_t most) {
-    return least <= in.integer(field) && in.integer(field) <= most;
+Result<StreamPlan> decode_stream(const frames::Stream& in, PrometheusVersion version) {
+  const auto is_within = [](std::int64_t value, std::int64_t least, std::int64_t most) {
+    return least <= value && value <= most;
   };
-  const auto whole = [&in](std::uint32_t field) { return static_cast<std::uint32_t>(in.integer(field)); };
   const Error unsound =
-      make_error(ErrorCode::kCorrupt, "the hub's plan for {} cannot be followed", in.bytes(kExpr));
-  const Result<ExprPtr> expr = parse_query(in.bytes(kExpr), version);
+      make_error(ErrorCode::kCorrupt, "the hub's plan for {} cannot be followed", in.expr());
+  const Result<ExprPtr> expr = parse_query(in.expr(), version);
   if (!expr.ok() || !check_supported(**expr, {version}).ok() ||
-      !is_within(kKind, 0, static_cast<int>(StreamKind::kSketchWindows)) ||
-      !is_within(kFamily, 0, kFamilyNames.size() - 1) || !is_within(kLength, 1, kLongest) ||
-      !is_within(kHistory, 0, kLongest) || !is_within(kParts, 0, kAllParts) ||
-      !(in.real(kMaxEpsilon) >= 0 && in.real(kMaxEpsilon) <= 1)) {
+      !is_within(in.kind(), 0, static_cast<int>(StreamKind::kSketchWindows)) ||
+      !is_within(in.family(), 0, kFamilyNames.size() - 1) || !is_within(in.length(), 1, kLongest) ||
+      !is_within(in.history(), 0, kLongest) || !is_within(in.parts(), 0, kAllParts) ||
+      !(in.max_epsilon() >= 0 && in.max_epsilon() <= 1)) {
     return unsound;
   }
-  const StreamPlan stream{.kind = static_cast<StreamKind>(in.integer(kKind)),
+  const StreamPlan stream{.kind = static_cast<StreamKind>(in.kind()),
                           .expr = *expr,
-                          .length = in.integer(kLength),
-                          .parts = static_cast<SummaryParts>(in.integer(kParts)),
-                          .sketch = {.family = static_cast<Family>(in.integer(kFamily)),
-                                     .alpha = in.real(kAlpha),
-                                     .k = whole(kK),
-                                     .precision = whole(kPrecision),
-                                     .width = whole(kWidth),
-                                     .depth = whole(kDepth),
-                                     .delta = in.real(kDelta),
-                                     .seed = static_cast<std::uint64_t>(in.integer(kSeed))},
-                          .max_epsilon = in.real(kMaxEpsilon),
-                          .history = in.integer(kHistory)};
+                          .length = in.length(),
+                          .parts = static_cast<SummaryParts>(in.parts()),
+                          .sketch = {.family = static_cast<Family>(in.family()),
+                                     .alpha = in.alpha(),
+                                     .k = static_cast<std::uint32_t>(in.k()),
+                                     .precision = static_cast<std::uint32_t>(in.precision()),
+                                     .width = static_cast<std::uint32_t>(in.width()),
+                                     .depth = static_cast<std::uint32_t>(in.depth()),
+                                     .delta = in.delta(),
+                                     .seed = static_cast<std::uint64_t>(in.seed())},
+                          .max_epsilon = in.max_epsilon(),
+                          .history = in.history()};
   if (!has_sound_shape(stream)) return unsound;
   return stream;
 }
 
 }  // namespace
 
-std::uint64_t StreamPlan::id() const { return nonzero_hash(meaning_of(*this).encoded()); }
+std::uint64_t StreamPlan::id() const { return nonzero_hash(meaning_of(*this).SerializeAsString()); }
 
 std::uint64_t StreamPlan::subject() const {
   const Aggregate* aggregate = innermost_aggregate(*expr);
@@ -121,26 +110,27 @@ std::uint64_t StreamPlan::subject() const {
 std::uint64_t HubPlan::id() const { return nonzero_hash(encode()); }
 
 std::string HubPlan::encode() const {
-  MessageWriter out;
-  out.integer(kMajor, version.major).integer(kMinor, version.minor);
+  frames::Plan out;
+  out.set_prometheus_major(version.major);
+  out.set_prometheus_minor(version.minor);
   for (const StreamPlan& stream : streams) {
-    out.message(kStreams,
-                meaning_of(stream).real(kMaxEpsilon, stream.max_epsilon).integer(kHistory, stream.history));
+    frames::Stream& one = *out.add_streams() = meaning_of(stream);
+    one.set_max_epsilon(stream.max_epsilon);
+    one.set_history(stream.history);
   }
-  return out.encoded();
+  return out.SerializeAsString();
 }
 
 Result<HubPlan> HubPlan::decode(std::string_view bytes) {
-  ASSIGN_OR_RETURN(const Message in, Message::parse(bytes));
+  ASSIGN_OR_RETURN(const auto in, parse_message<frames::Plan>(bytes));
   HubPlan plan;
-  ASSIGN_OR_RETURN(plan.version,
-                   PrometheusVersion::parse(fmt::format("{}.{}", in.integer(kMajor), in.integer(kMinor))));
-  ASSIGN_OR_RETURN(const std::vector<Message> streams, in.all_messages(kStreams));
+  ASSIGN_OR_RETURN(plan.version, PrometheusVersion::parse(
+                                     fmt::format("{}.{}", in.prometheus_major(), in.prometheus_minor())));
   std::set<std::uint64_t> ids;
-  for (const Message& stream : streams) {
+  for (const frames::Stream& stream : in.streams()) {
     ASSIGN_OR_RETURN(plan.streams.emplace_back(), decode_stream(stream, plan.version));
     if (!ids.insert(plan.streams.back().id()).second)
-      return make_error(ErrorCode::kCorrupt, "the hub's plan has {} twice", stream.bytes(kExpr));
+      return make_error(ErrorCode::kCorrupt, "the hub's plan has {} twice", stream.expr());
   }
   return plan;
 }

@@ -2,10 +2,9 @@
 
 #include <snappy.h>
 
-#include <protozero/pbf_writer.hpp>
-
 #include "config/settings.h"
 #include "sidecar/backfill/frame_splitter.h"
+#include "sidecar/backfill/read_request.pb.h"
 #include "sidecar/backfill/series_decoder.h"
 #include "sidecar/write/decompressor.h"
 
@@ -15,39 +14,34 @@ namespace {
 constexpr std::size_t kMaxBlockBytes = 256 * kMebibyte;
 constexpr std::size_t kMaxErrorBytes = 300;
 
-std::int32_t wire_type(MatchType type) {
+prompb::LabelMatcher::Type wire_type(MatchType type) {
   switch (type) {
-    case MatchType::kEqual: return 0;
-    case MatchType::kNotEqual: return 1;
-    case MatchType::kRegex: return 2;
-    case MatchType::kNotRegex: return 3;
+    case MatchType::kEqual: return prompb::LabelMatcher::EQ;
+    case MatchType::kNotEqual: return prompb::LabelMatcher::NEQ;
+    case MatchType::kRegex: return prompb::LabelMatcher::RE;
+    case MatchType::kNotRegex: return prompb::LabelMatcher::NRE;
   }
-  return 0;
+  return prompb::LabelMatcher::EQ;
 }
 
-/// It has no hints, since those would override its range.
 std::string encode_request(const ReadQuery& wanted, ReadMode mode) {
-  enum : protozero::pbf_tag_type { kQuery = 1, kAcceptedTypes = 2 };      // Of ReadRequest.
-  enum : protozero::pbf_tag_type { kStart = 1, kEnd = 2, kMatcher = 3 };  // Of Query.
-  enum : protozero::pbf_tag_type { kType = 1, kName = 2, kValue = 3 };    // Of LabelMatcher.
-  constexpr std::array<std::int32_t, 2> kChunksThenSamples = {1, 0};
-
-  std::string message;
-  protozero::pbf_writer request(message);
+  prompb::ReadRequest request;
   for (const Selector& selector : wanted.selectors) {
-    protozero::pbf_writer query(request, kQuery);
-    query.add_int64(kStart, wanted.range.first);
-    query.add_int64(kEnd, wanted.range.last);
+    prompb::Query& query = *request.add_queries();
+    query.set_start_timestamp_ms(wanted.range.first);
+    query.set_end_timestamp_ms(wanted.range.last);
     for (const Matcher& matcher : selector.matchers) {
-      protozero::pbf_writer fields(query, kMatcher);
-      fields.add_enum(kType, wire_type(matcher.type()));
-      fields.add_string(kName, matcher.name());
-      fields.add_string(kValue, matcher.value());
+      prompb::LabelMatcher& out = *query.add_matchers();
+      out.set_type(wire_type(matcher.type()));
+      out.set_name(matcher.name());
+      out.set_value(matcher.value());
     }
   }
   if (mode == ReadMode::kChunks) {
-    request.add_packed_int32(kAcceptedTypes, kChunksThenSamples.begin(), kChunksThenSamples.end());
+    request.add_accepted_response_types(prompb::ReadRequest::STREAMED_XOR_CHUNKS);
+    request.add_accepted_response_types(prompb::ReadRequest::SAMPLES);
   }
+  const std::string message = request.SerializeAsString();
   std::string body;
   snappy::Compress(message.data(), message.size(), &body);
   return body;

@@ -1,7 +1,8 @@
 #include "sidecar/global/saved_plans.h"
 
-#include "precompute/files/message.h"
+#include "precompute/files/parse_message.h"
 #include "precompute/files/record_file.h"
+#include "precompute/global/frames.pb.h"
 
 namespace sketchcar {
 namespace {
@@ -9,8 +10,6 @@ namespace {
 // Each file is named after its kind.
 constexpr FileKind kFollowedPlan{"followed-plan"};
 constexpr FileKind kSizing{"hub-sizing"};
-
-enum SizingField : std::uint32_t { kGroups = 1, kL1, kL2, kSmallest, kSubject };
 
 /// Returns whether the file is there and whole.
 bool load(const DataFolder& folder, FileKind kind, const std::function<Status(std::string_view)>& visit) {
@@ -40,12 +39,10 @@ std::shared_ptr<const HubPlan> load_followed_plan(const DataFolder& folder) {
 Status save_sizing(const DataFolder& folder, const HubProfiles& profiles) {
   std::vector<std::string> records;
   for (const auto& [subject, profile] : profiles) {
-    MessageWriter out;
-    out.real(kGroups, profile.groups)
-        .real(kL1, profile.l1)
-        .real(kL2, profile.l2)
-        .real(kSmallest, profile.smallest);
-    records.push_back(out.integer(kSubject, static_cast<std::int64_t>(subject)).encoded());
+    frames::Profile out;
+    write_profile(profile, out);
+    out.set_subject(static_cast<std::int64_t>(subject));
+    records.push_back(out.SerializeAsString());
   }
   return write_records(folder.path_of(kSizing.name), kSizing, records);
 }
@@ -53,9 +50,8 @@ Status save_sizing(const DataFolder& folder, const HubProfiles& profiles) {
 HubProfiles load_sizing(const DataFolder& folder) {
   HubProfiles profiles;
   const bool is_whole = load(folder, kSizing, [&](std::string_view record) -> Status {
-    ASSIGN_OR_RETURN(const Message in, Message::parse(record));
-    profiles[static_cast<std::uint64_t>(in.integer(kSubject))] = {in.real(kGroups), in.real(kL1),
-                                                                  in.real(kL2), in.real(kSmallest)};
+    ASSIGN_OR_RETURN(const auto in, parse_message<frames::Profile>(record));
+    profiles[static_cast<std::uint64_t>(in.subject())] = read_profile(in);
     return {};
   });
   return is_whole ? profiles : HubProfiles();

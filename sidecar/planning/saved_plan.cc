@@ -3,29 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
-#include "precompute/files/message.h"
+#include "precompute/files/parse_message.h"
 #include "precompute/files/record_file.h"
 #include "promql/parser/parser.h"
 #include "promql/parser/printer.h"
-
-// The numbers of fields are those of saved_plan.proto.
+#include "sidecar/planning/saved_plan.pb.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr FileKind kKind{"Sketchcar plan", 1};
-constexpr std::uint32_t kMetrics = 1, kTables = 2, kQueries = 3, kMetricProfiles = 4, kSizes = 5, kValues = 6;
 
 Error nonsense(std::string_view subject) {
   return make_error(ErrorCode::kCorrupt, "its plan for {} makes no sense", subject);
 }
 
-void put(MessageWriter& out, std::uint32_t field, std::optional<double> value) {
-  if (value) out.real(field, *value);
-}
-
-std::optional<double> statistic(const Message& in, std::uint32_t field) {
-  return in.has(field) && std::isfinite(in.real(field)) ? std::optional(in.real(field)) : std::nullopt;
+std::optional<double> statistic(bool is_known, double value) {
+  return is_known && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
 // The version that planned it is not known yet, and each refuses something that the other takes.
@@ -34,133 +28,130 @@ Result<ExprPtr> parse_saved(std::string_view text) {
   return expr.ok() ? expr : parse_query(text, {2, 55});
 }
 
-MessageWriter encode(const MetricPlan& metric) {
-  MessageWriter out;
-  out.bytes(1, metric.name).integer(2, metric.history).integer(3, metric.sample_retention);
+void encode(const MetricPlan& metric, saved_plan::Metric& out) {
+  out.set_name(metric.name);
+  out.set_history(metric.history);
+  out.set_sample_retention(metric.sample_retention);
   if (metric.panes) {
-    for (const Millis length : metric.panes->lengths) out.integer(4, length);
-    out.integer(5, metric.panes->parts).real(6, metric.panes->sketch_alpha);
+    for (const Millis length : metric.panes->lengths) out.add_pane_lengths(length);
+    out.set_pane_parts(metric.panes->parts);
+    out.set_pane_sketch_alpha(metric.panes->sketch_alpha);
   }
-  return out.integer(7, metric.prefers_panes ? 1 : 0);
+  out.set_prefers_panes(metric.prefers_panes ? 1 : 0);
 }
 
-Status decode_metric(const Message& in, SavedPlan& saved) {
-  MetricPlan metric{std::string(in.bytes(1)), in.integer(2), in.integer(3)};
-  if (const std::vector<Millis> lengths = in.all_integers(4); !lengths.empty()) {
-    if (*std::min_element(lengths.begin(), lengths.end()) <= 0) return nonsense(metric.name);
-    metric.panes = {lengths, static_cast<SummaryParts>(in.integer(5)), in.real(6)};
+Status decode(const saved_plan::Metric& in, Plan& plan) {
+  MetricPlan metric{in.name(), in.history(), in.sample_retention()};
+  if (const std::vector<Millis> lengths(in.pane_lengths().begin(), in.pane_lengths().end());
+      !lengths.empty()) {
+    if (std::ranges::min(lengths) <= 0) return nonsense(metric.name);
+    metric.panes = {lengths, static_cast<SummaryParts>(in.pane_parts()), in.pane_sketch_alpha()};
   }
-  metric.prefers_panes = in.integer(7) != 0;
-  saved.plan.metrics.push_back(std::move(metric));
+  metric.prefers_panes = in.prefers_panes() != 0;
+  plan.metrics.push_back(std::move(metric));
   return {};
 }
 
-MessageWriter encode(const TablePlan& table) {
+void encode(const TablePlan& table, saved_plan::Table& out) {
   const SketchParams& sketch = table.sketch;
-  MessageWriter out;
-  out.bytes(1, to_promql(*table.expr)).integer(2, table.step).integer(3, table.history);
-  out.integer(4, table.is_preferred ? 1 : 0).bytes(5, name_of(sketch.family)).real(6, sketch.alpha);
-  out.integer(7, sketch.k).integer(8, sketch.precision).integer(9, sketch.width).integer(10, sketch.depth);
-  return out.integer(11, sketch.heavy_keys)
-      .real(12, sketch.delta)
-      .integer(13, static_cast<std::int64_t>(sketch.seed));
+  out.set_expr(to_promql(*table.expr));
+  out.set_step(table.step);
+  out.set_history(table.history);
+  out.set_is_preferred(table.is_preferred ? 1 : 0);
+  out.set_family(std::string(name_of(sketch.family)));
+  out.set_alpha(sketch.alpha);
+  out.set_k(sketch.k);
+  out.set_precision(sketch.precision);
+  out.set_width(sketch.width);
+  out.set_depth(sketch.depth);
+  out.set_heavy_keys(sketch.heavy_keys);
+  out.set_delta(sketch.delta);
+  out.set_seed(static_cast<std::int64_t>(sketch.seed));
 }
 
-Status decode_table(const Message& in, SavedPlan& saved) {
-  const Result<ExprPtr> expr = parse_saved(in.bytes(1));
-  const auto* const family = std::find(kFamilyNames.begin(), kFamilyNames.end(), in.bytes(5));
-  if (!expr.ok() || family == kFamilyNames.end() || in.integer(2) <= 0) return nonsense(in.bytes(1));
-  const auto count = [&in](std::uint32_t field) { return static_cast<std::uint32_t>(in.integer(field)); };
+Status decode(const saved_plan::Table& in, Plan& plan) {
+  const Result<ExprPtr> expr = parse_saved(in.expr());
+  const auto* const family = std::find(kFamilyNames.begin(), kFamilyNames.end(), in.family());
+  if (!expr.ok() || family == kFamilyNames.end() || in.step() <= 0) return nonsense(in.expr());
   const SketchParams sketch{.family = static_cast<Family>(family - kFamilyNames.begin()),
-                            .alpha = in.real(6),
-                            .k = count(7),
-                            .precision = count(8),
-                            .width = count(9),
-                            .depth = count(10),
-                            .heavy_keys = count(11),
-                            .delta = in.real(12),
-                            .seed = static_cast<std::uint64_t>(in.integer(13))};
-  saved.plan.tables.push_back({*expr, in.integer(2), in.integer(3), sketch, in.integer(4) != 0});
+                            .alpha = in.alpha(),
+                            .k = static_cast<std::uint32_t>(in.k()),
+                            .precision = static_cast<std::uint32_t>(in.precision()),
+                            .width = static_cast<std::uint32_t>(in.width()),
+                            .depth = static_cast<std::uint32_t>(in.depth()),
+                            .heavy_keys = static_cast<std::uint32_t>(in.heavy_keys()),
+                            .delta = in.delta(),
+                            .seed = static_cast<std::uint64_t>(in.seed())};
+  plan.tables.push_back({*expr, in.step(), in.history(), sketch, in.is_preferred() != 0});
   return {};
 }
 
-MessageWriter encode(const PlannedQuery& query) {
-  const AccuracyTarget& target = query.target;
-  return MessageWriter()
-      .bytes(1, query.text)
-      .real(2, target.relative)
-      .real(3, target.rank)
-      .real(4, target.delta);
+void encode(const PlannedQuery& query, saved_plan::Query& out) {
+  out.set_text(query.text);
+  out.set_relative(query.target.relative);
+  out.set_rank(query.target.rank);
+  out.set_delta(query.target.delta);
 }
 
-Status decode_query(const Message& in, SavedPlan& saved) {
-  const Result<ExprPtr> expr = parse_saved(in.bytes(1));
-  if (!expr.ok()) return nonsense(in.bytes(1));
-  saved.plan.queries.push_back(
-      {.text = std::string(in.bytes(1)), .expr = *expr, .target = {in.real(2), in.real(3), in.real(4)}});
+Status decode(const saved_plan::Query& in, Plan& plan) {
+  const Result<ExprPtr> expr = parse_saved(in.text());
+  if (!expr.ok()) return nonsense(in.text());
+  plan.queries.push_back(
+      {.text = in.text(), .expr = *expr, .target = {in.relative(), in.rank(), in.delta()}});
   return {};
 }
 
-MessageWriter encode(const std::string& name, const MetricProfile& profile) {
-  MessageWriter out;
-  put(out.bytes(1, name), 2, profile.series);
-  if (profile.scrape_interval) out.integer(3, *profile.scrape_interval);
-  put(out, 4, profile.bytes_per_sample);
-  return out;
+void encode(const std::string& name, const MetricProfile& profile, saved_plan::MetricProfile& out) {
+  out.set_name(name);
+  if (profile.series) out.set_series(*profile.series);
+  if (profile.scrape_interval) out.set_scrape_interval(*profile.scrape_interval);
+  if (profile.bytes_per_sample) out.set_bytes_per_sample(*profile.bytes_per_sample);
 }
 
-Status decode_metric_profile(const Message& in, SavedPlan& saved) {
-  saved.statistics.metrics[std::string(in.bytes(1))] = {
-      statistic(in, 2), in.integer(3) > 0 ? std::optional(in.integer(3)) : std::nullopt, statistic(in, 4)};
-  return {};
+MetricProfile decode(const saved_plan::MetricProfile& in) {
+  return {statistic(in.has_series(), in.series()),
+          in.scrape_interval() > 0 ? std::optional(in.scrape_interval()) : std::nullopt,
+          statistic(in.has_bytes_per_sample(), in.bytes_per_sample())};
 }
 
-MessageWriter encode(const std::string& expr, const ResultProfile& profile) {
-  MessageWriter out;
-  put(out.bytes(1, expr), 2, profile.groups);
-  put(out, 3, profile.l1);
-  put(out, 4, profile.l2);
-  put(out, 5, profile.smallest);
-  return out;
+void encode(const std::string& expr, const ResultProfile& profile, saved_plan::ResultProfile& out) {
+  out.set_expr(expr);
+  if (profile.groups) out.set_groups(*profile.groups);
+  if (profile.l1) out.set_l1(*profile.l1);
+  if (profile.l2) out.set_l2(*profile.l2);
+  if (profile.smallest) out.set_smallest(*profile.smallest);
 }
 
-template <auto Profiles>
-Status decode_result_profile(const Message& in, SavedPlan& saved) {
-  (saved.statistics.*Profiles)[std::string(in.bytes(1))] = {statistic(in, 2), statistic(in, 3),
-                                                            statistic(in, 4), statistic(in, 5)};
-  return {};
+ResultProfile decode(const saved_plan::ResultProfile& in) {
+  return {statistic(in.has_groups(), in.groups()), statistic(in.has_l1(), in.l1()),
+          statistic(in.has_l2(), in.l2()), statistic(in.has_smallest(), in.smallest())};
 }
 
 Status decode(std::string_view record, SavedPlan& saved) {
-  using Decoder = Status (*)(const Message&, SavedPlan&);
-  constexpr std::pair<std::uint32_t, Decoder> kParts[] = {
-      {kMetrics, decode_metric},
-      {kTables, decode_table},
-      {kQueries, decode_query},
-      {kMetricProfiles, decode_metric_profile},
-      {kSizes, decode_result_profile<&Statistics::sizes>},
-      {kValues, decode_result_profile<&Statistics::values>}};
-  ASSIGN_OR_RETURN(const Message whole, Message::parse(record));
-  for (const auto& [field, decode_part] : kParts) {
-    ASSIGN_OR_RETURN(const std::vector<Message> parts, whole.all_messages(field));
-    for (const Message& part : parts) RETURN_IF_ERROR(decode_part(part, saved));
-  }
+  ASSIGN_OR_RETURN(const auto in, parse_message<saved_plan::SavedPlan>(record));
+  for (const auto& metric : in.metrics()) RETURN_IF_ERROR(decode(metric, saved.plan));
+  for (const auto& table : in.tables()) RETURN_IF_ERROR(decode(table, saved.plan));
+  for (const auto& query : in.queries()) RETURN_IF_ERROR(decode(query, saved.plan));
+  for (const auto& profile : in.metric_profiles()) saved.statistics.metrics[profile.name()] = decode(profile);
+  for (const auto& profile : in.sizes()) saved.statistics.sizes[profile.expr()] = decode(profile);
+  for (const auto& profile : in.values()) saved.statistics.values[profile.expr()] = decode(profile);
   return {};
 }
 
 }  // namespace
 
 Status save_plan(const std::string& path, const Plan& plan, const Statistics& statistics) {
-  MessageWriter out;
-  for (const MetricPlan& metric : plan.metrics) out.message(kMetrics, encode(metric));
-  for (const TablePlan& table : plan.tables) out.message(kTables, encode(table));
+  saved_plan::SavedPlan out;
+  for (const MetricPlan& metric : plan.metrics) encode(metric, *out.add_metrics());
+  for (const TablePlan& table : plan.tables) encode(table, *out.add_tables());
   for (const PlannedQuery& query : plan.queries) {
-    if (!query.why_forwarded) out.message(kQueries, encode(query));
+    if (!query.why_forwarded) encode(query, *out.add_queries());
   }
-  for (const auto& [name, profile] : statistics.metrics) out.message(kMetricProfiles, encode(name, profile));
-  for (const auto& [expr, profile] : statistics.sizes) out.message(kSizes, encode(expr, profile));
-  for (const auto& [expr, profile] : statistics.values) out.message(kValues, encode(expr, profile));
-  return write_records(path, kKind, {&out.encoded(), out.encoded().empty() ? 0U : 1U});
+  for (const auto& [name, profile] : statistics.metrics) encode(name, profile, *out.add_metric_profiles());
+  for (const auto& [expr, profile] : statistics.sizes) encode(expr, profile, *out.add_sizes());
+  for (const auto& [expr, profile] : statistics.values) encode(expr, profile, *out.add_values());
+  const std::string record = out.SerializeAsString();
+  return write_records(path, kKind, {&record, record.empty() ? 0U : 1U});
 }
 
 Result<SavedPlan> load_plan(const std::string& path) {

@@ -8,10 +8,6 @@ namespace sketchcar::log_format {
 constexpr FileKind kSegment{"Sketchcar log", 1};
 constexpr std::int64_t kFirstSegment = 1;
 
-/// The field numbers of write_log.proto.
-constexpr std::uint32_t kBootId = 1, kReceivedAt = 2, kContentType = 3, kContentEncoding = 4, kBody = 5,
-                        kHasSuccessor = 6;
-
 std::string segment_name(std::int64_t number);
 /// In ascending order.
 Result<std::vector<std::int64_t>> list_segments(const DataFolder& folder);

@@ -1,7 +1,8 @@
 #include "sidecar/storage/log_replay.h"
 
-#include "precompute/files/message.h"
+#include "precompute/files/parse_message.h"
 #include "sidecar/storage/log_format.h"
+#include "sidecar/storage/write_log.pb.h"
 #include "sidecar/support/log.h"
 
 namespace sketchcar {
@@ -18,28 +19,28 @@ struct SegmentFacts {
   bool has_lost_its_end = false;
 };
 
-HttpRequest request_of(const Message& record) {
-  HttpRequest request{.body = std::string(record.bytes(kBody))};
-  request.headers.add("Content-Type", std::string(record.bytes(kContentType)));
-  request.headers.add("Content-Encoding", std::string(record.bytes(kContentEncoding)));
+HttpRequest take_request(log::Record& record) {
+  HttpRequest request{.body = std::move(*record.mutable_body())};
+  request.headers.add("Content-Type", record.content_type());
+  request.headers.add("Content-Encoding", record.content_encoding());
   return request;
 }
 
 Result<SegmentFacts> replay_records(RecordReader& reader, const ReplaySink& sink) {
   SegmentFacts facts;
   for (Found found = reader.next(); found != Found::kEnd && found != Found::kTornEnd; found = reader.next()) {
-    const Result<Message> record = Message::parse(found == Found::kRecord ? reader.record() : "");
-    if (found != Found::kRecord || !record.ok() || !kAllTime.contains(record->integer(kReceivedAt))) {
+    auto record = parse_message<log::Record>(found == Found::kRecord ? reader.record() : "");
+    if (found != Found::kRecord || !record.ok() || !kAllTime.contains(record->received_at())) {
       facts.is_damaged = true;
       facts.has_lost_its_end = found == Found::kBadFrame;
       sink.note_loss();
       if (facts.has_lost_its_end) break;
-    } else if (record->has(kBootId)) {
-      facts.is_of_this_boot = !record->bytes(kBootId).empty() && record->bytes(kBootId) == boot_id();
-    } else if (record->has(kHasSuccessor)) {
+    } else if (record->has_boot_id()) {
+      facts.is_of_this_boot = !record->boot_id().empty() && record->boot_id() == boot_id();
+    } else if (record->has_has_successor()) {
       facts.is_sealed = true;
-      facts.has_successor = record->integer(kHasSuccessor) != 0;
-    } else if (!sink.take(request_of(*record), record->integer(kReceivedAt))) {
+      facts.has_successor = record->has_successor() != 0;
+    } else if (!sink.take(take_request(*record), record->received_at())) {
       return Error{ErrorCode::kUnavailable, "the replay was ended early"};
     }
   }

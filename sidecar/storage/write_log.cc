@@ -1,22 +1,44 @@
 #include "sidecar/storage/write_log.h"
 
 #include <fcntl.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "config/settings.h"
-#include "precompute/files/message.h"
 #include "sidecar/storage/log_format.h"
+#include "sidecar/storage/write_log.pb.h"
 #include "sidecar/support/log.h"
 
 namespace sketchcar {
+namespace {
 
 using namespace log_format;
 
+/// A request's record, up to the first byte of its body. To set the body in the message would copy it.
+std::string record_before_body(const HttpRequest& request, Millis received_at) {
+  constexpr std::uint32_t kLengthDelimited = 2;
+  log::Record record;
+  record.set_received_at(received_at);
+  record.set_content_type(std::string(request.headers.get("Content-Type")));
+  record.set_content_encoding(std::string(request.headers.get("Content-Encoding")));
+  std::string bytes = record.SerializeAsString();
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream out(&stream);
+    out.WriteTag(log::Record::kBodyFieldNumber << 3 | kLengthDelimited);
+    out.WriteVarint64(request.body.size());
+  }
+  return bytes;
+}
+
+}  // namespace
+
 struct WriteLog::Segment {
-  Status append(const MessageWriter& record) {
+  Status append(std::string_view head, std::string_view tail = {}) {
     // What a failed write left behind would read as damage once a shorter record lay over it.
     if (has_debris) RETURN_IF_ERROR(file.truncate(size));
     std::string frame;
-    append_frame(record.encoded(), size, frame);
+    append_frame(head, tail, size, frame);
     has_debris = true;
     RETURN_IF_ERROR(file.write_at(size, frame));
     has_debris = false;
@@ -26,7 +48,9 @@ struct WriteLog::Segment {
 
   Status seal(bool has_successor) {
     RETURN_IF_ERROR(file.sync());  // Or the seal might reach the disk before what it vouches for.
-    RETURN_IF_ERROR(append(MessageWriter().integer(kHasSuccessor, has_successor ? 1 : 0)));
+    log::Record record;
+    record.set_has_successor(has_successor ? 1 : 0);
+    RETURN_IF_ERROR(append(record.SerializeAsString()));
     return file.sync();
   }
 
@@ -47,8 +71,10 @@ WriteLog::~WriteLog() = default;
 
 Result<std::shared_ptr<WriteLog::Segment>> WriteLog::start_segment(std::int64_t number) const {
   const std::string path = folder_.path_of(segment_name(number));
+  log::Record record;
+  record.set_boot_id(boot_id());
   std::string start = file_preamble(kSegment);
-  append_frame(MessageWriter().bytes(kBootId, boot_id()).encoded(), 0, start);
+  append_frame(record.SerializeAsString(), 0, start);
   RETURN_IF_ERROR(write_atomically(path, start));
   ASSIGN_OR_RETURN(File file, File::open(path, O_WRONLY));
   return std::make_shared<Segment>(Segment{std::move(file), start.size()});
@@ -61,15 +87,13 @@ Status WriteLog::ensure_segment() {
 }
 
 Status WriteLog::append(const HttpRequest& request, Millis received_at) {
-  MessageWriter record;
-  record.integer(kReceivedAt, received_at).bytes(kContentType, request.headers.get("Content-Type"));
-  record.bytes(kContentEncoding, request.headers.get("Content-Encoding")).bytes(kBody, request.body);
+  const std::string head = record_before_body(request, received_at);
   std::unique_lock lock(mutex_);
   RETURN_IF_ERROR(ensure_segment());
   const std::uint64_t size_before = current_->size;
-  RETURN_IF_ERROR(current_->append(record));
+  RETURN_IF_ERROR(current_->append(head, request.body));
   current_->has_requests = current_->needs_sync = true;
-  bytes_ += record.encoded().size();
+  bytes_ += head.size() + request.body.size();
 
   // Only a restart reads the log. Left in the page cache, it would take new memory for every byte, which is
   // slow in a virtual machine and crowds out Prometheus's blocks.

@@ -2,18 +2,14 @@
 
 #include <zstd.h>
 
-#include "precompute/files/message.h"
-#include "tests/fuzz/parts.h"
+#include "precompute/files/parse_message.h"
+#include "tests/fuzz/frames_input.pb.h"
 #include "tests/fuzz/support.h"
 #include "tests/fuzz/targets.h"
 #include "tests/optimizer/hub_rig.h"
 
 namespace sketchcar::testing {
 namespace {
-
-enum Tag : std::uint8_t { kScenario = 1, kFrame, kFrameBytes, kPlan, kReply };
-/// The fields of a kFrame. With kCut, the batch is sent as two frames.
-enum FrameTag : std::uint8_t { kEdge = 1, kInstance, kEpochNumber, kSequence, kRole, kRoute, kCut, kBatch };
 
 using Outcome = FrameReply::Outcome;
 constexpr Millis kNow = kEpoch + 13 * kMinute;
@@ -60,13 +56,13 @@ class Receiver {
     return is_stored;
   }
 
-  bool take_frame(const Message& in) {
-    const std::string payload = zstd_of(in.bytes(kBatch));
-    const auto route = static_cast<Hub::Route>(static_cast<std::uint64_t>(in.integer(kRoute)) % 3);
-    const auto role = static_cast<Frame::Role>(in.integer(kRole) & 3);
-    const std::size_t cut = static_cast<std::size_t>(in.integer(kCut)) % payload.size();
-    Frame frame{std::string(in.bytes(kEdge)),
-                {in.integer(kInstance), in.integer(kEpochNumber), in.integer(kSequence)},
+  bool take_frame(const PlainFrame& in) {
+    const std::string payload = zstd_of(in.batch());
+    const auto route = static_cast<Hub::Route>(static_cast<std::uint64_t>(in.route()) % 3);
+    const auto role = static_cast<Frame::Role>(in.role() & 3);
+    const std::size_t cut = static_cast<std::size_t>(in.cut()) % payload.size();
+    Frame frame{in.edge_id(),
+                {in.instance(), in.epoch(), in.sequence()},
                 plan_of(scenario_).id(),
                 Frame::Role::kMoreFollows,
                 payload.substr(0, cut)};
@@ -153,55 +149,60 @@ bool check_edge(std::string_view encoded_plan, std::string_view encoded_reply) {
 }
 
 bool run(std::string_view input) {
-  const Result<Message> all = Message::parse(input);
-  const std::optional<std::vector<Part>> parts = split_parts(input);
-  if (!all.ok() || !parts) return false;
-  if (all->has(kPlan)) return check_edge(all->bytes(kPlan), all->bytes(kReply));
-  Receiver receiver(static_cast<std::size_t>(all->integer(kScenario)) % scenarios().size());
+  const auto in = parse_message<FramesInput>(input);
+  if (!in.ok()) return false;
+  if (in->has_plan()) return check_edge(in->plan(), in->reply());
+  Receiver receiver(static_cast<std::size_t>(in->scenario()) % scenarios().size());
   bool is_accepted = true;
-  for (const Part& part : *parts) {
-    if (part.tag == kFrameBytes) is_accepted &= receiver.take_bytes(part.bytes, Hub::Route::kBroker);
-    if (part.tag != kFrame) continue;
-    if (const Result<Message> frame = Message::parse(part.bytes); frame.ok())
-      is_accepted &= receiver.take_frame(*frame);
-  }
+  for (const std::string& frame : in->encoded_frames())
+    is_accepted &= receiver.take_bytes(frame, Hub::Route::kBroker);
+  for (const PlainFrame& frame : in->frames()) is_accepted &= receiver.take_frame(frame);
   return receiver.check_restart() && is_accepted;
 }
 
-MessageWriter spelled_out(const Frame& frame) {
+PlainFrame spelled_out(const Frame& frame) {
   std::string batch(ZSTD_getFrameContentSize(frame.payload.data(), frame.payload.size()), '\0');
   ZSTD_decompress(batch.data(), batch.size(), frame.payload.data(), frame.payload.size());
-  MessageWriter out;
-  out.bytes(kEdge, frame.edge_id).integer(kInstance, frame.position.instance);
-  out.integer(kEpochNumber, frame.position.epoch).integer(kSequence, frame.position.sequence);
-  out.integer(kRole, 0).integer(kRoute, 0).integer(kCut, 0).bytes(kBatch, batch);
+  PlainFrame out;
+  out.set_edge_id(frame.edge_id);
+  out.set_instance(frame.position.instance);
+  out.set_epoch(frame.position.epoch);
+  out.set_sequence(frame.position.sequence);
+  out.set_role(0);  // These three are written so that there is something to mutate.
+  out.set_route(0);
+  out.set_cut(0);
+  out.set_batch(batch);
   return out;
 }
 
 std::vector<std::string> seeds() {
   const std::string examples = "tests/optimizer/examples/";
-  std::vector<std::string> inputs = {
-      MessageWriter().bytes(kPlan, read_whole(examples + "hub-plan-1")).encoded(),
-      MessageWriter().bytes(kFrameBytes, read_whole(examples + "frame-1")).encoded()};
+  FramesInput for_edge;
+  for_edge.set_plan(read_whole(examples + "hub-plan-1"));
+  FramesInput for_hub;
+  for_hub.add_encoded_frames(read_whole(examples + "frame-1"));
+  std::vector<std::string> inputs = {for_edge.SerializeAsString(), for_hub.SerializeAsString()};
   for (std::size_t scenario = 0; scenario < scenarios().size(); ++scenario) {
     Fleet fleet({small_share(), small_share()}, scenarios()[scenario]);
     for (const Millis time : {kNow - kMinute, kNow}) {
       fleet.write_until(time);
       fleet.exchange();
     }
-    MessageWriter input;
-    input.integer(kScenario, static_cast<std::int64_t>(scenario));
+    for_hub.Clear();
+    for_hub.set_scenario(static_cast<std::int64_t>(scenario));
     for (const Site& site : fleet.sites) {
       for (const std::string& bytes : site.sent) {
         const Frame frame = *Frame::decode(bytes);
-        if (frame.plan_id != 0) input.message(kFrame, spelled_out(frame));
+        if (frame.plan_id != 0) *for_hub.add_frames() = spelled_out(frame);
       }
     }
-    inputs.push_back(input.encoded());
+    inputs.push_back(for_hub.SerializeAsString());
     const HubPlan& plan = fleet.planning.plan;
     const FrameReply reply{
         .epoch = kNow + 1, .sequence = 1, .holdings = {{plan.streams.front().id(), TimeSet({kEpoch, kNow})}}};
-    inputs.push_back(MessageWriter().bytes(kPlan, plan.encode()).bytes(kReply, reply.encode()).encoded());
+    for_edge.set_plan(plan.encode());
+    for_edge.set_reply(reply.encode());
+    inputs.push_back(for_edge.SerializeAsString());
   }
   return inputs;
 }

@@ -1,10 +1,11 @@
 // The input is the segments of a write-ahead log, and damage to do to them. A replay invents nothing, owns up
 // to what it loses, and leaves a log that can go on.
 
-#include "precompute/files/message.h"
+#include "precompute/files/parse_message.h"
 #include "precompute/snapshot/snapshot.h"
 #include "sidecar/storage/log_format.h"
 #include "sidecar/storage/write_log.h"
+#include "sidecar/storage/write_log.pb.h"
 #include "sidecar/support/log.h"
 #include "sidecar/write/receiver.h"
 #include "tests/fuzz/parts.h"
@@ -40,9 +41,9 @@ struct Segment {
   void add(const std::string& record) {
     last_frame_at = bytes.size();
     append_frame(record, 0, bytes);
-    const Result<Message> message = Message::parse(record);
-    is_request_last = message.ok() && !message->has(kBootId) && !message->has(kHasSuccessor);
-    if (is_request_last) requests.emplace_back(message->integer(kReceivedAt), message->bytes(kBody));
+    const auto message = parse_message<log::Record>(record);
+    is_request_last = message.ok() && !message->has_boot_id() && !message->has_has_successor();
+    if (is_request_last) requests.emplace_back(message->received_at(), message->body());
   }
 
   void damage(const Part& part) {
@@ -59,9 +60,15 @@ struct Segment {
 std::string with_compressed_body(const std::string& record) {
   std::vector<Part> fields = split_parts(record).value_or(std::vector<Part>());
   for (Part& field : fields) {
-    if (field.tag == kBody) field.bytes = wire::snappy(field.bytes);
+    if (field.tag == log::Record::kBodyFieldNumber) field.bytes = wire::snappy(field.bytes);
   }
   return join_parts(fields);
+}
+
+std::string record_of_this_boot() {
+  log::Record record;
+  record.set_boot_id(boot_id());
+  return record.SerializeAsString();
 }
 
 /// Returns the requests that were acknowledged.
@@ -82,7 +89,7 @@ std::vector<Request> write_segments(const DataFolder& folder, const std::vector<
         break;
       case kRecord: segment.add(part.bytes); break;
       case kPlainRecord: segment.add(with_compressed_body(part.bytes)); break;
-      case kThisBoot: segment.add(MessageWriter().bytes(kBootId, boot_id()).encoded()); break;
+      case kThisBoot: segment.add(record_of_this_boot()); break;
       default: damage.push_back(part);
     }
   }
@@ -153,15 +160,18 @@ std::vector<std::string> seeds() {
   for (const std::string& record : records_of("tests/integration/examples/log-1", kSegment))
     example += field(kRecord, record);
   const auto request = [](Millis time) {
-    MessageWriter record;
-    record.integer(kReceivedAt, time).bytes(kContentType, "application/x-protobuf");
-    record.bytes(kContentEncoding, "snappy");
-    record.bytes(kBody, wire::series({{kNameLabel, "level"}},
-                                     wire::sample(time - 80 * kSecond, 1) + wire::sample(time, 2)));
-    return field(kPlainRecord, record.encoded());
+    log::Record record;
+    record.set_received_at(time);
+    record.set_content_type("application/x-protobuf");
+    record.set_content_encoding("snappy");
+    record.set_body(
+        wire::series({{kNameLabel, "level"}}, wire::sample(time - 80 * kSecond, 1) + wire::sample(time, 2)));
+    return field(kPlainRecord, record.SerializeAsString());
   };
   const auto seal = [](int has_successor) {
-    return field(kRecord, MessageWriter().integer(kHasSuccessor, has_successor).encoded());
+    log::Record record;
+    record.set_has_successor(has_successor);
+    return field(kRecord, record.SerializeAsString());
   };
   const std::string start = number(kThisBoot, 0) + request(kEpoch) + request(kEpoch + kMinute);
   const std::string next = number(kNextSegment, 0) + number(kThisBoot, 0) + request(kEpoch + 3 * kMinute);

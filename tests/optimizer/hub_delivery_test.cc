@@ -13,6 +13,7 @@ namespace sketchcar::testing {
 namespace {
 
 using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using Outcome = FrameReply::Outcome;
@@ -233,6 +234,48 @@ TEST_F(Delivery, TheSavedExampleStillReads) {
   ASSERT_EQ(fleet.hub->receive(example("frame-1"), Route::kDirect).outcome, Outcome::kApplied);
   for (const std::string& query : fleet.options.queries) EXPECT_TRUE(fleet.is_right(query, kFirstWindow));
   EXPECT_TRUE(is_right_so_far());
+}
+
+TEST(Messages, IdsKeepTheirReleasedValues) {
+  const HubPlan plan = *HubPlan::decode(example("hub-plan-1"));
+  EXPECT_EQ(plan.id(), 0x7339adfffce89655U);
+  std::vector<std::uint64_t> ids;
+  ids.reserve(plan.streams.size());
+  for (const StreamPlan& stream : plan.streams) ids.push_back(stream.id());
+  ASSERT_THAT(ids, ElementsAre(0xcff12ebb9a2cb585U, 0x99609cf35eb58a35U, 0x1774d846f9953fffU));
+  EXPECT_EQ(plan.streams[0].subject(), 0x413ab137cfe327bfU);
+}
+
+TEST(Messages, AreWrittenAsTheyWereReleased) {
+  EXPECT_EQ(HubPlan::decode(example("hub-plan-1"))->encode(), example("hub-plan-1"));
+  const Frame frame = *Frame::decode(example("frame-1"));
+  EXPECT_EQ(frame.encode(), example("frame-1"));
+  EXPECT_EQ(decompressed(Batch::decode(frame.payload, 1 << 20)->encode()), decompressed(frame.payload));
+  // A released edge needs the outcome even when it is zero, and the times unpacked.
+  const FrameReply reply{.epoch = 1, .sequence = 2, .holdings = {{3, TimeSet({0, 4})}}};
+  EXPECT_EQ(reply.encode(),
+            std::string_view(
+                "\x08\x00\x10\x02\x18\x04\x22\x00\x28\x00\x32\x00\x3a\x06\x08\x06\x10\x00\x10\x08", 20));
+}
+
+TEST(Messages, TextNeedNotBeUtf8) {
+  const std::vector<Label> labels = {{"\xfe", "\xff"}};
+  const Batch batch{.external_labels = {"\xff"}, .sections = {{.rows = {Labels(labels)}}}};
+  const Result<Frame> frame = Frame::decode(Frame{.edge_id = "\xff", .payload = batch.encode()}.encode());
+  ASSERT_TRUE(frame.ok());
+  EXPECT_EQ(frame->edge_id, "\xff");
+  const Result<Batch> read = Batch::decode(frame->payload, 1 << 20);
+  ASSERT_TRUE(read.ok());
+  EXPECT_EQ(read->external_labels, batch.external_labels);
+  EXPECT_EQ(read->sections.at(0).rows.at(0).get("\xfe"), "\xff");
+}
+
+TEST(Messages, CutAndDeeplyNestedOnesAreRefused) {
+  const std::string frame = example("frame-1");
+  for (std::size_t size = 0; size < frame.size(); ++size)
+    EXPECT_FALSE(Frame::decode(frame.substr(0, size)).ok()) << size;
+  constexpr char kStartOfUnknownGroup = 15 << 3 | 3;
+  EXPECT_FALSE(FrameReply::decode(std::string(1 << 20, kStartOfUnknownGroup)).ok());
 }
 
 std::string as_protoc_reads(std::string_view message, std::string_view bytes) {
