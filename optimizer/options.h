@@ -12,12 +12,11 @@ namespace sketchcar {
 /// In the order in which they run. Answers are right with any of them off.
 enum class OptimizerPass {
   kProposeSketches,
-  kRetainSamples,
   kChooseTables,
   kLiftFilters,
   kShareTables,
   kChoosePanes,
-  kFitMemory,
+  kFitTables,
 };
 
 /// The parts of the optimizer that can be replaced or turned off.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "optimizer/costs/sizes.h"
 #include "optimizer/explain/explanation.h"
 #include "optimizer/passes/passes.h"
 #include "promql/parser/parser.h"
@@ -13,7 +12,9 @@ namespace {
 
 Plan plan_of(const Workload& workload, const Draft& draft) {
   Plan plan{.default_target = workload.settings.defaults.target};
-  for (const DraftMetric& metric : draft.metrics) plan.metrics.push_back(metric.plan);
+  for (const MetricPlan& metric : draft.metrics) {
+    if (!metric.name.empty()) plan.metrics.push_back(metric);
+  }
   std::ranges::sort(plan.metrics, {}, &MetricPlan::name);
   for (const DraftTable& table : draft.tables) plan.tables.push_back(table.plan);
   for (const BoundQuery& query : workload.queries) plan.queries.push_back(query.planned);
@@ -29,12 +30,16 @@ Optimized optimize(const Settings& settings, const Dialect& dialect, Profiles& p
   for (BoundQuery& query : workload.queries) {
     if (!query.planned.why_forwarded) propose_sketches(workload, query);
   }
-  const Draft draft = fit_memory(workload);
+  const Draft draft = fit_tables(workload);
 
   const auto explanation = std::make_shared<const Explanation>(explain(workload, draft));
-  Optimized optimized{.plan = plan_of(workload, draft),
-                      .explanation = explanation,
-                      .previous_is_too_large = previous_known_bytes(workload) > explanation->limit_bytes};
+  Optimized optimized{.plan = plan_of(workload, draft), .explanation = explanation};
+  const PredictedMemory& memory = explanation->memory;
+  if (!workload.can_rebuild() && memory.table_bytes - memory.assumed_table_bytes > memory.table_limit_bytes) {
+    optimized.warnings.emplace_back(
+        "tables will outgrow their half of storage.memory_limit, but with no upstream they may be the only "
+        "copy of their past; raise the limit or remove queries");
+  }
   for (const ExplainedQuery& query : explanation->queries) {
     for (const std::string& warning : query.warnings) {
       optimized.warnings.push_back(

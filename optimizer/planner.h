@@ -17,13 +17,13 @@ struct Optimized {
   Plan plan;
   std::shared_ptr<const Explanation> explanation;  ///< Never null. Its queries are the plan's, in order.
   std::vector<std::string> warnings;               ///< Sentences for the log.
-  bool previous_is_too_large = false;  ///< By what is known now, it would pass the memory limit once full.
 };
 
-/// The cheapest plan that meets each query's accuracy target within the memory limit. A query that does not
-/// parse, cannot be answered locally or does not fit costs nothing and says why in
-/// PlannedQuery::why_forwarded. The choices of `previous` stand unless they have become illegal or much
-/// dearer than another. The same arguments always give the same plan.
+/// The tables and panes that make the queries materially faster, at the least cost that meets each one's
+/// accuracy target and fits the memory limit. A query that does not parse or cannot be answered locally says
+/// why in PlannedQuery::why_forwarded; lack of room is never a reason. The choices of `previous` stand unless
+/// they have become illegal or much dearer than another, and with no upstream all its tables and panes stay
+/// while a query reads them. The same arguments always give the same plan.
 Optimized optimize(const Settings& settings, const Dialect& dialect, Profiles& profiles,
                    const Plan* previous = nullptr);
 

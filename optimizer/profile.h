@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -10,9 +11,8 @@ namespace sketchcar {
 // A statistic that nothing has supplied stays empty. It is never taken for zero.
 
 struct MetricProfile {
-  std::optional<double> series;
+  std::optional<double> series;  ///< 0 where it is shown to have none.
   std::optional<Millis> scrape_interval;
-  std::optional<double> bytes_per_sample;  ///< As stored here, once some have been.
 };
 
 /// What one instant-vector expression gave when it was evaluated.
@@ -21,6 +21,15 @@ struct ResultProfile {
   std::optional<double> l1;        ///< The sum of the magnitudes of their values.
   std::optional<double> l2;        ///< The root of the sum of their squares.
   std::optional<double> smallest;  ///< The least of their values, sign included.
+};
+
+/// What the stream does not carry faithfully, and so only upstream can answer. An empty reason is none.
+struct Forwarding {
+  std::string why_all;
+  std::string why_unnamed;  ///< For a selector that names no metric.
+  std::map<std::string, std::string> by_metric;
+
+  friend bool operator==(const Forwarding&, const Forwarding&) = default;
 };
 
 /// What the optimizer knows about the data. Answers come from memory, so planning never waits.
@@ -33,6 +42,9 @@ class Profiles {
   virtual ResultProfile size(const ExprPtr& expr) = 0;
   /// Every statistic is wanted, for a guarantee that depends on the values.
   virtual ResultProfile values(const ExprPtr& expr) = 0;
+  /// Of all metrics, planned or not.
+  virtual std::optional<double> active_series() const { return std::nullopt; }
+  virtual Forwarding forwarding() const { return {}; }
 };
 
 /// Knows nothing.

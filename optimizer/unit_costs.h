@@ -5,8 +5,11 @@ namespace sketchcar {
 /// What the store's basic steps take, in nanoseconds and bytes. Where a name follows, it is the case of
 /// sketchcar_benchmarks that measures it. The others are estimates.
 struct UnitCosts {
-  double ingest_sample_ns = 40;      ///< sample_appended
-  double read_sample_ns = 2;         ///< sample_decoded
+  double read_sample_ns = 1.5;
+  double open_block_ns = 300;  ///< For each series, in each block that a read touches.
+  double read_chunk_summary_ns = 30;
+  double chunk_samples = 512;
+  double seek_samples = 64;          ///< Finding a time in a chunk is like decoding this many.
   double fold_sample_ns = 8;         ///< sample_folded, into a pane
   double sketch_sample_ns = 27;      ///< sample_folded/sum_and_sketch
   double read_pane_ns = 25;          ///< pane_read
@@ -19,36 +22,39 @@ struct UnitCosts {
   double read_sketch_byte_ns = 1;    ///< table_read over a cell's size, for the other families
   double rank_sample_ns = 8;         ///< Reading one sample for an exact quantile.
   double rank_value_ns = 15;
-  double open_samples_ns = 200;
+  double write_pane_ns = 200;
   double write_value_ns = 25;  ///< One value of the response.
   double request_ns = 100'000;
 
-  double sample_bytes = 3;    ///< sample_appended
-  double series_bytes = 950;  ///< Its labels, index entries and uncompressed newest samples.
+  double head_series_bytes = 250;  ///< For each active series, planned or not.
+  double pane_bytes = 40;          ///< On disk, without a sketch.
   double cell_bytes = 8.5;
   double steady_cell_bytes = 1;  ///< Counts seldom change, and a block of one value keeps only that.
   double row_bytes = 200;
 };
 
-/// The exchange rates that make one figure of the three kinds of cost, in nanoseconds of CPU a second.
+/// The exchange rates that make one figure of the kinds of cost, in nanoseconds of CPU a second.
 struct Prices {
-  double byte = 0.12;     ///< A core is worth about 8 GiB.
-  double query_ns = 100;  ///< Someone is waiting for a query, but not for upkeep.
+  double byte = 0.12;        ///< A core is worth about 8 GiB of memory,
+  double disk_byte = 0.012;  ///< or ten times as much disk, which is read through the page cache.
+  double query_ns = 100;     ///< Someone is waiting for a query, but not for maintenance.
 };
 
 struct Cost {
-  double ingest_ns = 0;  ///< Each second.
-  double query_ns = 0;   ///< Each second.
-  double bytes = 0;
+  double maintenance_ns = 0;  ///< Each second.
+  double query_ns = 0;        ///< Each second.
+  double bytes = 0;           ///< Of tables.
+  double disk_bytes = 0;      ///< Of panes.
 
   Cost& operator+=(const Cost& other) {
-    ingest_ns += other.ingest_ns;
+    maintenance_ns += other.maintenance_ns;
     query_ns += other.query_ns;
     bytes += other.bytes;
+    disk_bytes += other.disk_bytes;
     return *this;
   }
   double total(const Prices& prices) const {
-    return ingest_ns + prices.query_ns * query_ns + prices.byte * bytes;
+    return maintenance_ns + prices.query_ns * query_ns + prices.byte * bytes + prices.disk_byte * disk_bytes;
   }
 };
 

@@ -15,12 +15,16 @@ struct Cardinality {
 };
 
 struct MetricFacts {
-  std::string name;
+  std::string name;  ///< Empty for whatever the selectors that name no metric match.
+  std::string why_forwarded;
   Cardinality series;
   Millis interval = 0;
-  double sample_bytes = 0;
   Millis history = 0;  ///< The oldest sample that any query reads.
-  const MetricPlan* previous = nullptr;
+  const PanePlan* previous_panes = nullptr;
+  bool must_keep_panes = false;  ///< Those are still read, and may be the only copy of their past.
+
+  /// Whether tables and panes can be built from it.
+  bool is_plannable() const { return !name.empty() && why_forwarded.empty(); }
 };
 
 /// One sub-expression of a query.
@@ -34,6 +38,7 @@ struct QueryNode {
 
   std::optional<Leaf> leaf;          ///< Relative to this node's own evaluation times.
   std::vector<std::size_t> metrics;  ///< Those of `leaf`, as positions in Workload::metrics.
+  Cardinality selected;              ///< The series that `leaf` matches.
 
   bool reads_series = false;
   bool is_reproducible = true;  ///< Its value at a time does not depend on the request.
@@ -80,8 +85,6 @@ struct BoundQuery {
   ResultProfile profile;         ///< Of its aggregation, with `smallest` over the groups that are returned.
   std::vector<Candidate> legal;
   std::vector<Candidate> rejected;
-  double worth = 0;  ///< The samples that Prometheus would read for it each second.
-  bool was_shed = false;
 
   bool is_pinned_to(const Candidate& candidate) const {
     return !candidate.sketches.empty() && settings->options.family.has_value();
@@ -98,6 +101,12 @@ struct Workload {
   std::vector<BoundQuery> queries;
   /// The previous plan's, by table_key().
   std::unordered_map<std::string, std::vector<const TablePlan*>> previous_tables;
+
+  /// Whether tables and panes that are dropped can be built again. With no upstream their samples may be
+  /// gone.
+  bool can_rebuild() const { return settings.upstream.has_value(); }
+  /// The memory that all tables together may take.
+  double table_limit_bytes() const { return static_cast<double>(settings.storage.memory_limit_bytes) / 2; }
 
   /// The tables of the previous plan from which `expr` could be read at multiples of `step`.
   std::vector<const TablePlan*> previous_tables_for(const Expr& expr, Millis step) const;

@@ -13,14 +13,9 @@ constexpr double kPanelPoints = 360;
 constexpr double kVariantShare = 0.1;
 constexpr double kInstantShare = 1;
 constexpr double kFewestRunsPerMinute = 1e-6;
-
-double runs_per_second(const BoundQuery& query) {
-  return std::max(kFewestRunsPerMinute, query.settings->runs_per_minute) / 60;
-}
-
-double panel_points(const QueryNode& root) {
-  return std::clamp(ratio(root.history, root.step), 1.0, kPanelPoints);
-}
+/// New state must save this share of a run, and this much time.
+constexpr double kLeastSavedShare = 0.4;
+constexpr double kLeastSavedNs = 250'000;
 
 bool ranks_values(const Expr& expr) {
   if (const auto* call = expr.as<Call>()) return call->function.find("quantile") != std::string::npos;
@@ -31,15 +26,15 @@ bool ranks_values(const Expr& expr) {
 /// Follows each kind of evaluation down the query until a table stops it.
 class LayoutCosting {
  public:
-  LayoutCosting(const Workload& workload, const BoundQuery& query, const Terms& terms, QueryLayout& layout)
-      : workload_(workload), units_(workload.options.units), query_(query), terms_(terms), layout_(layout) {}
+  LayoutCosting(const Workload& workload, const BoundQuery& query, QueryLayout& layout)
+      : workload_(workload), units_(workload.options.units), query_(query), layout_(layout) {}
 
   void run() {
     const QueryNode& root = query_.nodes.back();
     const double rate = runs_per_second(query_);
-    const double points = panel_points(root);
-    const Demand demand{.panel = {rate, points},
-                        .variant = {rate * kVariantShare, points},
+    const double points = root.is_on_grid ? std::clamp(ratio(root.history, root.step), 1.0, kPanelPoints) : 1;
+    const Demand demand{.panel = {rate, points, root.is_on_grid},
+                        .variant = {rate * kVariantShare, points, root.is_on_grid},
                         .instant = {rate * kInstantShare, 1, false},
                         .reach = root.history};
     charge(demand, [&](const Reads& reads) {
@@ -54,7 +49,7 @@ class LayoutCosting {
     const ReadTimes times = ReadTimes::of(demand, time_of);
     const Cost cost = times.cost(demand);
     layout_.cost += cost;
-    layout_.score += cost.total(terms_.prices);
+    layout_.score += cost.total(workload_.options.prices);
     layout_.latency_ns += times.panel;
   }
 
@@ -63,7 +58,7 @@ class LayoutCosting {
     if (!node.reads_series) return;
     if (layout_.is_table[index]) demand = past_table(index, demand);
     for (const std::size_t metric : node.metrics)
-      serve_leaf(workload_, query_, terms_, index, metric, demand, layout_);
+      serve_leaf(workload_, query_, index, metric, demand, layout_);
     if (const auto* subquery = node.expr->as<Subquery>()) demand = inside(node, *subquery, demand);
     for (const std::size_t operand : node.operands) {
       const QueryNode& input = query_.nodes[operand];
@@ -99,11 +94,14 @@ class LayoutCosting {
     const double update_ns =
         sketch.family == Family::kDDSketch ? units_.ddsketch_update_ns : units_.sketch_update_ns;
     const double write_ns = is_exact ? table.rows.count * units_.operate_ns : table.input_rows * update_ns;
-    const Cost upkeep{.ingest_ns = rest.build.per_second * write_ns, .bytes = table_bytes(units_, table)};
+    const Cost maintenance{.maintenance_ns = rest.build.per_second * write_ns,
+                           .bytes = table_bytes(units_, table)};
     const bool exists = std::ranges::any_of(node.previous_tables,
                                             [&](const TablePlan* held) { return held->sketch == sketch; });
-    layout_.cost += upkeep;
-    layout_.score += upkeep.total(terms_.prices) * (exists ? kIncumbentShare : 1);
+    layout_.cost += maintenance;
+    if (exists && !workload_.can_rebuild()) return rest;  // It stays whatever is chosen here.
+    layout_.score += maintenance.total(workload_.options.prices) * (exists ? kIncumbentShare : 1);
+    if (table.rows.is_known) layout_.claimed_bytes += maintenance.bytes;
     return rest;
   }
 
@@ -129,31 +127,25 @@ class LayoutCosting {
   const Workload& workload_;
   const UnitCosts& units_;
   const BoundQuery& query_;
-  const Terms& terms_;
   QueryLayout& layout_;
 };
 
 }  // namespace
 
 QueryLayout cost_layout(const Workload& workload, const BoundQuery& query, const Candidate& candidate,
-                        const Terms& terms, std::vector<bool> is_table) {
+                        std::vector<bool> is_table) {
   QueryLayout layout{.candidate = &candidate, .is_table = std::move(is_table)};
-  LayoutCosting(workload, query, terms, layout).run();
+  LayoutCosting(workload, query, layout).run();
   return layout;
 }
 
-double upstream_samples_per_second(const Workload& workload, const BoundQuery& query) {
-  const QueryNode& root = query.nodes.back();
-  double samples = 0;
-  for (const QueryNode& node : query.nodes) {
-    const double points =
-        panel_points(root) * ratio(root.step, node.step) + ratio(node.history - root.history, node.step);
-    for (const std::size_t index : node.metrics) {
-      const MetricFacts& metric = workload.metrics[index];
-      samples += metric.series.count * points * std::max(1.0, ratio(node.leaf->length, metric.interval));
-    }
-  }
-  return samples * runs_per_second(query);
+bool is_materially_faster(double with_ns, double without_ns, bool exists) {
+  const double needed_ns = std::max(kLeastSavedNs, kLeastSavedShare * without_ns);
+  return without_ns - with_ns >= needed_ns * (exists ? kIncumbentShare : 1);
+}
+
+double runs_per_second(const BoundQuery& query) {
+  return std::max(kFewestRunsPerMinute, query.settings->runs_per_minute) / 60;
 }
 
 }  // namespace sketchcar

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "optimizer/costs/cost_model.h"
 #include "optimizer/costs/sizes.h"
-#include "precompute/samples/chunk.h"
 
 namespace sketchcar {
 namespace {
@@ -13,64 +13,84 @@ namespace {
 /// Each divides the next, so that what several queries want of one metric has a useful common divisor.
 constexpr Millis kPaneLadder[] = {kMinute, 5 * kMinute, 15 * kMinute, 30 * kMinute, kHour, 4 * kHour};
 constexpr Millis kShortestPane = kSecond;
+/// Of the newest blocks. Older ones have been merged, so a read touches few more as it grows longer.
+constexpr Millis kBlockLength = 2 * kHour;
+
+bool is_summarised(const Leaf& leaf) {
+  return leaf.function != nullptr && leaf.function->from_summary != nullptr;
+}
 
 struct Option {
   LeafService service;
   Cost cost;
   double latency_ns = 0;
   double score = 0;
+  bool exists = false;
 };
 
 class LeafCosting {
  public:
-  LeafCosting(const Workload& workload, const BoundQuery& query, const Terms& terms, const Demand& demand,
+  LeafCosting(const Workload& workload, const BoundQuery& query, const Demand& demand,
               const LeafService& service)
       : workload_(workload),
         units_(workload.options.units),
-        terms_(terms),
         demand_(demand),
         service_(service),
         node_(query.nodes[service.node]),
         leaf_(*node_.leaf),
-        metric_(workload.metrics[service.metric]) {}
+        metric_(workload.metrics[service.metric]),
+        series_(node_.selected.count / static_cast<double>(node_.metrics.size())) {}
 
   /// With panes of `length`, or with none if it is 0.
   Option option(Millis length) const {
-    Option option{service_};
+    const PanePlan* previous = metric_.previous_panes;
+    Option option{.service = service_, .exists = previous != nullptr && previous->lengths.front() == length};
     LeafService& service = option.service;
     service.pane_length = length;
-    const Millis kept = terms_.sample_retention[service.metric];
     const Millis reach = demand_.reach + std::max<Millis>(0, leaf_.farthest);
+    const bool has_samples =
+        series_ == 0 || reach <= workload_.settings.storage.sample_retention.value_or(reach);
     // A table is built from exact values, which sketches do not give.
-    service.needs_panes = length > 0 && leaf_.grain % length == 0 && reach > kept &&
+    service.needs_panes = !has_samples && length > 0 && leaf_.grain % length == 0 &&
                           !(leaf_.is_quantile() && demand_.feeds_table);
-    service.is_local =
-        service.needs_panes || reach <= workload_.settings.storage.sample_retention.value_or(reach);
-    service.sample_reach = service.needs_panes ? length : service.is_local ? reach : 0;
+    service.is_local = has_samples || service.needs_panes;
 
     const ReadTimes times = ReadTimes::of(demand_, [&](const Reads& reads) {
       const bool can_use_panes = length > 0 && !(leaf_.is_quantile() && &reads == &demand_.build);
-      if (!can_use_panes) return metric_.series.count * from_samples(reads);
-      const double panes = from_panes(reads, length);
-      return metric_.series.count * (service.needs_panes ? panes : std::min(panes, from_samples(reads)));
+      double each = can_use_panes ? from_panes(reads, length) : from_samples(reads);
+      if (can_use_panes && !service.needs_panes) each = std::min(each, from_samples(reads));
+      return series_ * (opening(reads) + each + reads.points * units_.operate_ns);
     });
-    const Cost upkeep = upkeep_of(service, kept);
+    const Prices& prices = workload_.options.prices;
+    const Cost maintenance = length > 0 ? maintenance_of(service) : Cost();
     option.cost = times.cost(demand_);
-    option.score = option.cost.total(terms_.prices) +
-                   upkeep.total(terms_.prices) * (exists(length) ? kIncumbentShare : 1);
-    option.cost.ingest_ns += upkeep.ingest_ns;
-    option.cost.bytes += upkeep.bytes;
+    option.score =
+        option.cost.total(prices) + maintenance.total(prices) * (option.exists ? kIncumbentShare : 1);
+    option.cost += maintenance;
     option.latency_ns = times.panel;
     return option;
   }
 
  private:
+  // These give the time for one series.
+
   double sample_ns() const { return leaf_.is_quantile() ? units_.rank_sample_ns : units_.read_sample_ns; }
 
+  double opening(const Reads& reads) const {
+    const double blocks =
+        ratio(leaf_.length, kBlockLength) + (reads.points - 1) * ratio(node_.step, kBlockLength);
+    return (1 + std::log2(1 + blocks)) * units_.open_block_ns;
+  }
+
   double from_samples(const Reads& reads) const {
-    const double spanned = ratio(leaf_.length, metric_.interval) +
-                           (reads.points - 1) * ratio(std::min(node_.step, leaf_.length), metric_.interval);
-    return units_.open_samples_ns + spanned * sample_ns() + reads.points * units_.operate_ns;
+    const double window = ratio(leaf_.length, metric_.interval);
+    const double slide = ratio(std::min(node_.step, leaf_.length), metric_.interval);
+    const double decoded = (window + (reads.points - 1) * slide) * sample_ns();
+    if (!is_summarised(leaf_)) return decoded;
+    // A window takes whole chunks from their summaries, and decodes half a chunk at each end.
+    const double summarised = units_.chunk_samples * units_.read_sample_ns +
+                              window / units_.chunk_samples * units_.read_chunk_summary_ns;
+    return std::min(decoded, reads.points * summarised);
   }
 
   double from_panes(const Reads& reads, Millis length) const {
@@ -81,53 +101,51 @@ class LeafCosting {
       return std::min(finest, 1 + 1.5 * std::log2(finest));
     };
     const bool is_aligned = reads.is_on_grid && leaf_.grain % length == 0;
-    // An edge must first be found in its chunk, so a very short one is hardly cheaper.
-    const double edge_samples = ratio(length, metric_.interval);
-    const double edge_ns =
-        std::max(edge_samples * sample_ns(), Chunk::kSamplesPerSeek * units_.read_sample_ns);
-    const double edges = is_aligned ? 0 : 2 * units_.open_samples_ns + edge_ns;
+    const double edges =
+        2 * units_.seek_samples * units_.read_sample_ns + ratio(length, metric_.interval) * sample_ns();
     const double slides = (reads.points - 1) * (1 + panes_in(std::min(node_.step, leaf_.length)));
-    return (panes_in(leaf_.length) + slides) * pane_ns + reads.points * edges;
+    return (panes_in(leaf_.length) + slides) * pane_ns + (is_aligned ? 0 : reads.points * edges);
   }
 
-  Cost upkeep_of(const LeafService& service, Millis kept) const {
-    Cost cost;
-    if (service.sample_reach > kept) {
-      cost.bytes = sample_bytes(units_, metric_, service.sample_reach) - sample_bytes(units_, metric_, kept);
-    }
-    if (service.pane_length == 0) return cost;
+  /// Panes are kept for all the metric's series, whichever of them the selector matches.
+  Cost maintenance_of(const LeafService& service) const {
     const PanePlan panes{pane_levels(service.pane_length, leaf_.length), leaf_.function->parts,
                          service.alpha};
-    cost.bytes += pane_bytes(metric_, panes, metric_.history);
     const double fold_ns = service.alpha > 0 ? units_.sketch_sample_ns : units_.fold_sample_ns;
-    cost.ingest_ns = metric_.series.count * (ratio(kSecond, metric_.interval) * fold_ns +
-                                             ratio(kSecond, service.pane_length) * units_.open_samples_ns);
-    return cost;
-  }
-
-  bool exists(Millis length) const {
-    const MetricPlan* previous = metric_.previous;
-    return previous != nullptr && previous->panes && previous->panes->lengths.front() == length;
+    return {
+        .maintenance_ns = metric_.series.count * (ratio(kSecond, metric_.interval) * fold_ns +
+                                                  ratio(kSecond, service.pane_length) * units_.write_pane_ns),
+        .disk_bytes = pane_bytes(units_, metric_, panes)};
   }
 
   const Workload& workload_;
   const UnitCosts& units_;
-  const Terms& terms_;
   const Demand& demand_;
   const LeafService service_;
   const QueryNode& node_;
   const Leaf& leaf_;
   const MetricFacts& metric_;
+  const double series_;
 };
 
-/// The lengths of pane worth costing, with 0 for none.
+/// The lengths of pane worth costing, with 0 for none first. Empty if the sketch that it needs cannot be had.
 std::vector<Millis> pane_choices(const Workload& workload, const BoundQuery& query, const Leaf& leaf,
-                                 bool is_sketched) {
-  const bool is_summarised = leaf.function != nullptr && leaf.function->from_summary != nullptr;
-  if (!(is_summarised || is_sketched) || !workload.options.runs(OptimizerPass::kChoosePanes)) return {0};
+                                 const MetricFacts& metric, double alpha) {
+  const bool is_sketched = alpha > 0;
+  if (!(is_summarised(leaf) || is_sketched) || !metric.is_plannable() ||
+      !workload.options.runs(OptimizerPass::kChoosePanes))
+    return {0};
   const std::optional<Millis>& window = query.settings->options.window;
-  if (window && !leaf.function->reads_stale_markers) return {*window};
+  const bool is_set = window && !leaf.function->reads_stale_markers;
   std::vector<Millis> lengths;
+  if (metric.must_keep_panes) {
+    const PanePlan& held = *metric.previous_panes;
+    const bool serves = can_serve(held, leaf) && (!is_sketched || held.sketch_alpha <= alpha);
+    if (!is_sketched && !(serves && is_set)) lengths.push_back(0);
+    if (serves) lengths.push_back(held.lengths.front());
+    return lengths;
+  }
+  if (is_set) return {*window};
   if (!is_sketched) lengths.push_back(0);
   const Millis aligned = std::gcd(leaf.grain, kDay);
   if (aligned >= kShortestPane) lengths.push_back(aligned);
@@ -140,24 +158,38 @@ std::vector<Millis> pane_choices(const Workload& workload, const BoundQuery& que
 
 }  // namespace
 
-void serve_leaf(const Workload& workload, const BoundQuery& query, const Terms& terms, std::size_t node,
-                std::size_t metric, const Demand& demand, QueryLayout& layout) {
+bool can_serve(const PanePlan& panes, const Leaf& leaf) {
+  if (leaf.is_quantile()) return panes.sketch_alpha > 0;
+  return is_summarised(leaf) && (leaf.function->parts & ~panes.parts) == 0;
+}
+
+void serve_leaf(const Workload& workload, const BoundQuery& query, std::size_t node, std::size_t metric,
+                const Demand& demand, QueryLayout& layout) {
   const SketchChoice* sketch = layout.candidate->sketch_at(node);
-  const LeafCosting costing(
-      workload, query, terms, demand,
-      {.node = node, .metric = metric, .alpha = sketch != nullptr ? sketch->params.alpha : 0});
-  std::optional<Option> best;
+  const double alpha = sketch != nullptr ? sketch->params.alpha : 0;
+  const LeafCosting costing(workload, query, demand, {.node = node, .metric = metric, .alpha = alpha});
+  const std::vector<Millis> lengths =
+      pane_choices(workload, query, *query.nodes[node].leaf, workload.metrics[metric], alpha);
+  layout.is_buildable &= !lengths.empty();
+
+  const Option first = costing.option(lengths.empty() ? 0 : lengths.front());
+  const double rate = runs_per_second(query);
   const auto rank = [](const Option& option) { return std::pair(!option.service.is_local, option.score); };
-  for (const Millis length : pane_choices(workload, query, *query.nodes[node].leaf, sketch != nullptr)) {
-    const Option option = costing.option(length);
-    if (!best || rank(option) < rank(*best)) best = option;
+  Option best = first;
+  for (std::size_t i = 1; i < lengths.size(); ++i) {
+    const Option option = costing.option(lengths[i]);
+    const bool is_worthwhile =
+        first.service.pane_length > 0 || !first.service.is_local ||
+        is_materially_faster(option.cost.query_ns / rate, first.cost.query_ns / rate, option.exists);
+    if (is_worthwhile && rank(option) < rank(best)) best = option;
   }
-  layout.leaves.push_back(best->service);
-  layout.cost += best->cost;
-  layout.latency_ns += best->latency_ns;
-  layout.score += best->score;
-  layout.unserved += best->service.is_local ? 0 : 1;
-  layout.is_buildable &= best->service.is_local || !demand.feeds_table;
+  layout.leaves.push_back(best.service);
+  layout.cost += best.cost;
+  layout.latency_ns += best.latency_ns;
+  layout.score += best.score;
+  layout.unserved += best.service.is_local ? 0 : 1;
+  layout.is_buildable &= best.service.is_local || !demand.feeds_table;
+  layout.reads_previous_panes |= best.exists;
 }
 
 }  // namespace sketchcar

@@ -35,17 +35,20 @@ struct ReadTimes {
     return {time(demand.panel), time(demand.variant), time(demand.instant), time(demand.build)};
   }
   Cost cost(const Demand& demand) const {
-    return {.ingest_ns = build * demand.build.per_second,
+    return {.maintenance_ns = build * demand.build.per_second,
             .query_ns = panel * demand.panel.per_second + variant * demand.variant.per_second +
                         instant * demand.instant.per_second};
   }
 };
 
-/// What exists already counts for this share of its cost, since replacing it takes a backfill.
+/// What exists already counts for this share of its cost, since replacing it takes reading its whole past.
 constexpr double kIncumbentShare = 0.4;
 
+/// Whether `panes` hold what `leaf` reads.
+bool can_serve(const PanePlan& panes, const Leaf& leaf);
+
 /// Adds to `layout` the cheapest way to read `metric` at the leaf `node`.
-void serve_leaf(const Workload& workload, const BoundQuery& query, const Terms& terms, std::size_t node,
-                std::size_t metric, const Demand& demand, QueryLayout& layout);
+void serve_leaf(const Workload& workload, const BoundQuery& query, std::size_t node, std::size_t metric,
+                const Demand& demand, QueryLayout& layout);
 
 }  // namespace sketchcar

@@ -4,17 +4,14 @@
 
 namespace sketchcar {
 
-// Predicted memory once the history is full, in bytes.
+// Predicted sizes once the history is full, in bytes.
 
-/// With the series themselves.
-double sample_bytes(const UnitCosts& units, const MetricFacts& metric, Millis retention);
-double pane_bytes(const MetricFacts& metric, const PanePlan& panes, Millis history);
+/// On disk.
+double pane_bytes(const UnitCosts& units, const MetricFacts& metric, const PanePlan& panes);
+/// In memory.
 double table_bytes(const UnitCosts& units, const DraftTable& table);
 /// Of all that a table holds for one time.
 double point_bytes(const UnitCosts& units, const DraftTable& table);
-
-/// Of the previous plan's state that the workload reads, as far as its sizes are known now.
-double previous_known_bytes(const Workload& workload);
 
 /// `finest`, and the coarser levels that shorten windows of up to `longest_window`.
 std::vector<Millis> pane_levels(Millis finest, Millis longest_window);

@@ -9,7 +9,7 @@ struct ExplainedNode {
   std::string operation;  ///< Its whole text for a leaf, and otherwise just its own operator.
   std::vector<std::size_t> operands;
   Cardinality rows;
-  std::string_view form;             ///< "table", "panes", "samples" or "computed".
+  std::string_view form;             ///< "table", "panes", "samples", "upstream" or "computed".
   std::optional<std::size_t> table;  ///< In Explanation::tables.
   std::vector<std::size_t> metrics;  ///< In Explanation::metrics.
   ValueGuarantee guarantee;
@@ -31,7 +31,7 @@ struct ExplainedQuery {
   std::string origin;
   AccuracyTarget target;
   std::optional<std::string> why_forwarded;
-  bool needs_upstream = false;  ///< It is local, but for a past whose samples are not kept.
+  std::vector<std::string> why_partly;  ///< For each part of a local query that upstream has to supply.
   Millis step = 0;
   double runs_per_minute = 0;
   SketchParams params;  ///< Of the outermost approximate node.
@@ -49,8 +49,9 @@ struct ExplainedMetric {
   MetricPlan plan;
   Cardinality series;
   Millis interval = 0;
-  double bytes = 0;
-  double ingest_ns = 0;  ///< Each second.
+  double bytes = 0;       ///< Its part of the head.
+  double disk_bytes = 0;  ///< Of its panes.
+  std::string why_forwarded;
 };
 
 struct ExplainedTable {
@@ -61,13 +62,24 @@ struct ExplainedTable {
   std::string note;
 };
 
+/// Of the whole plan, once its history is full. What is assumed is the part for which there is no profile.
+struct PredictedMemory {
+  double head_bytes = 0;
+  double assumed_head_bytes = 0;
+  double table_bytes = 0;
+  double assumed_table_bytes = 0;
+  double limit_bytes = 0;
+  double table_limit_bytes = 0;
+
+  double total_bytes() const { return head_bytes + table_bytes; }
+  double assumed_bytes() const { return assumed_head_bytes + assumed_table_bytes; }
+};
+
 struct Explanation {
   std::vector<ExplainedQuery> queries;
   std::vector<ExplainedMetric> metrics;
   std::vector<ExplainedTable> tables;
-  double predicted_bytes = 0;  ///< Of the whole plan.
-  double assumed_bytes = 0;    ///< The part of that for which there is no profile.
-  double limit_bytes = 0;
+  PredictedMemory memory;
   std::vector<PanelReport> panels;  ///< Empty unless the caller adds those of report_panels().
 };
 

@@ -53,9 +53,10 @@ Json target_json(const AccuracyTarget& target) {
 }
 
 Json cost_json(const Cost& cost) {
-  return {{"upkeep_ns_per_second", cost.ingest_ns},
+  return {{"upkeep_ns_per_second", cost.maintenance_ns},
           {"query_ns_per_second", cost.query_ns},
-          {"bytes", cost.bytes}};
+          {"bytes", cost.bytes},
+          {"disk_bytes", cost.disk_bytes}};
 }
 
 Json candidate_json(const ExplainedCandidate& candidate) {
@@ -117,11 +118,11 @@ Json metric_json(const ExplainedMetric& metric) {
           {"profiled", metric.series.is_known},
           {"scrape_interval", format_duration(metric.interval)},
           {"history", format_duration(metric.plan.history)},
-          {"sample_retention", format_duration(metric.plan.sample_retention)},
           {"panes", list_of(panes.lengths, format_duration)},
           {"pane_alpha", panes.sketch_alpha},
-          {"ingest_ns_per_second", metric.ingest_ns},
-          {"bytes", metric.bytes}};
+          {"forwarded", metric.why_forwarded.empty() ? Json() : Json(metric.why_forwarded)},
+          {"bytes", metric.bytes},
+          {"disk_bytes", metric.disk_bytes}};
 }
 
 Json table_json(const ExplainedTable& table) {
@@ -137,6 +138,12 @@ Json table_json(const ExplainedTable& table) {
           {"bytes", table.bytes}};
 }
 
+Json memory_json(const PredictedMemory& memory) {
+  return {{"predicted_bytes", memory.total_bytes()}, {"assumed_bytes", memory.assumed_bytes()},
+          {"head_bytes", memory.head_bytes},         {"table_bytes", memory.table_bytes},
+          {"limit_bytes", memory.limit_bytes},       {"table_limit_bytes", memory.table_limit_bytes}};
+}
+
 Json panel_json(const PanelReport& panel) {
   return {{"kind", panel.item.kind},
           {"group", panel.item.group},
@@ -146,7 +153,7 @@ Json panel_json(const PanelReport& panel) {
           {"reasons", panel.reasons},
           {"queries", panel.item.queries},
           {"run_ns", panel.latency_ns},
-          {"upkeep_ns_per_second", panel.upkeep_ns},
+          {"upkeep_ns_per_second", panel.maintenance_ns},
           {"bytes", panel.bytes}};
 }
 
@@ -159,10 +166,7 @@ std::string render_json(const Explanation& explanation) {
                   {"panels", list_of(explanation.panels, panel_json)},
                   {"metrics", list_of(explanation.metrics, metric_json)},
                   {"tables", list_of(explanation.tables, table_json)},
-                  {"memory",
-                   {{"predicted_bytes", explanation.predicted_bytes},
-                    {"assumed_bytes", explanation.assumed_bytes},
-                    {"limit_bytes", explanation.limit_bytes}}}};
+                  {"memory", memory_json(explanation.memory)}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -14,22 +14,16 @@ void add_reason(const std::string& reason, PanelReport& report) {
 }
 
 void add_costs(const Explanation& explanation, PanelReport& report) {
-  std::set<std::size_t> metrics;
   std::set<std::size_t> tables;
   std::set<std::string_view> forms;
   for (const std::size_t position : report.item.queries) {
     const ExplainedQuery& query = explanation.queries[position];
     report.latency_ns += query.latency_ns;
-    report.upkeep_ns += query.cost.ingest_ns;
+    report.maintenance_ns += query.cost.maintenance_ns;
     for (const ExplainedNode& node : query.nodes) {
-      metrics.insert(node.metrics.begin(), node.metrics.end());
       if (node.table) tables.insert(*node.table);
       if (node.form != "computed") forms.insert(node.form);
     }
-  }
-  for (const std::size_t metric : metrics) {
-    report.bytes += explanation.metrics[metric].bytes;
-    report.upkeep_ns += explanation.metrics[metric].ingest_ns;
   }
   for (const std::size_t table : tables) report.bytes += explanation.tables[table].bytes;
   for (const std::string_view form : forms)
@@ -44,13 +38,12 @@ PanelReport report_on(const InventoryItem& item, const Settings& settings, const
     const ExplainedQuery& query = explanation.queries[position];
     is_any_local |= !query.why_forwarded;
     if (query.why_forwarded) add_reason(*query.why_forwarded, report);
-    if (query.needs_upstream)
-      add_reason("it needs older samples than storage.sample_retention allows", report);
-    if (!query.why_forwarded && !settings.queries[position].is_instant &&
-        item.reach > settings.storage.planned_history()) {
+    for (const std::string& reason : query.why_partly) add_reason(reason, report);
+    const Millis retention = settings.storage.retention.value_or(kEndOfTime);
+    if (!query.why_forwarded && !settings.queries[position].is_instant && item.reach > retention) {
       add_reason(
           fmt::format("it looks back {}, and what lies before storage.retention ({}) comes from Prometheus",
-                      format_duration(item.reach), format_duration(settings.storage.planned_history())),
+                      format_duration(item.reach), format_duration(retention)),
           report);
     }
   }
@@ -107,8 +100,8 @@ std::string render_panels(const std::vector<PanelReport>& panels) {
     last_heading = heading;
     out += fmt::format("  {:<13}{}", panel.verdict, on_one_line(panel.item.title));
     if (!panel.forms.empty()) {
-      out += fmt::format("  [{}: {:.3g} ms a run, upkeep {:.2g} ms/s, {}]", panel.forms,
-                         panel.latency_ns / 1e6, panel.upkeep_ns / 1e6, describe_bytes(panel.bytes));
+      out += fmt::format("  [{}: {:.3g} ms a run, maintenance {:.2g} ms/s, {}]", panel.forms,
+                         panel.latency_ns / 1e6, panel.maintenance_ns / 1e6, describe_bytes(panel.bytes));
     }
     out += '\n';
     for (const std::string& reason : panel.reasons) out += fmt::format("{:17}{}\n", "", on_one_line(reason));

@@ -18,8 +18,8 @@ struct PanelReport {
   std::vector<std::string> reasons;  ///< For whatever is not accelerated.
   std::string forms;                 ///< The state that it reads, such as "samples, table".
   double latency_ns = 0;             ///< Of all its queries.
-  double upkeep_ns = 0;              ///< Each second.
-  double bytes = 0;                  ///< Of all the state that it reads, which others may share.
+  double maintenance_ns = 0;         ///< Each second.
+  double bytes = 0;                  ///< Of the tables that it reads, which others may share.
 };
 
 /// `explanation` must be that of `settings`. Empty if they name no dashboards or rules.

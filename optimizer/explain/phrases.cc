@@ -40,15 +40,16 @@ std::string describe(const ValueGuarantee& guarantee) {
 }
 
 std::string describe(const ExplainedMetric& metric) {
-  std::string text = fmt::format("{}, samples for {}", describe_count(metric.series, "series"),
-                                 format_duration(metric.plan.sample_retention));
+  if (!metric.why_forwarded.empty()) return "forwarded";
+  std::string text = describe_count(metric.series, "series");
   if (const std::optional<PanePlan>& panes = metric.plan.panes) {
     text += ", panes of";
     for (const Millis length : panes->lengths) text += " " + format_duration(length);
     if (panes->sketch_alpha > 0) text += fmt::format(" with ddsketch alpha={:.4g}", panes->sketch_alpha);
-    text += " for " + format_duration(metric.plan.history);
+    text += fmt::format(" for {}, {} on disk", format_duration(metric.plan.history),
+                        describe_bytes(metric.disk_bytes));
   }
-  return text + ", " + describe_bytes(metric.bytes);
+  return text;
 }
 
 std::string describe(const ExplainedTable& table) {

@@ -13,8 +13,8 @@ std::string describe_target(const AccuracyTarget& target) {
 }
 
 std::string describe_cost(const Cost& cost) {
-  return fmt::format("upkeep {:.3g} ms/s, queries {:.3g} ms/s, {}", cost.ingest_ns / 1e6, cost.query_ns / 1e6,
-                     describe_bytes(cost.bytes));
+  return fmt::format("maintenance {:.3g} ms/s, queries {:.3g} ms/s, {}", cost.maintenance_ns / 1e6,
+                     cost.query_ns / 1e6, describe_bytes(cost.bytes));
 }
 
 std::string describe_profile(const ResultProfile& profile) {
@@ -86,11 +86,13 @@ std::string render_text(const Explanation& explanation) {
 }
 
 std::string describe_memory(const Explanation& explanation) {
-  std::string out = fmt::format("memory: {} of {}", describe_bytes(explanation.predicted_bytes),
-                                describe_bytes(explanation.limit_bytes));
-  if (explanation.assumed_bytes >= 1)
-    out += fmt::format(", of which {} is a guess for want of a profile",
-                       describe_bytes(explanation.assumed_bytes));
+  const PredictedMemory& memory = explanation.memory;
+  std::string out = fmt::format("memory: {} of {} ({} for active series, {} for tables)",
+                                describe_bytes(memory.total_bytes()), describe_bytes(memory.limit_bytes),
+                                describe_bytes(memory.head_bytes), describe_bytes(memory.table_bytes));
+  if (memory.assumed_bytes() >= 1)
+    out +=
+        fmt::format(", of which {} is a guess for want of a profile", describe_bytes(memory.assumed_bytes()));
   return out + '\n';
 }
 

@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "config/workload/variable_filter.h"
-#include "optimizer/costs/cost_model.h"
+#include "optimizer/costs/leaf_cost.h"
 #include "optimizer/passes/passes.h"
 #include "precompute/tables/table_view.h"
 #include "promql/eval/collisions.h"
@@ -14,13 +13,6 @@
 
 namespace sketchcar {
 namespace {
-
-/// Counters rise in small whole steps, which pack about twice as well as the readings of a gauge.
-double usual_sample_bytes(const UnitCosts& units, std::string_view metric) {
-  const bool is_counter =
-      metric.ends_with("_total") || metric.ends_with("_bucket") || metric.ends_with("_count");
-  return is_counter ? units.sample_bytes / 2 : units.sample_bytes;
-}
 
 constexpr double kAssumedSeries = 1000;
 constexpr Millis kAssumedInterval = 15 * kSecond;
@@ -48,31 +40,37 @@ bool may_be_rejected(const Expr& expr, const Workload& workload) {
 
 bool is_filter(const Binary& binary) { return is_comparison(binary.op) && !binary.returns_bool; }
 
-Status check_plannable(const Expr& expr, Millis step, const Dialect& dialect) {
-  RETURN_IF_ERROR(check_supported(expr, dialect));
-  for (const Leaf& leaf : leaves_of(expr, step, dialect)) {
-    if (leaf.selector->metric_names()) continue;
-    return make_error(ErrorCode::kUnsupported, "{} does not name its metrics", to_promql(*leaf.selector));
-  }
-  return {};
-}
+bool has_hints(const Hints& hints) { return hints.groups || hints.l1 || hints.l2 || hints.smallest; }
 
 class Binder {
  public:
-  explicit Binder(Workload& workload) : workload_(workload) {}
-
-  void bind(BoundQuery& query) {
-    query_ = &query;
-    add(query.planned.expr, {query.settings->options.step, workload_.settings.storage.planned_history(),
-                             false, !query.settings->is_instant});
-    query.worth = upstream_samples_per_second(workload_, query);
+  Binder(Workload& workload, const Plan* previous)
+      : workload_(workload), forwarding_(workload.profiles.forwarding()) {
+    if (previous == nullptr) return;
+    for (const TablePlan& table : previous->tables)
+      workload.previous_tables[table_key(*table.expr)].push_back(&table);
+    for (const MetricPlan& metric : previous->metrics) {
+      if (metric.panes) previous_panes_.emplace(metric.name, &*metric.panes);
+    }
   }
 
-  void recall(const Plan& previous) {
-    for (const MetricPlan& plan : previous.metrics) {
-      const auto found = positions_.find(plan.name);
-      if (found != positions_.end()) workload_.metrics[found->second].previous = &plan;
+  /// Fails if no part of the query can be answered locally.
+  Status bind(BoundQuery& query) {
+    query_ = &query;
+    ASSIGN_OR_RETURN(query.planned.expr, parse_query(query.planned.text, workload_.dialect.version));
+    RETURN_IF_ERROR(check_supported(*query.planned.expr, workload_.dialect));
+    add(query.planned.expr, {query.settings->options.step, workload_.settings.storage.planned_history(),
+                             false, !query.settings->is_instant});
+    std::string why = forwarding_.why_all;
+    for (const QueryNode& node : query.nodes) {
+      if (!node.leaf) continue;
+      const auto forwarded = std::ranges::find_if(node.metrics, [this](std::size_t metric) {
+        return !workload_.metrics[metric].why_forwarded.empty();
+      });
+      if (forwarded == node.metrics.end()) return {};
+      if (why.empty()) why = workload_.metrics[*forwarded].why_forwarded;
     }
+    return why.empty() ? Status() : Error{ErrorCode::kNotCovered, why};
   }
 
  private:
@@ -118,17 +116,36 @@ class Binder {
     for (const Leaf& leaf : leaves_of(*node.expr, node.step, workload_.dialect)) {
       if (leaf.selector == &selector) node.leaf = leaf;
     }
-    for (const std::string& name : selector.metric_names().value_or(std::vector<std::string>())) {
+    for (const std::string& name : selector.metric_names().value_or(std::vector<std::string>(1))) {
       node.metrics.push_back(position_of(name));
       MetricFacts& metric = workload_.metrics[node.metrics.back()];
-      if (!metric.series.is_known)
-        metric.series.count = std::max(metric.series.count, query_->settings->hints.groups.value_or(0));
       metric.history = std::max(metric.history, node.history + std::max<Millis>(0, node.leaf->farthest));
+      metric.must_keep_panes |= !workload_.can_rebuild() && metric.previous_panes != nullptr &&
+                                can_serve(*metric.previous_panes, *node.leaf);
+      node.is_reproducible &= metric.is_plannable();
     }
     node.reads_series = true;
     node.has_variable = std::ranges::any_of(selector.matchers, is_variable_filter);
     node.is_reproducible &=
         !node.leaf->is_anchored && node.leaf->function != nullptr && node.metrics.size() == 1;
+    node.selected = selected_by(node, selector);
+  }
+
+  Cardinality selected_by(const QueryNode& node, const Selector& selector) {
+    Cardinality series{.count = 0};
+    for (const std::size_t metric : node.metrics) {
+      series.count += workload_.metrics[metric].series.count;
+      series.is_known &= workload_.metrics[metric].series.is_known;
+    }
+    const Hints& hints = query_->settings->hints;
+    if (series.count == 0 && has_hints(hints)) series = {kAssumedSeries, false};
+    if (!series.is_known) return {std::max(series.count, hints.groups.value_or(0)), false};
+    if (series.count == 0 || selector.matchers.size() == 1 || node.has_variable || !node.is_reproducible)
+      return series;
+    const std::optional<double> matched = workload_.profiles.size(make_expr(VectorSelector{selector})).groups;
+    if (!matched || (*matched == 0 && has_hints(hints))) return series;
+    // Where samples are capped, a series that comes later needs its state to be waiting.
+    return {std::min(series.count, std::max(1.0, *matched))};
   }
 
   void inherit(QueryNode& node) {
@@ -148,28 +165,34 @@ class Binder {
   std::size_t position_of(const std::string& name) {
     const auto [found, is_new] = positions_.try_emplace(name, workload_.metrics.size());
     if (!is_new) return found->second;
-    const MetricProfile profile = workload_.profiles.metric(name);
+    MetricFacts& metric = workload_.metrics.emplace_back(MetricFacts{name, why_forwarded(name)});
+    const MetricProfile profile = metric.is_plannable() ? workload_.profiles.metric(name) : MetricProfile();
+    metric.series = {profile.series.value_or(kAssumedSeries), profile.series.has_value()};
+    if (!metric.why_forwarded.empty()) metric.series = {0};
     const Millis interval = profile.scrape_interval.value_or(0);
-    workload_.metrics.push_back(
-        {.name = name,
-         .series = {std::max(1.0, profile.series.value_or(kAssumedSeries)), profile.series.has_value()},
-         .interval = interval > 0 ? interval : kAssumedInterval,
-         .sample_bytes =
-             profile.bytes_per_sample.value_or(usual_sample_bytes(workload_.options.units, name))});
+    metric.interval = interval > 0 ? interval : kAssumedInterval;
+    if (const auto panes = previous_panes_.find(name); panes != previous_panes_.end())
+      metric.previous_panes = panes->second;
     return found->second;
+  }
+
+  std::string why_forwarded(const std::string& metric) const {
+    if (!forwarding_.why_all.empty()) return forwarding_.why_all;
+    if (metric.empty()) return forwarding_.why_unnamed;
+    const auto found = forwarding_.by_metric.find(metric);
+    return found != forwarding_.by_metric.end() ? fmt::format("{}: {}", metric, found->second) : "";
   }
 
   Cardinality rows_of(const QueryNode& node) {
     if (node.expr->type == ValueType::kScalar || !node.reads_series) return {};
-    Cardinality rows{.count = node.leaf ? 0.0 : 1.0};
-    for (const std::size_t metric : node.metrics) {
-      rows.count += workload_.metrics[metric].series.count;
-      rows.is_known &= workload_.metrics[metric].series.is_known;
+    Cardinality rows = node.leaf ? node.selected : Cardinality{0};
+    for (const std::size_t index : node.operands) {
+      const QueryNode& operand = query_->nodes[index];
+      if (!operand.reads_series) continue;
+      rows.count = std::max(rows.count, operand.rows.count);
+      rows.is_known &= operand.rows.is_known;
     }
-    for (const std::size_t operand : node.operands) {
-      rows.count = std::max(rows.count, query_->nodes[operand].rows.count);
-      rows.is_known &= query_->nodes[operand].rows.is_known;
-    }
+    if (rows.count == 0) return rows;
     if (const auto* aggregate = node.expr->as<Aggregate>()) return groups_of(node, *aggregate, rows);
     if (const auto* binary = node.expr->as<Binary>();
         binary != nullptr && is_filter(*binary) && node.is_reproducible) {
@@ -199,6 +222,8 @@ class Binder {
   }
 
   Workload& workload_;
+  const Forwarding forwarding_;
+  std::unordered_map<std::string, const PanePlan*> previous_panes_;
   BoundQuery* query_ = nullptr;
   std::unordered_map<std::string, std::size_t> positions_;
 };
@@ -216,31 +241,16 @@ std::vector<const TablePlan*> Workload::previous_tables_for(const Expr& expr, Mi
 }
 
 void bind_queries(Workload& workload, const Plan* previous) {
-  std::set<std::string_view> shed;
-  if (previous != nullptr) {
-    for (const TablePlan& table : previous->tables)
-      workload.previous_tables[table_key(*table.expr)].push_back(&table);
-    for (const PlannedQuery& query : previous->queries) {
-      if (query.why_forwarded) shed.insert(query.text);
-    }
-  }
-  Binder binder(workload);
+  Binder binder(workload, previous);
   for (const QuerySettings& settings : workload.settings.queries) {
     BoundQuery& query = workload.queries.emplace_back();
     query.settings = &settings;
     query.planned = {.text = settings.expr, .origin = settings.origin, .target = settings.options.target};
-    query.was_shed = shed.contains(settings.expr);
-    const Result<ExprPtr> expr = parse_query(settings.expr, workload.dialect.version);
-    if (expr.ok()) query.planned.expr = *expr;
-    const Status status =
-        expr.ok() ? check_plannable(**expr, settings.options.step, workload.dialect) : Status(expr.error());
-    if (status.ok()) {
-      binder.bind(query);
-    } else {
+    if (const Status status = binder.bind(query); !status.ok()) {
       query.planned.why_forwarded = status.error();
+      query.nodes.clear();
     }
   }
-  if (previous != nullptr) binder.recall(*previous);
 }
 
 }  // namespace sketchcar

@@ -36,8 +36,8 @@ bool is_nearly_as_good(const PanePlan& held, const PanePlan& best) {
 
 }  // namespace
 
-std::optional<PanePlan> choose_panes(const Workload& workload, const MetricFacts& metric,
-                                     const std::vector<LeafClaim>& claims) {
+std::optional<PanePlan> choose_panes(const MetricFacts& metric, const std::vector<LeafClaim>& claims) {
+  if (metric.must_keep_panes) return *metric.previous_panes;
   Wishes all;
   Wishes needed;
   Millis set_length = 0;
@@ -57,15 +57,13 @@ std::optional<PanePlan> choose_panes(const Workload& workload, const MetricFacts
   Millis finest = needed.length > 0 ? needed.length : shortest;
   if (set_length == 0 && finest > shortest && finest % shortest == 0) finest = shortest;
   PanePlan best{pane_levels(finest, all.longest_window), all.parts, all.alpha};
-  if (metric.previous == nullptr || !metric.previous->panes) return best;
+  if (metric.previous_panes == nullptr) return best;
 
-  const PanePlan& held = *metric.previous->panes;
+  const PanePlan& held = *metric.previous_panes;
   const Millis held_length = held.lengths.front();
   const bool is_legal = needed.length % held_length == 0 && needed.are_held_by(held) &&
                         (set_length == 0 || held_length == finest) && held_length * kLengthSlack >= finest;
-  const bool is_irreplaceable = needed.length > 0 && !workload.settings.upstream;
-  return is_legal && all.are_held_by(held) && (is_irreplaceable || is_nearly_as_good(held, best)) ? held
-                                                                                                  : best;
+  return is_legal && all.are_held_by(held) && is_nearly_as_good(held, best) ? held : best;
 }
 
 }  // namespace sketchcar

@@ -8,8 +8,6 @@
 namespace sketchcar {
 namespace {
 
-/// A table that serves only the query as written must cut its time to this share.
-constexpr double kWorthwhileLatency = 0.6;
 constexpr int kSweeps = 2;
 
 /// The nodes that may have an exact table: first aggregations, then the rest, each innermost first.
@@ -32,35 +30,46 @@ std::vector<std::size_t> free_nodes(const BoundQuery& query, const Candidate& ca
   return nodes;
 }
 
-bool earns_its_place(const QueryNode& node, const QueryLayout& with, const QueryLayout& without) {
-  if (node.is_first_aggregation || !node.previous_tables.empty()) return true;
-  if (with.unserved < without.unserved || with.cost.bytes < without.cost.bytes) return true;
+bool earns_its_place(const Workload& workload, const QueryNode& node, const QueryLayout& with,
+                     const QueryLayout& without) {
+  const bool exists = !node.previous_tables.empty();
+  if (with.unserved < without.unserved || (exists && !workload.can_rebuild())) return true;
   // A row for each of an unknown number of series could be any size.
-  if (!node.is_aggregated && !node.rows.is_known) return false;
-  return with.latency_ns <= kWorthwhileLatency * without.latency_ns ||
-         with.cost.query_ns <= kWorthwhileLatency * without.cost.query_ns;
+  if (!node.is_aggregated && !node.rows.is_known && !exists) return false;
+  return is_materially_faster(with.latency_ns, without.latency_ns, exists);
 }
 
 }  // namespace
 
 QueryLayout choose_tables(const Workload& workload, const BoundQuery& query, const Candidate& candidate,
-                          const Terms& terms) {
-  std::vector<bool> sketched(query.nodes.size());
-  for (const SketchChoice& sketch : candidate.sketches)
-    sketched[sketch.node] = !query.nodes[sketch.node].leaf;
-  QueryLayout best = cost_layout(workload, query, candidate, terms, std::move(sketched));
-  if (!workload.options.runs(OptimizerPass::kChooseTables)) return best;
+                          double room_bytes) {
+  const std::vector<std::size_t> nodes = workload.options.runs(OptimizerPass::kChooseTables)
+                                             ? free_nodes(query, candidate)
+                                             : std::vector<std::size_t>();
+  // The two sides of a ratio are worth little one without the other, so the search starts with both.
+  std::vector<bool> start(query.nodes.size());
+  for (const std::size_t node : nodes) start[node] = query.nodes[node].is_first_aggregation;
+  for (const SketchChoice& sketch : candidate.sketches) start[sketch.node] = !query.nodes[sketch.node].leaf;
+  QueryLayout best = cost_layout(workload, query, candidate, std::move(start));
 
-  const std::vector<std::size_t> nodes = free_nodes(query, candidate);
+  const auto rank = [room_bytes](const QueryLayout& layout) {
+    return std::tuple(!layout.is_buildable, std::max(0.0, layout.claimed_bytes - room_bytes), layout.unserved,
+                      layout.score);
+  };
   bool has_changed = true;
   for (int sweep = 0; sweep < kSweeps && has_changed; ++sweep) {
     has_changed = false;
     for (const std::size_t node : nodes) {
       std::vector<bool> is_table = best.is_table;
       is_table[node].flip();
-      QueryLayout next = cost_layout(workload, query, candidate, terms, std::move(is_table));
-      if (!next.beats(best) || (next.is_table[node] && !earns_its_place(query.nodes[node], next, best)))
-        continue;
+      QueryLayout next = cost_layout(workload, query, candidate, std::move(is_table));
+      const bool is_better = rank(next) < rank(best);
+      // Once a table has earned its place, one above it takes nothing away: it still serves variants.
+      const bool is_taken =
+          next.is_table[node]
+              ? is_better && earns_its_place(workload, query.nodes[node], next, best)
+              : is_better || (sweep == 0 && !earns_its_place(workload, query.nodes[node], best, next));
+      if (!is_taken) continue;
       best = std::move(next);
       has_changed = nodes.size() > 1;
     }

@@ -48,8 +48,7 @@ void lift_filters(const Workload& workload, DraftTable& table) {
   if (wider.plan.expr == nullptr || !view_of(wider.plan, *table.plan.expr)) return;
 
   const bool was_lifted = !workload.previous_tables_for(*wider.plan.expr, table.plan.step).empty();
-  const bool could_rebuild = workload.settings.upstream.has_value();
-  if (!was_lifted && !could_rebuild &&
+  if (!was_lifted && !workload.can_rebuild() &&
       !workload.previous_tables_for(*table.plan.expr, table.plan.step).empty())
     return;
   const std::optional<double> groups = workload.profiles.size(wider.plan.expr).groups;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "optimizer/layout.h"
 
 namespace sketchcar {
@@ -12,12 +14,10 @@ void bind_queries(Workload& workload, const Plan* previous);
 /// Fills in the query's legal and rejected candidates. It knows nothing of costs.
 void propose_sketches(const Workload& workload, BoundQuery& query);
 
-/// How long each metric's samples are kept, if all of them together may take `budget_bytes`.
-std::vector<Millis> retain_samples(const Workload& workload, double budget_bytes);
-
-/// The cheapest layout for `candidate`.
+/// The cheapest layout for `candidate` whose tables each make it materially faster, and if possible claim no
+/// more than `room_bytes`.
 QueryLayout choose_tables(const Workload& workload, const BoundQuery& query, const Candidate& candidate,
-                          const Terms& terms);
+                          double room_bytes = std::numeric_limits<double>::infinity());
 
 /// Moves a table's filters into its grouping where it stays small, so that it serves their other values.
 void lift_filters(const Workload& workload, DraftTable& table);
@@ -26,7 +26,7 @@ void lift_filters(const Workload& workload, DraftTable& table);
 ExprPtr over_all_values(const Expr& expr);
 
 /// Drops each table whose readers another serves nearly as quickly.
-void share_tables(const Workload& workload, std::vector<DraftTable>& tables);
+void share_tables(std::vector<DraftTable>& tables);
 
 /// One selector's claim on a metric.
 struct LeafClaim {
@@ -34,13 +34,16 @@ struct LeafClaim {
   const LeafService* service;
 };
 /// The one layout of panes that serves all of `claims`, if any has a use for panes.
-std::optional<PanePlan> choose_panes(const Workload& workload, const MetricFacts& metric,
-                                     const std::vector<LeafClaim>& claims);
+std::optional<PanePlan> choose_panes(const MetricFacts& metric, const std::vector<LeafClaim>& claims);
 
-/// Turns the draft's layouts into its tables, metrics and size.
+/// The tables that `layout` asks for, before any is shared. `query` is a position in Workload::queries.
+std::vector<DraftTable> tables_of(const Workload& workload, std::size_t query, const QueryLayout& layout);
+/// The tables of the previous plan that a query still reads and that could not be built again.
+std::vector<DraftTable> irreplaceable_tables(const Workload& workload);
+/// Turns the draft's layouts into its tables and metrics.
 void assemble(const Workload& workload, Draft& draft);
 
-/// Plans on ever more frugal terms until the plan fits, and failing that sends queries upstream.
-Draft fit_memory(Workload& workload);
+/// Gives each query its best layout, or where the tables would not fit, the best that there is room for.
+Draft fit_tables(const Workload& workload);
 
 }  // namespace sketchcar

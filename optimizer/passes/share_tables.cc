@@ -11,22 +11,18 @@ namespace {
 constexpr double kNegligibleRows = 100;
 constexpr double kMostExtraRows = 2;
 
-/// Without an upstream, a table's past can be had from no table that is newer.
-bool would_lose_history(const Workload& workload, const TablePlan& host, const TablePlan& guest) {
-  return !workload.settings.upstream && !workload.previous_tables_for(*guest.expr, guest.step).empty() &&
-         workload.previous_tables_for(*host.expr, host.step).empty();
-}
-
-bool can_absorb(const Workload& workload, const DraftTable& host, const DraftTable& guest) {
+bool can_absorb(const DraftTable& host, const DraftTable& guest) {
   if (host.plan.sketch != guest.plan.sketch || guest.plan.step % host.plan.step != 0) return false;
   if (guest.plan.step != host.plan.step && guest.plan.history > host.plan.history) return false;
   const std::optional<TableView> view = view_of(host.plan, *guest.plan.expr);
-  if (!view || would_lose_history(workload, host.plan, guest.plan)) return false;
+  if (!view || guest.must_stay) return false;
   if (!view->regrouping && view->filters.empty()) return true;
   // A sketch's bound was proved for its own input and groups.
   return host.plan.sketch.family == Family::kExact && host.rows.is_known &&
          host.rows.count <= std::max(kNegligibleRows, kMostExtraRows * guest.rows.count);
 }
+
+bool is_dropped(const DraftTable& table) { return table.readers.empty() && !table.must_stay; }
 
 void absorb(DraftTable& host, DraftTable& guest) {
   host.plan.history = std::max(host.plan.history, guest.plan.history);
@@ -37,18 +33,18 @@ void absorb(DraftTable& host, DraftTable& guest) {
 
 }  // namespace
 
-void share_tables(const Workload& workload, std::vector<DraftTable>& tables) {
+void share_tables(std::vector<DraftTable>& tables) {
   std::unordered_map<std::string, std::vector<DraftTable*>> by_key;
   for (DraftTable& table : tables) by_key[table_key(*table.plan.expr)].push_back(&table);
   for (const auto& [key, kin] : by_key) {
     for (DraftTable* guest : kin) {
       const auto host = std::ranges::find_if(kin, [&](const DraftTable* other) {
-        return other != guest && !other->readers.empty() && can_absorb(workload, *other, *guest);
+        return other != guest && !is_dropped(*other) && can_absorb(*other, *guest);
       });
       if (host != kin.end()) absorb(**host, *guest);
     }
   }
-  std::erase_if(tables, [](const DraftTable& table) { return table.readers.empty(); });
+  std::erase_if(tables, is_dropped);
 }
 
 }  // namespace sketchcar

@@ -39,7 +39,9 @@ Totals totals_at(const Workload& workload, const BoundQuery& query, std::size_t 
 
 std::vector<Family> families_at(const Workload& workload, const BoundQuery& query, const QueryNode& node) {
   if (node.leaf) {
-    const bool has_panes = node.leaf->is_quantile() && workload.options.runs(OptimizerPass::kChoosePanes);
+    const auto is_plannable = [&](std::size_t metric) { return workload.metrics[metric].is_plannable(); };
+    const bool has_panes = node.leaf->is_quantile() && std::ranges::all_of(node.metrics, is_plannable) &&
+                           workload.options.runs(OptimizerPass::kChoosePanes);
     return has_panes ? std::vector{Family::kDDSketch} : std::vector<Family>();
   }
   std::vector<Family> families;

@@ -92,6 +92,7 @@ void Prober::settle(Batch batch) {
 Status Prober::ask(Batch batch) const {
   const bool is_alone = batch.size() == 1;
   ASSIGN_OR_RETURN(const Matrix reply, evaluate(is_alone ? batch[0]->promql : joined(batch, 0)));
+  for (Probe* probe : batch) probe->is_answered = true;
   for (std::size_t row = 0; row < reply.rows(); ++row) {
     const std::size_t position = is_alone ? 0 : position_in(reply.labels(row));
     const double value = reply.row(row).values[0];

@@ -29,6 +29,7 @@ struct Probe {
   std::string promql;
   double samples = 0;          ///< About how many it reads.
   std::vector<double> values;  ///< The reply. Empty if that was, or if it failed or was never sent.
+  bool is_answered = false;
 };
 
 /// Sends probes to one source, the cheapest first and many to a query. One caller at a time.

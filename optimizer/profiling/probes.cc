@@ -93,11 +93,19 @@ std::vector<Probe> series_probes(const std::string& metric) {
   return {{fmt::format("count({})", selecting(metric))}};
 }
 
+// Unlike a window, an instant reads one sample of each series however large the metric turns out to be.
+std::vector<Probe> past_series_probes(const std::string& metric) {
+  std::string promql;
+  for (const char* offset : {"5m", "10m", "15m", "30m", "1h", "3h", "8h", "1d"})
+    promql += fmt::format("{}count({} offset {})", promql.empty() ? "" : " or ", selecting(metric), offset);
+  return {{promql}};
+}
+
 // The time between two samples, over the number of scrapes between them. Dividing the window by its samples
 // would mislead wherever a series is younger than the window.
 std::vector<Probe> interval_probes(const std::string& metric, const Statistics& known) {
   const MetricProfile profile = profile_of(metric, known);
-  if (!profile.series) return {};
+  if (profile.series.value_or(0) == 0) return {};
   return {{fmt::format(
                "quantile(0.5, (timestamp({0}) - timestamp({0} offset {1}ms)) / count_over_time({0}[{1}ms]))",
                selecting(metric), kIntervalWindow),
@@ -105,15 +113,20 @@ std::vector<Probe> interval_probes(const std::string& metric, const Statistics& 
 }
 
 std::vector<Probe> size_probes(const ExprPtr& expr, const Statistics& known, const Dialect& dialect) {
+  const std::set<std::string> metrics = metrics_of(*expr);
   Millis window = kShortestWindow;
-  for (const std::string& metric : metrics_of(*expr)) {
+  for (const std::string& metric : metrics) {
     window =
         std::max(window, kScrapesPerWindow * profile_of(metric, known).scrape_interval.value_or(kMinute));
   }
   const ExprPtr brief = shortened(expr, window, dialect);
   const double samples = samples_read(*brief, known, dialect).value_or(0);
   if (samples == 0) return {};
-  return {{fmt::format("count({})", to_promql(*brief)), samples}};
+  std::string promql = fmt::format("count({})", to_promql(*brief));
+  // An empty reply may only mean that the metric has paused. Beside its other series, it shows a size of 0.
+  if (metrics.size() == 1 && expr->as<VectorSelector>() != nullptr)
+    promql += fmt::format(" or 0 * count({})", selecting(*metrics.begin()));
+  return {{promql, samples}};
 }
 
 std::vector<Probe> value_probes(const ExprPtr& expr, const Statistics& known, const Dialect& dialect) {

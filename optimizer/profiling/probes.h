@@ -15,6 +15,8 @@ namespace sketchcar {
 std::set<std::string> metrics_of(const Expr& expr);
 
 std::vector<Probe> series_probes(const std::string& metric);
+/// For a metric that has no series now: how many it last had, at a few times in the past day.
+std::vector<Probe> past_series_probes(const std::string& metric);
 /// Gives seconds, once the metric has been scraped for five minutes.
 std::vector<Probe> interval_probes(const std::string& metric, const Statistics& known);
 /// Counts the groups over windows of a few scrapes, since a month's samples say little more about that.

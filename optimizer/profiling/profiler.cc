@@ -22,7 +22,9 @@ Profile lookup(const std::map<std::string, Profile>& profiles, const std::string
 
 MetricProfile Profiler::metric(const std::string& name) {
   ask(Kind::kSeries, name, nullptr);
+  ask(Kind::kPastSeries, name, nullptr);
   ask(Kind::kInterval, name, nullptr);
+  take_held(name, questions_.at({Kind::kSeries, name}));
   return lookup(known_.metrics, name);
 }
 
@@ -74,7 +76,7 @@ Status Profiler::fetch(std::span<const ProfileSource> sources, Millis now) {
   Status status;
   for (const ProfileSource& source : sources) {
     Prober prober(source);
-    for (const Kind kind : {Kind::kSeries, Kind::kInterval, Kind::kSize, Kind::kValues}) {
+    for (const Kind kind : {Kind::kSeries, Kind::kPastSeries, Kind::kInterval, Kind::kSize, Kind::kValues}) {
       fetch_kind(kind, prober, source.dialect, now);
     }
     status = prober.status();
@@ -104,7 +106,10 @@ void Profiler::fetch_kind(Kind kind, Prober& prober, const Dialect& dialect, Mil
   }
   prober.run(probes);
   for (const auto& [key, question, first, count] : sent) {
-    if (!record(*key, std::span(probes).subspan(first, count))) continue;
+    const bool is_answered = record(*key, std::span(probes).subspan(first, count));
+    if (kind == Kind::kSeries)
+      questions_.at({Kind::kPastSeries, key->second}).due = question->found_nothing ? now : now + interval_;
+    if (!is_answered) continue;
     question->pause = 0;
     question->due = now + interval_;
   }
@@ -112,8 +117,13 @@ void Profiler::fetch_kind(Kind kind, Prober& prober, const Dialect& dialect, Mil
 
 std::vector<Probe> Profiler::probes_for(const Key& key, const Question& question,
                                         const Dialect& dialect) const {
+  const std::optional<MetricProfile> free = question.expr ? std::nullopt : held(key.second);
+  if (free && (key.first != Kind::kInterval || free->scrape_interval)) return {};
   switch (key.first) {
     case Kind::kSeries: return series_probes(key.second);
+    case Kind::kPastSeries:
+      if (!questions_.at({Kind::kSeries, key.second}).found_nothing) return {};
+      return past_series_probes(key.second);
     case Kind::kInterval: return interval_probes(key.second, known_);
     case Kind::kSize: return size_probes(question.expr, known_, dialect);
     case Kind::kValues: return value_probes(question.expr, known_, dialect);
@@ -130,8 +140,12 @@ bool Profiler::record(const Key& key, std::span<const Probe> replies) {
     return profile.groups.has_value();
   }
   const double value = single_value(replies[0]).value_or(0);
+  const bool found_nothing = replies[0].is_answered && value <= 0;
+  if (kind == Kind::kSeries) questions_.at(key).found_nothing = found_nothing;
+  if (kind == Kind::kPastSeries && found_nothing) known_.metrics[subject].series = 0;
+  if (kind == Kind::kSize && single_value(replies[0]) == 0) known_.sizes[subject].groups = 0;
   if (value <= 0) return false;
-  if (kind == Kind::kSeries) {
+  if (kind == Kind::kSeries || kind == Kind::kPastSeries) {
     known_.metrics[subject].series = value;
   } else if (kind == Kind::kInterval) {
     known_.metrics[subject].scrape_interval = std::llround(std::clamp<double>(value * kSecond, 1, kDay));
@@ -164,18 +178,30 @@ void Profiler::forget_unwanted() {
   std::erase_if(known_.values, is_not_asked(Kind::kValues));
 }
 
-void Profiler::observe(const std::string& metric, const MetricProfile& held) {
-  const auto found = questions_.find({Kind::kSeries, metric});
-  if (found == questions_.end() || !held.series) return;
+void Profiler::observe(std::map<std::string, MetricProfile> held, bool is_everything) {
+  held_ = std::move(held);
+  holds_everything_ = is_everything;
+  for (auto& [key, question] : questions_) {
+    if (key.first == Kind::kSeries) take_held(key.second, question);
+  }
+}
+
+std::optional<MetricProfile> Profiler::held(const std::string& metric) const {
+  if (const auto found = held_.find(metric); found != held_.end()) return found->second;
+  return holds_everything_ ? std::optional(MetricProfile{.series = 0}) : std::nullopt;
+}
+
+void Profiler::take_held(const std::string& metric, Question& question) {
+  const std::optional<MetricProfile> seen = held(metric);
+  if (!seen || !seen->series) return;
   MetricProfile& profile = known_.metrics[metric];
-  std::optional<double>& baseline = found->second.held_series;
-  if (!baseline) baseline = profile.series.value_or(0);
-  if (has_drifted(*baseline, *held.series)) {
-    baseline = held.series;
+  if (!question.held_series) question.held_series = profile.series.value_or(0);
+  if (has_drifted(*question.held_series, *seen->series)) {
+    question.held_series = seen->series;
     drifted_metrics_.insert(metric);
   }
-  if (!profile.scrape_interval) profile.scrape_interval = held.scrape_interval;
-  if (held.bytes_per_sample) profile.bytes_per_sample = held.bytes_per_sample;
+  profile.series = seen->series;
+  if (seen->scrape_interval) profile.scrape_interval = seen->scrape_interval;
 }
 
 }  // namespace sketchcar

@@ -13,7 +13,8 @@
 namespace sketchcar {
 
 /// Profiles that answer from what has been measured, and note what they are asked so that fetch() can
-/// measure it. An empty or failed reply changes nothing, and its question is soon due again.
+/// measure it. A failed reply changes nothing, and an empty one only shows that a metric has no series.
+/// Either way the question is soon due again.
 /// Threads: one owner at a time.
 class Profiler final : public Profiles {
  public:
@@ -24,6 +25,11 @@ class Profiler final : public Profiles {
   MetricProfile metric(const std::string& name) override;
   ResultProfile size(const ExprPtr& expr) override;
   ResultProfile values(const ExprPtr& expr) override;
+  std::optional<double> active_series() const override { return known_.active_series; }
+  Forwarding forwarding() const override { return known_.forwarding; }
+
+  void set_active_series(double series) { known_.active_series = series; }
+  void set_forwarding(Forwarding forwarding) { known_.forwarding = std::move(forwarding); }
 
   const Statistics& known() const { return known_; }
   bool has_due(Millis now) const;
@@ -39,13 +45,13 @@ class Profiler final : public Profiles {
   Status inform(const std::function<void(Profiles&)>& plan, std::span<const ProfileSource> sources,
                 Millis now);
 
-  /// Takes what a store has seen of a metric. Its count includes series that have ended, so that is only
-  /// taken as a sign: when it drifts, all that concerns the metric is due.
-  void observe(const std::string& metric, const MetricProfile& held);
+  /// Takes what a store knows of its metrics, which is then not measured anywhere. When a count drifts, all
+  /// that concerns the metric is due. If `is_everything`, a metric that is left out has no series.
+  void observe(std::map<std::string, MetricProfile> held, bool is_everything);
 
  private:
   /// In the order of measuring: each kind tells what the next will cost.
-  enum class Kind { kSeries, kInterval, kSize, kValues };
+  enum class Kind { kSeries, kPastSeries, kInterval, kSize, kValues };
   using Key = std::pair<Kind, std::string>;
 
   struct Question {
@@ -55,18 +61,23 @@ class Profiler final : public Profiles {
     Millis pause = 0;  // Since the last attempt, if that failed.
     bool is_wanted = true;
     std::optional<double> held_series;  // With Kind::kSeries, as of the last drift.
+    bool found_nothing = false;         // With Kind::kSeries, in the last reply.
   };
 
   void ask(Kind kind, const std::string& subject, const ExprPtr& expr);
   void fetch_kind(Kind kind, Prober& prober, const Dialect& dialect, Millis now);
   std::vector<Probe> probes_for(const Key& key, const Question& question, const Dialect& dialect) const;
   bool record(const Key& key, std::span<const Probe> replies);
+  std::optional<MetricProfile> held(const std::string& metric) const;
+  void take_held(const std::string& metric, Question& question);
   void forget_unwanted();
 
   Statistics known_;
   Millis interval_;
   std::map<Key, Question> questions_;
   std::set<std::string> drifted_metrics_;
+  std::map<std::string, MetricProfile> held_;
+  bool holds_everything_ = false;
 };
 
 }  // namespace sketchcar

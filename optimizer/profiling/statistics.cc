@@ -25,7 +25,6 @@ bool needs_other_width(double before, double after) { return after > before || h
 const char* what_moved(const MetricProfile& before, const MetricProfile& after) {
   if (is_news(before.series, after.series)) return "series count";
   if (is_news(before.scrape_interval, after.scrape_interval)) return "scrape interval";
-  if (is_news(before.bytes_per_sample, after.bytes_per_sample)) return "sample size";
   return nullptr;
 }
 
@@ -61,6 +60,8 @@ bool has_drifted(double before, double after) {
 }
 
 std::optional<std::string> find_drift(const Statistics& planned, const Statistics& latest) {
+  if (planned.forwarding != latest.forwarding) return "what the stream carries has changed";
+  if (is_news(planned.active_series, latest.active_series)) return "the number of active series has changed";
   if (auto drift = drift_in(planned.metrics, latest.metrics)) return drift;
   if (auto drift = drift_in(planned.values, latest.values)) return drift;
   return drift_in(planned.sizes, latest.sizes);

@@ -13,6 +13,8 @@ struct Statistics {
   std::map<std::string, MetricProfile> metrics;
   std::map<std::string, ResultProfile> sizes;  ///< Only `groups`, and measured over shortened windows.
   std::map<std::string, ResultProfile> values;
+  std::optional<double> active_series;
+  Forwarding forwarding;
 };
 
 /// Why a plan that was made from `planned` deserves another look now that `latest` is known, or nothing.

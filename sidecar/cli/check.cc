@@ -3,6 +3,7 @@
 #include "config/load.h"
 #include "config/text_file.h"
 #include "config/workload/source.h"
+#include "optimizer/explain/explanation.h"
 #include "optimizer/explain/panels.h"
 #include "optimizer/planner.h"
 #include "sidecar/cli/sources.h"
@@ -19,11 +20,15 @@ CheckReport check_queries(const Settings& settings) {
   CheckReport report;
   std::string faults;
   std::size_t local = 0;
-  for (const PlannedQuery& query : plan.queries) {
+  for (std::size_t index = 0; index < plan.queries.size(); ++index) {
+    const PlannedQuery& query = plan.queries[index];
     const std::optional<Error>& why = query.why_forwarded;
     if (!why) {
-      report.text += fmt::format("{}: local: {}\n", query.origin, query.text);
-      ++local;
+      const std::vector<std::string>& reasons = optimized.explanation->queries[index].why_partly;
+      report.text +=
+          fmt::format("{}: {}: {}\n", query.origin, reasons.empty() ? "local" : "partly", query.text);
+      for (const std::string& reason : reasons) report.text += fmt::format("    {}\n", reason);
+      local += reasons.empty() ? 1 : 0;
     } else if (why->code == ErrorCode::kBadData) {
       faults += fmt::format("\n{}: {}\n    {}", query.origin, why->message, query.text);
     } else {
@@ -33,6 +38,9 @@ CheckReport check_queries(const Settings& settings) {
   if (settings.inventory) report.text = render_panels(report_panels(settings, *optimized.explanation));
   report.text += fmt::format("{} of {} queries are local under Prometheus {}\n", local, plan.queries.size(),
                              dialect.version.to_string());
+  if (settings.upstream)
+    report.text +=
+        "Upstream was not asked. `sketchcar plan` shows what its write relabelling or flags forward.\n";
   if (!faults.empty()) report.verdict = Error{ErrorCode::kInvalidConfig, "not valid PromQL:" + faults};
   return report;
 }

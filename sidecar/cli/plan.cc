@@ -1,5 +1,7 @@
 #include "sidecar/cli/plan.h"
 
+#include <nlohmann/json.hpp>
+
 #include "optimizer/explain/explanation.h"
 #include "sidecar/cli/serve.h"
 #include "sidecar/cli/sources.h"
@@ -9,21 +11,58 @@
 #include "sidecar/planning/formats.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/upstream/facts.h"
+#include "sidecar/upstream/relabeling.h"
+#include "sidecar/upstream/remote_stores.h"
+#include "sidecar/upstream/suitability.h"
 
 namespace sketchcar {
 namespace {
 
 void warn(std::string_view message) { fmt::print(stderr, "sketchcar: {}\n", message); }
 
+/// As a server on `settings.listen` would find them.
+Result<StreamFacts> fetch_stream_facts(HttpClient& upstream, const Settings& settings) {
+  ASSIGN_OR_RETURN(const UpstreamFacts facts, fetch_facts(upstream, configured_dialect(settings)));
+  ASSIGN_OR_RETURN(std::vector<RemoteStore> stores, fetch_remote_stores(upstream, facts));
+  return StreamFacts{facts.dialect, facts.external_labels,
+                     rules_feeding(facts.remote_writes, settings.listen.port),
+                     forwarding_rules_for(facts, std::move(stores), settings, system_now())};
+}
+
+std::optional<double> fetch_head_series(HttpClient& upstream) {
+  const Result<HttpResponse> reply =
+      upstream.send({.method = "GET", .target = "/api/v1/status/tsdb?limit=1"});
+  if (!reply.ok() || reply->status != 200) return std::nullopt;
+  const nlohmann::json body = nlohmann::json::parse(reply->body, nullptr, /*allow_exceptions=*/false);
+  const nlohmann::json::json_pointer path("/data/headStats/numSeries");
+  if (!body.contains(path) || !body.at(path).is_number()) return std::nullopt;
+  return body.at(path).get<double>();
+}
+
+Forwarding fetch_forwarding(HttpClient& upstream, const StreamFacts& facts, const Settings& settings) {
+  auto unfaithful =
+      FidelityCheck(&upstream).unfaithful_metrics(facts, make_plan(settings, facts.dialect), system_now());
+  if (unfaithful.ok()) return forwarding_of(facts, settings, *std::move(unfaithful));
+  warn("a server may forward more than is shown: " + unfaithful.error().message);
+  return forwarding_of(facts, settings, {});
+}
+
 /// `upstream` may be null.
-Optimized profile_and_plan(const Settings& settings, const Dialect& dialect, HttpClient* upstream) {
+Optimized profile_and_plan(const Settings& settings, const StreamFacts& facts, HttpClient* upstream) {
+  const Dialect& dialect = facts.dialect;
+  Profiler profiler;
+  if (upstream != nullptr) {
+    profiler.set_forwarding(fetch_forwarding(*upstream, facts, settings));
+    if (const std::optional<double> series = fetch_head_series(*upstream))
+      profiler.set_active_series(*series);
+  }
   const HttpRequest no_headers;
   const std::atomic<bool> never = false;
   const ProfileSources sources(settings, dialect, nullptr, upstream, no_headers, system_now, never);
   Optimized optimized;
   const Status measured =
-      Profiler().inform([&](Profiles& profiles) { optimized = optimize(settings, dialect, profiles); },
-                        sources.all(), system_now());
+      profiler.inform([&](Profiles& profiles) { optimized = optimize(settings, dialect, profiles); },
+                      sources.all(), system_now());
   if (!measured.ok()) warn("some statistics are not measured: " + measured.error().message);
   return optimized;
 }
@@ -34,12 +73,12 @@ Result<Optimized> plan_for(const Settings& settings) {
     ASSIGN_OR_RETURN(const ServerUrl url, ServerUrl::parse(settings.upstream->url));
     PooledClient client(url, profiling_patience(settings.profiling), settings.upstream->security,
                         settings.security.tenant);
-    const Result<UpstreamFacts> facts = fetch_facts(client, configured_dialect(settings));
-    if (facts.ok()) return profile_and_plan(settings, facts->dialect, &client);
+    const Result<StreamFacts> facts = fetch_stream_facts(client, settings);
+    if (facts.ok()) return profile_and_plan(settings, *facts, &client);
     obstacle = facts.error().message;
   }
   warn(obstacle + "; planning from hints and defaults");
-  return profile_and_plan(settings, configured_dialect(settings), nullptr);
+  return profile_and_plan(settings, {configured_dialect(settings)}, nullptr);
 }
 
 }  // namespace

@@ -15,15 +15,15 @@ constexpr Millis kIdlePause = 20;
 constexpr Millis kLookInterval = 2 * kSecond;
 constexpr Millis kRetryPause = 2 * kSecond;
 
-/// Early enough for a smaller plan to take effect before the store sheds whole metrics at its limit.
-bool is_nearly_full(const StoreStatus& store, std::size_t limit_bytes) {
-  return store.total_bytes() >= limit_bytes / 4 * 3;
+bool is_forwarded_alike(const StreamFacts& a, const StreamFacts& b) {
+  return a.rules == b.rules && a.forwarding.why_all == b.forwarding.why_all;
 }
 
 std::vector<std::string> warnings_of(const Optimized& optimized) {
   std::vector<std::string> warnings = optimized.warnings;
   for (const PlannedQuery& query : optimized.plan.queries) {
-    if (!query.why_forwarded) continue;
+    // What the stream does not carry is logged once for each metric, and not for each query.
+    if (!query.why_forwarded || query.why_forwarded->code == ErrorCode::kNotCovered) continue;
     warnings.push_back(fmt::format("{}: not answered locally: {}: {}", query.origin, query.text,
                                    query.why_forwarded->message));
   }
@@ -47,7 +47,14 @@ Planning::Planning(const Settings& settings, Engine& engine, Clients clients, co
   }
 }
 
-Status Planning::follow(const StreamFacts& facts) { return publisher_.follow(facts, workload()); }
+Status Planning::follow(const StreamFacts& facts) {
+  {
+    const std::lock_guard lock(mutex_);
+    has_drift_ |= !is_forwarded_alike(facts, facts_);
+    facts_ = facts;
+  }
+  return publisher_.follow(facts, workload());
+}
 
 void Planning::configure(const QueryOptions& defaults, std::vector<QuerySettings> queries) {
   const std::lock_guard lock(mutex_);
@@ -71,6 +78,17 @@ void Planning::replace_workload(const QueryOptions& defaults) {
 std::shared_ptr<const Settings> Planning::workload() const {
   const std::lock_guard lock(mutex_);
   return workload_;
+}
+
+StreamFacts Planning::facts() const {
+  const std::lock_guard lock(mutex_);
+  return facts_;
+}
+
+Forwarding Planning::forwarding(const StreamFacts& facts, const Settings& workload) const {
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  return forwarding_of(facts, workload,
+                       setup ? setup->unfaithful_metrics : std::map<std::string, std::string>());
 }
 
 bool Planning::is_pending() const {
@@ -109,17 +127,14 @@ void Planning::look_for_drift(const RunningPlan& last) {
   const Millis now = clock_();
   if (now < next_look_) return;
   next_look_ = now + kLookInterval;
-  observe_store(engine_.store(), *profiler_);
+  profiler_->set_forwarding(forwarding(facts(), *last.workload));
+  observe_store(engine_.store(), clients_.facts != nullptr, *profiler_);
   if (profiler_->has_due(now)) {
     const HttpRequest no_headers;
     const ProfileSources sources = sources_for(last.dialect, no_headers);
     note_profiling(profiler_->fetch(sources.all(), now));
   }
-  std::optional<std::string> drift = find_drift(considered_, profiler_->known());
-  const bool was_nearly_full = std::exchange(
-      is_nearly_full_, is_nearly_full(engine_.store().status(), settings_.storage.memory_limit_bytes));
-  if (clients_.facts == nullptr && is_nearly_full_ && !was_nearly_full) drift = "memory is filling up";
-  if (drift) {
+  if (const std::optional<std::string> drift = find_drift(considered_, profiler_->known())) {
     log_debug("planning again: {}", *drift);
     const std::lock_guard lock(mutex_);
     has_drift_ = true;
@@ -127,39 +142,32 @@ void Planning::look_for_drift(const RunningPlan& last) {
 }
 
 Status Planning::replan(const std::shared_ptr<const Settings>& workload) {
-  // With no upstream the user's own change may always cost history, so that is made first and by itself.
-  const bool can_rebuild = clients_.facts != nullptr;
-  if (const auto last = running(); !can_rebuild && last->workload != workload) {
-    RETURN_IF_ERROR(publisher_.adopt(publisher_.provisional(workload, last->dialect)));
-  }
   const std::shared_ptr<const RunningPlan> last = running();
+  const bool has_upstream = clients_.facts != nullptr;
+  // What was chosen with nothing measured has no claim to stay, so this is the plan that `plan` prints.
+  const Plan* previous = has_upstream && last->profiler.known().metrics.empty() ? nullptr : &last->plan();
+  const StreamFacts followed = facts();
+  profiler_->set_forwarding(forwarding(followed, *workload));
+  observe_store(engine_.store(), has_upstream, *profiler_);
   const HttpRequest no_headers;
   const ProfileSources sources = sources_for(last->dialect, no_headers);
   Optimized optimized;
   note_profiling(profiler_->inform(
-      [&](Profiles& profiles) { optimized = optimize(*workload, last->dialect, profiles, &last->plan()); },
+      [&](Profiles& profiles) { optimized = optimize(*workload, last->dialect, profiles, previous); },
       sources.all(), clock_()));
   if (is_aborted_) return {};
   considered_ = profiler_->known();
 
-  const std::optional<std::string> loss =
-      can_rebuild ? std::nullopt : first_loss(last->plan(), optimized.plan);
-  // A prediction alone costs no history, and nor does a store that is full but has stopped growing.
-  if (!loss || (optimized.previous_is_too_large && is_nearly_full_)) {
-    if (loss)
-      log_warning("the plan would pass storage.memory_limit; a smaller one gives up history of {}", *loss);
-    RETURN_IF_ERROR(publisher_.adopt(std::make_shared<const RunningPlan>(
-        RunningPlan{workload, last->dialect, *profiler_, std::move(optimized)})));
-  } else if (!std::exchange(has_logged_loss_, true)) {
-    log_info("another plan would suit the data better, but with no upstream it would lose history of {}",
-             *loss);
-  }
+  RETURN_IF_ERROR(publisher_.adopt(std::make_shared<const RunningPlan>(
+      RunningPlan{workload, last->dialect, *profiler_, std::move(optimized)})));
   log_news(*running(), workload != profiled_workload_);
+  // Adopting a plan has upstream asked about its new metrics.
+  const bool is_outdated = forwarding(followed, *workload) != considered_.forwarding;
 
   const std::lock_guard lock(mutex_);
   profiled_workload_ = workload;
   profiled_dialect_ = last->dialect;
-  has_drift_ = false;
+  has_drift_ = is_outdated || !is_forwarded_alike(followed, facts_);
   return {};
 }
 
@@ -181,7 +189,8 @@ void Planning::log_news(const RunningPlan& plan, bool workload_is_new) {
   const std::vector<PlannedQuery>& queries = plan.plan().queries;
   const auto local = std::count_if(queries.begin(), queries.end(),
                                    [](const PlannedQuery& query) { return !query.why_forwarded; });
-  log_info("planned {} of {} queries, over {} metrics", local, queries.size(), plan.plan().metrics.size());
+  log_info("planned {} of {} queries, over {} metrics, with {} tables", local, queries.size(),
+           plan.plan().metrics.size(), plan.plan().tables.size());
 }
 
 Result<std::shared_ptr<const Explanation>> Planning::explain(const RunningPlan& plan, std::string_view query,
@@ -201,6 +210,9 @@ Result<std::shared_ptr<const Explanation>> Planning::explain(const RunningPlan& 
   if (step) workload.defaults.step = *step;
   Profiler profiler = plan.profiler;
   profiler.postpone_all();
+  workload.queries.push_back({.expr = std::string(query)});
+  profiler.set_forwarding(forwarding(facts(), workload));
+  workload.queries.pop_back();
   const ProfileSources sources = sources_for(plan.dialect, request);
   Result<std::shared_ptr<const Explanation>> explanation = plan.optimized.explanation;
   const Status measured = profiler.inform(

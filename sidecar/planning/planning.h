@@ -55,6 +55,8 @@ class Planning {
 
  private:
   std::shared_ptr<const Settings> workload() const;
+  StreamFacts facts() const;
+  Forwarding forwarding(const StreamFacts& facts, const Settings& workload) const;
   void replace_workload(const QueryOptions& defaults);  // Requires `mutex_`.
   Status start_alone();
   ProfileSources sources_for(const Dialect& dialect, const HttpRequest& request) const;
@@ -76,10 +78,8 @@ class Planning {
   std::optional<Profiler> profiler_;
   Statistics considered_;  // What the optimizer was last told.
   Millis next_look_ = kStartOfTime;
-  bool is_nearly_full_ = false;  // The store, at the last look.
   std::set<std::string> logged_warnings_;
   bool has_logged_profiling_ = false;
-  bool has_logged_loss_ = false;
   std::string last_error_;
 
   mutable std::mutex mutex_;  // Guards the rest.
@@ -88,6 +88,7 @@ class Planning {
   std::shared_ptr<const Settings> workload_;
   std::shared_ptr<const Settings> profiled_workload_;  // With the next, what replan() last finished with.
   Dialect profiled_dialect_;
+  StreamFacts facts_;
   bool has_drift_ = false;
 };
 

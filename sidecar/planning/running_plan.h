@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "optimizer/planner.h"
 #include "optimizer/profiling/profiler.h"
@@ -25,7 +25,7 @@ std::shared_ptr<const RunningPlan> plan_at_once(std::shared_ptr<const Settings> 
                                                 const Dialect& dialect, Statistics known,
                                                 const Plan* previous);
 
-/// The metric or table of which going from `before` to `after` would drop some state, if there is one.
-std::optional<std::string> first_loss(const Plan& before, const Plan& after);
+/// Those that the queries name, each once.
+std::vector<std::string> metrics_named(const Settings& workload, const Dialect& dialect);
 
 }  // namespace sketchcar

@@ -31,7 +31,6 @@ Result<ExprPtr> parse_saved(std::string_view text) {
 void encode(const MetricPlan& metric, saved_plan::Metric& out) {
   out.set_name(metric.name);
   out.set_history(metric.history);
-  out.set_sample_retention(metric.sample_retention);
   if (metric.panes) {
     for (const Millis length : metric.panes->lengths) out.add_pane_lengths(length);
     out.set_pane_parts(metric.panes->parts);
@@ -41,7 +40,7 @@ void encode(const MetricPlan& metric, saved_plan::Metric& out) {
 }
 
 Status decode(const saved_plan::Metric& in, Plan& plan) {
-  MetricPlan metric{in.name(), in.history(), in.sample_retention()};
+  MetricPlan metric{.name = in.name(), .history = in.history()};
   if (const std::vector<Millis> lengths(in.pane_lengths().begin(), in.pane_lengths().end());
       !lengths.empty()) {
     if (std::ranges::min(lengths) <= 0) return nonsense(metric.name);
@@ -105,13 +104,11 @@ void encode(const std::string& name, const MetricProfile& profile, saved_plan::M
   out.set_name(name);
   if (profile.series) out.set_series(*profile.series);
   if (profile.scrape_interval) out.set_scrape_interval(*profile.scrape_interval);
-  if (profile.bytes_per_sample) out.set_bytes_per_sample(*profile.bytes_per_sample);
 }
 
 MetricProfile decode(const saved_plan::MetricProfile& in) {
   return {statistic(in.has_series(), in.series()),
-          in.scrape_interval() > 0 ? std::optional(in.scrape_interval()) : std::nullopt,
-          statistic(in.has_bytes_per_sample(), in.bytes_per_sample())};
+          in.scrape_interval() > 0 ? std::optional(in.scrape_interval()) : std::nullopt};
 }
 
 void encode(const std::string& expr, const ResultProfile& profile, saved_plan::ResultProfile& out) {

@@ -1,15 +1,15 @@
 #include "sidecar/planning/sources.h"
 
 #include "promql/eval/evaluator.h"
+#include "sidecar/planning/running_plan.h"
 #include "sidecar/upstream/http_upstream.h"
+#include "sidecar/upstream/relabeling.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr std::size_t kProbesPerQuery = 64;
 constexpr std::size_t kMaxSeriesInReply = 200'000;
-/// With fewer samples to a series, the fixed part of its size would pass for theirs.
-constexpr double kLeastSamplesPerSeries = 240;
 
 class StoreEvaluator final : public Upstream {
  public:
@@ -23,18 +23,6 @@ class StoreEvaluator final : public Upstream {
   const Store& store_;
   Dialect dialect_;
 };
-
-// The store counts the bytes of samples only for all metrics together.
-std::optional<double> mean_sample_size(const StoreStatus& store, const std::vector<MetricStatus>& metrics) {
-  double samples = 0;
-  for (const MetricStatus& metric : metrics) {
-    if (metric.scrape_interval <= 0) continue;
-    const Millis scrapes = metric.samples.total_length() / metric.scrape_interval;
-    samples += static_cast<double>(metric.series) * static_cast<double>(scrapes);
-  }
-  if (samples <= kLeastSamplesPerSeries * static_cast<double>(store.series)) return std::nullopt;
-  return static_cast<double>(store.sample_bytes) / samples;
-}
 
 }  // namespace
 
@@ -64,17 +52,33 @@ ProfileSources::ProfileSources(const Settings& settings, const Dialect& dialect,
   }
 }
 
-void observe_store(const Store& store, Profiler& profiler) {
+void observe_store(const Store& store, bool has_upstream, Profiler& profiler) {
   const StoreStatus status = store.status();
-  if (!status.is_settled) return;
-  const std::vector<MetricStatus> metrics = store.metric_statuses();
-  const std::optional<double> bytes_per_sample = mean_sample_size(status, metrics);
-  for (const MetricStatus& metric : metrics) {
+  const std::map<std::string, MetricProfile>& known = profiler.known().metrics;
+  std::map<std::string, MetricProfile> held;
+  for (const MetricStatus& metric : store.metric_statuses()) {
     if (metric.series == 0) continue;
-    MetricProfile held{.series = static_cast<double>(metric.series), .bytes_per_sample = bytes_per_sample};
-    if (metric.scrape_interval > 0) held.scrape_interval = metric.scrape_interval;
-    profiler.observe(metric.name, held);
+    auto series = static_cast<double>(metric.series);
+    // Until backfill is done, the store may have only some of them.
+    if (const auto before = known.find(metric.name);
+        has_upstream && !status.is_settled && before != known.end())
+      series = std::max(series, before->second.series.value_or(0));
+    held[metric.name] = {series,
+                         metric.scrape_interval > 0 ? std::optional(metric.scrape_interval) : std::nullopt};
   }
+  profiler.observe(std::move(held), !has_upstream);
+  profiler.set_active_series(static_cast<double>(status.series));
+}
+
+Forwarding forwarding_of(const StreamFacts& facts, const Settings& workload,
+                         std::map<std::string, std::string> unfaithful) {
+  if (!facts.forwarding.why_all.empty()) return {.why_all = facts.forwarding.why_all};
+  if (!facts.rules.empty())
+    unfaithful.merge(relabeled_metrics(facts.rules, metrics_named(workload, facts.dialect)));
+  if (facts.rules.empty() && unfaithful.empty()) return {};
+  return {
+      .why_unnamed = "a selector that names no metric may match series that remote write drops or changes",
+      .by_metric = std::move(unfaithful)};
 }
 
 }  // namespace sketchcar

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "config/settings.h"
 #include "optimizer/profiling/profiler.h"
 #include "precompute/store.h"
 #include "sidecar/http/client.h"
+#include "sidecar/upstream/fidelity.h"
 
 namespace sketchcar {
 
@@ -30,7 +33,12 @@ class ProfileSources {
   std::vector<ProfileSource> sources_;
 };
 
-/// Tells `profiler` what `store` holds of each metric, unless backfill has yet to complete the picture.
-void observe_store(const Store& store, Profiler& profiler);
+/// Tells `profiler` what `store` knows of each metric without reading a sample.
+void observe_store(const Store& store, bool has_upstream, Profiler& profiler);
+
+/// What a stream with these facts leaves to upstream, of all that `workload` reads. `unfaithful` is what a
+/// FidelityCheck has found, which may not cover the workload's newest queries.
+Forwarding forwarding_of(const StreamFacts& facts, const Settings& workload,
+                         std::map<std::string, std::string> unfaithful);
 
 }  // namespace sketchcar

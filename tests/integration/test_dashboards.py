@@ -90,15 +90,17 @@ class Dashboards(EndToEndTest):
     def test_the_report_gives_each_panel_a_verdict_a_reason_and_a_cost(self) -> None:
         board = self.save("a.json", dashboard(TRAFFIC, 'count({job="a"})', "sum($metric)", ""))
         week = self.save("b.json", dashboard("sum(up)", since="now-7d"))
-        panels = self.plan(board, week)["panels"]
-        verdicts = ["accelerated", "forwarded", "forwarded", "skipped", "partly"]
+        day = self.save("day.yml", {"storage": {"retention": "1d"}})
+        panels = self.plan("--config", day, board, week)["panels"]
+        verdicts = ["accelerated", "accelerated", "forwarded", "skipped", "partly"]
         self.assertEqual([panel["verdict"] for panel in panels], verdicts)
         self.assertEqual([panel["bytes"] > 0 for panel in panels], [True, False, False, False, True])
-        for command in ("plan", "check"):
-            text = run_sketchcar(command, board, week).stdout
-            for phrase in ("does not name its metrics", "$metric has no saved value", "storage.retention (1d)"):
+        for command in (["plan", "--config", day], ["check", day]):
+            text = run_sketchcar(*command, board, week).stdout
+            for phrase in ("$metric has no saved value", "storage.retention (1d)"):
                 self.assertIn(phrase, text)
-            self.assertIn("1 accelerated, 1 partly, 2 forwarded, 1 skipped", text)
+            self.assertIn("2 accelerated, 1 partly, 1 forwarded, 1 skipped", text)
+        self.assertEqual(self.plan(week)["panels"][0]["verdict"], "accelerated")
 
     def test_a_bad_file_is_named_with_its_cause(self) -> None:
         cases: list[tuple[object, str]] = [
@@ -144,7 +146,7 @@ class Dashboards(EndToEndTest):
         end = round_down(now() - 2 * MINUTE, MINUTE)
         times = ticks(end - HOUR, now(), 15 * SECOND)
         prometheus = self.enterContext(Prometheus())
-        labels = [{"job": job, "code": code, "pod": str(pod)} for job in "abc" for code in "25" for pod in range(20)]
+        labels = [{"job": job, "code": code, "pod": str(pod)} for job in "abc" for code in "25" for pod in range(50)]
         counts = (times - times[0]) // SECOND
         remote_write.load(
             prometheus.client, [Series.of("requests_total", each, times, counts * n) for n, each in enumerate(labels)]

@@ -9,7 +9,6 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-import numpy as np
 import yaml
 
 from support import EndToEndTest, values_of
@@ -131,6 +130,13 @@ class Plan(BesidePrometheus):
         self.assertEqual([entry["profile"]["groups"] for entry in entries[1:]], [1, 2, 3, 4] * 25)
         self.assertLess(len(self.asked()), 80)  # For 400 questions, and for finding the two that fail.
 
+    def test_a_metric_with_no_series_counts_for_nothing(self) -> None:
+        report = json.loads(run_plan(self.config(ABSENT), "--format", "json").stdout)
+        self.assertEqual((report["metrics"][0]["series"], report["tables"]), (0, []))
+        self.assertIsNone(report["queries"][0]["forwarded"])
+        memory = report["memory"]
+        self.assertEqual((memory["predicted_bytes"], memory["assumed_bytes"]), (15 * 250, 0))
+
     def test_the_three_formats(self) -> None:
         config = self.config(BY)
         self.assertIn(BY, run_plan(config).stdout)
@@ -165,15 +171,24 @@ class Serve(BesidePrometheus):
         self.assertEqual(explained(sketchcar, "sum by (pod) (bytes_sent)")["profile"]["groups"], 3)
         whole = client.get(route, {"format": "json"}).json()
         self.assertEqual([entry["expr"] for entry in whole["queries"]], [BY])
-        self.assertIn("7m", client.post(route, {"query": "sum by (pod) (bytes_sent)", "step": "420"}).text)
+        unplanned = client.post(route, {"query": "sum by (pod) (bytes_sent)", "step": "420", "format": "json"})
+        self.assertEqual(unplanned.json()["queries"][0]["step"], "7m")
         self.assertTrue(client.get(route, {"format": "dot"}).text.startswith("digraph"))
         for bad in ({"query": "sum("}, {"query": "up", "step": "0"}, {"format": "xml"}):
             self.assertEqual(client.get(route, bad).status, 400, bad)
 
     def test_predicted_memory_is_shown(self) -> None:
         sketchcar = self.start(self.config(BY))
-        self.assertGreater(sketchcar.status()["memory_bytes"]["predicted"], 0)
+        sketchcar.wait_until(lambda: sketchcar.status()["memory_bytes"]["predicted"] > 0, "the series to be counted")
         self.assertGreater(sketchcar.client.own_metric("sketchcar_memory_predicted_bytes"), 0)
+
+    def test_the_server_has_the_tables_that_plan_prints(self) -> None:
+        self.fill(levels("busy", range(300), self.end - 10 * MINUTE, self.end))
+        config = self.config("sum(busy)", 'sum(busy{user="u1"})', 'max(busy{user="nobody"})', BY, ABSENT)
+        printed = json.loads(run_plan(config, "--format", "json").stdout)["tables"]
+        self.assertEqual([table["expr"] for table in printed], ["sum(busy)"])
+        running = self.start(config).client.get("/sketchcar/v1/explain", {"format": "json"}).json()
+        self.assertEqual(running["tables"], printed)
 
     def test_a_reload_changes_the_queries_and_a_bad_file_changes_nothing(self) -> None:
         self.fill(levels("other", range(2), self.end - HOUR, self.end))
@@ -189,7 +204,7 @@ class Serve(BesidePrometheus):
         self.assert_local(sketchcar, "sum(other)")
 
         reload(sketchcar, self.config(BY))
-        self.assertEqual([metric["name"] for metric in sketchcar.status()["metrics"]], ["bytes_sent"])
+        self.assertEqual([query["expr"] for query in sketchcar.status()["queries"]], [BY])
         self.assert_local(sketchcar, BY)
 
     def test_a_sketch_gives_way_when_the_data_no_longer_allows_it(self) -> None:
@@ -209,7 +224,7 @@ class Serve(BesidePrometheus):
         sketchcar.restart()
         sketchcar.wait_until_settled()
         self.assertEqual(explained(sketchcar, BY)["params"], before)
-        self.assertRegex(sketchcar.log(), "loaded .* 1 tables")
+        self.assert_local(sketchcar, BY)
 
     def test_a_saved_example_still_loads(self) -> None:
         # It holds a Count-Min table for BY, with the statistics of SUMS.
@@ -252,7 +267,40 @@ class Serve(BesidePrometheus):
         self.assert_local(sketchcar, BY)
 
 
+class Relabelled(EndToEndTest):
+    def test_plan_and_the_server_agree_on_what_is_forwarded(self) -> None:
+        rule = {"source_labels": ["__name__"], "regex": "dropped", "action": "drop"}
+        entry = {"url": f"{reserve_address().url}/api/v1/write", "write_relabel_configs": [rule]}
+        site = {"external_labels": {"site": "a"}}
+        prometheus = self.enterContext(Prometheus({"global": site, "remote_write": [entry]}))
+        end = now()
+        for name in ("dropped", "kept"):
+            remote_write.write(prometheus.client, levels(name, range(300), end - 10 * MINUTE, end)).successful()
+        own = Series.of("labelled", {"site": "a"}, ticks(end - MINUTE, end, 15 * SECOND), 1)
+        remote_write.write(prometheus.client, [own]).successful()
+        queries = ["sum(dropped)", "sum(labelled)", "sum(kept)"]
+        config = {"upstream": {"url": prometheus.address.url}, "queries": queries}
+        sketchcar = self.enterContext(Sketchcar(config))
+        sketchcar.wait_until_settled()
+        running = sketchcar.client.get("/sketchcar/v1/explain", {"format": "json"}).json()
+        for report in (json.loads(run_plan(config, "--format", "json").stdout), running):
+            dropped, labelled, kept = (query["forwarded"] for query in report["queries"])
+            self.assertIn("write_relabel_configs", dropped)
+            self.assertIn("external label", labelled)
+            self.assertIsNone(kept)
+            self.assertEqual([table["expr"] for table in report["tables"]], ["sum(kept)"])
+
+
 class Alone(EndToEndTest):
+    def test_check_says_what_capped_samples_leave_out(self) -> None:
+        queries = ["sum(x)", {"expr": "quantile_over_time(0.5, x[1h])", "accuracy_sla": "exact"}]
+        config = {"storage": {"sample_retention": "20m"}, "queries": queries}
+        file = Path(self.enterContext(tempfile.TemporaryDirectory())) / "sketchcar.yml"
+        file.write_text(yaml.safe_dump(config))
+        text = run_sketchcar("check", str(file)).stdout
+        self.assertRegex(text, r"partly: quantile_over_time.*\n.*storage.sample_retention")
+        self.assertIn("1 of 2 queries are local", text)
+
     def test_the_profile_follows_the_stream(self) -> None:
         end = round_down(now(), MINUTE) - MINUTE
         sketchcar = self.enterContext(Sketchcar({"queries": [BY]}))
@@ -268,25 +316,19 @@ class Alone(EndToEndTest):
         query = {"expr": BY, "family": "cms"}
         sketchcar = self.enterContext(Sketchcar({"storage": {"sample_retention": "20m"}, "queries": [query]}))
         remote_write.stream(sketchcar.client, levels("bytes_sent", range(5), end - 3 * HOUR, end))
-        sketchcar.wait_for_log("would lose history")
+        sketchcar.wait_until(lambda: explained(sketchcar, BY)["family"] == "cms", "the sketch to be planned")
         for _ in range(2):
             self.assertEqual(values_of(sketchcar.client.query(BY, Instant(end - 2 * HOUR))), SUMS)
             sketchcar.restart()
 
-    def test_a_plan_that_proves_too_large_makes_way_before_the_metric_is_shed(self) -> None:
-        expr, limit = "sum(sum_over_time(noise[5m]))", 4 << 20
+    def test_a_table_comes_with_its_metric(self) -> None:
         end = round_down(now(), MINUTE) - MINUTE
-        start = end - 6 * HOUR
-        times = ticks(start, end, 15 * SECOND)
-        values = np.random.default_rng(1).random((500, len(times)))  # Over 5 MiB, since noise does not pack.
-        series = [Series.of("noise", {"pod": str(pod)}, times, row) for pod, row in enumerate(values)]
-        sketchcar = self.enterContext(Sketchcar({"storage": {"memory_limit": limit}, "queries": [expr]}))
-        for after in range(start, end, 15 * MINUTE):
-            remote_write.stream(sketchcar.client, [one.between(after, after + 15 * MINUTE) for one in series], MINUTE)
-            sketchcar.wait_until_settled()
-            if sketchcar.status()["memory_bytes"]["total"] > 0.8 * limit:
-                sketchcar.wait_for_log("gives up history of noise")
-        self.assertIn("gives up history of noise", sketchcar.log())
-        for moment in (start + HOUR, end - 5 * MINUTE):
-            (total,) = values_of(sketchcar.client.query(expr, Instant(moment)))
-            self.assertAlmostEqual(total, values[:, (times > moment - 5 * MINUTE) & (times <= moment)].sum())
+        sketchcar = self.enterContext(Sketchcar({"queries": ["sum(busy)"]}))
+        sketchcar.wait_until_settled()
+
+        def form() -> str:
+            return str(explained(sketchcar, "sum(busy)")["nodes"][-1]["form"])
+
+        self.assertEqual(form(), "computed")
+        remote_write.stream(sketchcar.client, levels("busy", range(300), end - 10 * MINUTE, end))
+        sketchcar.wait_until(lambda: form() == "table", "the table")

@@ -23,10 +23,14 @@ class GivenProfiles final : public Profiles {
     ++value_questions;
     return results[to_promql(*expr)];
   }
+  std::optional<double> active_series() const override { return active; }
+  Forwarding forwarding() const override { return forwarded; }
   void set(std::string_view expr, ResultProfile profile) { results[to_promql(*parsed(expr))] = profile; }
 
   std::map<std::string, MetricProfile> metrics;
   std::map<std::string, ResultProfile> results;
+  std::optional<double> active;
+  Forwarding forwarded;
   int value_questions = 0;
 };
 
@@ -178,6 +182,7 @@ TEST_F(Planner, KeepsNoTableThatWouldJoinSeriesWhichPrometheusRejects) {
   const std::string whole = R"(sum by (c) (label_replace(sum by (a) (x), "a", "", "b", "")))";
   const std::string beneath = "sum by (a) (x)";
   add(whole);
+  profiles.metrics["x"] = {100'000};
   profiles.set(beneath, {.groups = 1000});
   profiles.set(whole, {.groups = 1});
   const auto tables_under = [&](PrometheusVersion version) {
@@ -191,20 +196,81 @@ TEST_F(Planner, KeepsNoTableThatWouldJoinSeriesWhichPrometheusRejects) {
   EXPECT_THAT(tables_under({3, 9}), Contains(whole));
 }
 
-TEST_F(Planner, KeepsWholeHistoriesOnlyWhereTheyAreKnownToFit) {
-  for (const char* name : {"small", "large", "huge", "unknown"}) add(fmt::format("sum({})", name));
-  profiles.metrics = {{"small", {100}}, {"large", {100'000}}};
-  const auto retention = [&](const char* name) {
-    const Plan plan = run().plan;
-    return std::ranges::find(plan.metrics, name, &MetricPlan::name)->sample_retention;
+TEST_F(Planner, AddsOnlyWhatMakesAQueryMateriallyFaster) {
+  struct Case {
+    const char* why;
+    const char* expr;
+    double series;
+    std::size_t tables;
+    bool has_panes;
   };
-  EXPECT_EQ(retention("small"), kDay + 5 * kMinute);
-  EXPECT_EQ(retention("large"), 6 * kHour);
-  EXPECT_EQ(retention("unknown"), 6 * kHour);
-  profiles.metrics["huge"] = {300'000};
-  EXPECT_LT(retention("large"), 2 * kHour);
-  settings.storage.sample_retention = kHour;
-  EXPECT_EQ(retention("small"), kHour);
+  const Case cases[] = {
+      {"many series", "sum(rate(x[5m]))", 10'000, 1, false},
+      {"a few series", "sum(rate(x[5m]))", 10, 0, false},
+      {"no series", "sum(rate(x[5m]))", 0, 0, false},
+      {"a few of many", R"(sum(rate(x{pod="a"}[5m])))", 10'000, 0, false},
+      {"none of many", R"(sum(rate(x{pod="gone"}[5m])))", 10'000, 0, false},
+      {"writing the answer takes the time", "rate(x[5m])", 1000, 0, false},
+      {"terms that pay only together", "sum(x) + max(x) + min(x) + count(x)", 10'000, 4, false},
+      {"chunks have summaries", "max(max_over_time(x[5h]))", 10'000, 1, false},
+      {"a month has many chunks", "sum(increase(x[30d]))", 1000, 1, true},
+      {"a quantile has no summary", "quantile_over_time(0.9, x[1d])", 500, 1, true},
+      {"a short quantile", "max(quantile_over_time(0.9, x[2m]))", 500, 1, false},
+      {"no metric is named", R"(count(quantile_over_time(0.9, {job="a"}[1d])))", 10'000, 0, false},
+  };
+  profiles.set(R"(x{pod="a"})", {.groups = 5});
+  profiles.set(R"(x{pod="gone"})", {.groups = 0});
+  for (const auto& [why, expr, series, tables, has_panes] : cases) {
+    settings.queries.clear();
+    add(expr);
+    profiles.metrics["x"] = {series, 15 * kSecond};
+    const Plan plan = run().plan;
+    EXPECT_FALSE(plan.queries[0].why_forwarded) << why;
+    EXPECT_EQ(plan.tables.size(), tables) << why;
+    EXPECT_EQ(!plan.metrics.empty() && plan.metrics[0].panes, has_panes) << why;
+  }
+}
+
+TEST_F(Planner, HintsStandInForAMetricWithNoSeries) {
+  profiles.metrics["x"] = {0};
+  add("sum by (a) (x)");
+  EXPECT_EQ(run().explanation->memory.total_bytes(), 0);
+  settings.queries[0].hints.groups = 5;
+  EXPECT_EQ(run().explanation->tables.at(0).rows.count, 5);
+}
+
+TEST_F(Planner, WhatTheStreamDoesNotCarryGetsNoState) {
+  for (const char* expr : {"sum(increase(x[30d]))", "sum(x) / sum(y)", R"(count({job="a"}))"}) add(expr);
+  profiles.forwarded = {.why_unnamed = "unnamed", .by_metric = {{"x", "dropped"}}};
+  const Optimized some = run();
+  EXPECT_EQ(some.explanation->queries[0].why_forwarded, "x: dropped");
+  EXPECT_THAT(some.explanation->queries[1].why_partly, ElementsAre("x: dropped"));
+  EXPECT_EQ(some.explanation->queries[2].why_forwarded, "unnamed");
+  EXPECT_THAT(tables_of(some.plan), Not(Contains(HasSubstr("(x"))));
+  EXPECT_FALSE(some.plan.metrics.at(0).panes);
+
+  profiles.forwarded = {.why_all = "another product"};
+  const Optimized all = run();
+  for (const ExplainedQuery& query : all.explanation->queries)
+    EXPECT_EQ(query.why_forwarded, "another product");
+  EXPECT_THAT(all.plan.tables, IsEmpty());
+}
+
+TEST_F(Planner, ListsTheMetricsThatQueriesName) {
+  for (const char* expr : {"sum(rate(y[1h]))", "x", R"(count({job="a"}))", "sum(z"}) add(expr);
+  const Plan plan = run().plan;
+  ASSERT_EQ(plan.metrics.size(), 2);
+  EXPECT_EQ(plan.metrics[0].name, "x");
+  EXPECT_EQ(plan.metrics[1].history, kDay + kHour);
+}
+
+TEST_F(Planner, StateStandsInForCappedSamplesHoweverFewTheSeries) {
+  add("avg_over_time(x[1h])");
+  profiles.metrics["x"] = {1, 15 * kSecond};
+  EXPECT_FALSE(run().plan.metrics[0].panes);
+  settings.storage.sample_retention = 20 * kMinute;
+  EXPECT_TRUE(run().plan.metrics[0].panes);
+  EXPECT_THAT(first().why_partly, IsEmpty());
 }
 
 TEST_F(Planner, LongWindowsGetRollUpsAndSubqueriesGetTables) {
@@ -218,52 +284,80 @@ TEST_F(Planner, LongWindowsGetRollUpsAndSubqueriesGetTables) {
   EXPECT_EQ(inner->history, 8 * kDay);
 }
 
-TEST_F(Planner, WhatDoesNotFitGoesUpstreamLeastValuableFirst) {
-  profiles.metrics = {{"a", {50'000}}, {"b", {50'000}}, {"giant", {1e7}}};
-  add("sum(giant)").runs_per_minute = 1000;
-  add("sum(a)").runs_per_minute = 0.1;
-  add("sum(b)");
-  settings.storage.memory_limit_bytes = 100 * kMebibyte;
+class TightPlanner : public Planner {
+ protected:
+  TightPlanner() { settings.storage.memory_limit_bytes = 40 * kMebibyte; }
+
+  /// Its table takes about 13 KiB for each group.
+  QuerySettings& add_sum(const std::string& metric, double groups) {
+    QuerySettings& query = add(fmt::format("sum by (g) ({})", metric));
+    profiles.metrics[metric] = {100 * groups};
+    profiles.set(query.expr, {.groups = groups});
+    return query;
+  }
+};
+
+TEST_F(TightPlanner, WhatDoesNotFitLosesItsTableAndStaysLocal) {
+  add_sum("giant", 1e5).runs_per_minute = 1000;
+  add_sum("a", 1000);
+  add_sum("b", 1000).runs_per_minute = 3;
+  add_sum("small", 10).runs_per_minute = 0.1;
   const Optimized optimized = run();
-  EXPECT_EQ(optimized.plan.queries[0].why_forwarded->code, ErrorCode::kTooLarge);
-  EXPECT_TRUE(optimized.plan.queries[1].why_forwarded);
-  EXPECT_THAT(tables_of(optimized.plan), ElementsAre("sum(b)"));
-  EXPECT_EQ(optimized.plan.metrics.size(), 1);
-  EXPECT_LE(optimized.explanation->predicted_bytes, 100 * kMebibyte);
-  options.disabled = {OptimizerPass::kFitMemory};
-  EXPECT_EQ(run().plan.metrics.size(), 3);
+  for (const PlannedQuery& query : optimized.plan.queries) EXPECT_FALSE(query.why_forwarded);
+  EXPECT_THAT(tables_of(optimized.plan), ElementsAre("sum by (g) (b)", "sum by (g) (small)"));
+  EXPECT_THAT(optimized.warnings, ElementsAre(HasSubstr("no room"), HasSubstr("no room")));
+  EXPECT_LE(optimized.explanation->memory.table_bytes, 20 * kMebibyte);
+  options.disabled = {OptimizerPass::kFitTables};
+  EXPECT_EQ(run().plan.tables.size(), 4);
 }
 
-TEST_F(Planner, LearnedQueriesYieldToConfiguredOnes) {
-  profiles.metrics = {{"a", {50'000}}, {"b", {50'000}}};
-  add("sum(a)").runs_per_minute = 1000;
-  add("sum(b)");
+TEST_F(TightPlanner, LearnedQueriesYieldToConfiguredOnes) {
+  add_sum("a", 1000).runs_per_minute = 1000;
+  add_sum("b", 1000);
   settings.queries[0].is_learned = true;
-  const Plan roomy = run().plan;
-  EXPECT_LT(roomy.metrics[0].value, roomy.metrics[1].value);
-  settings.storage.memory_limit_bytes = 100 * kMebibyte;
-  EXPECT_THAT(tables_of(run().plan), ElementsAre("sum(b)"));
+  EXPECT_THAT(tables_of(run().plan), ElementsAre("sum by (g) (b)"));
 }
 
-TEST_F(Planner, AQueryThatDoesNotFitKeepsOutNoSmallerOne) {
-  profiles.metrics = {{"a", {50'000}}, {"b", {50'000}}, {"c", {100}}};
-  add("sum(a)").runs_per_minute = 3;
-  add("sum(b)");
-  add("sum(c)").runs_per_minute = 0.1;
-  settings.storage.memory_limit_bytes = 100 * kMebibyte;
-  EXPECT_THAT(tables_of(run().plan), ElementsAre("sum(a)", "sum(c)"));
+TEST_F(TightPlanner, ASmallTableStandsInForALargeOneBeneathIt) {
+  add_sum("x", 1e5).expr = "max(sum by (g) (x))";
+  EXPECT_THAT(tables_of(run().plan), ElementsAre("max(sum by (g) (x))"));
+}
+
+TEST_F(TightPlanner, WithNoUpstreamWhatIsStillReadStays) {
+  add_sum("x", 10);
+  add("avg_over_time(y[1h])").options.window = 5 * kMinute;
+  add("sum(z)");
+  const Plan before = run().plan;
+  ASSERT_TRUE(before.metrics[1].panes);
+  settings.queries.pop_back();
+  settings.queries[1].options.window.reset();
+  add("max_over_time(y[30d])");
+  for (const double groups : {0.0, 1.0, 1e6}) {
+    SCOPED_TRACE(groups);
+    profiles.metrics = {{"x", {groups}}, {"y", {groups}}};
+    profiles.set("sum by (g) (x)", {.groups = groups});
+    const Plan after = run(&before).plan;
+    EXPECT_EQ(table_identity(after.tables.at(0)), table_identity(before.tables[0]));
+    EXPECT_EQ(after.tables[0].history, before.tables[0].history);
+    EXPECT_THAT(tables_of(after), Not(Contains("sum(z)")));
+    EXPECT_EQ(after.metrics[1].panes, before.metrics[1].panes);
+  }
+  EXPECT_THAT(run(&before).warnings, Contains(HasSubstr("only copy")));
+  settings.upstream.emplace();
+  EXPECT_THAT(run(&before).plan.tables, IsEmpty());
 }
 
 TEST_F(Planner, ReplanningKeepsWhatIsStillLegal) {
+  settings.upstream.emplace();
   add("sum by (a) (x)").options.family = Family::kCountMin;
-  add("max(max_over_time(y[5h]))");
+  add("max(quantile_over_time(0.9, y[5h]))").is_instant = true;
   const auto observe = [&](double smallest, Millis interval) {
     profiles.set("sum by (a) (x)", {.groups = 5, .l1 = 1000, .smallest = smallest});
     profiles.metrics["y"] = {1000, interval};
   };
   observe(100, 15 * kSecond);
   const Plan before = run().plan;
-  observe(190, 3 * kSecond);
+  observe(190, 4 * kSecond);
   ASSERT_NE(run().plan.tables[0].sketch, before.tables[0].sketch);
   ASSERT_NE(run().plan.metrics[1].panes, before.metrics[1].panes);
   EXPECT_EQ(table_identity(run(&before).plan.tables[0]), table_identity(before.tables[0]));
@@ -281,7 +375,7 @@ TEST_F(Planner, AnswersAreRightWithAnyPassOffAndLocalWithShortSamples) {
   }
   const Dataset data = rough_dataset(1, 2 * kHour);
   const Grid grid = Grid::multiples(kMinute, {kEpoch + 70 * kMinute, kEpoch + 110 * kMinute});
-  for (int pass = -1; pass <= static_cast<int>(OptimizerPass::kFitMemory); ++pass) {
+  for (int pass = -1; pass <= static_cast<int>(OptimizerPass::kFitTables); ++pass) {
     settings.storage.sample_retention = pass < 0 ? std::optional(20 * kMinute) : std::nullopt;
     if (pass >= 0) options.disabled = {static_cast<OptimizerPass>(pass)};
     StoreRig rig(run().plan);
@@ -293,7 +387,17 @@ TEST_F(Planner, AnswersAreRightWithAnyPassOffAndLocalWithShortSamples) {
   }
 }
 
-TEST_F(Planner, PredictsMemoryWithinAQuarter) {
+TEST_F(Planner, MemoryIsTheHeadAndTheTables) {
+  add("sum(x)");
+  profiles.metrics["x"] = {10'000};
+  profiles.active = 400'000;
+  const PredictedMemory memory = run().explanation->memory;
+  EXPECT_EQ(memory.head_bytes, 400'000 * options.units.head_series_bytes);
+  EXPECT_LT(memory.table_bytes, kMebibyte);
+  EXPECT_EQ(memory.assumed_bytes(), 0);
+}
+
+TEST_F(Planner, PredictsTablesWithinAQuarter) {
   constexpr Millis kLength = 9 * kHour;
   Dataset data;
   for (int pod = 0; pod < 60; ++pod) {
@@ -304,17 +408,15 @@ TEST_F(Planner, PredictsMemoryWithinAQuarter) {
   }
   settings.storage.retention = 6 * kHour;
   add("sum by (service) (rate(x[5m]))");
-  add("max by (service) (max_over_time(x[2h]))").options.window = 5 * kMinute;
-  profiles.metrics["x"] = {60, 15 * kSecond};
+  add("avg by (service) (x)");
+  profiles.metrics["x"] = {6000, 15 * kSecond};  // With only 60, tables would not be worth having.
   for (const QuerySettings& query : settings.queries) profiles.set(query.expr, {.groups = 20});
   const Optimized optimized = run();
   StoreRig rig(optimized.plan);
   rig.stream(data, {kEpoch, kEpoch + kLength});
-  const StoreStatus status = rig.store.status();
-  const auto measured = static_cast<double>(status.total_bytes());
-  EXPECT_NEAR(optimized.explanation->predicted_bytes / measured, 1, 0.25)
-      << render_text(*optimized.explanation) << status.index_bytes << " " << status.sample_bytes << " "
-      << status.pane_bytes << " " << status.table_bytes;
+  const auto measured = static_cast<double>(rig.store.status().table_bytes);
+  EXPECT_NEAR(optimized.explanation->memory.table_bytes / measured, 1, 0.25)
+      << render_text(*optimized.explanation) << measured;
 }
 
 TEST_F(Planner, ExplainsOneQueryInEachFormat) {

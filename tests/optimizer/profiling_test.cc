@@ -1,26 +1,29 @@
 #include <gtest/gtest.h>
 
 #include "optimizer/profiling/profiler.h"
+#include "promql/parser/printer.h"
 
 namespace sketchcar {
 namespace {
 
 /// Gives one value, or none, to every query.
 struct FakeUpstream final : Upstream {
-  Result<Matrix> evaluate(const Expr&, const Grid&) override {
+  Result<Matrix> evaluate(const Expr& expr, const Grid&) override {
     ++queries;
     if (is_down) return Error{ErrorCode::kUnavailable, "down"};
     Matrix matrix(1);
-    if (value) matrix.values(matrix.add_row({}))[0] = *value;
+    if (value && (!has_ended || to_promql(expr).find("offset") != std::string::npos))
+      matrix.values(matrix.add_row({}))[0] = *value;
     return matrix;
   }
 
   std::optional<double> value;
+  bool has_ended = false;  ///< Only the past has the value.
   bool is_down = false;
   int queries = 0;
 };
 
-TEST(Profiler, SilenceIsAskedAboutEverMoreSeldomAndErasesNothing) {
+TEST(Profiler, AnAbsentMetricIsAskedAboutEverMoreSeldomAndAnOutageErasesNothing) {
   FakeUpstream upstream;
   const ProfileSource source{&upstream};
   Profiler profiler({}, kHour);
@@ -28,7 +31,7 @@ TEST(Profiler, SilenceIsAskedAboutEverMoreSeldomAndErasesNothing) {
   Millis now = 0;
   for (const Millis pause : {15 * kSecond, 30 * kSecond, kMinute}) {
     ASSERT_TRUE(profiler.fetch({&source, 1}, now).ok());
-    EXPECT_EQ(profiler.metric("m").series, std::nullopt);
+    EXPECT_EQ(profiler.metric("m").series, 0);
     now += pause;
     EXPECT_FALSE(profiler.has_due(now - 1));
     EXPECT_TRUE(profiler.has_due(now));
@@ -51,7 +54,31 @@ TEST(Profiler, ASourceThatIsDownOrOutOfTimeIsLeftAlone) {
     for (int i = 0; i < 100; ++i) profiler.metric("m" + std::to_string(i));
     EXPECT_FALSE(profiler.fetch({&source, 1}, 0).ok());
     EXPECT_EQ(upstream.queries, queries);
+    EXPECT_EQ(profiler.metric("m0").series, std::nullopt);
   }
+}
+
+TEST(Profiler, AMetricThatEndedLatelyStillHasItsSize) {
+  FakeUpstream upstream;
+  upstream.value = 7;
+  upstream.has_ended = true;
+  const ProfileSource source{&upstream};
+  Profiler profiler;
+  profiler.metric("m");
+  ASSERT_TRUE(profiler.fetch({&source, 1}, 0).ok());
+  EXPECT_EQ(profiler.metric("m").series, 7);
+}
+
+TEST(Profiler, WhatTheStoreKnowsIsNotAskedFor) {
+  FakeUpstream upstream;
+  const ProfileSource source{&upstream};
+  Profiler profiler;
+  profiler.observe({{"held", {40, kMinute}}}, /*is_everything=*/true);
+  EXPECT_EQ(profiler.metric("held").series, 40);
+  EXPECT_EQ(profiler.metric("held").scrape_interval, kMinute);
+  EXPECT_EQ(profiler.metric("other").series, 0);
+  ASSERT_TRUE(profiler.fetch({&source, 1}, 0).ok());
+  EXPECT_EQ(upstream.queries, 0);
 }
 
 TEST(Drift, IsWhatCouldChangeACostMuchOrAGuaranteeAtAll) {
