@@ -43,7 +43,7 @@ struct LearnedGroup {
   std::string shape;
   std::vector<LearnedVariant> variants;
   Millis last_used = 0;
-  double saving_ms = 0;          ///< For each run, as measured before it was planned.
+  double saving_ms = 0;          ///< What a run took before it was planned.
   FadingSum<7 * kDay> saved_ms;  ///< Its worth.
 };
 

@@ -51,7 +51,10 @@ bool make_room_for_variant(std::vector<LearnedVariant>& variants, Millis now) {
 }  // namespace
 
 Learner::Learner(const LearnSettings& settings, std::vector<LearnedGroup> groups, Millis saved_at, Millis now)
-    : settings_(settings), waiting_(kWaitingCapacity, settings.retire_after), swept_at_(now) {
+    : settings_(settings),
+      burst_(settings.min_upstream_time),
+      waiting_(kWaitingCapacity, settings.retire_after),
+      swept_at_(now) {
   std::ranges::sort(groups, {}, [&](const LearnedGroup& group) { return -group.saved_ms.at(saved_at); });
   groups.resize(std::min(groups.size(), settings.max_queries));
   for (LearnedGroup& group : groups) {
@@ -62,25 +65,27 @@ Learner::Learner(const LearnSettings& settings, std::vector<LearnedGroup> groups
 
 void Learner::observe(const Sighting& sighting, Millis now) {
   const auto group = groups_.find(sighting.shape);
-  if (group != groups_.end() && note_use(group->second, sighting, now)) return;
-  if (!sighting.is_local) {
-    if (sighting.saving >= settings_.min_upstream_time) consider(sighting, sighting.saving, now);
-  } else if (group == groups_.end()) {
-    // A costly query that another's samples have begun to serve still deserves its own tables and its own
-    // life.
-    if (const auto saving = waiting_.usual_saving(sighting.shape)) consider(sighting, *saving, now);
-  }
+  const bool is_learned = group != groups_.end() && note_use(group->second, sighting, now);
+  if (!sighting.cost_ms) return;
+  burst_.count(*sighting.cost_ms, now);
+  if (!is_learned) burst_.hold(sighting);
+  for (const Sighting& costly : burst_.release()) consider(costly, now);
 }
 
-void Learner::consider(const Sighting& sighting, Millis saving, Millis now) {
-  const WaitingRoom::Record record = waiting_.note(sighting.shape, saving, now);
+void Learner::consider(const Sighting& sighting, Millis now) {
+  // An earlier query of the same burst may just have been learned.
+  const auto group = groups_.find(sighting.shape);
+  if (group != groups_.end() &&
+      std::ranges::count(group->second.variants, sighting.variant, &LearnedVariant::key) > 0)
+    return;
+  const WaitingRoom::Record record = waiting_.note(sighting.shape, sighting.cost_ms.value_or(0), now);
   if (record.visits < kVisitsToLearn) return;
   if (!groups_.contains(sighting.shape)) {
-    if (!make_room_for_group(record.saving_ms, now)) return;
+    if (!make_room_for_group(record.cost_ms, now)) return;
     groups_[sighting.shape] = {.shape = sighting.shape,
                                .last_used = now,
-                               .saving_ms = record.saving_ms / record.runs,
-                               .saved_ms = {record.saving_ms, now}};
+                               .saving_ms = record.cost_ms / record.runs,
+                               .saved_ms = {record.cost_ms, now}};
   }
   std::vector<LearnedVariant>& variants = groups_[sighting.shape].variants;
   if (!make_room_for_variant(variants, now)) return;

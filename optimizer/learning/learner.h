@@ -2,15 +2,17 @@
 
 #include <map>
 
+#include "optimizer/learning/burst.h"
 #include "optimizer/learning/learned_group.h"
 #include "optimizer/learning/sighting.h"
 #include "optimizer/learning/waiting_room.h"
 
 namespace sketchcar {
 
-/// Decides from the queries that are asked which to plan. It reads no clock.
+/// Decides from the queries that are asked which to plan: those that keep coming in costly bursts. Whether a
+/// table would make one faster is for the optimizer to say. It reads no clock.
 ///
-/// Memory:  `max_queries` groups of kMaxVariants texts, and a WaitingRoom.
+/// Memory:  `max_queries` groups of kMaxVariants texts, a Burst and a WaitingRoom.
 /// Threads: one owner at a time.
 class Learner {
  public:
@@ -32,13 +34,14 @@ class Learner {
   std::size_t waiting() const { return waiting_.size(); }
 
  private:
-  void consider(const Sighting& sighting, Millis saving, Millis now);
+  void consider(const Sighting& sighting, Millis now);
   bool make_room_for_group(double saved_ms, Millis now);
   void sweep(Millis now);
   void note_change(Millis now) { changed_at_ = std::min(changed_at_, now); }
 
   LearnSettings settings_;
   std::map<std::string, LearnedGroup> groups_;  // By shape.
+  Burst burst_;
   WaitingRoom waiting_;
   Millis changed_at_ = kEndOfTime;  // Of the first change that is not planned yet.
   Millis planned_at_ = kStartOfTime;

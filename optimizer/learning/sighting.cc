@@ -36,11 +36,10 @@ std::string variant_of(const std::vector<Leaf>& leaves, Millis step) {
 
 std::optional<Sighting> sighting_of(const AnsweredQuery& query, const Settings& settings,
                                     const Dialect& dialect, Millis now) {
-  const Grid kept = query.grid.within({now - settings.storage.planned_history(), kEndOfTime});
-  if (kept.count == 0 && query.upstream_time) return std::nullopt;
-  if (!check_supported(*query.expr, dialect).ok()) return std::nullopt;
+  if (query.expr->type == ValueType::kMatrix || !check_supported(*query.expr, dialect).ok())
+    return std::nullopt;
 
-  Sighting sighting{.step = grid_step(query.grid, settings.defaults.step), .is_local = !query.upstream_time};
+  Sighting sighting{.step = grid_step(query.grid, settings.defaults.step)};
   const std::vector<Leaf> leaves = leaves_of(*query.expr, settings.defaults.step, dialect);
   for (const Leaf& leaf : leaves) {
     const std::optional<std::vector<std::string>> names = leaf.selector->metric_names();
@@ -52,10 +51,10 @@ std::optional<Sighting> sighting_of(const AnsweredQuery& query, const Settings& 
 
   sighting.shape = query_shape(*query.expr);
   sighting.variant = variant_of(leaves, sighting.step);
-  if (query.upstream_time) {
-    sighting.saving =
-        *query.upstream_time * static_cast<Millis>(kept.count) / static_cast<Millis>(query.grid.count);
-  }
+  const Grid reached = query.grid.within({now - settings.storage.planned_history(), kEndOfTime});
+  if (query.took_ms && reached.count > 0)
+    sighting.cost_ms =
+        *query.took_ms * static_cast<double>(reached.count) / static_cast<double>(query.grid.count);
   return sighting;
 }
 

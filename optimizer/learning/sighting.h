@@ -16,19 +16,19 @@ struct Sighting {
   /// Equal for the members of a group that need the same state, as they differ only in values.
   std::string variant;
   std::vector<std::string> metrics;
-  Millis step = 0;        ///< Of the grid that would serve it; 0 where samples serve it better.
-  bool is_local = false;  ///< Upstream had no part in the answer.
-  Millis saving = 0;      ///< The part of upstream's time that a plan would spare.
+  Millis step = 0;  ///< Of the grid that would serve it; 0 where samples serve it better.
+  /// The part of its time that went on what tables reach. Nothing where the run shows only that it is in use.
+  std::optional<double> cost_ms;
 };
 
 /// What was asked, and what it took.
 struct AnsweredQuery {
   ExprPtr expr;
   Grid grid;
-  std::optional<Millis> upstream_time;  ///< Nothing for a local answer.
+  std::optional<double> took_ms;  ///< Here or upstream. Nothing where no plan would have changed that.
 };
 
-/// Nothing if no plan would ever answer any part of `query`.
+/// Nothing if no plan could make `query` faster.
 std::optional<Sighting> sighting_of(const AnsweredQuery& query, const Settings& settings,
                                     const Dialect& dialect, Millis now);
 

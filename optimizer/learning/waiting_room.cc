@@ -10,7 +10,7 @@ std::size_t key_of(std::string_view shape) { return std::hash<std::string_view>(
 
 }  // namespace
 
-WaitingRoom::Record WaitingRoom::note(std::string_view shape, Millis saving, Millis now) {
+WaitingRoom::Record WaitingRoom::note(std::string_view shape, double cost_ms, Millis now) {
   Record record = take(key_of(shape));
   if (record.visits == 0 || now - record.last_visit > memory_ || now < record.last_visit) {
     record = {.key = record.key, .visits = 1, .first_visit = now, .last_visit = now};
@@ -19,19 +19,13 @@ WaitingRoom::Record WaitingRoom::note(std::string_view shape, Millis saving, Mil
     record.last_visit = now;
   }
   ++record.runs;
-  record.saving_ms += static_cast<double>(saving);
+  record.cost_ms += cost_ms;
 
   Queue& queue = queue_of(record);
   if (queue.size() >= capacity_) take(queue.back().key);
   queue.push_front(record);
   positions_[record.key] = queue.begin();
   return record;
-}
-
-std::optional<Millis> WaitingRoom::usual_saving(std::string_view shape) const {
-  const auto found = positions_.find(key_of(shape));
-  if (found == positions_.end()) return std::nullopt;
-  return static_cast<Millis>(found->second->saving_ms / found->second->runs);
 }
 
 void WaitingRoom::forget(std::string_view shape) { take(key_of(shape)); }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <list>
-#include <optional>
 #include <string_view>
 #include <unordered_map>
 
@@ -9,7 +8,7 @@
 
 namespace sketchcar {
 
-/// Counts the costly runs of queries that are not planned.
+/// Counts the runs in costly bursts of queries that are not planned.
 ///
 /// Memory:  about 130 bytes for each of at most 2 * `capacity` queries, whatever their length.
 /// Floods:  a query that came once displaces only others that came once, the oldest first.
@@ -20,7 +19,7 @@ class WaitingRoom {
     std::size_t key = 0;
     std::size_t visits = 0;  ///< Runs that come together, as those of one page load do, are one visit.
     double runs = 0;
-    double saving_ms = 0;
+    double cost_ms = 0;
     Millis first_visit = 0;
     Millis last_visit = 0;
   };
@@ -28,9 +27,7 @@ class WaitingRoom {
   /// A query that stays away for `memory` starts afresh.
   WaitingRoom(std::size_t capacity, Millis memory) : capacity_(capacity), memory_(memory) {}
 
-  Record note(std::string_view shape, Millis saving, Millis now);
-  /// The mean saving of its runs so far, if it is waiting.
-  std::optional<Millis> usual_saving(std::string_view shape) const;
+  Record note(std::string_view shape, double cost_ms, Millis now);
   void forget(std::string_view shape);
   std::size_t size() const { return positions_.size(); }
 

@@ -1,7 +1,6 @@
 #include "sidecar/learning/learning.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "config/text_file.h"
 #include "sidecar/learning/saved_groups.h"
@@ -29,10 +28,10 @@ SavedGroups saved_in(const DataFolder& folder) {
   return {};
 }
 
-/// Nothing where a plan would not have spared upstream any time. Shadow mode tries out what serving would do.
-std::optional<Millis> upstream_time_of(const QueryEvent& query, bool is_shadow) {
-  if (query.is_all_held || (query.is_forwarded_by_choice && !is_shadow)) return std::nullopt;
-  return std::llround(query.seconds * kSecond);
+/// Nothing where no plan would have changed it. Shadow mode tries out what serving would do.
+std::optional<double> milliseconds_of(const QueryEvent& query, bool is_shadow) {
+  if (query.is_forwarded_by_choice && !is_shadow) return std::nullopt;
+  return query.seconds * kSecond;
 }
 
 }  // namespace
@@ -58,7 +57,7 @@ void Learning::observe(const QueryEvent& query) {
   const std::shared_ptr<const EngineSetup> setup = engine_.setup();
   if (!learner_ || !setup || !query.expr || query.status != 200) return;
   const std::optional<Sighting> sighting =
-      sighting_of({query.expr, query.grid, upstream_time_of(query, settings_.trust.is_shadow)}, settings_,
+      sighting_of({query.expr, query.grid, milliseconds_of(query, settings_.trust.is_shadow)}, settings_,
                   setup->dialect, query.time);
   const auto is_unfaithful = [&](const std::string& name) {
     return setup->unfaithful_metrics.contains(name);

@@ -1,4 +1,4 @@
-"""With no queries configured, those that repeat come to be answered locally."""
+"""With no queries configured, those that repeat are learned, and get tables where that pays."""
 
 import signal
 from typing import Any
@@ -40,18 +40,20 @@ class Learning(EndToEndTest):
         learn.setdefault("min_upstream_time", "0s")
         return {"upstream": {"url": self.prometheus.address.url}, "learn": learn}
 
-    def refresh_until_local(self, sketchcar: Sketchcar, *others: str) -> None:
+    def refresh_until_learned(self, sketchcar: Sketchcar, *others: str) -> None:
         def refresh() -> bool:
-            return [sketchcar.client.query(expr, self.range).source for expr in (*others, PANEL)][-1] == "local"
+            for expr in (*others, PANEL):
+                sketchcar.client.query(expr, self.range)
+            return bool(exported(sketchcar))
 
+        sketchcar.wait_until_settled()
         sketchcar.wait_until(refresh, "the panel to be learned")
         sketchcar.wait_until_settled()
 
-    def test_a_panel_becomes_local_and_can_be_exported(self) -> None:
+    def test_a_panel_is_learned_and_can_be_exported(self) -> None:
         sketchcar = self.enterContext(Sketchcar(self.config()))
         self.assertEqual(self.prometheus.client.query(FAILING, self.range).status, 422)
-        self.assert_same_from("upstream", self.prometheus, sketchcar, "sum(other)", self.range)
-        self.refresh_until_local(sketchcar, FAILING, UNNAMED)
+        self.refresh_until_learned(sketchcar, FAILING, UNNAMED)
         for expr in (PANEL, OTHER_VIEW):
             self.assert_same_from("local", self.prometheus, sketchcar, expr, self.range)
 
@@ -64,9 +66,25 @@ class Learning(EndToEndTest):
         checked = run_sketchcar("check", str(file))
         self.assertEqual(checked.returncode, 0, checked.stderr)
 
+    def test_a_dashboard_of_quick_panels_is_learned_and_only_the_heavy_one_gets_a_table(self) -> None:
+        times = ticks(now() - 10 * MINUTE, now(), 15 * SECOND)
+        wide = [Series.of("wide", {"pod": str(pod)}, times, pod) for pod in range(1000)]
+        remote_write.write(self.prometheus.client, wide).successful()
+        sketchcar = self.enterContext(Sketchcar(self.config(min_upstream_time="20ms")))
+        panels = ["sum(wide)", *(f"{op}(load)" for op in ("sum", "min", "max", "avg", "count"))]
+
+        def refresh() -> bool:
+            for expr in panels * 40:
+                sketchcar.client.query(expr, self.range).successful()
+            return len(exported(sketchcar)) == len(panels)
+
+        sketchcar.wait_until(refresh, "the dashboard to be learned")
+        tables = sketchcar.client.get("/sketchcar/v1/explain", {"format": "json"}).json()["tables"]
+        self.assertEqual([table["expr"] for table in tables], ["sum(wide)"])
+
     def test_a_restart_keeps_the_queries_and_their_state(self) -> None:
         sketchcar = self.enterContext(Sketchcar(self.config()))
-        self.refresh_until_local(sketchcar)
+        self.refresh_until_learned(sketchcar)
         before, backfilled = exported(sketchcar), sketchcar.status()["backfill"]["samples"]
         sketchcar.restart()
         sketchcar.wait_until_settled()
@@ -78,11 +96,11 @@ class Learning(EndToEndTest):
 
     def test_an_unused_query_is_retired(self) -> None:
         sketchcar = self.enterContext(Sketchcar(self.config()))
-        self.refresh_until_local(sketchcar)
+        self.refresh_until_learned(sketchcar)
         sketchcar.configure(self.config(retire_after="1s"))
         sketchcar.restart()
         sketchcar.wait_until(lambda: sketchcar.status()["settled"] and not exported(sketchcar), "retirement")
-        self.assertEqual(sketchcar.status()["metrics"], [])
+        self.assertEqual(sketchcar.status()["queries"], [])
 
     def test_the_saved_example_loads_and_a_damaged_file_is_set_aside(self) -> None:
         example = (ROOT / "tests/integration/examples/learned-1").read_text()
@@ -100,8 +118,9 @@ class Learning(EndToEndTest):
         on = self.enterContext(Sketchcar(self.config()))
 
         def refresh() -> bool:
-            return [server.client.query(PANEL, self.range).source for server in (off, on)][-1] == "local"
+            for server in (off, on):
+                server.client.query(PANEL, self.range).successful()
+            return bool(exported(on))
 
         on.wait_until(refresh, "the control to learn")
         self.assertEqual(exported(off), [])
-        self.assert_same_from("upstream", self.prometheus, off, PANEL, self.range)

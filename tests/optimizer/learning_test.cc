@@ -11,17 +11,17 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 
-constexpr Millis kSlow = 500;
-constexpr std::optional<Millis> kLocal;
+constexpr double kSlow = 500;
+constexpr double kQuick = 1;
 
 class Learning : public ::testing::Test {
  protected:
   std::optional<Sighting> sight(const std::string& expr, Grid grid,
-                                std::optional<Millis> took = kSlow) const {
+                                std::optional<double> took = kSlow) const {
     return sighting_of({parsed(expr), grid, took}, settings, kVersion3, now);
   }
   Grid last_steps(Millis step) const { return {floor_to(now, step) - 9 * step, step, 10}; }
-  void ask(const std::string& expr, std::optional<Millis> took = kSlow, Millis step = kMinute) {
+  void ask(const std::string& expr, std::optional<double> took = kSlow, Millis step = kMinute) {
     if (const auto sighting = sight(expr, last_steps(step), took)) learner.observe(*sighting, now);
   }
   void pass(Millis time) {
@@ -30,7 +30,7 @@ class Learning : public ::testing::Test {
       plans += learner.review(now) ? 1 : 0;
     }
   }
-  void refresh(const std::string& expr, int times = 3, std::optional<Millis> took = kSlow,
+  void refresh(const std::string& expr, int times = 3, std::optional<double> took = kSlow,
                Millis step = kMinute) {
     for (int i = 0; i < times; ++i) {
       ask(expr, took, step);
@@ -54,8 +54,8 @@ class Learning : public ::testing::Test {
 };
 
 TEST_F(Learning, TakesThreeCostlyVisits) {
-  refresh("sum(cheap)", 20, settings.learn.min_upstream_time - 1);
-  refresh("sum(served)", 20, kLocal);
+  refresh("sum(cheap)", 20, 99);
+  refresh("sum(forwarded_by_request)", 20, std::nullopt);
   for (int i = 0; i < 20; ++i) ask("sum(one_page_load)");
   refresh("sum(x)", 2);
   EXPECT_THAT(learned(), IsEmpty());
@@ -65,10 +65,27 @@ TEST_F(Learning, TakesThreeCostlyVisits) {
   EXPECT_EQ(plans, 1);
 }
 
-TEST_F(Learning, ACostlyQueryIsLearnedEvenIfAnotherMakesItLocalFirst) {
-  refresh("max(x)", 1);
-  refresh("max(x)", 2, kLocal);
-  EXPECT_THAT(learned(), ElementsAre("max(x)"));
+TEST_F(Learning, WeighsTheTotalOfQueriesThatComeTogether) {
+  struct Case {
+    const char* why;
+    int panels;
+    Millis pause;
+    std::size_t learned;
+  };
+  const Case cases[] = {
+      {"a dashboard of quick panels", 60, 10, 60},
+      {"a small one", 40, 10, 0},
+      {"queries that come apart", 60, kSecond, 0},
+      {"a steady trickle", 60, 400, 0},
+  };
+  for (const auto& [why, panels, pause, count] : cases) {
+    learner = Learner(settings.learn, {}, now, now);
+    for (std::size_t visit = 0; visit < Learner::kVisitsToLearn; ++visit) {
+      for (int panel = 0; panel < panels; ++panel, now += pause) ask(fmt::format("sum(m{})", panel), 2);
+      pass(10 * kSecond);
+    }
+    EXPECT_THAT(learned(), SizeIs(count)) << why;
+  }
 }
 
 TEST_F(Learning, ADashboardCostsOnePlanWhateverItsVariables) {
@@ -87,22 +104,22 @@ TEST_F(Learning, KeepsAFewVariantsAndReplacesOnlyAnIdleOne) {
   }
   EXPECT_THAT(learned(), ElementsAre("rate(x[1m])", "rate(x[2m])", "rate(x[3m])"));
   pass(2 * kHour);
-  refresh("rate(x[1m])", 1, kLocal);
+  refresh("rate(x[1m])", 1, kQuick);
   refresh("rate(x[4m])");
   EXPECT_THAT(learned(), ElementsAre("rate(x[1m])", "rate(x[3m])", "rate(x[4m])"));
 }
 
-TEST_F(Learning, IgnoresWhatCanNeverBeLocal) {
+TEST_F(Learning, IgnoresWhatNoPlanCouldSpeedUp) {
   for (const char* expr : {"1 + 1", R"(count({job="a"}))", R"(sum({__name__=~"a.+"}))", "histogram_count(x)",
-                           "max_over_time(x[1y])", "x offset 36d"}) {
+                           "max_over_time(x[1y])", "x offset 36d", "x[5m]"}) {
     EXPECT_FALSE(sight(expr, last_steps(kMinute))) << expr;
   }
-  EXPECT_FALSE(sight("sum(x)", {now - 3 * kDay, kMinute, 60}));
+  EXPECT_FALSE(sight("sum(x)", {now - 3 * kDay, kMinute, 60}).value_or(Sighting()).cost_ms);
   EXPECT_TRUE(sight("max_over_time(x[30d])", last_steps(kMinute)));
 }
 
-TEST_F(Learning, CountsOnlyTheTimeSpentInsideRetention) {
-  EXPECT_EQ(sight("sum(x)", {now - 99 * kHour, kHour, 100}, 1000).value_or(Sighting()).saving, 250);
+TEST_F(Learning, CountsOnlyTheTimeSpentWhereTablesReach) {
+  EXPECT_EQ(sight("sum(x)", {now - 99 * kHour, kHour, 100}, 1000).value_or(Sighting()).cost_ms, 250);
 }
 
 TEST_F(Learning, ChoosesTheGridThatServesTheRequest) {
@@ -129,7 +146,7 @@ TEST_F(Learning, AWeeklyDashboardStaysAndAnAbandonedOneGoes) {
   for (int week = 0; week < 8; ++week) {
     if (week == 3) plans = 0;
     pass(7 * kDay);
-    refresh("sum(weekly)", 3, kLocal);
+    refresh("sum(weekly)", 3, kQuick);
   }
   EXPECT_THAT(learned(), ElementsAre("sum(weekly)"));
   EXPECT_EQ(plans, 0);
@@ -138,7 +155,7 @@ TEST_F(Learning, AWeeklyDashboardStaysAndAnAbandonedOneGoes) {
 TEST_F(Learning, TellsTheOptimizerTheRealRateButSeldom) {
   refresh("sum(x)", 3);
   for (int second = 0; second < 1200; ++second) {
-    ask("sum(x)", kLocal);
+    ask("sum(x)", kQuick);
     pass(kSecond);
   }
   EXPECT_NEAR(learner.queries()[0].runs_per_minute, 60, 5);
@@ -149,7 +166,7 @@ TEST_F(Learning, AFloodOfOneOffsDisplacesNothing) {
   refresh("sum(learned)");
   refresh("sum(nearly)", 2);
   for (std::size_t i = 0; i < 5 * Learner::kWaitingCapacity; ++i) {
-    learner.observe({.text = "x", .shape = std::to_string(i), .saving = kMinute}, ++now);
+    learner.observe({.text = "x", .shape = std::to_string(i), .cost_ms = kMinute}, ++now);
   }
   EXPECT_EQ(learner.waiting(), Learner::kWaitingCapacity + 1);
   refresh("sum(nearly)", 1);
