@@ -182,7 +182,7 @@ class Trial {
 void replay(Millis scrape_interval) {
   Millis now = kBoundary - 10 * kMinute;
   const Clock clock = [&now] { return now; };
-  Store everything({.clock = clock}, {.metrics = {{"latency", kDay, kDay}}}, {});
+  Store everything({.clock = clock}, {.metrics = {{"latency", kDay}}}, {});
   std::vector<Scrapes> scrapes;
   scrapes.reserve(kClusters.size());
   for (const char* cluster : kClusters)

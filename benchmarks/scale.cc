@@ -1,4 +1,4 @@
-// How ingest, upkeep and queries hold up under size, churn and each other. See docs/performance.md.
+// How ingest, maintenance and queries hold up under size, churn and each other. See docs/performance.md.
 
 #include <malloc.h>
 
@@ -34,18 +34,18 @@ Scrapes prepare(Pods& pods, Millis first, Millis last, Millis interval) {
 /// CPU seconds, without those that making the requests took.
 struct FeedCost {
   double ingest = 0;
-  double upkeep = 0;
+  double maintenance = 0;
 };
 
 void feed(Rig& rig, Pods& pods, Millis time, FeedCost& cost) {
   const std::vector<HttpRequest> requests = pods.scrape(time);
   cost.ingest += time_of([&] { rig.write(requests); }).cpu;
-  cost.upkeep += time_of([&] { rig.maintain(); }).cpu;
+  cost.maintenance += time_of([&] { rig.maintain(); }).cpu;
 }
 
 struct UnitCost {
   double ingest_ns = 0;  ///< For each sample, like the next.
-  double upkeep_ns = 0;
+  double maintenance_ns = 0;
   double query_ns = 0;  ///< For each active series, like the next.
   double bytes = 0;
 };
@@ -62,8 +62,8 @@ UnitCost unit_cost(std::size_t series) {
   const double query = time_of([&] { rig.ask(kRatePanel, kLast, 5 * kMinute); }).cpu;
   rig.check_sums(pods, kLast);
   const auto count = static_cast<double>(series);
-  return {1e9 * cost.ingest / count / kScrapes, 1e9 * cost.upkeep / count / kScrapes, 1e9 * query / count,
-          bytes / count};
+  return {1e9 * cost.ingest / count / kScrapes, 1e9 * cost.maintenance / count / kScrapes,
+          1e9 * query / count, bytes / count};
 }
 
 void million() {
@@ -75,7 +75,7 @@ void million() {
                large.*figure / small.*figure);
   };
   print("Ingest, CPU ns a sample", &UnitCost::ingest_ns);
-  print("Upkeep, CPU ns a sample", &UnitCost::upkeep_ns);
+  print("Maintenance, CPU ns a sample", &UnitCost::maintenance_ns);
   print("Panel at the open edge, CPU ns a series", &UnitCost::query_ns);
   print("Heap, bytes a series", &UnitCost::bytes);
 }
@@ -95,7 +95,7 @@ void churn() {
     rig.check_sums(pods, start + kStretch - kMinute);
     fmt::print("To hour {:2}: peak heap {:5.1f} MB, {} series held, {:.2f} s of CPU\n",
                (start + kStretch - kFirstScrape) / kHour, peak / 1e6, rig.status().series,
-               cost.ingest + cost.upkeep);
+               cost.ingest + cost.maintenance);
   }
 }
 
@@ -236,15 +236,15 @@ void gauges() {
   for (Millis time = kTimedFrom + kSecond; time <= kTimedFrom + kTimedSeconds * kSecond; time += kSecond) {
     const std::vector<HttpRequest> requests = pods.scrape(time);
     cost.ingest += time_of([&] { rig.write(requests); }).cpu;
-    // A panel's last point is a multiple of its step. Upkeep tabulates it once later scrapes have come.
+    // A panel's last point is a multiple of its step. Maintenance tabulates it once later scrapes have come.
     const Millis end = floor_to(time, kPanelStep);
     if (time == end) at_front.time_each_panel(rig, pods, end);
     if (time == end + kSecond) behind_front.time_each_panel(rig, pods, end);
     if (time == end + 5 * kSecond) tabulated.time_each_panel(rig, pods, end);
-    cost.upkeep += time_of([&] { rig.maintain(); }).cpu;
+    cost.maintenance += time_of([&] { rig.maintain(); }).cpu;
   }
-  fmt::print("Share of one core: {:.1f}% for ingest and {:.1f}% for upkeep, with {} table(s)\n",
-             100 * cost.ingest / kTimedSeconds, 100 * cost.upkeep / kTimedSeconds, rig.status().tables);
+  fmt::print("Share of one core: {:.1f}% for ingest and {:.1f}% for maintenance, with {} table(s)\n",
+             100 * cost.ingest / kTimedSeconds, 100 * cost.maintenance / kTimedSeconds, rig.status().tables);
   at_front.print("at the newest scrape");
   behind_front.print("one scrape back");
   tabulated.print("in a table");

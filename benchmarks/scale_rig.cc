@@ -170,7 +170,7 @@ std::vector<double> Pods::values_of(std::size_t pattern, Millis time) const {
 }
 
 Rig::Rig(const Pods& pods, Millis interval, Millis retention, const std::vector<std::string>& queries)
-    : store_({}, plan_for({pods.series(), interval}, retention, queries), Dialect{}),
+    : store_({.retention = retention}, plan_for({pods.series(), interval}, retention, queries), Dialect{}),
       receiver_(LimitSettings{}, [this](const WriteBatch& batch) {
         WriteOutcome outcome = store_.write(batch);
         if (outcome.accepted != batch.samples.size()) outcome.first_invalid = "a sample was dropped";
@@ -188,9 +188,9 @@ void Rig::write(const std::vector<HttpRequest>& requests) {
 }
 
 void Rig::maintain() {
-  while (store_.maintain()) {
+  while (store_.maintain() || store_.compact()) {
   }
-  heap_.tick(store_.status().series);
+  if (heap_.is_due()) heap_.trim(store_.status().series);
 }
 
 Answer Rig::ask(const std::string& query, Millis end, Millis span) const {

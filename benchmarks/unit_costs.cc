@@ -1,8 +1,10 @@
 // The store's unit costs, from which the optimizer prices a plan.
 
 #include "benchmarks/measuring.h"
+#include "precompute/chunks/chunk.h"
+#include "precompute/head/open_chunk.h"
+#include "precompute/panes/pane_run.h"
 #include "precompute/tables/table_cells.h"
-#include "precompute/upkeep/pane_builder.h"
 #include "promql/parser/parser.h"
 
 namespace sketchcar::benchmarks {
@@ -10,56 +12,73 @@ namespace {
 
 constexpr Millis kScrape = 15 * kSecond;
 constexpr Millis kPane = 15 * kMinute;
-constexpr TimeRange kSpan{1, kDay};
 constexpr std::size_t kSamples = kDay / kScrape;
 constexpr std::int64_t kPanes = kDay / kPane;
 
-void append_all(std::span<const double> values, SampleLog& log) {
+SampleBuffer day_of_samples() {
+  SampleBuffer samples;
   Millis time = 0;
-  for (const double value : values) log.append({time += kScrape, value});
+  for (const double value : gauge_values(kSamples)) samples.push_back({time += kScrape, value});
+  return samples;
 }
 
 /// A day of one series, with its panes built.
 struct PanedSeries {
-  PanedSeries(SummaryParts parts, double alpha)
-      : layout(PanePlan{{kPane}, parts, alpha}), builder(layout, 0, kSpan) {
-    append_all(gauge_values(kSamples), series.samples);
-    builder.build(series);
+  PanedSeries(SummaryParts parts, double alpha) : layout(PanePlan{{kPane}, parts, alpha}) { build(); }
+
+  void build() {
+    encoder.add(samples.span());
+    encoder.finish(bytes);
+  }
+  PaneRun panes() const {
+    std::string_view rest = bytes;
+    return PaneRun::take(rest, layout, 0).value();
   }
 
-  PaneLayout layout;
-  PaneBuilder builder;
-  Series series{nullptr, {}};
+  const SampleBuffer samples = day_of_samples();
+  const PaneLayout layout;
+  PaneEncoder encoder{layout};
+  std::string bytes;
 };
 
 void sample_appended(benchmark::State& state) {
-  const std::vector<double> values = gauge_values(kSamples);
+  const SampleBuffer day = day_of_samples();
+  const SampleSpan samples = day.span();
   std::size_t bytes = 0;
   measure(state, kSamples, [&] {
-    SampleLog log;
-    append_all(values, log);
-    bytes = log.memory_bytes();
+    OpenChunk chunk;
+    for (std::size_t i = 0; i < kSamples; ++i) chunk.append(samples[i]);
+    bytes = chunk.memory_bytes();
   });
   state.counters["bytes"] = static_cast<double>(bytes) / kSamples;
 }
 BENCHMARK(sample_appended);
 
 void sample_decoded(benchmark::State& state) {
-  SampleLog log;
-  append_all(gauge_values(kSamples), log);
+  const SampleBuffer day = day_of_samples();
+  const SampleSpan samples = day.span().slice(0, Chunk::kMaxSamples);
+  std::string bytes;
+  encode_times(samples.times, bytes);
+  const std::size_t time_bytes = bytes.size();
+  encode_values(samples.values, bytes);
+  const std::size_t value_bytes = bytes.size() - time_bytes;
+  bytes.append(sizeof(std::uint64_t), '\0');
+  const Chunk chunk{.span = {samples.times.front(), samples.times.back()},
+                    .count = samples.size(),
+                    .times = {bytes.data(), time_bytes},
+                    .values = {bytes.data() + time_bytes, value_bytes}};
   SampleBuffer buffer;
-  measure(state, kSamples, [&] {
+  measure(state, samples.size(), [&] {
     buffer.clear();
-    log.read(kSpan, buffer);
+    benchmark::DoNotOptimize(chunk.decode(kAllTime, buffer));
   });
 }
 BENCHMARK(sample_decoded);
 
-/// This includes decoding it.
 void sample_folded(benchmark::State& state, SummaryParts parts, double alpha) {
   PanedSeries day(parts, alpha);
-  measure(state, kSamples, [&] { day.builder.build(day.series); });
-  state.counters["pane_bytes"] = static_cast<double>(day.series.panes.memory_bytes()) / kPanes;
+  measure(state, kSamples, [&] { day.build(); });
+  state.counters["pane_bytes"] = static_cast<double>(day.bytes.size()) / kPanes;
 }
 BENCHMARK_CAPTURE(sample_folded, sum, kSumPart, 0);
 BENCHMARK_CAPTURE(sample_folded, all_parts, kAllParts, 0);
@@ -67,11 +86,12 @@ BENCHMARK_CAPTURE(sample_folded, sum_and_sketch, kSumPart, kDDSketch.alpha);
 
 void pane_read(benchmark::State& state, SummaryParts parts) {
   const PanedSeries day(parts, 0);
+  const PaneRun panes = day.panes();
   measure(state, kPanes, [&] {
     WindowSummary window;
     Pane pane;
     for (std::int64_t index = 0; index < kPanes; ++index) {
-      day.series.panes.read(day.layout, 0, index, pane);
+      panes.read(index, pane);
       window.append(pane.summary, parts);
     }
     benchmark::DoNotOptimize(window);
@@ -82,11 +102,12 @@ BENCHMARK_CAPTURE(pane_read, all_parts, kAllParts);
 
 void sketch_pane_read(benchmark::State& state) {
   const PanedSeries day(kSumPart, kDDSketch.alpha);
+  const PaneRun panes = day.panes();
   DDSketch sketch(kDDSketch.alpha);
   measure(state, kPanes, [&] {
     sketch.clear();
     for (std::int64_t index = 0; index < kPanes; ++index) {
-      sketch.add_packed(day.series.panes.sketch(day.layout, 0, index));
+      sketch.add_packed(panes.sketch(index));
     }
   });
 }

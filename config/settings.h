@@ -50,7 +50,8 @@ struct StorageSettings {
 };
 
 struct BackfillSettings {
-  std::size_t samples_per_request = 16'000'000;  ///< Each request's stretch is sized to hold about this many.
+  /// Each request's stretch is sized to hold about this many. Unset, it is as RepairLimits has it.
+  std::optional<std::size_t> samples_per_request;
   double max_load = 1;  ///< The share of time that a request is in flight; the rest is spent in pauses.
   Millis count_check_interval = kMinute;
   bool operator==(const BackfillSettings&) const = default;

@@ -28,6 +28,7 @@ RUN apt-get update \
 COPY --from=build /src/build/release/sketchcar /usr/bin/sketchcar
 USER 65534:65534
 WORKDIR /var/lib/sketchcar
+VOLUME /var/lib/sketchcar
 EXPOSE 9095
 HEALTHCHECK --interval=5s CMD ["curl", "-fsS", "http://127.0.0.1:9095/-/ready"]
 ENTRYPOINT ["sketchcar"]

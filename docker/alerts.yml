@@ -37,14 +37,14 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "Holes stay open, and queries over them are forwarded. The status gives the error."}
-      - alert: SketchcarShedding
+      - alert: SketchcarMetricPaused
         expr: increase(sketchcar_samples_dropped_total{reason="memory_limit"}[15m]) > 0
         labels: {severity: warning}
-        annotations: {summary: "A metric does not fit storage.memory_limit, and its queries are forwarded."}
+        annotations: {summary: "A metric's series do not fit in memory or limits.max_series. Its new samples are dropped."}
       - alert: SketchcarCannotSave
         expr: increase(sketchcar_storage_failures_total[30m]) > 0
         labels: {severity: warning}
-        annotations: {summary: "A snapshot or the log cannot be written. Check the disk."}
+        annotations: {summary: "Blocks or the log cannot be written, or a block is damaged. Check the disk."}
       - alert: SketchcarEdgeSilent
         expr: sketchcar_edge_alive == 0
         for: 5m

@@ -36,9 +36,10 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
       target: sketchcar
-    stop_grace_period: 2m  # For requests under way, and the last snapshot.
+    stop_grace_period: 2m  # For requests under way, and the last checkpoint.
     volumes:
       - ./sketchcar.yml:/etc/sketchcar/sketchcar.yml:ro
+      - sketchcar-data:/var/lib/sketchcar
     ports:
       - 127.0.0.1:9095:9095
     # Only the demo needs these: its history reaches Sketchcar by backfill, so it must be in Prometheus first.
@@ -67,3 +68,6 @@ services:
     depends_on:
       sketchcar:
         condition: service_healthy
+
+volumes:
+  sketchcar-data:

@@ -19,6 +19,7 @@ data:
       url: http://127.0.0.1:9090
     storage:
       memory_limit: 1GiB
+      # disk_limit: 5GiB  # By default, a quarter of what Prometheus leaves free of the volume that they share.
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -49,7 +50,7 @@ spec:
             httpGet: {path: /-/healthy, port: sketchcar}
           resources:
             requests: {cpu: 250m, memory: 1Gi}
-            limits: {memory: 2560Mi}  # storage.memory_limit for state, as much again for queries, and some to spare.
+            limits: {memory: 2560Mi}  # 1.25 times storage.memory_limit, and as much again for cached blocks.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -6,7 +6,7 @@ storage:
   retention: 2h5m  # The dashboard's two hours. With the longest window, that is all the history that the demo loads.
 
 learn:
-  enabled: false  # So that the panel which is not planned goes on showing what forwarding costs.
+  enabled: false  # So that the panel which is not planned goes on being answered from samples.
 
 queries:
   - expr: sum by (service) (rate(http_requests_total[5m]))

@@ -6,9 +6,11 @@ upstream:
 
 storage:
   path: /var/lib/sketchcar
-  retention: 24h
   memory_limit: 1GiB
+  # By default it keeps all that Prometheus has, in up to a quarter of the free disk.
+  # retention: 7d
+  # disk_limit: 10GiB
 
-# Slow queries are learned. List some here, or the dashboards that hold them, to have them ready from the start.
+# Slow queries are learned. List some here, or the dashboards that hold them, to have their tables from the start.
 # queries:
 #   - sum by (job) (rate(http_requests_total[5m]))

@@ -19,15 +19,12 @@ struct PanePlan {
   friend bool operator==(const PanePlan&, const PanePlan&) = default;
 };
 
-/// What is kept for every series of one metric. Durations count back from the watermark.
+/// A metric that planned queries read. Every metric's samples are kept, planned or not.
 struct MetricPlan {
   std::string name;
-  Millis history = 0;  ///< The oldest sample that any planned query reads.
-  Millis sample_retention = 0;
+  Millis history = 0;  ///< How far before the watermark lies the oldest sample that those queries read.
   std::optional<PanePlan> panes;
   bool prefers_panes = false;  ///< Range functions use panes even where samples would be quicker.
-  double value = 1;            ///< At the memory limit, the metric with the least value per byte goes first.
-  double samples_per_second = 0;  ///< Of all its series, or 0 where that was not measured.
 };
 
 /// What a table's cells are. Each family uses only its own parameters.
@@ -55,6 +52,9 @@ struct TablePlan {
   std::uint64_t stream = 0;
 };
 
+/// Equal for table plans whose cells mean the same. Saved tables hold this text.
+std::string table_identity(const TablePlan& plan);
+
 struct PlannedQuery {
   std::string text;  ///< As configured.
   std::string origin;
@@ -63,7 +63,7 @@ struct PlannedQuery {
   std::optional<Error> why_forwarded;
 };
 
-/// Everything that the store is to keep, and the queries that it is kept for.
+/// What the store is to precompute, and the queries that it is for.
 struct Plan {
   std::vector<MetricPlan> metrics;
   std::vector<TablePlan> tables;

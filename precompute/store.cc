@@ -2,223 +2,220 @@
 
 #include <utility>
 
+#include "precompute/catalog/status.h"
+#include "precompute/maintenance/compaction.h"
+#include "precompute/maintenance/cutting.h"
+#include "precompute/maintenance/maintenance.h"
+#include "precompute/maintenance/replan.h"
 #include "precompute/query_shape.h"
+#include "precompute/reading/label_search.h"
+#include "precompute/reading/newest.h"
 #include "precompute/reading/store_source.h"
-#include "precompute/upkeep/ingest.h"
-#include "precompute/upkeep/repair.h"
-#include "precompute/upkeep/replan.h"
-#include "precompute/upkeep/upkeep.h"
+#include "precompute/writing/ingest.h"
+#include "precompute/writing/repair.h"
 #include "promql/parser/printer.h"
 
 namespace sketchcar {
 
 Store::Store(StoreOptions options, const Plan& plan, const Dialect& dialect)
-    : state_(std::make_unique<State>(std::move(options))) {
+    : catalog_(std::make_unique<Catalog>(std::move(options))),
+      repairs_(std::make_unique<Repairs>(*catalog_)) {
   replan(plan, dialect);
 }
 
 Store::~Store() = default;
 
-void Store::replan(const Plan& plan, const Dialect& dialect) { sketchcar::replan(*state_, plan, dialect); }
-WriteOutcome Store::write(const WriteBatch& batch) { return ingest(*state_, batch); }
-bool Store::maintain() { return run_upkeep(*state_); }
+void Store::replan(const Plan& plan, const Dialect& dialect) { sketchcar::replan(*catalog_, plan, dialect); }
+Status Store::make_room() { return sketchcar::make_room(*catalog_); }
+WriteOutcome Store::write(const WriteBatch& batch) { return ingest(*catalog_, batch); }
+bool Store::maintain() { return sketchcar::maintain(*catalog_); }
+bool Store::compact() { return sketchcar::compact(*catalog_); }
 
-std::unique_ptr<Source> Store::source(const Dialect& dialect, SliverPolicy slivers, const Tail* tail) const {
-  return std::make_unique<StoreSource>(*state_, dialect, StoreSource::Cuts::kTry, std::move(slivers), tail);
+std::vector<std::string> Store::take_troubles() {
+  const std::lock_guard lock(catalog_->mutex);
+  auto troubles = std::exchange(catalog_->troubles, {});
+  return {troubles.begin(), troubles.end()};
 }
 
-std::optional<Millis> Store::complete_until(std::string_view name) const {
-  const Millis now = state_->options.clock();
-  const std::lock_guard lock(state_->mutex);
-  const Metric* metric = state_->catalog->find(name);
-  if (metric == nullptr || metric->held.empty()) return std::nullopt;
-  const Millis until = std::min(state_->complete_until(*metric, now), metric->held.ranges().back().last);
-  // Fetching from the start of a recent hole keeps the long windows that cross it from being forwarded.
-  constexpr Millis kRecent = 5 * kMinute;
-  for (const TimeRange hole : metric->missing.ranges()) {
-    if (hole.last >= until - kRecent && metric->held.contains({hole.first - 1, hole.first - 1}))
-      return std::min(until, hole.first - 1);
-  }
-  return until;
+std::size_t Store::disk_bytes() const { return catalog_->blocks.bytes(); }
+
+void Store::set_disk_room(std::size_t bytes, bool may_evict) {
+  catalog_->disk_room = bytes;
+  catalog_->may_evict = may_evict;
 }
 
-Millis Store::complete_until() const {
-  const Millis now = state_->options.clock();
-  const std::lock_guard lock(state_->mutex);
-  return state_->complete_until(now);
+std::unique_ptr<Source> Store::source(const Dialect& dialect, const Tail* tail) const {
+  return std::make_unique<StoreSource>(*catalog_, dialect, StoreSource::Cuts::kTry, tail);
 }
 
-std::size_t Store::count_series(std::string_view name, const Selector& selector) const {
-  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
-  const Metric* metric = catalog->find(name);
-  return metric != nullptr ? metric->series.select(selector).series.size() : 0;
+Result<LookUpResult> Store::look_up(const LookUp& asked, Allowance& allowance) const {
+  return search_labels(*catalog_, asked, allowance);
 }
 
-bool Store::visit_newest(std::string_view name, const Selector& selector, TimeRange range,
-                         const std::function<bool(const Labels&, SampleSpan)>& visit) const {
-  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
-  const Metric* metric = catalog->find(name);
-  if (metric == nullptr) return false;
-  const Selection selection = metric->series.select(selector);
-  SampleBuffer samples;
-  return std::ranges::all_of(selection.series, [&](const Series* series) {
-    samples.clear();
-    {
-      const std::lock_guard lock(series->lock);
-      const SampleLog& log = series->samples;
-      log.read({log.newest() < range.first ? log.newest() : log.run_start_at(range.first - 1), range.last},
-               samples);
-    }
-    return visit(series->labels, samples.span());
+Status Store::check_answered(const Selector& selector) const {
+  Status status;
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->for_each_matching(selector, [&](std::string_view name, const Metric& metric) {
+    if (status.ok() && !metric.exclusion.is_answered) status = metric.why_excluded(name);
   });
-}
-
-AccuracyTarget Store::target_for(const Expr& expr) const {
-  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
-  const auto planned = catalog->targets_by_text.find(to_promql(expr));
-  if (planned != catalog->targets_by_text.end()) return planned->second;
-  const auto alike = catalog->targets_by_shape.find(query_shape(expr));
-  return alike != catalog->targets_by_shape.end() ? alike->second : catalog->default_target;
-}
-
-std::optional<Repair> Store::begin_repair(const RepairLimits& limits) {
-  return sketchcar::begin_repair(*state_, limits);
-}
-
-Status Store::fill(const Labels& labels, SampleSpan samples) {
-  return sketchcar::fill(*state_, labels, samples);
-}
-
-void Store::finish_repair(const Repair& repair, bool is_complete) {
-  sketchcar::finish_repair(*state_, repair, is_complete);
-}
-
-void Store::rebuild(std::string_view metric, TimeRange range) { sketchcar::rebuild(*state_, metric, range); }
-
-void Store::forgo_until(Millis time) {
-  std::unique_lock lock(state_->mutex);
-  const Millis before = std::exchange(state_->forgone_until, time);
-  if (time == before) return;
-  const std::shared_ptr<const Catalog> catalog = state_->catalog;
-  for (Metric* metric : catalog->metrics) metric->missing.remove({kStartOfTime, time});
-  ++state_->revision;
-  lock.unlock();
-  // A repair that was under way at the last change may have left samples in what is now wanted again.
-  for (const Metric* metric : catalog->metrics) rebuild(metric->name, {kStartOfTime, std::max(time, before)});
-}
-
-void Store::distrust_stream_since(Millis time) {
-  const std::lock_guard lock(state_->mutex);
-  state_->apply({.lost_from = std::min(time, state_->stream.settled_until())});
-  state_->stream.interrupt();
-}
-
-void Store::set_delays(const Delays& delays) {
-  const std::lock_guard lock(state_->mutex);
-  state_->completeness.set_delays(delays);
-}
-
-void Store::note_queue_start(Millis time) {
-  const std::lock_guard lock(state_->mutex);
-  state_->queue_started_at = time;
-  if (time <= state_->options.clock() - Completeness::kLongestBackdating) return;
-  for (Metric* metric : state_->catalog->metrics) metric->arrivals.queue_starts.extend_to(time);
-}
-
-Millis Store::queue_started_at() const {
-  const std::lock_guard lock(state_->mutex);
-  return state_->queue_started_at;
-}
-
-void Store::expect_retries() {
-  const std::lock_guard lock(state_->mutex);
-  state_->completeness.expect_retries(state_->options.clock());
-}
-
-std::map<std::string, Millis> Store::backdatings() const {
-  const std::lock_guard lock(state_->mutex);
-  return state_->completeness.backdatings(state_->options.clock());
-}
-
-void Store::restore_backdatings(const std::map<std::string, Millis>& lengths) {
-  const std::lock_guard lock(state_->mutex);
-  for (const auto& [metric, length] : lengths)
-    state_->completeness.note_backdating(metric, length, state_->options.clock());
-}
-
-void Store::forget_series_keys() {
-  const std::lock_guard no_writes(state_->keys.mutex);
-  state_->keys.clear();
-}
-
-void Store::set_unfaithful_metrics(const std::map<std::string, std::string>& reasons) {
-  const std::lock_guard lock(state_->mutex);
-  state_->unfaithful_metrics = reasons;
-  for (Metric* metric : state_->catalog->metrics) {
-    const auto found = reasons.find(metric->name);
-    metric->exclusion.unfaithful_for = found != reasons.end() ? found->second : "";
-    if (metric->exclusion.applies()) state_->exclude(*metric);
-  }
-  ++state_->revision;
-}
-
-void Store::note_native_histograms(std::string_view metric) {
-  const std::lock_guard lock(state_->mutex);
-  if (Metric* found = state_->catalog->find(metric)) {
-    found->exclusion.has_native_histograms = true;
-    state_->exclude(*found);
-  }
-}
-
-StoreStatus Store::status() const {
-  const std::lock_guard lock(state_->mutex);
-  const StreamTracker& stream = state_->stream;
-  StoreStatus status;
-  if (stream.has_begun()) status.watermark = stream.watermark();
-  if (stream.position().front > kStartOfTime) status.stream_time = stream.position().front;
-  // While backfill polls in place of a stream, its newest stretch is always on the way.
-  const Millis overdue =
-      stream.is_live() ? kEndOfTime : stream.watermark() - 2 * StreamTracker::kPollInterval;
-  for (const Metric* metric : state_->catalog->metrics) {
-    status.series += metric->series.size();
-    status.index_bytes += metric->series.memory_bytes();
-    status.sample_bytes += static_cast<std::size_t>(metric->sample_bytes);
-    status.pane_bytes += static_cast<std::size_t>(metric->pane_bytes);
-    if (metric->missing.overlaps({kStartOfTime, overdue}))
-      status.missing_length += metric->missing.total_length();
-  }
-  for (const auto& table : state_->catalog->tables) status.table_bytes += table->bytes;
-  status.tables = state_->catalog->tables.size();
-  status.is_settled = status.missing_length == 0 && state_->kept_revision == state_->revision &&
-                      stream.watermark() - state_->kept_watermark <= state_->options.ingest.tail_limit;
   return status;
 }
 
-void Store::for_each_series(const std::function<void(const Labels&)>& visit) const {
-  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
-  for (const Metric* metric : catalog->metrics) {
-    const Selection selection = metric->series.all();
-    for (const Series* series : selection.series) visit(series->labels);
-  }
+void Store::note_asked(const Selector& selector, TimeRange range, Millis reach) {
+  const Millis now = catalog_->options.clock();
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->note_asked(selector, range, reach, now);
 }
 
-std::vector<MetricStatus> Store::metric_statuses() const {
-  const std::shared_ptr<const Catalog> catalog = state_->current_catalog();
-  std::vector<MetricStatus> statuses;
-  for (const Metric* metric : catalog->metrics) {
-    const Millis interval = metric->series.typical_interval();
-    const std::lock_guard lock(state_->mutex);
-    statuses.push_back({.name = metric->name,
-                        .series = metric->series.size(),
-                        .bytes = metric->memory_bytes(),
-                        .scrape_interval = interval,
-                        .samples = state_->covered(*metric),
-                        .panes = metric->panes.empty() ? TimeSet() : metric->panes.front().built,
-                        .missing = metric->missing,
-                        .complete_until = state_->complete_until(*metric, state_->options.clock()),
-                        .excluded_for = metric->exclusion.reason()});
+AccuracyTarget Store::target_for(const Expr& expr) const {
+  const std::shared_ptr<const PlanInForce> plan = catalog_->current_plan();
+  if (plan->targets_by_text.empty()) return plan->default_target;
+  const auto planned = plan->targets_by_text.find(to_promql(expr));
+  if (planned != plan->targets_by_text.end()) return planned->second;
+  const auto alike = plan->targets_by_shape.find(query_shape(expr));
+  return alike != plan->targets_by_shape.end() ? alike->second : plan->default_target;
+}
+
+std::map<std::string, Millis, std::less<>> Store::complete_until(const Selector& selector) const {
+  const Millis now = catalog_->options.clock();
+  std::map<std::string, Millis, std::less<>> times;
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->for_each_matching(selector, [&](std::string_view name, const Metric& metric) {
+    times.emplace(name, catalog_->usable_until(metric, now));
+  });
+  return times;
+}
+
+Millis Store::complete_until() const {
+  const Millis now = catalog_->options.clock();
+  const std::lock_guard lock(catalog_->mutex);
+  return catalog_->complete_until(now);
+}
+
+std::size_t Store::count_series(const Selector& selector, TimeRange range) const {
+  std::size_t count = 0;
+  for (MetricParts& metric : catalog_->parts_for(selector, range))
+    count += Selection(metric.name, std::move(metric.parts), selector).size();
+  return count;
+}
+
+bool Store::visit_newest(const Selector& selector, TimeRange range,
+                         const std::function<bool(const Labels&, SampleSpan)>& visit) const {
+  return sketchcar::visit_newest(*catalog_, selector, range, visit);
+}
+
+std::optional<Repair> Store::begin_repair(const RepairLimits& limits) { return repairs_->begin(limits); }
+Status Store::fill(const Labels& labels, SampleSpan samples) { return repairs_->fill(labels, samples); }
+void Store::fill_names(const std::vector<std::string>& names) { repairs_->fill_names(names); }
+Status Store::finish_repair(bool is_complete) { return repairs_->finish(is_complete); }
+
+void Store::note_oldest_upstream(Millis time) {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->oldest_upstream = time;
+}
+
+void Store::rebuild(const Selector& selector, TimeRange range) {
+  const std::lock_guard no_writes(catalog_->writes);
+  const std::lock_guard lock(catalog_->mutex);
+  // What the stream has yet to bring is not in doubt.
+  range.last =
+      std::min(range.last, std::max(catalog_->stream.position().highest, catalog_->stream.watermark()));
+  std::vector<Metric*> metrics;
+  catalog_->for_each_matching(selector,
+                              [&](std::string_view, Metric& metric) { metrics.push_back(&metric); });
+  catalog_->discard(metrics, range);
+}
+
+void Store::clear() {
+  const std::lock_guard no_writes(catalog_->writes);
+  const std::lock_guard lock(catalog_->mutex);
+  std::vector<Metric*> metrics;
+  for (const auto& [name, metric] : catalog_->metrics) metrics.push_back(metric.get());
+  catalog_->discard(metrics, kAllTime);
+  for (Metric* metric : metrics) catalog_->resume(*metric);
+}
+
+void Store::forgo_until(Millis time) {
+  std::unique_lock lock(catalog_->mutex);
+  const Millis before = std::exchange(catalog_->forgone_until, time);
+  if (time == before) return;
+  for (const auto& [name, metric] : catalog_->metrics) metric->missing.remove({kStartOfTime, time});
+  ++catalog_->revision;
+  lock.unlock();
+  // A repair that was under way at the last change may have left samples in what is now wanted again.
+  rebuild({}, {kStartOfTime, std::max(time, before)});
+}
+
+void Store::distrust_stream_since(Millis time) {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->apply({.lost_from = std::min(time, catalog_->stream.settled_until())});
+  catalog_->stream.interrupt();
+}
+
+void Store::note_lost_requests() {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->apply({.lost_from = catalog_->stream.settled_until()});
+  catalog_->stream.note_lost_requests();
+}
+
+void Store::set_delays(const Delays& delays) {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->completeness.set_delays(delays);
+}
+
+void Store::note_queue_start(Millis time) {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->queue_started_at = time;
+  if (time <= catalog_->options.clock() - Completeness::kLongestBackdating) return;
+  for (const auto& [name, metric] : catalog_->metrics) metric->arrivals.queue_starts.extend_to(time);
+}
+
+Millis Store::queue_started_at() const {
+  const std::lock_guard lock(catalog_->mutex);
+  return catalog_->queue_started_at;
+}
+
+void Store::expect_retries() {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->completeness.expect_retries(catalog_->options.clock());
+}
+
+std::map<std::string, Millis> Store::backdatings() const {
+  const std::lock_guard lock(catalog_->mutex);
+  return catalog_->completeness.backdatings(catalog_->options.clock());
+}
+
+void Store::restore_backdatings(const std::map<std::string, Millis>& lengths) {
+  const std::lock_guard lock(catalog_->mutex);
+  for (const auto& [metric, length] : lengths)
+    catalog_->completeness.note_backdating(metric, length, catalog_->options.clock());
+}
+
+void Store::forget_series_keys() {
+  const std::lock_guard no_writes(catalog_->writes);
+  catalog_->keys.remove_if([](const HeadSeries&) { return true; });
+}
+
+void Store::exclude(ExclusionCause cause, Exclusions::Rule rule) {
+  const std::lock_guard no_writes(catalog_->writes);
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->exclusions.set_rule(cause, std::move(rule));
+  catalog_->judge_all();
+}
+
+void Store::note_native_histograms(std::string_view metric) {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->note_native_histograms(metric);
+}
+
+StoreStatus Store::status() const { return status_of(*catalog_); }
+std::vector<MetricStatus> Store::metric_statuses() const { return statuses_of_metrics(*catalog_); }
+
+void Store::for_each_series(const std::function<void(const Labels&)>& visit) const {
+  for (MetricParts& metric : catalog_->parts_for({}, kAllTime)) {
+    const Selection selection(metric.name, std::move(metric.parts), {});
+    for (std::size_t series = 0; series < selection.size(); ++series) visit(selection.labels(series));
   }
-  return statuses;
 }
 
 }  // namespace sketchcar

@@ -45,7 +45,13 @@ class FetchedSeries {
 /// What stands for the newest samples of one query's metrics. Remote write brings a scrape in pieces, so the
 /// store's own samples past `complete_until` are not read at all, lest a query see half of one.
 struct Tail {
-  /// By metric. One that is not listed is not read.
+  /// A metric that is not listed goes by the empty name, and if that is not listed either it is not read.
+  Millis complete_until_of(std::string_view metric) const {
+    auto found = complete_until.find(metric);
+    if (found == complete_until.end()) found = complete_until.find("");
+    return found != complete_until.end() ? found->second : kStartOfTime;
+  }
+
   std::map<std::string, Millis, std::less<>> complete_until;
   /// From there up to this time, `parts` have every sample in the windows of the query. Where they overlap,
   /// they agree.

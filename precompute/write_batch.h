@@ -33,12 +33,13 @@ struct WriteBatch {
 
   std::vector<Entry> entries;
   std::vector<Sample> samples;
-  /// Called only for a planned metric's unknown key. Validates the labels and strips the external ones.
+  /// Called only for an unknown key, and to name a series in an error. Validates the labels and strips the
+  /// external ones.
   std::function<Result<Labels>(const Entry&)> labels_of;
 };
 
 enum class DropReason {
-  kUnplanned,        ///< No plan needs its metric.
+  kUnplanned,        ///< Its metric is not kept.
   kDuplicate,        ///< Already held.
   kTooOld,           ///< Before anything that retention keeps.
   kNativeHistogram,  ///< Its metric is forwarded from now on.

@@ -7,3 +7,7 @@ sketchcar_embed_page(sketchcar_sidecar ${CMAKE_CURRENT_SOURCE_DIR}/page/assets)
 
 add_executable(sketchcar cli/main.cc)
 target_link_libraries(sketchcar PRIVATE sketchcar_sidecar)
+
+# Debian 12's spdlog exports parts of an older fmt, whose "{:?}" aborts on text that ends within a UTF-8 character.
+# The loader takes a symbol from the first library that has it, so fmt goes first.
+target_link_options(sketchcar_sidecar INTERFACE "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:fmt::fmt>,--pop-state")

@@ -24,7 +24,7 @@ endfunction()
 
 file(GLOB store_rig precompute/store_rig.cc)
 file(GLOB hub_rig optimizer/hub_rig.cc)
-file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/*_target.cc fuzz/parts.cc fuzz/support.cc)
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/*_target.cc fuzz/parts.cc fuzz/store_scenarios.cc fuzz/support.cc)
 file(GLOB fuzzer_main fuzz/fuzzer_main.cc)
 set(shared_sources ${store_rig} ${hub_rig} ${fuzz_targets} ${fuzzer_main})
 

@@ -2,7 +2,6 @@
 
 #include "optimizer/costs/sizes.h"
 #include "optimizer/passes/passes.h"
-#include "precompute/upkeep/replan.h"
 #include "promql/parser/printer.h"
 
 namespace sketchcar {

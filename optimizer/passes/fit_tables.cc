@@ -6,7 +6,6 @@
 #include "optimizer/costs/cost_model.h"
 #include "optimizer/costs/sizes.h"
 #include "optimizer/passes/passes.h"
-#include "precompute/upkeep/replan.h"
 
 namespace sketchcar {
 namespace {

@@ -21,7 +21,7 @@ constexpr std::uint64_t mask_of(unsigned width) {
 /// An index and a varint, and a little for being slower to read than an offset.
 constexpr std::size_t patch_bits(unsigned width) { return 8 + 8 * ((width + 6) / 7) + 2; }
 
-/// A patch's index, and the number of patches, take one byte where that holds the block's `count`.
+/// A patch's index, and the number of patches, take one byte where that holds the pack's `count`.
 std::uint8_t* write_index(std::uint8_t* out, std::size_t index, std::size_t count) {
   *out++ = static_cast<std::uint8_t>(index);
   if (count > UINT8_MAX) *out++ = static_cast<std::uint8_t>(index >> 8);
@@ -48,10 +48,10 @@ std::uint64_t typical_word(Words words) {
 }
 
 /// Weighs each width for the distances from `centre` against patching the words that lie further out.
-SKETCHCAR_CPU_CLONES BlockPlan plan_around(Words words, std::uint64_t centre) {
+SKETCHCAR_CPU_CLONES PackingPlan plan_around(Words words, std::uint64_t centre) {
   // Neighbours mostly have the same width, and would each wait for the last one's count if they shared it.
   constexpr std::size_t kLanes = 4;
-  static_assert(kMaxBlockWords / kLanes < 256);
+  static_assert(kMaxPackedWords / kLanes < 256);
   std::array<std::array<std::uint8_t, kLanes>, 65> lanes_of_width{};
   std::uint64_t all_distances = 0;
 #pragma GCC unroll 4
@@ -85,7 +85,7 @@ SKETCHCAR_CPU_CLONES BlockPlan plan_around(Words words, std::uint64_t centre) {
   return {centre + static_cast<std::uint64_t>(lowest), width, words.size() * width + reach_patch_bits};
 }
 
-SKETCHCAR_CPU_CLONES std::uint8_t* pack(Words words, BlockPlan plan, std::uint8_t* out) {
+SKETCHCAR_CPU_CLONES std::uint8_t* pack(Words words, PackingPlan plan, std::uint8_t* out) {
   const std::uint64_t mask = mask_of(plan.width);
   std::uint64_t pending = 0;
   unsigned pending_bits = 0;
@@ -121,12 +121,12 @@ SKETCHCAR_CPU_CLONES void unpack(const std::uint8_t* packed, std::size_t count, 
 
 }  // namespace
 
-BlockPlan plan_block(Words words) {
+PackingPlan plan_packing(Words words) {
   if (are_equal(words)) return {.reference = words.empty() ? 0 : words[0]};
   return plan_around(words, typical_word(words));
 }
 
-std::uint8_t* write_block(Words words, const BlockPlan& plan, std::uint8_t* out) {
+std::uint8_t* write_packed(Words words, const PackingPlan& plan, std::uint8_t* out) {
   out = write_varint(out, zigzag(plan.reference));
   *out++ = static_cast<std::uint8_t>(plan.width);
   if (plan.width != 0) out = pack(words, plan, out);
@@ -145,7 +145,7 @@ std::uint8_t* write_block(Words words, const BlockPlan& plan, std::uint8_t* out)
   return out;
 }
 
-void read_block(ByteReader& in, WordSlice slice, std::uint64_t* out) {
+void read_packed(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   const std::uint64_t reference = unzigzag(in.varint());
   const unsigned width = in.byte();
   if (width > kMaxShiftedWidth && width != 64) in.fail();

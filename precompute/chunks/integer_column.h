@@ -4,10 +4,10 @@
 
 namespace sketchcar {
 
-// A column is a block of integers' distances either from a straight line or from their predecessors,
+// A column is a pack of integers' distances either from a straight line or from their predecessors,
 // whichever is smaller. chunk.h gives the layout.
 
-constexpr std::size_t kMaxColumnBytes = 1 + kMaxVarintBytes + kMaxBlockBytes;
+constexpr std::size_t kMaxColumnBytes = 1 + kMaxVarintBytes + kMaxPackedBytes;
 
 /// `slope` is that of the line to try. Requires a word or more. Returns the end of what it wrote.
 std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out);

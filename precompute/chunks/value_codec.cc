@@ -138,13 +138,13 @@ std::uint8_t* write_values(Values values, std::uint8_t* out) {
     split_binary(values, scale, words, correction_array);
   }
   const Words corrections(correction_array.data(), values.size());
-  const BlockPlan plan = plan_block(corrections);
+  const PackingPlan plan = plan_packing(corrections);
   const bool has_corrections = plan.bits != 0 || plan.reference != 0;
 
   *out++ = static_cast<std::uint8_t>((places ? 0 : kIsBinary) | (has_corrections ? kHasCorrections : 0));
   *out++ = static_cast<std::uint8_t>(scale);
   out = write_column({words.data(), values.size()}, 0, out);
-  return has_corrections ? write_block(corrections, plan, out) : out;
+  return has_corrections ? write_packed(corrections, plan, out) : out;
 }
 
 void read_values(ByteReader& in, WordSlice slice, double* out) {
@@ -163,7 +163,7 @@ void read_values(ByteReader& in, WordSlice slice, double* out) {
     join_decimal(words, slice, kPowersOfTen[scale], out);
   }
   if ((flags & kHasCorrections) != 0) {
-    read_block(in, slice, words.data());
+    read_packed(in, slice, words.data());
     correct(words, slice, out);
   }
 }

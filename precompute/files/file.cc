@@ -1,6 +1,7 @@
 #include "precompute/files/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,6 +32,12 @@ Result<File> File::open(std::string path, int flags) {
   const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
   if (descriptor < 0) return file_error("open", path);
   return File(std::move(path), descriptor);
+}
+
+Result<File> File::in_memory() {
+  const int descriptor = memfd_create("sketchcar", MFD_CLOEXEC);
+  if (descriptor < 0) return file_error("create", "a file in memory");
+  return File("a file in memory", descriptor);
 }
 
 File::File(File&& other) noexcept

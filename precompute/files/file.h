@@ -8,7 +8,7 @@
 
 namespace sketchcar {
 
-/// A kUnavailable error such as "cannot write data/snapshot: No space left on device", from `errno`.
+/// A kUnavailable error such as "cannot write data/plan: No space left on device", from `errno`.
 Error file_error(std::string_view action, std::string_view path);
 
 /// An open file or folder. Every failure is a file_error().
@@ -16,6 +16,8 @@ class File {
  public:
   /// Takes the flags of open(2).
   static Result<File> open(std::string path, int flags);
+  /// One that has no name, and lasts while it is open or mapped.
+  static Result<File> in_memory();
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
   ~File();

@@ -16,12 +16,12 @@ struct StoreMark {
   friend bool operator==(StoreMark, StoreMark) = default;
 };
 
-StoreMark mark_of(const State& state) { return {state.writes, state.repairs}; }
+StoreMark mark_of(const Catalog& catalog) { return {catalog.batches, catalog.repairs}; }
 
 }  // namespace
 
 struct Edge::Parts {
-  State& state;
+  Catalog& catalog;
   const EdgeOptions options;
   std::optional<HubPlan> plan;
   std::map<std::string, std::string> external_labels;
@@ -45,14 +45,14 @@ struct Edge::Parts {
 
 std::optional<Check> Edge::Parts::begin_check() {
   const Millis now = options.clock();
-  const std::lock_guard lock(state.mutex);
-  const StreamTracker& stream = state.stream;
+  const std::lock_guard lock(catalog.mutex);
+  const StreamTracker& stream = catalog.stream;
   const Millis front = stream.watermark();
   if (!is_due && front - checked_front < options.interval &&
       std::abs(now - checked_clock) < options.interval) {
     return std::nullopt;
   }
-  checked = mark_of(state);
+  checked = mark_of(catalog);
   checked_clock = now;
   checked_front = front;
   if (!stream.has_begun()) return Check{};
@@ -67,7 +67,7 @@ void Edge::Parts::run_check(Check check) {
   for (const auto& [name, value] : external_labels) {
     if (is_first) batch.external_labels.push_back(name);
   }
-  Dialect dialect = state.current_catalog()->dialect;
+  Dialect dialect = catalog.current_plan()->dialect;
   if (plan) dialect.version = plan->version;
   if (is_first) origins.clear();
   for (std::size_t slot = 0; slot < streams.size(); ++slot) {
@@ -76,7 +76,7 @@ void Edge::Parts::run_check(Check check) {
       batch.slots.push_back(stream.slot());
       origins.emplace_back(stream.plan(), external_labels);
     }
-    const UnitInputs inputs{state, stream.plan(), external_labels, dialect, origins[slot]};
+    const UnitInputs inputs{catalog, stream.plan(), external_labels, dialect, origins[slot]};
     const auto builder =
         (stream.plan().kind == StreamKind::kPoints ? make_point_builder : make_window_builder)(inputs);
     BatchSection section = stream.check(*builder, check);
@@ -87,9 +87,9 @@ void Edge::Parts::run_check(Check check) {
   is_due = check.has_backlog;
   {
     // A write that the check saw in part may have brought later samples than were known when it began.
-    const std::lock_guard no_writes(state.keys.mutex);
-    const std::lock_guard lock(state.mutex);
-    batch.times.highest = std::max(batch.times.highest, state.stream.position().highest);
+    const std::lock_guard no_writes(catalog.writes);
+    const std::lock_guard lock(catalog.mutex);
+    batch.times.highest = std::max(batch.times.highest, catalog.stream.position().highest);
   }
 
   const std::string payload = batch.encode();
@@ -105,7 +105,7 @@ void Edge::Parts::run_check(Check check) {
   ++status.checks;
 }
 
-Edge::Edge(Store& store, EdgeOptions options) : parts_(new Parts{store.state(), std::move(options)}) {
+Edge::Edge(Store& store, EdgeOptions options) : parts_(new Parts{store.catalog(), std::move(options)}) {
   parts_->status.position = {parts_->options.instance, parts_->epoch_began = parts_->options.clock(), 0};
 }
 
@@ -118,7 +118,7 @@ void Edge::follow(HubPlan plan, std::map<std::string, std::string> external_labe
   std::vector<OutboundStream> streams;
   streams.reserve(plan.streams.size());
   for (const StreamPlan& stream : plan.streams)
-    streams.emplace_back(parts_->state, stream, parts_->options.epsilon);
+    streams.emplace_back(parts_->catalog, stream, parts_->options.epsilon);
   parts_->streams = std::move(streams);
   parts_->external_labels = std::move(external_labels);
   const std::lock_guard lock(parts_->mutex);
@@ -182,9 +182,9 @@ void Edge::resync(std::int64_t least_epoch) {
 }
 
 Edge::Status Edge::status() const {
-  std::unique_lock state_lock(parts_->state.mutex);
-  const StoreMark mark = mark_of(parts_->state);
-  state_lock.unlock();
+  std::unique_lock catalog_lock(parts_->catalog.mutex);
+  const StoreMark mark = mark_of(parts_->catalog);
+  catalog_lock.unlock();
   const std::lock_guard lock(parts_->mutex);
   Status status = parts_->status;
   status.is_settled = parts_->delivered == mark;

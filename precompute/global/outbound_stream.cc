@@ -22,10 +22,10 @@ bool is_news(const StreamProfile& seen, const std::optional<StreamProfile>& repo
 }  // namespace
 
 bool OutboundStream::attach() {
-  const std::shared_ptr<const Catalog> catalog = state_.current_catalog();
+  const std::shared_ptr<const PlanInForce> plan = catalog_.current_plan();
   const auto found =
-      std::ranges::find(catalog->tables, id_, [](const auto& table) { return table->plan.stream; });
-  const std::shared_ptr<Table> table = found != catalog->tables.end() ? *found : nullptr;
+      std::ranges::find(plan->tables, id_, [](const auto& table) { return table->plan.stream; });
+  const std::shared_ptr<Table> table = found != plan->tables.end() ? *found : nullptr;
   if (table != table_) vouched_ = {};
   table_ = table;
   return table_ != nullptr;
@@ -39,10 +39,10 @@ BatchSection OutboundStream::check(UnitBuilder& builder, Check& check) {
     return section;
   }
   {
-    const std::lock_guard lock(state_.mutex);
+    const std::lock_guard lock(catalog_.mutex);
     // Units that have merely aged out of the edge's buffer stay good.
-    vouched_.remove({kStartOfTime,
-                     floor_to(state_.stream.watermark() - table_->history, plan_.length) + plan_.length - 1});
+    vouched_.remove({kStartOfTime, floor_to(catalog_.stream.watermark() - table_->history, plan_.length) +
+                                       plan_.length - 1});
     section.withdrawn = withdrawing_ = vouched_.without(table_->progress.built);
     vouched_.add(table_->progress.built);
     if (!inherited_) inherited_ = table_->progress.built;
@@ -53,11 +53,11 @@ BatchSection OutboundStream::check(UnitBuilder& builder, Check& check) {
 }
 
 void OutboundStream::add_final_units(UnitBuilder& builder, Check& check, BatchSection& section) {
-  std::unique_lock lock(state_.mutex);
+  std::unique_lock lock(catalog_.mutex);
   const TimeSet due = table_->progress.left_of(
       table_->extent_of({check.times.front - table_->history, check.settled_until - table_->lead}));
-  // As upkeep does before it builds, so that writers look for what they spoil.
-  state_.derived_until = std::max(state_.derived_until, check.settled_until);
+  // As maintenance does before it builds, so that writers look for what they spoil.
+  catalog_.derived_until = std::max(catalog_.derived_until, check.settled_until);
   lock.unlock();
   for (const TimeRange range : newest_first(due)) {
     const Grid units = Grid::multiples(plan_.length, range);
@@ -78,7 +78,7 @@ void OutboundStream::add_final_units(UnitBuilder& builder, Check& check, BatchSe
 void OutboundStream::add_final_run(UnitBuilder& builder, const Grid& run, Check& check,
                                    BatchSection& section) {
   const TimeRange extent = table_->extent_of(run.span());
-  std::unique_lock lock(state_.mutex);
+  std::unique_lock lock(catalog_.mutex);
   table_->progress.claimed.add(extent);
   lock.unlock();
   Result<std::vector<Unit>> units = builder.build(run);
@@ -106,7 +106,7 @@ void OutboundStream::add_open_units(UnitBuilder& builder, const Check& check, Ba
   TimeSet buildable = units.count > 0 ? builder.buildable(units) : TimeSet();
   {
     // A stream that restarts with a backlog moves back, and what is final must not be opened again.
-    const std::lock_guard lock(state_.mutex);
+    const std::lock_guard lock(catalog_.mutex);
     buildable.remove(table_->progress.built);
   }
   for (const TimeRange times : buildable.ranges()) {
@@ -166,8 +166,8 @@ void OutboundStream::acknowledge() {
   vouched_.remove(withdrawing_);
   withdrawing_ = {};
   if (table_ == nullptr) return;
-  const std::lock_guard lock(state_.mutex);
-  if (!table_->progress.claimed.empty()) ++state_.revision;  // Their samples may go now.
+  const std::lock_guard lock(catalog_.mutex);
+  if (!table_->progress.claimed.empty()) ++catalog_.revision;  // Their samples may go now.
   table_->progress.commit(true);
 }
 
@@ -179,7 +179,7 @@ void OutboundStream::restart() {
   inherited_.reset();
   withdrawing_ = {};
   if (table_ == nullptr) return;
-  const std::lock_guard lock(state_.mutex);
+  const std::lock_guard lock(catalog_.mutex);
   table_->progress.claimed = {};
 }
 
@@ -188,11 +188,11 @@ bool OutboundStream::reconcile(const TimeSet& held) {
   const TimeSet lacking = inherited_->without(held);
   if (lacking.empty()) return false;
   inherited_->remove(lacking);
-  const std::lock_guard lock(state_.mutex);
+  const std::lock_guard lock(catalog_.mutex);
   table_->progress.built.remove(lacking);
   // Another replica of the hub may hold them, and they are as good as they were.
   vouched_.remove(lacking);
-  ++state_.revision;
+  ++catalog_.revision;
   return true;
 }
 

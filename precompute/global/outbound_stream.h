@@ -22,8 +22,8 @@ struct Check {
 /// backfills, the samples of all the others, and a late sample makes its unit due again.
 class OutboundStream {
  public:
-  OutboundStream(State& state, StreamPlan plan, double epsilon)
-      : state_(state),
+  OutboundStream(Catalog& catalog, StreamPlan plan, double epsilon)
+      : catalog_(catalog),
         plan_(std::move(plan)),
         id_(plan_.id()),
         epsilon_(std::min(epsilon, plan_.max_epsilon)) {}
@@ -48,7 +48,7 @@ class OutboundStream {
   /// Returns the size of its cells.
   std::size_t add_block(Unit& unit, bool is_final, double epsilon, BatchSection& section);
 
-  State& state_;
+  Catalog& catalog_;
   StreamPlan plan_;
   std::uint64_t id_;
   double epsilon_;

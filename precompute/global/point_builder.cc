@@ -18,7 +18,7 @@ constexpr std::size_t kCellsPerBuild = 200'000;
 class LabelledSource final : public Source {
  public:
   explicit LabelledSource(const UnitInputs& inputs)
-      : inputs_(inputs), store_(inputs.state, inputs.dialect, StoreSource::Cuts::kRefuse, {}) {}
+      : inputs_(inputs), store_(inputs.catalog, inputs.dialect, StoreSource::Cuts::kRefuse) {}
 
   TimeSet readable(const SeriesRead& request) override { return store_.readable(request); }
   Error explain_gap(const SeriesRead& request) override { return store_.explain_gap(request); }
@@ -70,13 +70,11 @@ class PointBuilder final : public UnitBuilder {
   }
 
   std::size_t batch_size() const override {
-    const std::shared_ptr<const Catalog> catalog = inputs_.state.current_catalog();
     std::size_t series = 1;
-    for (const Leaf& leaf : leaves_of(*expr_, inputs_.stream.length, inputs_.dialect)) {
-      for (const std::string& name : leaf.selector->metric_names().value_or(std::vector<std::string>())) {
-        if (const Metric* metric = catalog->find(name)) series += metric->series.size();
-      }
-    }
+    const std::lock_guard lock(inputs_.catalog.mutex);
+    for (const Leaf& leaf : leaves_of(*expr_, inputs_.stream.length, inputs_.dialect))
+      inputs_.catalog.for_each_matching(
+          *leaf.selector, [&](std::string_view, const Metric& metric) { series += metric.series_count(); });
     return std::clamp<std::size_t>(kCellsPerBuild / series, 1, 1000);
   }
 

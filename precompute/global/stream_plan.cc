@@ -19,7 +19,6 @@ namespace {
 
 constexpr Millis kLongest = 3650 * kDay;
 /// An edge keeps this much of a metric that only the hub asks for, so that retries are recognised.
-constexpr Millis kLeastSampleRetention = 10 * kMinute;
 
 std::uint64_t nonzero_hash(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()) | 1; }
 
@@ -143,9 +142,8 @@ void add_streams(Plan& plan, const HubPlan& hub_plan, Millis buffer, const Diale
     for (const Leaf& leaf : leaves_of(*stream.expr, stream.length, dialect)) {
       for (const std::string& name : leaf.selector->metric_names().value_or(std::vector<std::string>())) {
         auto metric = std::ranges::find(plan.metrics, name, &MetricPlan::name);
-        if (metric == plan.metrics.end())
-          metric = plan.metrics.insert(metric, {name, 0, kLeastSampleRetention});
-        metric->history = std::max({metric->history, metric->sample_retention, history + leaf.farthest});
+        if (metric == plan.metrics.end()) metric = plan.metrics.insert(metric, {name});
+        metric->history = std::max(metric->history, history + leaf.farthest);
       }
     }
   }

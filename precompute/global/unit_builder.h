@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "precompute/catalog/catalog.h"
 #include "precompute/global/cell.h"
 #include "precompute/global/origins.h"
-#include "precompute/state/state.h"
 
 namespace sketchcar {
 
@@ -30,7 +30,7 @@ class UnitBuilder {
 
 /// What a builder works from. All of it must outlive the builder.
 struct UnitInputs {
-  const State& state;
+  const Catalog& catalog;
   const StreamPlan& stream;
   const std::map<std::string, std::string>& external_labels;
   Dialect dialect;

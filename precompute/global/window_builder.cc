@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "precompute/global/unit_builder.h"
+#include "precompute/index/selection.h"
 #include "precompute/leaves.h"
 #include "precompute/panes/pane_layout.h"
 #include "precompute/sketches/count_min.h"
@@ -55,9 +56,7 @@ class WindowBuilder final : public UnitBuilder {
   explicit WindowBuilder(const UnitInputs& inputs)
       : inputs_(inputs),
         stream_(inputs.stream),
-        leaf_(leaves_of(*stream_.expr, stream_.length, inputs.dialect).front()),
-        catalog_(inputs.state.current_catalog()),
-        metric_(catalog_->find(leaf_.selector->metric_names()->front())) {}
+        leaf_(leaves_of(*stream_.expr, stream_.length, inputs.dialect).front()) {}
 
   std::size_t batch_size() const override { return 1; }
 
@@ -72,10 +71,9 @@ class WindowBuilder final : public UnitBuilder {
   Result<std::vector<Unit>> build(const Grid& times) override {
     std::vector<Unit> units;
     for (std::size_t step = 0; step < times.count; ++step) {
-      const Millis time = times.at(step);
-      units.push_back(stream_.kind == StreamKind::kSeriesWindows ? by_series(time) : by_group(time));
-      if (!is_covered(time))
-        return Error{ErrorCode::kNotCovered, "samples went while a window was being read"};
+      Unit& unit = units.emplace_back(times.at(step));
+      RETURN_IF_ERROR(stream_.kind == StreamKind::kSeriesWindows ? fill_by_series(unit)
+                                                                 : fill_by_group(unit));
     }
     return units;
   }
@@ -83,57 +81,67 @@ class WindowBuilder final : public UnitBuilder {
  private:
   TimeRange window_ending(Millis time) const { return {time - stream_.length + 1, time}; }
 
+  /// Requires Catalog::mutex.
+  const Metric* metric_covering(Millis time) const {
+    const Catalog& catalog = inputs_.catalog;
+    const Metric* const metric = catalog.find(leaf_.selector->metric_names().value().front());
+    const TimeRange so_far = window_ending(time).clipped({kStartOfTime, catalog.stream.answerable_until()});
+    return metric != nullptr && catalog.covered(*metric).contains(so_far) ? metric : nullptr;
+  }
+
   bool is_covered(Millis time) const {
-    const State& state = inputs_.state;
-    const std::lock_guard lock(state.mutex);
-    const TimeRange so_far = window_ending(time).clipped({kStartOfTime, state.stream.answerable_until()});
-    return metric_ != nullptr && state.covered(*metric_).contains(so_far);
+    const std::lock_guard lock(inputs_.catalog.mutex);
+    return metric_covering(time) != nullptr;
   }
 
   template <typename Visitor>
-  void each_series(Millis time, SummaryParts parts, Visitor visit) const {
-    const Selection selection = metric_->series.select(inputs_.local_part(*leaf_.selector));
+  Status each_series(Millis time, SummaryParts parts, Visitor visit) const {
+    std::unique_lock lock(inputs_.catalog.mutex);
+    const Metric* const metric = metric_covering(time);
+    if (metric == nullptr) return Error{ErrorCode::kNotCovered, "the samples of a window have gone"};
+    MetricParts held{metric->name, metric->parts_in(window_ending(time))};
+    lock.unlock();
+    const Selection selection(held.name, std::move(held.parts), inputs_.local_part(*leaf_.selector));
     SampleBuffer samples;
-    for (const Series* series : selection.series) {
+    for (std::size_t series = 0; series < selection.size(); ++series) {
       samples.clear();
-      {
-        const std::lock_guard lock(series->lock);
-        series->samples.read(window_ending(time), samples);
-      }
+      selection.read(series, window_ending(time), samples);
       if (samples.size() == 0) continue;
-      const Labels labels = inputs_.with_external_labels(series->labels);
+      const Labels labels = inputs_.with_external_labels(selection.labels(series));
       if (!leaf_.selector->matches(labels)) continue;
       inputs_.origins.note(labels);
       const std::span<const double> values = samples.span().values;
       visit(labels, Pane{WindowSummary::of(samples.span(), parts), are_plain(values)}, values);
     }
+    return selection.check();
   }
 
-  Unit by_series(Millis time) const {
-    Unit unit{time};
-    each_series(
-        time, stream_.parts, [&](const Labels& labels, const Pane& pane, std::span<const double> values) {
-          Cell& cell = unit.cells.emplace_back(labels, Cell::of_pane(pane, stream_.parts)).second;
-          add_quantile_sketch(cell, values, stream_.sketch, labels.hash() + static_cast<std::uint64_t>(time));
-        });
-    return unit;
+  Status fill_by_series(Unit& unit) const {
+    return each_series(unit.time, stream_.parts,
+                       [&](const Labels& labels, const Pane& pane, std::span<const double> values) {
+                         Cell& cell =
+                             unit.cells.emplace_back(labels, Cell::of_pane(pane, stream_.parts)).second;
+                         add_quantile_sketch(cell, values, stream_.sketch,
+                                             labels.hash() + static_cast<std::uint64_t>(unit.time));
+                       });
   }
 
-  Unit by_group(Millis time) const {
+  Status fill_by_group(Unit& unit) const {
     const bool is_sketch = stream_.kind == StreamKind::kSketchWindows;
     const ExprPtr expr = is_sketch ? stream_.expr : keeping_apart(stream_.expr, inputs_.external_names());
     const Grouping& grouping = innermost_aggregate(*expr)->grouping;
     RowIndex groups;
     std::vector<Pane> panes;
-    each_series(time, stream_.parts | kSumPart,
-                [&](const Labels& labels, const Pane& pane, std::span<const double>) {
-                  if (pane.summary.count == 0) return;
-                  const std::size_t group = groups.find_or_add(group_labels(labels.without_name(), grouping));
-                  panes.resize(groups.size());
-                  merge_series(panes[group], pane);
-                });
+    const Status read = each_series(unit.time, stream_.parts | kSumPart,
+                                    [&](const Labels& labels, const Pane& pane, std::span<const double>) {
+                                      if (pane.summary.count == 0) return;
+                                      const std::size_t group =
+                                          groups.find_or_add(group_labels(labels.without_name(), grouping));
+                                      panes.resize(groups.size());
+                                      merge_series(panes[group], pane);
+                                    });
+    RETURN_IF_ERROR(read);
 
-    Unit unit{time};
     std::vector<WeightedKey> keys;
     Pane all;
     for (std::size_t group = 0; group < panes.size(); ++group) {
@@ -149,7 +157,7 @@ class WindowBuilder final : public UnitBuilder {
       unit.cells.emplace_back(sketch_row(), Cell::of_pane(all, 0)).second.sketch =
           packed_sketch(keys, stream_.sketch);
     }
-    return unit;
+    return {};
   }
 
   double weight_of(const WindowSummary& summary) const {
@@ -160,8 +168,6 @@ class WindowBuilder final : public UnitBuilder {
   const UnitInputs inputs_;
   const StreamPlan& stream_;
   const Leaf leaf_;
-  const std::shared_ptr<const Catalog> catalog_;
-  const Metric* const metric_;
 };
 
 }  // namespace

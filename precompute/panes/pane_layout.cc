@@ -1,6 +1,5 @@
 #include "precompute/panes/pane_layout.h"
 
-#include <atomic>
 #include <bit>
 #include <cstring>
 #include <limits>
@@ -95,11 +94,6 @@ void each_field(Codec& codec, MaybeConstPane& pane, SummaryParts parts) {
   }
 }
 
-std::uint64_t next_layout_id() {
-  static std::atomic<std::uint64_t> last{0};
-  return ++last;
-}
-
 }  // namespace
 
 bool are_plain(std::span<const double> values) {
@@ -110,7 +104,7 @@ bool are_plain(std::span<const double> values) {
   return plain;
 }
 
-PaneLayout::PaneLayout(PanePlan plan) : plan_(std::move(plan)), id_(next_layout_id()) {
+PaneLayout::PaneLayout(PanePlan plan) : plan_(std::move(plan)) {
   std::string record;
   pack(Pane{}, 0, record);
   record_bytes_ = record.size();

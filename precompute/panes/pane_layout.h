@@ -36,8 +36,6 @@ class PaneLayout {
   Millis length(std::size_t level) const { return plan_.lengths[level]; }
   bool has_sketches() const { return plan_.sketch_alpha > 0; }
   std::size_t record_bytes() const { return record_bytes_; }
-  /// Distinct for each layout of this process, so that records are never read through another's.
-  std::uint64_t id() const { return id_; }
 
   std::int64_t index_of(std::size_t level, Millis time) const { return floor_div(time - 1, length(level)); }
   TimeRange span_of(std::size_t level, std::int64_t index) const {
@@ -59,7 +57,6 @@ class PaneLayout {
  private:
   PanePlan plan_;
   std::size_t record_bytes_ = 0;
-  std::uint64_t id_;
 };
 
 }  // namespace sketchcar

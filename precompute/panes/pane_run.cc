@@ -1,113 +1,130 @@
 #include "precompute/panes/pane_run.h"
 
-#include <algorithm>
+#include <cstring>
 
 namespace sketchcar {
 namespace {
 
-/// Doubling would waste up to half of what panes take, so storage grows by an eighth, or by
-/// up to a quarter while it is small.
-template <typename Container>
-void reserve_gently(Container& items, std::size_t extra) {
-  const std::size_t needed = items.size() + extra;
-  if (needed <= items.capacity()) return;
-  Container larger;
-  // Only what is appended to is likely to be appended to again.
-  larger.reserve(items.empty() ? needed : needed + std::max(needed / 8, std::min(needed / 4, extra)));
-  larger.assign(items.begin(), items.end());
-  items.swap(larger);
-}
+struct RunHeader {
+  std::int64_t first;
+  std::uint32_t count;
+  std::uint32_t sketch_bytes;
+};
 
 }  // namespace
 
-std::size_t PaneRun::memory_bytes() const {
-  return records.capacity() + sketches.capacity() + sketch_ends.capacity() * sizeof(std::uint32_t);
+std::optional<PaneRun> PaneRun::take(std::string_view& bytes, const PaneLayout& layout, std::size_t level) {
+  RunHeader header{};
+  if (bytes.size() < sizeof header) return std::nullopt;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  const std::size_t record_bytes = header.count * layout.record_bytes();
+  const std::size_t end_bytes = layout.has_sketches() ? header.count * sizeof(std::uint32_t) : 0;
+  const std::size_t size = sizeof header + record_bytes + end_bytes + header.sketch_bytes;
+  if (bytes.size() < size) return std::nullopt;
+  PaneRun run;
+  run.layout_ = &layout;
+  run.length_ = layout.length(level);
+  run.first_ = header.first;
+  run.count_ = header.count;
+  run.records_ = bytes.data() + sizeof header;
+  run.sketch_ends_ = run.records_ + record_bytes;
+  run.sketches_ = {run.sketch_ends_ + end_bytes, header.sketch_bytes};
+  bytes.remove_prefix(size);
+  return run;
 }
 
-void PaneRun::restart(std::int64_t index) {
-  first = index;
-  count = 0;
-  records.clear();
-  sketches.clear();
-  sketch_ends.clear();
+bool PaneRun::is_well_formed() const {
+  if (first_ < kStartOfTime / length_ || first_ > kEndOfTime / length_ - count_) return false;
+  if (!layout_->has_sketches()) return true;
+  const DDSketch checker(layout_->plan().sketch_alpha);
+  for (std::int64_t index = first_; index < end(); ++index) {
+    if (sketch_end(index) < sketch_end(index - 1) || sketch_end(index) > sketches_.size()) return false;
+    if (!sketch(index).empty() && !checker.check_packed(sketch(index)).ok()) return false;
+  }
+  return true;
 }
 
-void PaneRun::pad_to(const PaneLayout& layout, std::int64_t index) {
-  if (count == 0) first = index;
-  count = static_cast<std::size_t>(index - first);
-  records.resize(count * layout.record_bytes());
-  if (layout.has_sketches()) sketch_ends.resize(count, sketch_ends.empty() ? 0 : sketch_ends.back());
+std::uint32_t PaneRun::sketch_end(std::int64_t index) const {
+  std::uint32_t end = 0;
+  if (index >= first_)
+    std::memcpy(&end, sketch_ends_ + static_cast<std::size_t>(index - first_) * sizeof end, sizeof end);
+  return end;
 }
 
-void PaneRun::push(const PaneLayout& layout, std::size_t level, std::int64_t index, const Pane& pane) {
-  pad_to(layout, index);
-  layout.pack(pane, index * layout.length(level), records);
-  if (layout.has_sketches()) sketch_ends.push_back(static_cast<std::uint32_t>(sketches.size()));
-  ++count;
+std::string_view PaneRun::sketch(std::int64_t index) const {
+  if (index < first_ || index >= end() || !layout_->has_sketches()) return {};
+  const std::uint32_t from = sketch_end(index - 1);
+  return sketches_.substr(from, sketch_end(index) - from);
 }
 
-void PaneRun::append(const PaneLayout& layout, const PaneRun& other, std::int64_t from, std::int64_t to) {
-  from = std::max(from, other.first);
-  to = std::min(to, other.end());
-  if (from >= to) return;
-  pad_to(layout, from);
-  const auto begin = static_cast<std::size_t>(from - other.first);
-  const auto length = static_cast<std::size_t>(to - from);
-  reserve_gently(records, length * layout.record_bytes());
-  records.append(other.records, begin * layout.record_bytes(), length * layout.record_bytes());
-  count += length;
+PaneEncoder::PaneEncoder(const PaneLayout& layout) : layout_(layout), levels_(layout.levels()) {
   if (!layout.has_sketches()) return;
+  for (Level& level : levels_) level.open_sketch.emplace(layout.plan().sketch_alpha);
+}
 
-  const std::uint32_t source = begin == 0 ? 0 : other.sketch_ends[begin - 1];
-  const std::uint32_t bytes = other.sketch_ends[begin + length - 1] - source;
-  const auto target = static_cast<std::uint32_t>(sketches.size());
-  reserve_gently(sketches, bytes);
-  reserve_gently(sketch_ends, length);
-  sketches.append(other.sketches, source, bytes);
-  for (std::size_t i = begin; i < begin + length; ++i) {
-    sketch_ends.push_back(other.sketch_ends[i] - source + target);
+void PaneEncoder::add(SampleSpan samples) {
+  Level& finest = levels_.front();
+  while (!samples.empty()) {
+    const std::int64_t index = layout_.index_of(0, samples.times.front());
+    const SampleSpan inside = samples.within(layout_.span_of(0, index));
+    finest.open_index = index;
+    finest.open = {WindowSummary::of(inside, layout_.plan().parts), are_plain(inside.values)};
+    if (finest.open_sketch) finest.open_sketch->add(inside.values);
+    close(0);
+    samples = samples.slice(inside.size(), samples.size() - inside.size());
   }
 }
 
-void PaneRun::replace(const PaneLayout& layout, std::int64_t from, std::int64_t to, const PaneRun& fresh) {
-  if (count == 0 || from >= end()) {
-    append(layout, fresh, from, to);
-    return;
+void PaneEncoder::add(std::size_t level, std::int64_t index, const Pane& pane, std::string_view sketch) {
+  if (pane.summary.empty()) return;
+  Level& run = levels_[level];
+  if (run.count == 0) run.first = index;
+  run.count = static_cast<std::uint32_t>(index - run.first) + 1;
+  run.records.resize((run.count - 1) * layout_.record_bytes());
+  layout_.pack(pane, index * layout_.length(level), run.records);
+  if (layout_.has_sketches()) {
+    run.sketch_ends.resize(run.count - 1, static_cast<std::uint32_t>(run.sketches.size()));
+    run.sketch_ends.push_back(static_cast<std::uint32_t>(run.sketches.append(sketch).size()));
   }
-  if (fresh.count == 0 && to <= first) return;
-  PaneRun result;
-  result.append(layout, *this, first, from);
-  result.append(layout, fresh, from, to);
-  result.append(layout, *this, to, end());
-  result.records.shrink_to_fit();
-  result.sketches.shrink_to_fit();
-  result.sketch_ends.shrink_to_fit();
-  std::swap(*this, result);
+  if (level + 1 == levels_.size()) return;
+
+  Level& coarser = levels_[level + 1];
+  const std::int64_t parent = floor_div(index, layout_.length(level + 1) / layout_.length(level));
+  if (coarser.open_index != parent) close(level + 1);
+  coarser.open_index = parent;
+  coarser.open.summary.append(pane.summary, layout_.plan().parts);
+  coarser.open.is_plain &= pane.is_plain;
+  if (coarser.open_sketch) coarser.open_sketch->add_packed(sketch);
 }
 
-PaneRun& PaneStack::edit(const PaneLayout& layout, std::size_t level) {
-  if (layout_id_ != layout.id()) {
-    levels_ = std::vector<PaneRun>(layout.levels());
-    layout_id_ = layout.id();
+void PaneEncoder::close(std::size_t level) {
+  Level& run = levels_[level];
+  if (!run.open_index) return;
+  std::string sketch;
+  if (run.open_sketch) {
+    run.open_sketch->pack(sketch);
+    run.open_sketch->clear();
   }
-  return levels_[level];
+  add(level, *run.open_index, run.open, sketch);
+  run.open_index.reset();
+  run.open = {};
 }
 
-void PaneStack::retain(const PaneLayout* layout, Millis time) {
-  bool holds_any = false;
-  for (std::size_t level = 0; layout != nullptr && layout->id() == layout_id_ && level < levels_.size();
-       ++level) {
-    PaneRun& run = levels_[level];
-    run.replace(*layout, run.first, std::max(run.first, layout->index_of(level, time)), PaneRun{});
-    holds_any |= run.count > 0;
+void PaneEncoder::finish(std::string& out) {
+  out.clear();
+  for (std::size_t level = 0; level < levels_.size(); ++level) {
+    close(level);
+    Level& run = levels_[level];
+    const RunHeader header{run.first, run.count, static_cast<std::uint32_t>(run.sketches.size())};
+    out.append(reinterpret_cast<const char*>(&header), sizeof header).append(run.records);
+    out.append(reinterpret_cast<const char*>(run.sketch_ends.data()),
+               run.sketch_ends.size() * sizeof(std::uint32_t));
+    out.append(run.sketches);
+    run.count = 0;
+    run.records.clear();
+    run.sketch_ends.clear();
+    run.sketches.clear();
   }
-  if (!holds_any) *this = PaneStack();
-}
-
-std::size_t PaneStack::memory_bytes() const {
-  std::size_t bytes = levels_.capacity() * sizeof(PaneRun);
-  for (const PaneRun& run : levels_) bytes += run.memory_bytes();
-  return bytes;
 }
 
 }  // namespace sketchcar

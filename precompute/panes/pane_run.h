@@ -1,86 +1,84 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "precompute/encoding/prefetch.h"
 #include "precompute/panes/pane_layout.h"
+#include "precompute/sketches/ddsketch.h"
 
 namespace sketchcar {
 
-/// Consecutive panes of one series at one level. Panes outside it are empty.
-struct PaneRun {
-  std::int64_t first = 0;  ///< The index of the first pane.
-  std::size_t count = 0;
-  std::string records;
-  /// Both are empty where the layout has no sketches. Otherwise each pane's packed sketch, and where it ends.
-  std::string sketches;
-  std::vector<std::uint32_t> sketch_ends;
-
-  std::int64_t end() const { return first + static_cast<std::int64_t>(count); }
-  bool has(std::int64_t index) const { return first <= index && index < end(); }
-  std::string_view sketch(std::int64_t index) const {
-    if (!has(index)) return {};
-    const auto at = static_cast<std::size_t>(index - first);
-    const std::uint32_t from = at == 0 ? 0 : sketch_ends[at - 1];
-    return std::string_view(sketches).substr(from, sketch_ends[at] - from);
-  }
-  std::size_t memory_bytes() const;
-
-  /// Empties it for reuse, keeping its memory.
-  void restart(std::int64_t index);
-  /// Adds pane `index`, which must not lie before end(), with empty panes up to it. Its sketch, if the layout
-  /// has them, is whatever was appended to `sketches` since the last call.
-  void push(const PaneLayout& layout, std::size_t level, std::int64_t index, const Pane& pane);
-  /// Makes panes [from, to) those of `fresh`, which must lie within them.
-  void replace(const PaneLayout& layout, std::int64_t from, std::int64_t to, const PaneRun& fresh);
-
- private:
-  void pad_to(const PaneLayout& layout, std::int64_t index);
-  void append(const PaneLayout& layout, const PaneRun& other, std::int64_t from, std::int64_t to);
-};
-
-/// One series' panes at every level.
-class PaneStack {
+/// A view of consecutive panes of one series at one level. Panes outside it are empty.
+///
+/// Layout: the index of the first pane (i64), their number (u32) and the size of their sketches (u32); a
+/// record for each; then, if the layout has sketches, where each one ends (u32) and the packed sketches.
+class PaneRun {
  public:
-  /// Null where nothing was built with this layout.
-  const PaneRun* level(const PaneLayout& layout, std::size_t level) const {
-    return layout_id_ == layout.id() ? &levels_[level] : nullptr;
-  }
-  /// Drops what was built with another layout.
-  PaneRun& edit(const PaneLayout& layout, std::size_t level);
+  /// Takes one run off the front of `bytes`. Gives nothing if they are too few.
+  static std::optional<PaneRun> take(std::string_view& bytes, const PaneLayout& layout, std::size_t level);
 
+  /// Whether the other methods are safe, and their sketches too. Takes time for each pane.
+  bool is_well_formed() const;
+
+  std::int64_t first() const { return first_; }
+  std::int64_t end() const { return first_ + count_; }
   /// Returns false, and leaves `pane` alone, where the pane is not stored and so is empty.
-  bool read(const PaneLayout& layout, std::size_t level, std::int64_t index, Pane& pane) const {
-    const PaneRun* run = this->level(layout, level);
-    if (run == nullptr || !run->has(index)) return false;
-    const std::size_t offset = static_cast<std::size_t>(index - run->first) * layout.record_bytes();
-    layout.unpack(run->records.data() + offset, index * layout.length(level), pane);
+  bool read(std::int64_t index, Pane& pane) const {
+    if (index < first_ || index >= end()) return false;
+    layout_->unpack(records_ + static_cast<std::size_t>(index - first_) * layout_->record_bytes(),
+                    index * length_, pane);
     return true;
   }
-  std::string_view sketch(const PaneLayout& layout, std::size_t level, std::int64_t index) const {
-    const PaneRun* run = this->level(layout, level);
-    return run == nullptr ? std::string_view() : run->sketch(index);
-  }
-
-  void prefetch_directory() const { prefetch_bytes(levels_.data(), levels_.size() * sizeof(PaneRun)); }
-  void prefetch(const PaneLayout& layout, std::size_t level, std::int64_t index) const {
-    const PaneRun* run = this->level(layout, level);
-    if (run == nullptr || !run->has(index)) return;
-    prefetch_bytes(run->records.data() + static_cast<std::size_t>(index - run->first) * layout.record_bytes(),
-                   layout.record_bytes());
-  }
-
-  /// Keeps the panes of `layout`, which may be null, that end at or after `time`.
-  void retain(const PaneLayout* layout, Millis time);
-  bool empty() const { return levels_.empty(); }
-  std::size_t memory_bytes() const;
+  std::string_view sketch(std::int64_t index) const;
 
  private:
-  std::uint64_t layout_id_ = 0;
-  std::vector<PaneRun> levels_;
+  std::uint32_t sketch_end(std::int64_t index) const;
+
+  const PaneLayout* layout_ = nullptr;
+  Millis length_ = 0;
+  std::int64_t first_ = 0;
+  std::uint32_t count_ = 0;
+  const char* records_ = nullptr;
+  const char* sketch_ends_ = nullptr;
+  std::string_view sketches_;
+};
+
+/// Makes one series' runs at every level, finest first, from its finest panes. Meant to be reused.
+class PaneEncoder {
+ public:
+  /// `layout` must outlive this.
+  explicit PaneEncoder(const PaneLayout& layout);
+
+  // What these are given must follow all that came before.
+  void add(std::int64_t index, const Pane& pane, std::string_view sketch) { add(0, index, pane, sketch); }
+  /// Requires all the samples of each pane that they touch.
+  void add(SampleSpan samples);
+
+  /// How many of the finest panes the run spans so far.
+  std::size_t size() const { return levels_.front().count; }
+  /// Puts the runs in `out`, and starts afresh.
+  void finish(std::string& out);
+
+ private:
+  struct Level {
+    std::int64_t first = 0;
+    std::uint32_t count = 0;
+    std::string records;
+    std::vector<std::uint32_t> sketch_ends;
+    std::string sketches;
+    // The pane that is being put together from the level below.
+    std::optional<std::int64_t> open_index;
+    Pane open;
+    std::optional<DDSketch> open_sketch;
+  };
+
+  void add(std::size_t level, std::int64_t index, const Pane& pane, std::string_view sketch);
+  void close(std::size_t level);
+
+  const PaneLayout& layout_;
+  std::vector<Level> levels_;
 };
 
 }  // namespace sketchcar

@@ -1,46 +1,59 @@
 #include "precompute/reading/metric_read.h"
 
-#include <cmath>
-
-#include "precompute/reading/instant_scan.h"
-#include "precompute/reading/tail_reader.h"
+#include "precompute/chunks/chunk.h"
+#include "precompute/reading/row_pipeline.h"
+#include "precompute/threads/worker_pool.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr Millis kAssumedInterval = 15 * kSecond;
-/// A range query off the panes' grid cuts one at every step, and is better forwarded.
-constexpr std::size_t kMaxSlivers = 4;
 
 bool is_quantile(const WindowFunction& function) { return function.name == "quantile_over_time"; }
 
-/// Compares rough times for one series, in nanoseconds.
-bool are_panes_quicker(const WindowCover& cover, const SeriesRead& request, Millis interval) {
-  constexpr double kPerPiece = 200;
-  const bool sketches = is_quantile(request.function);
-  const double per_sample = sketches ? 8 : 2.5;
-  const double per_pane = sketches ? 300 : 40;
-  const auto cost_of = [&](Millis length) {
-    return per_sample * static_cast<double>(length) / static_cast<double>(interval);
-  };
-  const Windows& windows = request.windows;
-  const Millis read =
-      std::min(windows.span().length(), static_cast<Millis>(windows.ends.count) * windows.length);
-  return per_pane * static_cast<double>(cover.panes + cover.windows.size()) +
-             kPerPiece * static_cast<double>(cover.sample_pieces) + cost_of(cover.sample_length) <
-         kPerPiece + cost_of(read);
-}
+/// Rough times for one series, in nanoseconds.
+class ReadCosts {
+ public:
+  ReadCosts(const SeriesRead& request, Millis interval)
+      : windows_(request.windows),
+        interval_(static_cast<double>(interval)),
+        sketches_(is_quantile(request.function)) {}
 
-bool is_within(const Matrix& matrix, double tolerance) {
-  for (std::size_t index = 0; index < matrix.rows() && !matrix.is_exact(); ++index) {
-    const Row row = matrix.row(index);
-    for (std::size_t step = 0; step < row.values.size(); ++step) {
-      const double least = std::min(std::abs(row.low[step]), std::abs(row.high[step]));
-      if (row.high[step] - row.low[step] > 2 * tolerance * least) return false;
-    }
+  double of_samples() const { return kPerPiece + (sketches_ ? 8 : kPerSample) * samples_in(length_read()); }
+
+  double of_chunk_summaries() const {
+    const std::size_t pieces = std::min(
+        2 * windows_.ends.count - 1, windows_.ends.step > windows_.length ? windows_.ends.count : SIZE_MAX);
+    return of_pieces(pieces, length_read()) + kPerSummary * static_cast<double>(windows_.ends.count);
   }
-  return true;
-}
+
+  double of(const WindowCover& cover) const {
+    return (sketches_ ? 300 : kPerSummary) * static_cast<double>(cover.panes + cover.windows.size()) +
+           of_pieces(cover.sample_pieces, cover.sample_length);
+  }
+
+ private:
+  static constexpr double kPerPiece = 200;
+  static constexpr double kPerSample = 2.5;
+  static constexpr double kPerSummary = 40;
+
+  double samples_in(Millis length) const { return static_cast<double>(length) / interval_; }
+  Millis length_read() const {
+    const double all = static_cast<double>(windows_.ends.count) * static_cast<double>(windows_.length);
+    return static_cast<Millis>(std::min(static_cast<double>(windows_.span().length()), all));
+  }
+  double of_pieces(std::size_t pieces, Millis length) const {
+    const double samples = samples_in(length);
+    if (sketches_) return kPerPiece * static_cast<double>(pieces) + 8 * samples;
+    const double decoded = std::min(samples, static_cast<double>(pieces * Chunk::kMaxSamples));
+    return kPerPiece * static_cast<double>(pieces) + kPerSample * decoded +
+           kPerSummary * (samples - decoded) / Chunk::kMaxSamples;
+  }
+
+  const Windows& windows_;
+  const double interval_;
+  const bool sketches_;
+};
 
 /// Turns to the second reader for a series that the first cannot give.
 class EitherReader final : public RowReader {
@@ -48,8 +61,7 @@ class EitherReader final : public RowReader {
   EitherReader(std::unique_ptr<RowReader> first, std::unique_ptr<RowReader> second)
       : first_(std::move(first)), second_(std::move(second)) {}
 
-  void prefetch(const Series& series) const override { first_->prefetch(series); }
-  bool read(const Series& series, EstimateRow& row) override {
+  bool read(std::size_t series, EstimateRow& row) override {
     if (first_->read(series, row)) return true;
     row.restart();
     return second_->read(series, row);
@@ -62,119 +74,97 @@ class EitherReader final : public RowReader {
 
 class MetricReader {
  public:
-  explicit MetricReader(const MetricRead& read)
-      : read_(read),
+  MetricReader(MetricView& metric, const MetricRead& read)
+      : metric_(metric),
+        read_(read),
         request_(read.request),
-        selection_(read.metric.series.select(request_.selector, read.grouping)),
-        has_samples_(read.coverage.has_samples_for(request_.windows)) {
-    const Millis interval = read.metric.series.typical_interval();
-    interval_ = interval > 0 ? interval : kAssumedInterval;
-    if (read.tail != nullptr)
-      tail_ = std::make_unique<TailReader>(*read.tail, read.metric.name, request_.selector, selection_);
-  }
+        interval_(metric.interval > 0 ? metric.interval : kAssumedInterval),
+        has_samples_(metric.coverage.has_samples_for(request_.windows)) {}
 
   Status read(RowSink& sink) {
-    const std::optional<WindowCover> cover = make_cover();
-    if (has_samples_ && !(cover && cover->panes > 0 &&
-                          (read_.prefers_panes || are_panes_quicker(*cover, request_, interval_)))) {
-      return read_samples(sink);
-    }
-    if (!cover && read_.is_awaited && is_quantile(request_.function) &&
-        read_.precision == Precision::kExact) {
-      return make_error(ErrorCode::kInexact, "an exact {} over {} needs samples that are not held",
-                        request_.function.name, read_.metric.name);
-    }
-    if (!cover) {
-      return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are not held",
-                        request_.function.name, read_.metric.name);
-    }
-    const bool can_fetch = read_.slivers.fetch && !request_.function.reads_stale_markers &&
-                           !cover->cuts.empty() && cover->cuts.ranges().size() <= kMaxSlivers;
-    if (!can_fetch) return read_panes(*cover, nullptr, sink);
-
+    if (has_samples_ && metric_.parts.empty() && metric_.tail.empty()) return {};
+    const std::optional<WindowCover> cover = choose_cover();
+    if (!cover && !has_samples_) return why_unreadable();
+    const PaneLayout* const layout = uses_panes_ ? metric_.coverage.layout.get() : nullptr;
+    const std::size_t buffered = cover ? 0 : samples_per_reader();
+    if (uses_panes_)
+      metric_.parts.insert(metric_.parts.begin(), metric_.coverage.panes.begin(),
+                           metric_.coverage.panes.end());
+    const Selection selection(metric_.name, std::move(metric_.parts), request_.selector, metric_.tail);
     Claim claim(request_.allowance);
-    RETURN_IF_ERROR(claim.resize(bytes_of(selection_.series.size(), 3 * request_.windows.ends.count)));
-    Matrix bounded(request_.windows.ends.count);
-    if (read_panes(*cover, nullptr, bounded).ok() && is_within(bounded, read_.slivers.tolerance)) {
-      for (std::size_t row = 0; row < bounded.rows(); ++row)
-        sink.accept(bounded.labels(row), bounded.row(row));
-      return {};
-    }
-    RETURN_IF_ERROR(check_allowance());
-    ASSIGN_OR_RETURN(const Slivers slivers, fetch(cover->cuts));
-    return read_panes(*cover, &slivers, sink);
+    RETURN_IF_ERROR(
+        claim.resize(selection.memory_bytes() + (Helpers::most() + 1) * buffered * 2 * sizeof(Sample)));
+    const SeriesGroups groups =
+        read_.grouping != nullptr ? selection.groups(*read_.grouping) : SeriesGroups();
+
+    const auto make_reader = [&]() -> std::unique_ptr<RowReader> {
+      if (!cover) return make_sample_reader(request_, selection, interval_);
+      const CoverRead read{request_, selection, *cover, layout, read_.precision};
+      auto reader = is_quantile(request_.function) ? make_sketch_reader(read) : make_summary_reader(read);
+      if (!has_samples_) return reader;
+      return std::make_unique<EitherReader>(std::move(reader),
+                                            make_sample_reader(request_, selection, interval_));
+    };
+    const std::optional<std::size_t> failed =
+        read_rows({selection, request_.windows.ends.count, make_reader, read_.is_awaited, groups.of_series,
+                   request_.allowance},
+                  sink);
+    RETURN_IF_ERROR(selection.check());
+    if (!failed) return request_.allowance != nullptr ? request_.allowance->check() : Status();
+    return make_error(ErrorCode::kInexact,
+                      "{} over {} cannot be certified from panes, and its samples are no longer held",
+                      request_.function.name, selection.labels(*failed).to_string());
   }
 
  private:
-  std::optional<WindowCover> make_cover() const {
-    if (!panes_can_serve(read_.coverage.layout.get(), request_.function)) return std::nullopt;
+  /// Nothing for reading plain samples.
+  std::optional<WindowCover> choose_cover() {
+    const ReadCosts costs(request_, interval_);
+    const bool can_summarise =
+        request_.function.from_summary != nullptr && !request_.function.reads_stale_markers;
+    const double without_panes =
+        std::min(costs.of_samples(), can_summarise ? costs.of_chunk_summaries() : costs.of_samples());
+    std::optional<WindowCover> cover = cover_of_panes();
+    uses_panes_ =
+        cover &&
+        (!has_samples_ || (cover->panes > 0 && (metric_.prefers_panes || costs.of(*cover) < without_panes)));
+    if (uses_panes_) return cover;
+    if (has_samples_ && without_panes < costs.of_samples()) return WindowCover::of_samples(request_.windows);
+    return std::nullopt;
+  }
+
+  std::optional<WindowCover> cover_of_panes() const {
+    const Coverage& coverage = metric_.coverage;
+    if (coverage.panes.empty() || !panes_can_serve(coverage.layout.get(), request_.function))
+      return std::nullopt;
     if (is_quantile(request_.function) && read_.precision == Precision::kExact) return std::nullopt;
-    if (has_samples_ && request_.windows.length < read_.coverage.layout->length(0)) return std::nullopt;
-    return WindowCover::create(request_.windows, read_.coverage);
+    if (has_samples_ && request_.windows.length < coverage.layout->length(0)) return std::nullopt;
+    return WindowCover::of_panes(request_.windows, coverage);
   }
 
-  Result<Slivers> fetch(const TimeSet& ranges) const {
-    Selector selector = request_.selector;
-    std::erase_if(selector.matchers, [](const Matcher& matcher) { return matcher.name() == kNameLabel; });
-    selector.matchers.push_back(Matcher::equal(std::string(kNameLabel), read_.metric.name));
-    Slivers slivers;
-    for (const TimeRange range : ranges.ranges()) {
-      RETURN_IF_ERROR(read_.slivers.fetch(selector, range, [&](const Labels& labels, SampleSpan samples) {
-        const std::size_t row = slivers.series.find_or_add(labels);
-        slivers.samples.resize(slivers.series.size());
-        slivers.samples[row].append(samples.within(range));
-      }));
+  std::size_t samples_per_reader() const {
+    TimeRange stored;
+    for (const Part& part : metric_.parts)
+      stored = {std::min(stored.first, part.span().first), std::max(stored.last, part.span().last)};
+    return std::min(samples_held_by_reader(request_.windows, interval_),
+                    static_cast<std::size_t>(stored.length() / interval_));
+  }
+
+  Error why_unreadable() const {
+    if (read_.is_awaited && is_quantile(request_.function) && read_.precision == Precision::kExact) {
+      return make_error(ErrorCode::kInexact, "an exact {} over {} needs samples that are not held",
+                        request_.function.name, metric_.name);
     }
-    return slivers;
+    return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are not held",
+                      request_.function.name, metric_.name);
   }
 
-  Status read_panes(const WindowCover& cover, const Slivers* slivers, RowSink& sink) const {
-    const PaneRead read{request_, *read_.coverage.layout, cover, read_.precision, slivers, tail_.get()};
-    return read_with(sink, [&]() -> std::unique_ptr<RowReader> {
-      auto panes = is_quantile(request_.function) ? make_sketch_reader(read) : make_summary_reader(read);
-      if (!has_samples_) return panes;
-      return std::make_unique<EitherReader>(std::move(panes),
-                                            make_sample_reader(request_, interval_, tail_.get()));
-    });
-  }
-
-  Status read_samples(RowSink& sink) const {
-    const auto make_reader = [this] { return make_sample_reader(request_, interval_, tail_.get()); };
-    const std::size_t series = selection_.series.size();
-    Claim claim(request_.allowance);
-    if (tail_ || selection_.groups.empty() || !can_scan_instants(request_, series) ||
-        !claim.try_resize(series * request_.windows.ends.count * sizeof(double))) {
-      return read_with(sink, make_reader);
-    }
-    const std::vector<double> rows = scan_instants(job(make_reader), request_.windows);
-    RETURN_IF_ERROR(check_allowance());
-    sink.by_group()->accept_all(selection_.groups, rows);
-    return {};
-  }
-
-  Status check_allowance() const {
-    return request_.allowance != nullptr ? request_.allowance->check() : Status();
-  }
-
-  RowJob job(MakeReader make_reader) const {
-    return {selection_.series, request_.windows.ends.count, std::move(make_reader),
-            read_.is_awaited,  selection_.groups,           request_.allowance};
-  }
-
-  Status read_with(RowSink& sink, MakeReader make_reader) const {
-    const Series* failed = read_rows(job(std::move(make_reader)), sink);
-    if (failed == nullptr) return check_allowance();
-    return make_error(ErrorCode::kInexact,
-                      "{} over {} cannot be certified from panes, and its samples are no longer held",
-                      request_.function.name, failed->labels.to_string());
-  }
-
+  MetricView& metric_;
   const MetricRead& read_;
   const SeriesRead& request_;
-  Selection selection_;
-  std::unique_ptr<const TailReader> tail_;
+  const Millis interval_;
   const bool has_samples_;
-  Millis interval_ = 0;
+  bool uses_panes_ = false;
 };
 
 }  // namespace
@@ -185,6 +175,8 @@ bool panes_can_serve(const PaneLayout* layout, const WindowFunction& function) {
   return function.from_summary != nullptr && (function.parts & ~layout->plan().parts) == 0;
 }
 
-Status read_metric(const MetricRead& read, RowSink& sink) { return MetricReader(read).read(sink); }
+Status read_metric(MetricView metric, const MetricRead& read, RowSink& sink) {
+  return MetricReader(metric, read).read(sink);
+}
 
 }  // namespace sketchcar

@@ -6,7 +6,6 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "precompute/series/prefetch_run.h"
 #include "precompute/threads/worker_pool.h"
 
 namespace sketchcar {
@@ -16,22 +15,21 @@ constexpr std::size_t kCellsPerBlock = 8192;
 /// Waking a thread takes a good part of this.
 constexpr std::chrono::microseconds kWorthSharing(250);
 
-/// A run of series is read together, so that their cache misses overlap.
+constexpr std::size_t kSeriesPerBlock = 64;
+
 struct RowBlock {
-  std::span<Series* const> series;
+  std::size_t first = 0;
+  std::size_t count = 0;
   std::vector<EstimateRow> rows;
-  std::size_t read = 0;  // Less than series.size() where one failed.
+  std::size_t read = 0;  // Less than `count` where one failed.
   bool is_ready = false;
 };
 
-void give(const RowBlock& block, RowSink& sink) {
-  for (const Series* series : block.series) series->prefetch_labels();
-  for (std::size_t i = 0; i < block.read; ++i) block.rows[i].give(block.series[i]->labels, sink);
-}
-
-void give(const RowBlock& block, std::span<const KnownGroup* const> groups, GroupSink& sink) {
+void give(const RowBlock& block, const RowJob& job, RowSink& sink, GroupSink* groups) {
   for (std::size_t i = 0; i < block.read; ++i) {
-    if (!block.rows[i].empty()) sink.accept_in(*groups[i], block.rows[i].row());
+    if (block.rows[i].empty()) continue;
+    groups != nullptr ? groups->accept_in(*job.groups[block.first + i], block.rows[i].row())
+                      : sink.accept(job.selection.labels(block.first + i), block.rows[i].row());
   }
 }
 
@@ -39,12 +37,12 @@ class Pipeline {
  public:
   explicit Pipeline(const RowJob& job)
       : job_(job),
-        block_rows_(std::clamp<std::size_t>(std::min(kCellsPerBlock / job.steps, job.series.size() / 16), 1,
-                                            kSeriesPerRun)),
-        blocks_((job.series.size() + block_rows_ - 1) / block_rows_),
+        block_rows_(std::clamp<std::size_t>(std::min(kCellsPerBlock / job.steps, job.selection.size() / 16),
+                                            1, kSeriesPerBlock)),
+        blocks_((job.selection.size() + block_rows_ - 1) / block_rows_),
         ring_(job.may_use_helpers ? 4 * (Helpers::most() + 1) : 1) {}
 
-  const Series* run(RowSink& sink) {
+  std::optional<std::size_t> run(RowSink& sink) {
     const std::unique_ptr<RowReader> reader = job_.make_reader();
     GroupSink* const groups = job_.groups.empty() ? nullptr : sink.by_group();
     const auto began = std::chrono::steady_clock::now();
@@ -57,11 +55,11 @@ class Pipeline {
           (std::chrono::steady_clock::now() - began) * (blocks_ - 1) > kWorthSharing) {
         helpers.emplace([this] { help(); });
       }
-      groups != nullptr ? give(block, job_.groups.subspan(next * block_rows_), *groups) : give(block, sink);
-      if (block.read < block.series.size()) return block.series[block.read];
+      give(block, job_, sink, groups);
+      if (block.read < block.count) return block.first + block.read;
       if (job_.is_called_off()) break;
     }
-    return nullptr;
+    return std::nullopt;
   }
 
  private:
@@ -98,12 +96,12 @@ class Pipeline {
     const std::size_t first = claimed_ * block_rows_;
     RowBlock& block = ring_[claimed_++ % ring_.size()];
     lock.unlock();
-    block.series = job_.series.subspan(first, std::min(block_rows_, job_.series.size() - first));
+    block.first = first;
+    block.count = std::min(block_rows_, job_.selection.size() - first);
     block.rows.resize(block_rows_, EstimateRow(job_.steps));
-    prefetch_run(block.series, [&reader](const Series& series) { reader.prefetch(series); });
-    for (block.read = 0; block.read < block.series.size(); ++block.read) {
+    for (block.read = 0; block.read < block.count; ++block.read) {
       block.rows[block.read].restart();
-      if (!reader.read(*block.series[block.read], block.rows[block.read])) break;
+      if (!reader.read(first + block.read, block.rows[block.read])) break;
     }
     lock.lock();
     block.is_ready = true;
@@ -124,8 +122,8 @@ class Pipeline {
 
 }  // namespace
 
-const Series* read_rows(const RowJob& job, RowSink& sink) {
-  return job.series.empty() ? nullptr : Pipeline(job).run(sink);
+std::optional<std::size_t> read_rows(const RowJob& job, RowSink& sink) {
+  return job.selection.size() == 0 ? std::nullopt : Pipeline(job).run(sink);
 }
 
 }  // namespace sketchcar

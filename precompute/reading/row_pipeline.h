@@ -11,7 +11,7 @@ namespace sketchcar {
 using MakeReader = std::function<std::unique_ptr<RowReader>()>;
 
 struct RowJob {
-  std::span<Series* const> series;
+  const Selection& selection;
   std::size_t steps = 0;
   /// Called once on each thread that takes part.
   MakeReader make_reader;
@@ -25,8 +25,8 @@ struct RowJob {
 };
 
 /// Gives `sink` the row of each series, in order and on this thread, while other cores may compute them.
-/// Stops at the first series whose row cannot be had, and returns it; else returns null, even if the
+/// Stops at the first series whose row cannot be had, and returns it; else returns nothing, even if the
 /// job is called off.
-const Series* read_rows(const RowJob& job, RowSink& sink);
+std::optional<std::size_t> read_rows(const RowJob& job, RowSink& sink);
 
 }  // namespace sketchcar

@@ -2,59 +2,61 @@
 
 #include <memory>
 
+#include "precompute/index/selection.h"
+#include "precompute/panes/pane_run.h"
 #include "precompute/reading/window_cover.h"
-#include "precompute/series/series.h"
 #include "precompute/sketches/estimate_row.h"
-#include "precompute/tables/row_index.h"
 #include "promql/eval/source.h"
 
 namespace sketchcar {
 
-class TailReader;
-
-/// Computes one function over one run of windows, a series at a time. It keeps scratch space, so each thread
-/// needs its own.
+/// Computes one function over one run of windows, a series of a Selection at a time. It keeps scratch space,
+/// so each thread needs its own.
 class RowReader {
  public:
   virtual ~RowReader() = default;
-  /// Starts to bring what read() needs into the cache. Takes the series' lock.
-  virtual void prefetch(const Series& series) const = 0;
-  /// Takes the series' lock. Returns false where the row cannot be had at the precision asked for.
-  virtual bool read(const Series& series, EstimateRow& row) = 0;
+  /// Returns false where the row cannot be had at the precision asked for.
+  virtual bool read(std::size_t series, EstimateRow& row) = 0;
 };
 
-/// Samples that Prometheus supplied for the cut panes of a cover.
-struct Slivers {
-  RowIndex series;
-  std::vector<SampleBuffer> samples;  ///< By row of `series`.
-};
-
-/// What the readers of panes work from. All of it must outlive them.
-struct PaneRead {
+/// What the readers of a cover work from. All of it must outlive them.
+struct CoverRead {
   const SeriesRead& request;
-  const PaneLayout& layout;
+  const Selection& selection;  ///< Its first parts are those of panes that `cover` names.
   const WindowCover& cover;
+  const PaneLayout* layout;  ///< Null if the cover has no panes.
   Precision precision;
-  const Slivers* slivers = nullptr;
-  const TailReader* tail = nullptr;
-
-  /// Whether `piece` is read as samples, held or fetched.
-  bool has_samples(const Piece& piece) const {
-    return piece.kind == Piece::Kind::kSamples ||
-           (piece.kind == Piece::Kind::kCut && slivers != nullptr && cover.cuts.contains(piece.range));
-  }
-  /// For the first window.
-  void prefetch(const Series& series) const;
-  /// Requires has_samples(piece) and the series' lock. The result may be a view of `scratch`.
-  SampleSpan samples_of(const Series& series, const Piece& piece, SampleBuffer& scratch) const;
 };
 
-/// `interval` is the spacing of a typical series' samples. `tail` may be null.
-std::unique_ptr<RowReader> make_sample_reader(const SeriesRead& request, Millis interval,
-                                              const TailReader* tail);
-/// Requires a function that has from_summary, and a layout with its parts.
-std::unique_ptr<RowReader> make_summary_reader(const PaneRead& read);
+/// The panes of one series at a time.
+class SeriesPanes {
+ public:
+  explicit SeriesPanes(const CoverRead& read) : selection_(read.selection), layout_(read.layout) {}
+
+  void open(std::size_t series);
+  // As those of PaneRun.
+  bool read(const Piece& piece, Pane& pane) const { return run_of(piece).read(piece.index, pane); }
+  std::string_view sketch(const Piece& piece) const { return run_of(piece).sketch(piece.index); }
+
+ private:
+  const PaneRun& run_of(const Piece& piece) const {
+    return runs_[piece.part * layout_->levels() + piece.level];
+  }
+
+  const Selection& selection_;
+  const PaneLayout* const layout_;
+  std::vector<PaneRun> runs_;  // By part, and then by level.
+};
+
+/// `interval` is the spacing of a typical series' samples.
+std::unique_ptr<RowReader> make_sample_reader(const SeriesRead& request, const Selection& selection,
+                                              Millis interval);
+/// Requires a function that has from_summary, and panes with its parts.
+std::unique_ptr<RowReader> make_summary_reader(const CoverRead& read);
 /// Requires quantile_over_time, and a layout with sketches.
-std::unique_ptr<RowReader> make_sketch_reader(const PaneRead& read);
+std::unique_ptr<RowReader> make_sketch_reader(const CoverRead& read);
+
+/// About how many samples a sample reader holds at once.
+std::size_t samples_held_by_reader(const Windows& windows, Millis interval);
 
 }  // namespace sketchcar

@@ -1,7 +1,5 @@
 // quantile_over_time from the sketches of panes. The window slides by adding and subtracting them.
 
-#include <mutex>
-
 #include "precompute/panes/cut_pane.h"
 #include "precompute/reading/row_reader.h"
 
@@ -10,12 +8,10 @@ namespace {
 
 class SketchReader final : public RowReader {
  public:
-  explicit SketchReader(const PaneRead& read) : read_(read), sketch_(read.layout.plan().sketch_alpha) {}
+  explicit SketchReader(const CoverRead& read) : read_(read), sketch_(read.layout->plan().sketch_alpha) {}
 
-  void prefetch(const Series& series) const override { read_.prefetch(series); }
-
-  bool read(const Series& series, EstimateRow& row) override {
-    const std::lock_guard lock(series.lock);
+  bool read(std::size_t series, EstimateRow& row) override {
+    panes_.open(series);
     from_ = to_ = 0;
     const std::vector<WindowCover::Window>& windows = read_.cover.windows;
     for (std::size_t step = 0; step < windows.size(); ++step) {
@@ -40,7 +36,7 @@ class SketchReader final : public RowReader {
   }
 
  private:
-  void slide_to(const Series& series, const WindowCover::Window& window) {
+  void slide_to(std::size_t series, const WindowCover::Window& window) {
     if (window.first_segment >= to_) {
       sketch_.clear();
       from_ = to_ = window.first_segment;
@@ -54,20 +50,22 @@ class SketchReader final : public RowReader {
   }
 
   /// Returns how many samples may or may not lie in the piece, and were left out.
-  std::uint64_t change(const Series& series, const Piece& piece, Direction direction) {
+  std::uint64_t change(std::size_t series, const Piece& piece, Direction direction) {
     if (piece.kind == Piece::Kind::kNothing) return 0;
-    if (read_.has_samples(piece)) {
-      change(read_.samples_of(series, piece, samples_).values, direction);
+    if (piece.kind == Piece::Kind::kSamples) {
+      samples_.clear();
+      read_.selection.read(series, piece.range, samples_);
+      change(samples_.span().values, direction);
       return 0;
     }
     Share share = Share::kAll;
     if (piece.kind == Piece::Kind::kCut) {
-      if (!series.panes.read(read_.layout, 0, piece.index, pane_)) return 0;
-      share = share_of(pane_.summary, read_.layout.plan().parts, read_.layout.span_of(0, piece.index),
+      if (!panes_.read(piece, pane_)) return 0;
+      share = share_of(pane_.summary, read_.layout->plan().parts, read_.layout->span_of(0, piece.index),
                        piece.range, read_.request.function);
     }
     if (share == Share::kAll) {
-      const std::string_view packed = series.panes.sketch(read_.layout, piece.level, piece.index);
+      const std::string_view packed = panes_.sketch(piece);
       direction == Direction::kAdd ? sketch_.add_packed(packed) : sketch_.remove_packed(packed);
     }
     if (share == Share::kLast || share == Share::kLastTwo) change({&pane_.summary.last.value, 1}, direction);
@@ -79,7 +77,8 @@ class SketchReader final : public RowReader {
     direction == Direction::kAdd ? sketch_.add(values) : sketch_.remove(values);
   }
 
-  const PaneRead read_;
+  const CoverRead read_;
+  SeriesPanes panes_{read_};
   DDSketch sketch_;  // Of the segments from from_ up to to_.
   std::size_t from_ = 0;
   std::size_t to_ = 0;
@@ -89,7 +88,7 @@ class SketchReader final : public RowReader {
 
 }  // namespace
 
-std::unique_ptr<RowReader> make_sketch_reader(const PaneRead& read) {
+std::unique_ptr<RowReader> make_sketch_reader(const CoverRead& read) {
   return std::make_unique<SketchReader>(read);
 }
 

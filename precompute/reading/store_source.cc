@@ -4,10 +4,9 @@
 #include <optional>
 #include <shared_mutex>
 
-#include "precompute/reading/metric_read.h"
+#include "precompute/reading/gaps.h"
 #include "precompute/threads/worker_pool.h"
 #include "promql/functions/group_sink.h"
-#include "promql/model/time_text.h"
 #include "promql/parser/printer.h"
 
 namespace sketchcar {
@@ -15,26 +14,6 @@ namespace {
 
 bool is_aligned(const Grid& grid, Millis unit) {
   return grid.start % unit == 0 && (grid.count <= 1 || grid.step % unit == 0);
-}
-
-/// Whether `after` covers all of `span` that `before` did, and in the same forms.
-bool still_covers(const Coverage& before, const Coverage& after, TimeRange span) {
-  const auto keeps = [span](const TimeSet& was, const TimeSet& is) {
-    return was.clipped(span).without(is).empty();
-  };
-  return before.layout == after.layout && keeps(before.samples, after.samples) &&
-         std::ranges::equal(before.panes, after.panes, keeps);
-}
-
-std::string_view cause_of(TimeRange gap, const Metric& metric, const StreamTracker& stream,
-                          Millis usable_until, bool has_upstream) {
-  if (!stream.has_begun()) return ": none have arrived yet";
-  if (gap.first > usable_until && has_upstream) return ": they may still be on their way";
-  if (gap.last > usable_until && !has_upstream)
-    return ": the query reaches past the newest data and ingest.tail_limit";
-  if (gap.first < stream.watermark() - metric.plan.history)
-    return ": that reaches back past storage.retention";
-  return "";
 }
 
 /// What a table gives is counted against the queries' budget only once it has been read. So reads that may be
@@ -69,126 +48,137 @@ class LargeReadTurn {
 
 }  // namespace
 
-StoreSource::StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers,
-                         const Tail* tail)
-    : state_(state),
-      catalog_(state.current_catalog()),
-      has_tables_(!catalog_->tables.empty() && dialect == catalog_->dialect),
+StoreSource::StoreSource(const Catalog& catalog, const Dialect& dialect, Cuts cuts, const Tail* tail)
+    : catalog_(catalog),
+      plan_(catalog.current_plan()),
+      has_tables_(!plan_->tables.empty() && dialect == plan_->dialect),
       cuts_(cuts),
-      slivers_(std::move(slivers)),
       tail_(tail) {}
 
-Result<std::vector<const Metric*>> StoreSource::metrics_of(const Selector& selector) const {
-  const std::optional<std::vector<std::string>> names = selector.metric_names();
-  if (!names) return make_error(ErrorCode::kNotCovered, "{} does not name its metrics", to_promql(selector));
-  std::vector<const Metric*> metrics;
-  for (const std::string& name : *names) {
-    metrics.push_back(catalog_->find(name));
-    if (metrics.back() == nullptr) {
-      return make_error(ErrorCode::kNotCovered, "no planned query reads {}, so it is not kept", name);
-    }
-  }
-  return metrics;
-}
-
-Coverage StoreSource::coverage_of(const Metric& metric) const {
-  Coverage coverage{usable_samples(metric), metric.layout};
-  for (std::size_t level = 0; level < metric.panes.size(); ++level)
-    coverage.panes.push_back(usable_panes(metric, level));
-  return coverage;
-}
-
-Millis StoreSource::usable_until(const Metric& metric) const {
-  if (tail_ != nullptr) {
-    const auto found = tail_->complete_until.find(metric.name);
-    return found != tail_->complete_until.end() ? found->second : kStartOfTime;
-  }
+Millis StoreSource::usable_until(std::string_view name) const {
+  if (tail_ != nullptr) return tail_->complete_until_of(name);
   // Samples that may be unsent are excused only in a query that ends within the tail limit.
-  const Millis answerable = state_.stream.answerable_until();
-  return last_step_ > answerable ? state_.stream.settled_until() : answerable;
+  const Millis answerable = catalog_.stream.answerable_until();
+  return last_step_ > answerable ? catalog_.stream.settled_until() : answerable;
 }
 
 Millis StoreSource::usable_until(const Table& table) const {
   Millis until = kEndOfTime;
-  for (const Metric* metric : table.metrics) {
+  for (const auto& metric : table.metrics) {
     for (const Dependent& dependent : metric->dependents) {
-      if (dependent.table == &table) until = std::min(until, usable_until(*metric) + dependent.nearest);
+      if (dependent.table == &table) until = std::min(until, usable_until(metric->name) + dependent.nearest);
     }
   }
   return until;
 }
 
-TimeSet StoreSource::usable_samples(const Metric& metric) const {
-  const Millis until = usable_until(metric);
+TimeSet StoreSource::usable_samples(std::string_view name, const Metric& metric) const {
+  const Millis until = usable_until(name);
   TimeSet samples = metric.held.clipped({kStartOfTime, until});
   if (tail_ != nullptr && until > kStartOfTime) samples.add({until + 1, tail_->fetched_until});
   return samples;
 }
 
-TimeSet StoreSource::usable_panes(const Metric& metric, std::size_t level) const {
-  const TimeSet& built = metric.panes[level].built;
-  if (tail_ == nullptr) return built;
-  return built.clipped({kStartOfTime, floor_to(usable_until(metric), metric.layout->length(level))});
-}
-
-TimeSet StoreSource::readable(const Metric& metric, const SeriesRead& request) const {
-  const Windows& windows = request.windows;
-  const std::lock_guard lock(state_.mutex);
-  TimeSet held = usable_samples(metric);
-  if (panes_can_serve(metric.layout.get(), request.function)) {
-    const Millis length = metric.layout->length(0);
-    const bool is_exact = request.function.from_summary != nullptr && is_aligned(windows.ends, length) &&
-                          windows.length % length == 0;
-    if (is_exact || cuts_ == Cuts::kTry) held.add(usable_panes(metric, 0));
-  }
-  return held.moved(windows.dialect.reach(windows.length), 0);
+TimeRange StoreSource::usable_panes(const Metric& metric) const {
+  return {kStartOfTime,
+          tail_ != nullptr ? floor_to(usable_until(metric.name), metric.layout->length(0)) : kEndOfTime};
 }
 
 TimeSet StoreSource::readable(const SeriesRead& request) {
-  const auto metrics = metrics_of(request.selector);
-  if (!metrics.ok()) return {};
-  TimeSet ends(kAllTime);
-  for (const Metric* metric : *metrics) ends = ends.intersection(readable(*metric, request));
-  return ends;
+  const Windows& windows = request.windows;
+  std::optional<TimeSet> common;
+  const std::lock_guard lock(catalog_.mutex);
+  catalog_.for_each_matching(request.selector, [&](std::string_view name, const Metric& metric) {
+    TimeSet held = usable_samples(name, metric);
+    if (panes_can_serve(metric.layout.get(), request.function)) {
+      const Millis length = metric.layout->length(0);
+      const bool is_exact = request.function.from_summary != nullptr && is_aligned(windows.ends, length) &&
+                            windows.length % length == 0;
+      if (is_exact || cuts_ == Cuts::kTry) held.add(metric.pane_times().clipped(usable_panes(metric)));
+    }
+    common = common ? common->intersection(held) : std::move(held);
+  });
+  return common ? common->moved(windows.dialect.reach(windows.length), 0) : TimeSet(kAllTime);
+}
+
+MetricView StoreSource::view_of_metric(std::string_view name, const Metric& metric, TimeRange span) const {
+  MetricView view{.name = std::string(name),
+                  .coverage = {usable_samples(name, metric), metric.layout},
+                  .parts = metric.parts_in(span.clipped({kStartOfTime, usable_until(name)})),
+                  .interval = metric.interval(),
+                  .prefers_panes = metric.plan && metric.plan->prefers_panes};
+  for (const Part& part : metric.panes) {
+    TimeSet usable = part.visible.clipped(usable_panes(metric));
+    if (usable.overlaps(span)) view.coverage.panes.push_back({part.layer, std::move(usable)});
+  }
+  return view;
+}
+
+std::vector<MetricView> StoreSource::views_for(const Selector& selector, TimeRange span) const {
+  std::vector<MetricView> views;
+  {
+    const std::lock_guard lock(catalog_.mutex);
+    catalog_.for_each_matching(selector, [&](std::string_view name, const Metric& metric) {
+      views.push_back(view_of_metric(name, metric, span));
+    });
+  }
+  if (tail_ != nullptr) add_tail(selector, span, views);
+  return views;
+}
+
+// The views are in order of name. A metric that only the tail has so far is covered as all unknown ones are.
+void StoreSource::add_tail(const Selector& selector, TimeRange span, std::vector<MetricView>& views) const {
+  for (const auto& fetched : tail_->parts) {
+    for (std::size_t i = 0; i < fetched->size(); ++i) {
+      const Labels& labels = fetched->labels(i);
+      if (!selector.matches(labels)) continue;
+      const std::string_view name = labels.metric_name();
+      auto view = std::ranges::lower_bound(views, name, {},
+                                           [](const MetricView& one) { return std::string_view(one.name); });
+      if (view == views.end() || view->name != name)
+        view = views.insert(view, {std::string(name), views.front().coverage});
+      const SampleSpan samples =
+          fetched->samples(i).within(span.clipped({usable_until(name) + 1, kEndOfTime}));
+      if (!samples.empty()) view->tail.push_back({&labels, samples});
+    }
+  }
 }
 
 Result<Doubt> StoreSource::read(const SeriesRead& request, Precision precision, RowSink& sink) {
-  ASSIGN_OR_RETURN(const std::vector<const Metric*> metrics, metrics_of(request.selector));
   if (request.windows.ends.count == 0) return Doubt{};
+  std::vector<MetricView> views = views_for(request.selector, request.windows.span());
   // Each metric numbers its own groups.
-  const GroupSink* const groups = metrics.size() == 1 ? sink.by_group() : nullptr;
-  for (const Metric* metric : metrics)
-    RETURN_IF_ERROR(
-        read(*metric, request, precision, groups != nullptr ? &groups->grouping() : nullptr, sink));
+  const GroupSink* const groups = views.size() == 1 ? sink.by_group() : nullptr;
+  const MetricRead read{request, precision, cuts_ == Cuts::kTry,
+                        groups != nullptr ? &groups->grouping() : nullptr};
+  for (MetricView& view : views) RETURN_IF_ERROR(read_metric(std::move(view), read, sink));
   return Doubt{};
 }
 
-Status StoreSource::read(const Metric& metric, const SeriesRead& request, Precision precision,
-                         const Grouping* grouping, RowSink& sink) const {
-  std::unique_lock lock(state_.mutex);
-  const Coverage coverage = coverage_of(metric);
-  const bool prefers_panes = metric.plan.prefers_panes;
-  const std::uint64_t drops = metric.drops;
-  const std::uint64_t gains = metric.gains;
-  const bool reads_tail = tail_ != nullptr && request.windows.ends.end() > usable_until(metric) &&
-                          tail_->complete_until.contains(metric.name);
-  lock.unlock();
-  RETURN_IF_ERROR(read_metric({metric, coverage, prefers_panes, request, precision, slivers_,
-                               cuts_ == Cuts::kTry, grouping, reads_tail ? tail_ : nullptr},
-                              sink));
-  lock.lock();
-  if (metric.drops == drops) return {};
-  if (metric.gains == gains && still_covers(coverage, coverage_of(metric), request.windows.span())) return {};
-  return make_error(ErrorCode::kNotCovered, "samples of {} were freed while they were being read",
-                    metric.name);
+Status StoreSource::read_samples(const Selector& selector, TimeRange range, const TakeSamples& take) {
+  SampleBuffer samples;
+  for (MetricView& view : views_for(selector, range)) {
+    if (!view.coverage.samples.contains(range)) {
+      RETURN_IF_ERROR(check_held(selector, range, nullptr));
+      return make_error(ErrorCode::kNotCovered, "samples of {} were not held a moment ago", view.name);
+    }
+    const Selection selection(view.name, std::move(view.parts), selector, view.tail);
+    for (std::size_t series = 0; series < selection.size(); ++series) {
+      samples.clear();
+      selection.read(series, range, samples);
+      if (samples.size() > 0) RETURN_IF_ERROR(take(selection.labels(series), samples.span()));
+    }
+    RETURN_IF_ERROR(selection.check());
+  }
+  return {};
 }
 
 std::vector<StoreSource::TableMatch> StoreSource::tables_for(const Expr& expr, const Grid& grid,
                                                              Precision precision) const {
   std::vector<TableMatch> matches;
   if (!has_tables_) return matches;
-  const auto found = catalog_->tables_by_key.find(table_key(expr));
-  if (found == catalog_->tables_by_key.end()) return matches;
+  const auto found = plan_->tables_by_key.find(table_key(expr));
+  if (found == plan_->tables_by_key.end()) return matches;
   for (const Table* table : found->second) {
     if (!is_aligned(grid, table->plan.step)) continue;
     if (precision == Precision::kExact && !table->cells->is_exact()) continue;
@@ -207,7 +197,7 @@ TimeSet StoreSource::tabulated(const Expr& expr, const Grid& grid, Precision pre
   const std::vector<TableMatch> matches = tables_for(expr, grid, precision);
   // One table serves each read, so the times are those of the one that has most.
   TimeSet best;
-  const std::lock_guard lock(state_.mutex);
+  const std::lock_guard lock(catalog_.mutex);
   for (const TableMatch& match : matches) {
     const Millis last = std::min(grid.end(), usable_until(*match.table));
     TimeSet times = match.table->progress.built.clipped({grid.start, last});
@@ -222,7 +212,7 @@ Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Preci
     std::optional<LargeReadTurn> turn;
     if (LargeReadTurn::is_needed(*table, grid)) turn.emplace();
     const std::shared_lock cells_lock(table->cells_mutex);
-    std::unique_lock lock(state_.mutex);
+    std::unique_lock lock(catalog_.mutex);
     bool is_built = table->progress.built.contains(grid.span());
     if (!is_built) {
       std::size_t step = 0;
@@ -237,23 +227,24 @@ Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Preci
   return result;
 }
 
+Status StoreSource::check_held(const Selector& selector, TimeRange span,
+                               const WindowFunction* function) const {
+  Status status;
+  const std::lock_guard lock(catalog_.mutex);
+  catalog_.for_each_matching(selector, [&](std::string_view name, const Metric& metric) {
+    if (!status.ok()) return;
+    TimeSet gaps = TimeSet(span).without(usable_samples(name, metric));
+    if (function != nullptr && panes_can_serve(metric.layout.get(), *function))
+      gaps.remove(metric.pane_times().clipped(usable_panes(metric)));
+    if (!gaps.empty())
+      status = describe_gap(catalog_, name, metric, gaps.ranges().front(), usable_until(name));
+  });
+  return status;
+}
+
 Error StoreSource::explain_gap(const SeriesRead& request) {
-  const auto metrics = metrics_of(request.selector);
-  if (!metrics.ok()) return metrics.error();
-  for (const Metric* metric : *metrics) {
-    const std::lock_guard lock(state_.mutex);
-    if (metric->exclusion.applies()) {
-      return make_error(ErrorCode::kNotCovered, "{} is not kept: {}", metric->name,
-                        metric->exclusion.reason());
-    }
-    TimeSet gaps = TimeSet(request.windows.span()).without(usable_samples(*metric));
-    if (panes_can_serve(metric->layout.get(), request.function)) gaps.remove(usable_panes(*metric, 0));
-    if (gaps.empty()) continue;
-    const TimeRange gap = gaps.ranges().front();
-    return make_error(ErrorCode::kNotCovered, "the samples of {} from {} to {} are not held{}", metric->name,
-                      format_rfc3339(gap.first), format_rfc3339(gap.last),
-                      cause_of(gap, *metric, state_.stream, usable_until(*metric), tail_ != nullptr));
-  }
+  if (const Status held = check_held(request.selector, request.windows.span(), &request.function); !held.ok())
+    return held.error();
   return make_error(ErrorCode::kNotCovered, "{} over {} needs samples that are no longer held",
                     request.function.name, to_promql(request.selector));
 }

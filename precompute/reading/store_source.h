@@ -1,7 +1,7 @@
 #pragma once
 
-#include "precompute/reading/window_cover.h"
-#include "precompute/state/state.h"
+#include "precompute/catalog/catalog.h"
+#include "precompute/reading/metric_read.h"
 
 namespace sketchcar {
 
@@ -11,12 +11,12 @@ class StoreSource final : public Source {
   /// Whether readable() offers times at which panes may give no more than a bound.
   enum class Cuts { kTry, kRefuse };
 
-  StoreSource(const State& state, const Dialect& dialect, Cuts cuts, SliverPolicy slivers,
-              const Tail* tail = nullptr);
+  StoreSource(const Catalog& catalog, const Dialect& dialect, Cuts cuts, const Tail* tail = nullptr);
 
   void note_last_step(Millis time) override { last_step_ = time; }
   TimeSet readable(const SeriesRead& request) override;
   Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) override;
+  Status read_samples(const Selector& selector, TimeRange range, const TakeSamples& take) override;
   TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) override;
   Result<Matrix> read_table(const Expr& expr, const Grid& grid, Precision precision) override;
   Error explain_gap(const SeriesRead& request) override;
@@ -27,25 +27,24 @@ class StoreSource final : public Source {
     TableView view;
   };
 
-  Result<std::vector<const Metric*>> metrics_of(const Selector& selector) const;
-  // These require State::mutex.
-  Coverage coverage_of(const Metric& metric) const;
-  Millis usable_until(const Metric& metric) const;
+  // These require Catalog::mutex. A name is as Catalog::for_each_matching() gives it.
+  Millis usable_until(std::string_view name) const;
   Millis usable_until(const Table& table) const;
-  TimeSet usable_samples(const Metric& metric) const;
-  TimeSet usable_panes(const Metric& metric, std::size_t level) const;
+  TimeSet usable_samples(std::string_view name, const Metric& metric) const;
+  TimeRange usable_panes(const Metric& metric) const;
+  MetricView view_of_metric(std::string_view name, const Metric& metric, TimeRange span) const;
 
-  TimeSet readable(const Metric& metric, const SeriesRead& request) const;
-  Status read(const Metric& metric, const SeriesRead& request, Precision precision, const Grouping* grouping,
-              RowSink& sink) const;
+  std::vector<MetricView> views_for(const Selector& selector, TimeRange span) const;
+  void add_tail(const Selector& selector, TimeRange span, std::vector<MetricView>& views) const;
+  /// The first gap in `span`. Panes count if they can serve `function`, which may be null.
+  Status check_held(const Selector& selector, TimeRange span, const WindowFunction* function) const;
   /// The best first.
   std::vector<TableMatch> tables_for(const Expr& expr, const Grid& grid, Precision precision) const;
 
-  const State& state_;
-  const std::shared_ptr<const Catalog> catalog_;
+  const Catalog& catalog_;
+  const std::shared_ptr<const PlanInForce> plan_;
   const bool has_tables_;  // They were built for one dialect, which a request may override.
   const Cuts cuts_;
-  const SliverPolicy slivers_;
   const Tail* const tail_;
   Millis last_step_ = kStartOfTime;
 };

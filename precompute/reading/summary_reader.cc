@@ -1,6 +1,4 @@
-// Rows from the exact accumulators of panes.
-
-#include <mutex>
+// Rows from the exact summaries of chunks and panes.
 
 #include "precompute/panes/cut_pane.h"
 #include "precompute/reading/row_reader.h"
@@ -46,17 +44,15 @@ class SlidingSummary {
 
 class SummaryReader final : public RowReader {
  public:
-  explicit SummaryReader(const PaneRead& read)
+  explicit SummaryReader(const CoverRead& read)
       : read_(read),
         function_(read.request.function),
         parts_(function_.parts),
         segments_(read.cover.segments()),
         sliding_(segments_, parts_) {}
 
-  void prefetch(const Series& series) const override { read_.prefetch(series); }
-
-  bool read(const Series& series, EstimateRow& row) override {
-    const std::lock_guard lock(series.lock);
+  bool read(std::size_t series, EstimateRow& row) override {
+    panes_.open(series);
     for (std::size_t i = 0; i < segments_.size(); ++i) {
       segments_[i] = {};
       for (const Piece& piece : read_.cover.segment(i)) append(series, piece, segments_[i]);
@@ -70,24 +66,24 @@ class SummaryReader final : public RowReader {
 
  private:
   /// Returns false, and leaves the pane in `pane_`, for a cut whose share is unknown.
-  bool append(const Series& series, const Piece& piece, WindowSummary& summary) {
+  bool append(std::size_t series, const Piece& piece, WindowSummary& summary) {
     if (piece.kind == Piece::Kind::kNothing) return true;
-    if (read_.has_samples(piece)) {
-      summary.append(WindowSummary::of(read_.samples_of(series, piece, samples_), parts_), parts_);
+    if (piece.kind == Piece::Kind::kSamples) {
+      read_.selection.summarise(series, piece.range, parts_, summary, samples_);
       return true;
     }
-    if (!series.panes.read(read_.layout, piece.level, piece.index, pane_)) return true;
+    if (!panes_.read(piece, pane_)) return true;
     if (piece.kind == Piece::Kind::kPane) {
       summary.append(pane_.summary, parts_);
       return true;
     }
-    const Share share = share_of(pane_.summary, read_.layout.plan().parts,
-                                 read_.layout.span_of(0, piece.index), piece.range, function_);
+    const Share share = share_of(pane_.summary, read_.layout->plan().parts,
+                                 read_.layout->span_of(0, piece.index), piece.range, function_);
     if (share != Share::kUnknown) summary.append(summary_of(share, pane_.summary, parts_), parts_);
     return share != Share::kUnknown;
   }
 
-  bool read_window(const Series& series, std::size_t step, EstimateRow& row) {
+  bool read_window(std::size_t series, std::size_t step, EstimateRow& row) {
     const WindowCover::Window& window = read_.cover.windows[step];
     WindowSummary certain;
     std::optional<Pane> head;
@@ -114,7 +110,8 @@ class SummaryReader final : public RowReader {
     return true;
   }
 
-  const PaneRead read_;
+  const CoverRead read_;
+  SeriesPanes panes_{read_};
   const WindowFunction& function_;
   const SummaryParts parts_;
   std::vector<WindowSummary> segments_;
@@ -125,7 +122,7 @@ class SummaryReader final : public RowReader {
 
 }  // namespace
 
-std::unique_ptr<RowReader> make_summary_reader(const PaneRead& read) {
+std::unique_ptr<RowReader> make_summary_reader(const CoverRead& read) {
   return std::make_unique<SummaryReader>(read);
 }
 

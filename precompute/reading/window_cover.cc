@@ -5,6 +5,15 @@
 namespace sketchcar {
 namespace {
 
+void sort_distinct(std::vector<Millis>& times) {
+  std::ranges::sort(times);
+  times.erase(std::unique(times.begin(), times.end()), times.end());
+}
+
+std::size_t index_in(const std::vector<Millis>& times, Millis time) {
+  return static_cast<std::size_t>(std::ranges::lower_bound(times, time) - times.begin());
+}
+
 class CoverBuilder {
  public:
   explicit CoverBuilder(const Coverage& coverage) : coverage_(coverage), layout_(*coverage.layout) {}
@@ -16,8 +25,7 @@ class CoverBuilder {
         boundaries_.push_back(middle.last + 1);
       }
     }
-    std::sort(boundaries_.begin(), boundaries_.end());
-    boundaries_.erase(std::unique(boundaries_.begin(), boundaries_.end()), boundaries_.end());
+    sort_distinct(boundaries_);
     for (std::size_t step = 0; step < windows.ends.count; ++step) {
       if (!add_window(windows.at(step))) return std::nullopt;
     }
@@ -25,10 +33,6 @@ class CoverBuilder {
   }
 
  private:
-  std::size_t boundary_at(Millis time) const {
-    return static_cast<std::size_t>(std::ranges::lower_bound(boundaries_, time) - boundaries_.begin());
-  }
-
   bool add_window(TimeRange range) {
     const TimeRange middle = layout_.inner(0, range);
     const TimeRange head{range.first, std::min(range.last, middle.first - 1)};
@@ -38,8 +42,8 @@ class CoverBuilder {
     if (!choose_edge(head, window.head) || !choose_edge(tail, window.tail)) return false;
     if (middle.empty()) return true;
 
-    window.first_segment = boundary_at(middle.first);
-    window.end_segment = boundary_at(middle.last + 1);
+    window.first_segment = index_in(boundaries_, middle.first);
+    window.end_segment = index_in(boundaries_, middle.last + 1);
     for (std::size_t next = cover_.segments(); next < window.end_segment; ++next) {
       const bool is_between_windows = next < window.first_segment;
       if (!is_between_windows && !add_pieces({boundaries_[next], boundaries_[next + 1] - 1})) return false;
@@ -51,18 +55,17 @@ class CoverBuilder {
   bool choose_edge(TimeRange range, Piece& piece) {
     if (range.empty()) return true;
     const std::int64_t index = layout_.index_of(0, range.first);
-    const bool has_pane = coverage_.panes[0].contains(range);
+    const std::optional<std::uint32_t> part = coverage_.part_with(range);
     // Prometheus 2 reaches one millisecond into the pane before, which that pane's last sample settles.
     const bool is_last_instant = range.first == layout_.span_of(0, index).last;
-    if (coverage_.samples.contains(range) && !(has_pane && is_last_instant)) {
+    if (coverage_.samples.contains(range) && !(part && is_last_instant)) {
       piece = {.kind = Piece::Kind::kSamples, .range = range};
       ++cover_.sample_pieces;
       cover_.sample_length += range.length();
       return true;
     }
-    piece = {.kind = Piece::Kind::kCut, .index = index, .range = range};
-    if (!is_last_instant) cover_.cuts.add(range);
-    return has_pane;
+    piece = {.kind = Piece::Kind::kCut, .part = part.value_or(0), .index = index, .range = range};
+    return part.has_value();
   }
 
   bool add_pieces(TimeRange segment) {
@@ -78,8 +81,9 @@ class CoverBuilder {
     for (auto level = static_cast<std::uint32_t>(layout_.levels()); level-- > 0;) {
       const std::int64_t index = layout_.index_of(level, rest.first);
       const TimeRange span = layout_.span_of(level, index);
-      if (span.first == rest.first && span.last <= rest.last && coverage_.panes[level].contains(span)) {
-        cover_.pieces.push_back({Piece::Kind::kPane, level, index, span});
+      if (span.first != rest.first || span.last > rest.last) continue;
+      if (const std::optional<std::uint32_t> part = coverage_.part_with(span)) {
+        cover_.pieces.push_back({Piece::Kind::kPane, *part, level, index, span});
         ++cover_.panes;
         return true;
       }
@@ -116,8 +120,35 @@ bool Coverage::has_samples_for(const Windows& windows) const {
   return true;
 }
 
-std::optional<WindowCover> WindowCover::create(const Windows& windows, const Coverage& coverage) {
+std::optional<std::uint32_t> Coverage::part_with(TimeRange span) const {
+  const auto found =
+      std::ranges::find_if(panes, [span](const Part& part) { return part.visible.contains(span); });
+  return found != panes.end() ? std::optional(static_cast<std::uint32_t>(found - panes.begin()))
+                              : std::nullopt;
+}
+
+std::optional<WindowCover> WindowCover::of_panes(const Windows& windows, const Coverage& coverage) {
   return CoverBuilder(coverage).build(windows);
+}
+
+WindowCover WindowCover::of_samples(const Windows& windows) {
+  std::vector<Millis> boundaries;
+  for (std::size_t step = 0; step < windows.ends.count; ++step)
+    boundaries.insert(boundaries.end(), {windows.at(step).first, windows.at(step).last + 1});
+  sort_distinct(boundaries);
+  WindowCover cover;
+  for (std::size_t step = 0; step < windows.ends.count; ++step) {
+    const Window& window =
+        cover.windows.emplace_back(Window{.first_segment = index_in(boundaries, windows.at(step).first),
+                                          .end_segment = index_in(boundaries, windows.at(step).last + 1)});
+    for (std::size_t next = cover.segments(); next < window.end_segment; ++next) {
+      if (next >= window.first_segment)
+        cover.pieces.push_back(
+            {.kind = Piece::Kind::kSamples, .range = {boundaries[next], boundaries[next + 1] - 1}});
+      cover.segment_starts.push_back(cover.pieces.size());
+    }
+  }
+  return cover;
 }
 
 }  // namespace sketchcar

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "precompute/index/layer.h"
 #include "precompute/panes/pane_layout.h"
 #include "promql/functions/window_function.h"
-#include "promql/model/time_set.h"
 
 namespace sketchcar {
 
@@ -13,9 +13,11 @@ namespace sketchcar {
 struct Coverage {
   TimeSet samples;
   std::shared_ptr<const PaneLayout> layout;  ///< Null without panes.
-  std::vector<TimeSet> panes;                ///< By level.
+  std::vector<Part> panes;
 
   bool has_samples_for(const Windows& windows) const;
+  /// Which of `panes` has the pane that spans `span`.
+  std::optional<std::uint32_t> part_with(TimeRange span) const;
 };
 
 /// A stretch of time and the form in which it is read.
@@ -27,13 +29,14 @@ struct Piece {
     kCut,  ///< Part of a finest pane.
   };
   Kind kind = Kind::kNothing;
+  std::uint32_t part = 0;  ///< Of Coverage::panes.
   std::uint32_t level = 0;
   std::int64_t index = 0;
   TimeRange range;
 };
 
 /// How a run of windows is put together from panes and samples; the same for every series of a metric.
-/// The pane-aligned middles of all windows are cut into segments, so that overlapping windows share work.
+/// The middles of all windows are cut into segments, so that overlapping windows share work.
 struct WindowCover {
   struct Window {
     Piece head;
@@ -43,7 +46,9 @@ struct WindowCover {
   };
 
   /// Nothing where some window is not covered. Requires a layout.
-  static std::optional<WindowCover> create(const Windows& windows, const Coverage& coverage);
+  static std::optional<WindowCover> of_panes(const Windows& windows, const Coverage& coverage);
+  /// For reading from the summaries of chunks.
+  static WindowCover of_samples(const Windows& windows);
 
   std::size_t segments() const { return segment_starts.size() - 1; }
   std::span<const Piece> segment(std::size_t index) const {
@@ -59,7 +64,6 @@ struct WindowCover {
   std::size_t panes = 0;
   std::size_t sample_pieces = 0;
   Millis sample_length = 0;
-  TimeSet cuts;  ///< Those that a pane's record may not settle.
 };
 
 }  // namespace sketchcar

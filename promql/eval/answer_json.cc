@@ -122,6 +122,24 @@ void append_single(std::string& json, const Answer& answer) {
 }
 
 constexpr std::string_view kPointEnd = "\"],";
+constexpr std::size_t kMaxPointSize = sizeof(PointStart) + kMaxSampleValueSize + kPointEnd.size();
+
+char* write_point(char* out, const PointStart& start, double value) {
+  std::memcpy(out, &start, sizeof start);
+  return write(write_sample_value(out + start.size, value), kPointEnd);
+}
+
+void append_sampled(std::string& json, const SampledSeries& series, Escaping escaping) {
+  const SampleSpan samples = series.samples.span();
+  const std::size_t start = json.size();
+  json.resize(start + 6 * series.labels.memory_bytes() + (samples.size() + 1) * kMaxPointSize +
+              kSampleValueScratch);
+  char* out = write(write_labels(write(json.data() + start, R"({"metric":)"), series.labels, escaping),
+                    R"(,"values":[)");
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    out = write_point(out, PointStart(samples.times[i]), samples.values[i]);
+  json.resize(write(out - 1, "]}") - json.data());
+}
 
 /// Upper bounds on the JSON of a matrix.
 struct JsonSizes {
@@ -130,8 +148,7 @@ struct JsonSizes {
 
   explicit JsonSizes(const Matrix& matrix) {
     constexpr std::size_t kKeysSize = std::string_view(R"({"metric":{},"values":[]},)").size();
-    const std::size_t rest_bytes =
-        kKeysSize + matrix.steps() * (sizeof(PointStart) + kMaxSampleValueSize + kPointEnd.size());
+    const std::size_t rest_bytes = kKeysSize + matrix.steps() * kMaxPointSize;
     // Labels::memory_bytes() spends more on each label than unescaped JSON does.
     std::size_t label_bytes = 0;
     for (std::size_t row = 0; row < matrix.rows(); ++row)
@@ -150,6 +167,7 @@ class AnswerWriter::SeriesWriter {
  public:
   SeriesWriter(const Answer& answer, Escaping escaping)
       : matrix_(answer.matrix),
+        sampled_(answer.sampled),
         is_matrix_(answer.type == ValueType::kMatrix),
         escaping_(escaping),
         sizes_(matrix_),
@@ -158,12 +176,17 @@ class AnswerWriter::SeriesWriter {
     for (std::size_t step = 0; step < matrix_.steps(); ++step) starts_.emplace_back(answer.grid.at(step));
   }
 
-  bool is_done() const { return next_row_ == matrix_.rows(); }
+  bool is_done() const { return next_row_ == matrix_.rows() + sampled_.size(); }
 
   void append_piece(std::string& json) {
     const std::size_t full_size = json.size() + kPieceBytes;
     json.reserve(json.size() + sizes_.piece_bytes);
     while (!is_done() && json.size() < full_size) {
+      if (!sampled_.empty()) {
+        append_sampled(json.append(next_row_ > 0 ? "," : ""), sampled_[next_row_], escaping_);
+        ++next_row_;
+        continue;
+      }
       const char* const end = write_series(buffer_.get(), next_row_++);
       if (end == buffer_.get()) continue;
       if (std::exchange(has_written_, true)) json += ',';
@@ -184,16 +207,14 @@ class AnswerWriter::SeriesWriter {
   char* write_points(char* out, std::span<const double> values) const {
     const PointStart* start = starts_.data();
     for (const double value : values) {
-      if (!is_absent(value)) {
-        std::memcpy(out, start, sizeof *start);
-        out = write(write_sample_value(out + start->size, value), kPointEnd);
-      }
+      if (!is_absent(value)) out = write_point(out, *start, value);
       ++start;
     }
     return out;
   }
 
   const Matrix& matrix_;
+  const std::vector<SampledSeries>& sampled_;
   bool is_matrix_;
   Escaping escaping_;
   JsonSizes sizes_;
@@ -238,6 +259,26 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
 std::size_t json_bytes(const Matrix& matrix) {
   const JsonSizes sizes(matrix);
   return sizes.series_bytes + sizes.piece_bytes + matrix.steps() * sizeof(PointStart);
+}
+
+std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,
+                         const std::vector<std::string>& warnings, PrometheusVersion version) {
+  std::string json = R"({"status":"success","data":[)";
+  for (const std::string_view text : texts) {
+    append_string(json, text);
+    json += ',';
+  }
+  for (const Labels& labels : series) {
+    const std::size_t start = json.size();
+    json.resize(start + 6 * labels.memory_bytes() + 3);
+    json.resize(
+        write(write_labels(json.data() + start, labels, version.major >= 3 ? kMinimal : kHtmlSafe), ",") -
+        json.data());
+  }
+  if (json.back() == ',') json.pop_back();
+  json += ']';
+  append_notes(json, "warnings", warnings);
+  return json + '}';
 }
 
 std::string error_json(std::string_view error_type, std::string_view message) {

@@ -38,7 +38,11 @@ std::string to_json(const Answer& answer, PrometheusVersion version = {});
 /// The most memory that an AnswerWriter and one piece take for `matrix`.
 std::size_t json_bytes(const Matrix& matrix);
 
-/// The body of a failed one. `error_type` is Prometheus's: "bad_data", "execution", "timeout" and so on.
+/// The body of a successful look-up, whose data is `series` or, if there are none, `texts`.
+std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,
+                         const std::vector<std::string>& warnings, PrometheusVersion version);
+
+/// The body of a failed request. `error_type` is Prometheus's: "bad_data", "execution", "timeout" and so on.
 std::string error_json(std::string_view error_type, std::string_view message);
 
 }  // namespace sketchcar

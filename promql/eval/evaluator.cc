@@ -3,6 +3,7 @@
 #include "promql/eval/answer_json.h"
 #include "promql/eval/bound.h"
 #include "promql/eval/evaluation.h"
+#include "promql/eval/range_vector.h"
 #include "promql/eval/stitcher.h"
 #include "promql/eval/traits.h"
 #include "promql/functions/ordering.h"
@@ -80,6 +81,7 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
   }
   ASSIGN_OR_RETURN(const Query fixed, prepared(query));
   source.note_last_step(query.grid.end());
+  if (fixed.expr->type == ValueType::kMatrix) return evaluate_range_vector(fixed, source, upstream);
   const auto allowance = std::make_shared<Allowance>(query.max_points, query.is_overdue, query.budget);
   Evaluation evaluation(fixed, source, upstream, *allowance);
   RETURN_IF_ERROR(answer_within(query.target, evaluation, *allowance, answer));
@@ -96,6 +98,8 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
 
 Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
                                 Source& source) {
+  if (expr->type == ValueType::kMatrix)
+    return Error{ErrorCode::kUnsupported, "a range vector has no value at a step"};
   ASSIGN_OR_RETURN(const Query query, prepared({.expr = expr, .grid = grid, .dialect = dialect}));
   Allowance allowance(query.max_points, {}, nullptr);
   ASSIGN_OR_RETURN(Matrix matrix,
@@ -105,7 +109,7 @@ Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dia
 
 TimeSet local_times(const Expr& expr, const Grid& grid, const Dialect& dialect, Source& source,
                     Precision precision) {
-  if (!check_supported(expr, dialect).ok()) return {};
+  if (expr.type == ValueType::kMatrix || !check_supported(expr, dialect).ok()) return {};
   const ExprPtr fixed = fix_anchors(expr, grid.span());
   const FailedAttempts none;
   const Route route = Router{source, dialect, none}.plan(fixed ? *fixed : expr, grid, precision, false);

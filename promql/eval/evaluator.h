@@ -28,12 +28,18 @@ struct Query {
   Millis unsettled_from = kEndOfTime;
 };
 
+struct SampledSeries {
+  Labels labels;
+  SampleBuffer samples;
+};
+
 struct Answer {
   ValueType type = ValueType::kVector;  ///< The API's resultType: kMatrix for every range query.
   /// Columns follow `grid`. Rows are in the order of the response, and none is absent throughout.
   Matrix matrix;
   Grid grid;
-  std::string text;  ///< The value, where the type is kString.
+  std::vector<SampledSeries> sampled;  ///< In place of those two for a range selector, in order of labels.
+  std::string text;                    ///< The value, where the type is kString.
   Guarantee guarantee;
   bool used_upstream = false;        ///< For what the source lacks.
   bool used_newest_samples = false;  ///< The source has had them from upstream.

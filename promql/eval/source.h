@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "promql/functions/window_function.h"
 #include "promql/model/matrix.h"
 #include "promql/model/result.h"
@@ -35,6 +37,13 @@ class Source {
   /// name. Rows are exact under Precision::kExact. May fail with kNotCovered or kInexact even for readable
   /// times, and even after giving some rows.
   virtual Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) = 0;
+
+  using TakeSamples = std::function<Status(const Labels&, SampleSpan)>;
+  /// Gives `take` the samples in `range` of each matching series that has any, stale markers too.
+  virtual Status read_samples(const Selector& /*selector*/, TimeRange /*range*/,
+                              const TakeSamples& /*take*/) {
+    return Error{ErrorCode::kUnsupported, "a range vector as a query's result is not evaluated here"};
+  }
 
   /// The times of `grid` at which the value of `expr` itself is in a table. Cheap.
   virtual TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) = 0;

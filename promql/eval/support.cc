@@ -38,18 +38,13 @@ Status check_parameter(const Aggregate& aggregate, const Dialect& dialect) {
   return {};
 }
 
-Status check_nodes(const Expr& expr, const Dialect& dialect) {
-  if (const auto* call = expr.as<Call>()) RETURN_IF_ERROR(check_call(expr, *call, dialect));
-  if (const auto* aggregate = expr.as<Aggregate>()) RETURN_IF_ERROR(check_parameter(*aggregate, dialect));
-  for (const ExprPtr& operand : children(expr)) RETURN_IF_ERROR(check_nodes(*operand, dialect));
-  return {};
-}
-
 }  // namespace
 
 Status check_supported(const Expr& expr, const Dialect& dialect) {
-  if (expr.type == ValueType::kMatrix) return unsupported("a range vector as a query's result");
-  return check_nodes(expr, dialect);
+  if (const auto* call = expr.as<Call>()) RETURN_IF_ERROR(check_call(expr, *call, dialect));
+  if (const auto* aggregate = expr.as<Aggregate>()) RETURN_IF_ERROR(check_parameter(*aggregate, dialect));
+  for (const ExprPtr& operand : children(expr)) RETURN_IF_ERROR(check_supported(*operand, dialect));
+  return {};
 }
 
 }  // namespace sketchcar

@@ -69,6 +69,11 @@ class Labels {
 
   /// The same in every process, so it may seed what is stored or sent.
   std::uint64_t hash() const;
+  /// All but the metric name, each as two sizes (u32), its name and its value. Stored ids are hashes of this.
+  std::string_view others() const {
+    return block_ ? std::string_view(text() + block_[0].name_size, block_[0].others_size)
+                  : std::string_view();
+  }
   std::size_t memory_bytes() const;
   std::string to_string() const;  // As Prometheus prints it in errors: {__name__="up", job="api"}
 
@@ -89,10 +94,6 @@ class Labels {
     std::uint32_t others_size;
   };
   const char* text() const { return reinterpret_cast<const char*>(block_.get() + 1); }
-  std::string_view others() const {
-    return block_ ? std::string_view(text() + block_[0].name_size, block_[0].others_size)
-                  : std::string_view();
-  }
 
   std::shared_ptr<const Header[]> block_;
   bool has_name_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "promql/eval/answer_json.h"
+#include "promql/model/time_text.h"
 #include "sidecar/api/proxy.h"
 
 namespace sketchcar {
@@ -17,16 +18,17 @@ struct AnswerText {
 }  // namespace
 
 Status apply_limit(Answer& answer, std::size_t limit, bool can_forward) {
-  if (limit == 0 || answer.matrix.rows() <= limit) return {};
+  if (limit == 0 || answer.matrix.rows() + answer.sampled.size() <= limit) return {};
   if (answer.type == ValueType::kVector && can_forward) {
     return Error{ErrorCode::kUnsupported,
                  "which series of an instant vector a limit keeps is up to Prometheus"};
   }
   Matrix kept(answer.matrix.steps());
-  for (std::size_t row = 0; row < limit; ++row) {
+  for (std::size_t row = 0; row < std::min(limit, answer.matrix.rows()); ++row) {
     kept.accept(answer.matrix.labels(row), answer.matrix.row(row));
   }
   answer.matrix = std::move(kept);
+  answer.sampled.resize(std::min(limit, answer.sampled.size()));
   answer.warnings.emplace_back("results truncated due to limit");
   return {};
 }
@@ -48,6 +50,11 @@ HttpResponse answer_response(Answer&& answer, AnswerSource source, PrometheusVer
   response.headers.add(kGuaranteeHeader, fmt::format("relative={}; rank={}; delta={}", stated.relative,
                                                      stated.rank, stated.delta));
   return response;
+}
+
+std::string outage_warning(Millis end) {
+  return fmt::format("Prometheus is out of reach, so this ends at {}, up to when Sketchcar has all samples",
+                     format_rfc3339(end));
 }
 
 // The message may quote the query, so it is cut short and kept to what any header can carry.

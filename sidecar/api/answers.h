@@ -10,6 +10,8 @@ namespace sketchcar {
 Status apply_limit(Answer& answer, std::size_t limit, bool can_forward);
 /// With the headers that name its source and state its guarantee. A long body is written as it is sent.
 HttpResponse answer_response(Answer&& answer, AnswerSource source, PrometheusVersion version);
+/// For an answer that stops at `end` because upstream is out of reach.
+std::string outage_warning(Millis end);
 /// For X-Sketchcar-Reason.
 std::string header_text(const Error& reason);
 

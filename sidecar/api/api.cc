@@ -40,6 +40,7 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       auditor_(settings, engine, proxy.upstream(), ledger_,
                std::bind_front(&QueryApi::evaluate_here, &queries_), clock),
       queries_(settings, engine, proxy, auditor_, metrics, clock),
+      look_ups_(settings, engine, proxy, clock),
       named_queries_(
           settings, [this](const HttpRequest& asked) { return handle(asked); }, clock),
       status_(settings, engine, planning, proxy.upstream(), metrics, clock) {
@@ -53,6 +54,9 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       {"POST", "/api/v1/write", [&engine, &metrics](In in) { return take_write(engine, metrics, in); }},
       {"GET, POST", "/api/v1/query", [this](In in) { return query(in, QueryKind::kInstant); }},
       {"GET, POST", "/api/v1/query_range", [this](In in) { return query(in, QueryKind::kRange); }},
+      {"GET, POST", "/api/v1/labels", [this](In in) { return look_up(in, LookUp::Kind::kLabelNames); }},
+      {"GET", "/api/v1/label/*/values", [this](In in) { return look_up(in, LookUp::Kind::kLabelValues); }},
+      {"GET, POST", "/api/v1/series", [this](In in) { return look_up(in, LookUp::Kind::kSeries); }},
 
       {"GET, HEAD", "/-/healthy", [](In) { return text_response(200, "Sketchcar is healthy."); }},
       {"GET, HEAD", "/-/ready", [this](In) { return status_.ready(); }},
@@ -112,6 +116,14 @@ HttpResponse Api::query(const HttpRequest& request, QueryKind kind) const {
   response.headers.set("X-Sketchcar-Reason", header_text(shown.error()));
   metrics_.count_fallback(shown.error().code);
   metrics_.count_query(AnswerSource::kUpstream, seconds_since(began));
+  return response;
+}
+
+HttpResponse Api::look_up(const HttpRequest& request, LookUp::Kind kind) const {
+  const Status shown = check_access_(request);
+  if (shown.ok()) return look_ups_.handle(request, kind);
+  HttpResponse response = proxy_.forward(request);
+  response.headers.set("X-Sketchcar-Reason", header_text(shown.error()));
   return response;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "sidecar/api/look_ups.h"
 #include "sidecar/api/named_queries.h"
 #include "sidecar/api/queries.h"
 #include "sidecar/api/status.h"
@@ -36,6 +37,7 @@ class Api {
 
  private:
   HttpResponse query(const HttpRequest& request, QueryKind kind) const;
+  HttpResponse look_up(const HttpRequest& request, LookUp::Kind kind) const;
   HttpResponse own_status(const HttpRequest& request) const;
   HttpResponse own_metrics(const HttpRequest& request) const;
 
@@ -45,6 +47,7 @@ class Api {
   Ledger ledger_;
   Auditor auditor_;
   QueryApi queries_;
+  LookUpApi look_ups_;
   NamedQueries named_queries_;
   StatusApi status_;
   std::vector<HttpRoute> routes_;

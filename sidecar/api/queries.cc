@@ -4,16 +4,16 @@
 #include <chrono>
 
 #include "precompute/query_shape.h"
+#include "promql/eval/traits.h"
 #include "promql/model/seconds.h"
-#include "promql/model/time_text.h"
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/present/present.h"
+#include "sidecar/present/reads.h"
 #include "sidecar/support/log.h"
 #include "sidecar/trust/band.h"
 #include "sidecar/trust/forwarding_check.h"
 #include "sidecar/upstream/http_upstream.h"
-#include "sidecar/upstream/sliver_fetcher.h"
 
 namespace sketchcar {
 namespace {
@@ -22,9 +22,11 @@ namespace {
 constexpr std::chrono::seconds kPatience(20);
 constexpr std::chrono::seconds kPatienceInOutage(1);
 
-bool is_outage(const Status& upstream) {
-  return !upstream.ok() &&
-         (upstream.error().code == ErrorCode::kUnavailable || upstream.error().code == ErrorCode::kTimeout);
+void note_asked(Store& store, const QueryParameters& asked, const Dialect& server) {
+  const ExprPtr fixed = fix_anchors(*asked.expr, {asked.grid.start, asked.end.value_or(asked.grid.end())});
+  for (const SampleRead& read :
+       reads_of(fixed ? *fixed : *asked.expr, asked.grid.span(), asked.dialect_on(server)))
+    store.note_asked(read.selector, read.range, asked.grid.start - read.range.first);
 }
 
 }  // namespace
@@ -67,6 +69,7 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     return forward_by_choice(request, {ErrorCode::kUnsupported, "the request asks for an upstream answer"},
                              event);
   }
+  note_asked(engine_.store(), parameters, setup.dialect);
   if (const Status admitted = auditor_.admits(*parameters.expr); !admitted.ok()) {
     event.is_forwarded_by_choice = true;
     return fall_back(request, admitted.error(), event);
@@ -96,7 +99,6 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   }
   if (!answer.ok()) return fall_back(request, answer.error(), event);
   auditor_.sample(request, parameters);
-  event.is_all_held = !answer->used_upstream;
   event.source =
       answer->used_upstream || answer->used_newest_samples ? AnswerSource::kMixed : AnswerSource::kLocal;
   event.stated = answer->guarantee;
@@ -134,7 +136,7 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   }
   const Status fetched = present.fetch(*newest_samples_, began, setup.external_labels, caller);
   const Status reached = fetched.ok() ? Status() : engine_.upstream_status();
-  const bool stops_early = is_outage(fetched) && is_outage(reached);
+  const bool stops_early = is_outage(reached);
   if (stops_early) {
     if (settled.count == 0) return Error{ErrorCode::kUnavailable, reached.error().message};
     query.end = query.end.value_or(query.grid.end());
@@ -148,18 +150,10 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   const LimitSettings& limits = settings_.limits;
   HttpUpstream upstream(client, request,
                         {parameters.lookback, parameters.timeout_within(limits), limits.max_points});
-  SliverFetcher slivers(client, request, setup.external_labels);
-  const SliverPolicy policy{query.target.relative, std::bind_front(&SliverFetcher::fetch, &slivers)};
-  ASSIGN_OR_RETURN(
-      Answer answer,
-      evaluate(query, *engine_.store().source(query.dialect, policy, &present.tail()), &upstream));
-  answer.used_upstream |= slivers.was_used();
+  ASSIGN_OR_RETURN(Answer answer,
+                   evaluate(query, *engine_.store().source(query.dialect, &present.tail()), &upstream));
   answer.used_newest_samples = !present.tail().parts.empty();
-  if (stops_early) {
-    answer.warnings.push_back(
-        fmt::format("Prometheus is out of reach, so this ends at {}, up to when Sketchcar has all samples",
-                    format_rfc3339(settled.end())));
-  }
+  if (stops_early) answer.warnings.push_back(outage_warning(settled.end()));
   return answer;
 }
 

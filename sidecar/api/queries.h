@@ -16,8 +16,8 @@ namespace sketchcar {
 class QueryApi {
  public:
   /// The references must outlive this.
-  QueryApi(const Settings& settings, const Engine& engine, const Proxy& proxy, Auditor& auditor,
-           Metrics& metrics, Clock clock)
+  QueryApi(const Settings& settings, Engine& engine, const Proxy& proxy, Auditor& auditor, Metrics& metrics,
+           Clock clock)
       : settings_(settings),
         engine_(engine),
         proxy_(proxy),
@@ -47,7 +47,7 @@ class QueryApi {
   HttpResponse forward(const HttpRequest& request, const Error& reason, QueryEvent& event) const;
 
   const Settings& settings_;
-  const Engine& engine_;
+  Engine& engine_;
   const Proxy& proxy_;
   Auditor& auditor_;
   Metrics& metrics_;

@@ -27,20 +27,6 @@ Result<T> as_parameter(std::string_view parameter, Result<T> value) {
   return invalid(parameter, value.error().message);
 }
 
-Result<std::size_t> read_limit(std::string_view text) {
-  if (text.empty()) return std::size_t{0};
-  const std::string_view number = text.substr(text.starts_with('+') ? 1 : 0);
-  const char* end = number.data() + number.size();
-  std::int64_t limit = 0;
-  const auto [stop, error] = std::from_chars(number.data(), end, limit);
-  if (error != std::errc() || stop != end) {
-    const char* cause = error == std::errc::result_out_of_range ? "value out of range" : "invalid syntax";
-    return invalid("limit", fmt::format("strconv.Atoi: parsing \"{}\": {}", text, cause));
-  }
-  if (limit < 0) return invalid("limit", "limit must be non-negative");
-  return static_cast<std::size_t>(limit);
-}
-
 Result<Grid> read_instant(const Form& form, PrometheusVersion version, Millis now) {
   const std::string_view text = form.get("time");
   const Result<Millis> time = text.empty() ? now : parse_api_time(text);
@@ -91,6 +77,20 @@ Result<ExprPtr> read_expr(const Form& form, QueryKind kind, PrometheusVersion ve
 }
 
 }  // namespace
+
+Result<std::size_t> read_limit(std::string_view text) {
+  if (text.empty()) return std::size_t{0};
+  const std::string_view number = text.substr(text.starts_with('+') ? 1 : 0);
+  const char* end = number.data() + number.size();
+  std::int64_t limit = 0;
+  const auto [stop, error] = std::from_chars(number.data(), end, limit);
+  if (error != std::errc() || stop != end) {
+    const char* cause = error == std::errc::result_out_of_range ? "value out of range" : "invalid syntax";
+    return invalid("limit", fmt::format("strconv.Atoi: parsing \"{}\": {}", text, cause));
+  }
+  if (limit < 0) return invalid("limit", "limit must be non-negative");
+  return static_cast<std::size_t>(limit);
+}
 
 Result<Form> read_form(const HttpRequest& request) {
   Form form;

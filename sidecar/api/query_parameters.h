@@ -10,6 +10,9 @@ namespace sketchcar {
 /// The kind of answer that a request asks for. kApproximate is any within the query's target.
 enum class AnswerChoice { kApproximate, kExact, kUpstream, kLower, kUpper };
 
+/// The parameter `limit`, or 0 for none. Fails with kBadData.
+Result<std::size_t> read_limit(std::string_view text);
+
 /// The fields of a request. The body's come first, so that they win.
 Result<Form> read_form(const HttpRequest& request);
 

@@ -50,6 +50,8 @@ Json describe(const StorageStatus& storage) {
   return {{"loading", storage.is_loading},
           {"saved_at", seconds(storage.saved_at)},
           {"snapshot_bytes", storage.snapshot_bytes},
+          {"disk_bytes", storage.disk_bytes},
+          {"disk_limit_bytes", storage.disk_limit_bytes},
           {"log_bytes", storage.log_bytes},
           {"failures", storage.failures},
           {"last_error", text_or_null(storage.last_error)}};
@@ -76,11 +78,12 @@ Json describe(const EngineSetup& setup) {
 }
 
 Json describe_memory(const StoreStatus& store, const RunningPlan* plan, std::size_t limit_bytes) {
-  return {
-      {"index", store.index_bytes},   {"samples", store.sample_bytes},
-      {"panes", store.pane_bytes},    {"tables", store.table_bytes},
-      {"total", store.total_bytes()}, {"predicted", plan != nullptr ? Json(plan->predicted_bytes()) : Json()},
-      {"limit", limit_bytes}};
+  return {{"index", store.index_bytes},
+          {"samples", store.head_bytes},
+          {"tables", store.table_bytes},
+          {"total", store.total_bytes()},
+          {"predicted", plan != nullptr ? Json(plan->predicted_bytes()) : Json()},
+          {"limit", limit_bytes}};
 }
 
 Json describe_upstream(const HttpClient& upstream, const Status& status) {
@@ -98,9 +101,7 @@ Json describe_each(const std::vector<T>& items) {
 
 HttpResponse StatusApi::ready() const {
   const Status upstream = upstream_ != nullptr ? engine_.upstream_status() : engine_.why_not_set_up();
-  const bool can_forward = upstream.ok() || (upstream.error().code != ErrorCode::kUnavailable &&
-                                             upstream.error().code != ErrorCode::kTimeout);
-  if (can_forward || engine_.setup()) return text_response(200, "Sketchcar is ready.");
+  if (!is_outage(upstream) || engine_.setup()) return text_response(200, "Sketchcar is ready.");
   return text_response(503, "Sketchcar is not ready: " + upstream.error().message);
 }
 
@@ -128,7 +129,7 @@ HttpResponse StatusApi::status() const {
       {"transmit", transmit ? describe(*transmit) : Json()},
       {"storage", describe(engine_.storage_status())},
       {"ignored_senders", describe_each(engine_.senders().ignored())},
-      {"metrics", describe_each(engine_.metric_statuses())},
+      {"metrics", describe_each(engine_.store().metric_statuses())},
       {"queries", setup ? describe_each(setup->plan.queries) : Json::array()}};
   return json_response(200, dump(report));
 }

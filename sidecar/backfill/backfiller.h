@@ -22,7 +22,8 @@ struct BackfillProgress {
   std::string last_error;  ///< Empty once a request has succeeded again.
 };
 
-/// Fills the store's holes from Prometheus's remote read, newest first, on a thread of its own.
+/// Fills the store's holes from Prometheus's remote read, in the order that the store asks for, on a thread
+/// of its own.
 class Backfiller {
  public:
   /// Starts at once. `store` and `upstream` must outlive it.

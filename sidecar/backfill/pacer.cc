@@ -5,51 +5,56 @@
 namespace sketchcar {
 namespace {
 
-/// An empty stretch says little about the one before it, so growth takes a few steps.
-constexpr Millis kMaxGrowth = 8;
+constexpr double kMostLoadUnawaited = 0.5;
+constexpr double kMostSlowdown = 10;
+
+Millis pause_for(double load, Millis elapsed) {
+  load = std::clamp(load, 1e-6, 1.0);
+  return static_cast<Millis>(static_cast<double>(elapsed) * (1 - load) / load);
+}
 
 }  // namespace
 
 RepairLimits Pacer::limits() const {
-  return {.length = length_,
-          .metrics = max_metrics_,
-          .samples = std::max<std::size_t>(settings_.samples_per_request / sample_weight_, 1),
-          .trusts_profiles = trusts_profiles_ && sample_weight_ == 1};
+  constexpr std::size_t kHeldSampleWeight = 16;
+  RepairLimits limits = limits_;
+  limits.samples = settings_.samples_per_request.value_or(limits.samples);
+  if (are_replies_held_whole_) limits.samples = std::max<std::size_t>(limits.samples / kHeldSampleWeight, 1);
+  limits.may_widen = !settings_.samples_per_request && !are_replies_held_whole_;
+  return limits;
 }
 
-Millis Pacer::after_success(Millis fetched_length, std::uint64_t samples, Millis elapsed) {
+double Pacer::note_speed(Brought brought, Millis elapsed) {
+  // Opening a series costs as much as hundreds of its samples, and shorter requests are mostly noise.
+  constexpr std::uint64_t kWorkPerSeries = 300;
+  constexpr std::uint64_t kWorkPerRequest = 1'000'000;
+  constexpr Millis kTelling = 50;
+  const double cost =
+      static_cast<double>(std::max(elapsed, kTelling)) /
+      static_cast<double>(kWorkPerRequest + brought.samples + kWorkPerSeries * brought.series);
+  // It follows a faster server at once, and a slower one only if that lasts.
+  const double slowdown = usual_cost_ > 0 ? cost / usual_cost_ : 1;
+  usual_cost_ = slowdown <= 1 ? cost : usual_cost_ * std::min(slowdown, 1.05);
+  return elapsed > kTelling ? slowdown : 1;
+}
+
+Millis Pacer::after_success(const Repair& repair, Brought brought, Millis elapsed) {
+  constexpr double kUsualSpread = 3;
   back_off_ = 0;
-  max_metrics_ = std::min(2 * max_metrics_, kMaxMetrics);
-  // A hole shorter than a scrape interval says nothing about density.
-  if (fetched_length >= std::min(length_, kMinute)) {
-    const double ideal = static_cast<double>(fetched_length) *
-                         static_cast<double>(settings_.samples_per_request) /
-                         static_cast<double>(std::max<std::uint64_t>(sample_weight_ * samples, 1));
-    const Millis longest = std::min(std::max(length_, kMaxGrowth * fetched_length), RepairLimits::kLongest);
-    length_ = std::max(static_cast<Millis>(std::min(ideal, static_cast<double>(longest))), kMinLength);
-  }
-  return pause_for_load(elapsed);
+  limits_.metrics = std::min(2 * limits_.metrics, RepairLimits().metrics);
+  if (repair.range.length() >= limits_.length / 2) limits_.length = std::min(2 * limits_.length, kEndOfTime);
+  const double slowdown = std::clamp(note_speed(brought, elapsed) / kUsualSpread, 1.0, kMostSlowdown);
+  return pause_for(std::min(settings_.max_load, repair.is_awaited ? 1 : kMostLoadUnawaited) / slowdown,
+                   elapsed);
 }
 
-Millis Pacer::after_profiled_success(std::uint64_t samples, Millis elapsed) {
-  constexpr std::uint64_t kTolerableExcess = 2;
-  back_off_ = 0;
-  max_metrics_ = std::min(2 * max_metrics_, kMaxMetrics);
-  trusts_profiles_ = samples / kTolerableExcess <= settings_.samples_per_request;
-  return pause_for_load(elapsed);
-}
-
-Millis Pacer::after_failure(Millis elapsed) {
-  trusts_profiles_ = false;
-  if (length_ == kMinLength) max_metrics_ = std::max<std::size_t>(max_metrics_ / 2, 1);
-  length_ = std::max(length_ / 2, kMinLength);
+Millis Pacer::after_failure(const Repair& repair, Millis elapsed) {
+  constexpr Millis kLongestRetried = 30 * kDay;
+  if (limits_.length == kMinLength) limits_.metrics = std::max<std::size_t>(limits_.metrics / 2, 1);
+  if (!repair.metrics.empty())
+    limits_.length = std::clamp(repair.range.length() / 2, kMinLength, kLongestRetried);
   back_off_ = std::clamp(2 * back_off_, kFirstBackOff, kMaxBackOff);
-  return std::max(back_off_, pause_for_load(elapsed));
-}
-
-Millis Pacer::pause_for_load(Millis elapsed) const {
-  const double load = std::clamp(settings_.max_load, 1e-6, 1.0);
-  return static_cast<Millis>(static_cast<double>(elapsed) * (1 - load) / load);
+  return std::max(back_off_, pause_for(settings_.max_load, elapsed));
 }
 
 }  // namespace sketchcar

@@ -26,20 +26,19 @@ void ProgressTracker::note_request(Millis now) {
   run_ = {.start = now, .last_logged = now};
 }
 
-void ProgressTracker::note_success(std::uint64_t samples, Millis fetched_length, Millis missing_length,
-                                   Millis now) {
+void ProgressTracker::note_success(std::uint64_t samples, const StoreStatus& left, Millis now) {
   const std::lock_guard lock(mutex_);
   if (!progress_.last_error.empty()) log_info("backfill has resumed");
   progress_.last_error.clear();
   progress_.samples += samples;
   run_.samples += samples;
-  run_.fetched_length += static_cast<double>(fetched_length);
 
-  const double left_per_done = static_cast<double>(missing_length) / std::max(run_.fetched_length, 1.0);
+  if (run_.samples == 0) return;
+  const double left_per_done = left.missing_samples / static_cast<double>(run_.samples);
   progress_.fraction_done = 1 / (1 + left_per_done);
   progress_.time_left = static_cast<Millis>(
       std::min(static_cast<double>(now - run_.start) * left_per_done, static_cast<double>(kEndOfTime)));
-  if (missing_length > 0 && now - run_.last_logged >= kLogInterval) {
+  if (left.missing_length > 0 && now - run_.last_logged >= kLogInterval) {
     run_.last_logged = now;
     log_info("backfill is {}% done, with {} samples so far and about {} left",
              static_cast<int>(100 * progress_.fraction_done), run_.samples,

@@ -13,8 +13,7 @@ class ProgressTracker {
   BackfillProgress progress() const;
 
   void note_request(Millis now);
-  /// The lengths are summed over metrics.
-  void note_success(std::uint64_t samples, Millis fetched_length, Millis missing_length, Millis now);
+  void note_success(std::uint64_t samples, const StoreStatus& left, Millis now);
   void note_failure(std::uint64_t samples, const std::string& error);
   void note_nothing_missing(Millis now);
 
@@ -24,7 +23,6 @@ class ProgressTracker {
     Millis start = 0;
     Millis last_logged = 0;
     std::uint64_t samples = 0;
-    double fetched_length = 0;
   };
 
   mutable std::mutex mutex_;

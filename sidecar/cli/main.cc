@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <exception>
 
+#include "sidecar/cli/backup.h"
 #include "sidecar/cli/check.h"
 #include "sidecar/cli/plan.h"
 #include "sidecar/cli/serve.h"
@@ -48,6 +49,13 @@ int run(int argc, char** argv) {
   CLI::App* check_command = app.add_subcommand("check", "Validate settings, and say which queries are local");
   check_command->add_option("PATH", checked, "The settings, dashboards or rules")->required()->type_name("");
 
+  std::optional<std::string> backup_config;
+  std::string destination;
+  CLI::App* backup_command =
+      app.add_subcommand("backup", "Copy the data folder, also while a server runs on it");
+  backup_command->add_option("--config", backup_config, "The settings, in YAML")->type_name("FILE");
+  backup_command->add_option("FOLDER", destination, "A new folder for the copy")->required()->type_name("");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -65,6 +73,7 @@ int run(int argc, char** argv) {
   if (serve_command->parsed()) status = serve(flags);
   if (plan_command->parsed()) status = print_plan(plan_flags);
   if (check_command->parsed()) status = check(checked);
+  if (backup_command->parsed()) status = back_up(backup_config, destination);
   return status.ok() ? 0 : fail(status.error().message.c_str());
 }
 

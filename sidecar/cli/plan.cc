@@ -40,11 +40,10 @@ std::optional<double> fetch_head_series(HttpClient& upstream) {
 }
 
 Forwarding fetch_forwarding(HttpClient& upstream, const StreamFacts& facts, const Settings& settings) {
-  auto unfaithful =
-      FidelityCheck(&upstream).unfaithful_metrics(facts, make_plan(settings, facts.dialect), system_now());
-  if (unfaithful.ok()) return forwarding_of(facts, settings, *std::move(unfaithful));
-  warn("a server may forward more than is shown: " + unfaithful.error().message);
-  return forwarding_of(facts, settings, {});
+  FidelityCheck fidelity(&upstream);
+  if (const Status checked = fidelity.refresh(facts, system_now()); !checked.ok())
+    warn("a server may forward more than is shown: " + checked.error().message);
+  return forwarding_of(facts, settings, fidelity.ambiguous());
 }
 
 /// `upstream` may be null.

@@ -35,14 +35,6 @@ sigset_t block_signals() {
   return signals;
 }
 
-// The usual soft limit of 1,024 descriptors is fewer than the connections that may be open.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 /// The keys whose change a running server cannot take up.
 std::string changes_needing_restart(const Settings& started, const Settings& fresh) {
   const auto fields = [](const IngestSettings& ingest) {
@@ -125,6 +117,13 @@ Status run(const ServeFlags& flags, const Settings& settings, const sigset_t& si
 }
 
 }  // namespace
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 Result<Settings> settings_for(const ServeFlags& flags) {
   Settings settings;

@@ -21,4 +21,7 @@ Result<Settings> settings_for(const ServeFlags& flags);
 /// so that none takes the signal.
 Status serve(const ServeFlags& flags);
 
+/// The usual soft limit of 1,024 descriptors is fewer than the connections or the blocks that may be open.
+void raise_descriptor_limit();
+
 }  // namespace sketchcar

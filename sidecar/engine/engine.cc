@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "precompute/upkeep/repair.h"
 #include "sidecar/storage/storage.h"
 #include "sidecar/support/log.h"
 
@@ -13,13 +12,29 @@ constexpr std::string_view kSecondWriter =
     "more samples are written here than upstream sends, and their labels do not tell the writers apart; give "
     "each Prometheus an external label of its own, or a Sketchcar of its own";
 
-/// Snapshots hold this text, and one with another is not loaded, so its wording must stay.
+/// The manifest holds this text, and one with another is not loaded, so its wording must stay.
 std::string origin_of(const EngineSetup& setup, const HttpClient* upstream, const std::string& tenant) {
-  std::string origin = upstream != nullptr ? "upstream " + upstream->url() : "no upstream";
+  std::string origin = upstream != nullptr ? "an upstream" : "no upstream";
   if (upstream != nullptr && !tenant.empty()) origin += ", tenant " + tenant;
   for (const auto& [name, value] : setup.external_labels)
     origin += fmt::format(", external label {}=\"{}\"", name, value);
   return setup.relabeling.empty() ? origin : origin + ", relabelling " + setup.relabeling;
+}
+
+StoreOptions store_options(const Settings& settings, bool has_upstream, const DataFolder* folder,
+                           Clock clock) {
+  return {.ingest = settings.ingest,
+          .retention = settings.storage.retention,
+          .sample_retention = settings.storage.sample_retention,
+          .memory_limit_bytes = settings.storage.memory_limit_bytes,
+          .max_series = settings.limits.max_series,
+          .has_upstream = has_upstream,
+          .folder = folder != nullptr ? folder->path_of(Storage::kBlocks) : "",
+          .clock = std::move(clock)};
+}
+
+Exclusions::Rule second_writer_rule(bool is_there) {
+  return [is_there](std::string_view) { return std::string(is_there ? kSecondWriter : ""); };
 }
 
 }  // namespace
@@ -33,11 +48,11 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
     : settings_(settings),
       upstream_(upstream),
       findings_(upstream != nullptr ? folder : nullptr),
-      store_({settings.ingest, settings.storage.memory_limit_bytes, upstream != nullptr,
-              [this, clock] {
-                const Millis replayed = replayed_time_;
-                return replayed != kStartOfTime ? replayed : clock();
-              }},
+      store_(store_options(settings, upstream != nullptr, folder,
+                           [this, clock] {
+                             const Millis replayed = replayed_time_;
+                             return replayed != kStartOfTime ? replayed : clock();
+                           }),
              Plan{}, configured_dialect(settings)),
       senders_(settings.ingest, store_, upstream, folder, clock),
       receiver_(settings.limits,
@@ -54,14 +69,12 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
                  }}) {
   const Findings found = findings_.get();
   store_.restore_backdatings(found.backdatings);
-  DoubtedMetrics::Reasons doubts;
+  Exclusions::Reasons doubts;
   for (const auto& [metric, doubt] : found.doubts) doubts.emplace(metric, doubt.reason);
-  doubted_metrics_.replace(std::move(doubts));
+  store_.exclude(ExclusionCause::kCountsDiffer, Exclusions::listing(std::move(doubts)));
   has_second_writer_ = found.has_second_writer;
-  if (has_second_writer_) {
-    log_warning("{}", kSecondWriter);
-    doubted_metrics_.doubt_all(kSecondWriter);
-  }
+  if (has_second_writer_) log_warning("{}", kSecondWriter);
+  store_.exclude(ExclusionCause::kSecondWriter, second_writer_rule(has_second_writer_));
   if (folder != nullptr)
     storage_ =
         std::make_unique<Storage>(settings.storage, *folder, store_, upstream != nullptr, std::move(clock));
@@ -74,9 +87,9 @@ Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics,
 Engine::~Engine() = default;
 
 bool Engine::can_write_early() const {
-  // A snapshot loads only into an empty store.
+  // Saved state loads only into an empty store.
   return upstream_ != nullptr && settings_.prometheus_version && settings_.ingest.external_labels &&
-         !(storage_ && storage_->has_snapshot());
+         !(storage_ && storage_->has_saved_state());
 }
 
 void Engine::write_early(const Plan& plan) {
@@ -91,7 +104,10 @@ HttpResponse Engine::write(const HttpRequest& request) {
     const std::shared_lock lock(writes_);
     if (takes_writes_) {
       if (!request.headers.get("Retry-Attempt").empty()) store_.expect_retries();
-      HttpResponse response = storage_ ? storage_->write(request, receiver_) : receiver_.receive(request);
+      const Status room = store_.make_room();
+      HttpResponse response = !room.ok() ? text_response(503, room.error().message)
+                              : storage_ ? storage_->write(request, receiver_)
+                                         : receiver_.receive(request);
       if (response.status == 413) note_lost_write();
       if (response.status >= 500) store_.expect_retries();
       return response;
@@ -112,7 +128,7 @@ WriteOutcome Engine::apply(const WriteBatch& batch) {
 
 void Engine::set_second_writer(bool is_there) {
   if (has_second_writer_.exchange(is_there) == is_there) return;
-  doubted_metrics_.doubt_all(is_there ? kSecondWriter : "");
+  store_.exclude(ExclusionCause::kSecondWriter, second_writer_rule(is_there));
   findings_.update([is_there](Findings& findings) { findings.has_second_writer = is_there; });
   if (!is_there) return log_info("the second writer has gone, and writes are kept again");
   log_warning("every query is forwarded: {}", kSecondWriter);
@@ -124,7 +140,8 @@ void Engine::set_second_writer(bool is_there) {
 }
 
 void Engine::fetch_again(TimeRange range) {
-  for (const MetricStatus& metric : store_.metric_statuses()) store_.rebuild(metric.name, range);
+  store_.rebuild({}, range);
+  if (storage_) storage_->save_discards();
 }
 
 void Engine::note_lost_write() {
@@ -142,12 +159,6 @@ Error Engine::why_not_set_up() const {
 Status Engine::adopt(EngineSetup setup, State state) {
   std::unique_lock adopting(adopting_);
   auto next = std::make_shared<const EngineSetup>(std::move(setup));
-  excluded_metrics_ = next->unfaithful_metrics;
-  for (const auto& [metric, reason] : next->kept_for_hub) excluded_metrics_.erase(metric);
-  // A metric is barred from answers before the store takes it, and until the store has let it go.
-  DoubtedMetrics::Reasons barred = kept_for_hub_.reasons();
-  barred.insert(next->kept_for_hub.begin(), next->kept_for_hub.end());
-  kept_for_hub_.replace(std::move(barred));
   const std::shared_ptr<const EngineSetup> previous = this->setup();
   if (!previous || state == State::kDiscard || previous->external_labels != next->external_labels) {
     if (const Status status = restart_feeds(*next, state); !status.ok()) {
@@ -155,61 +166,59 @@ Status Engine::adopt(EngineSetup setup, State state) {
       return status;
     }
   } else {
-    store_.set_unfaithful_metrics(excluded_metrics_);
+    exclude_unfaithful(*next, previous.get());
     store_.replan(next->plan, next->dialect);
   }
-  kept_for_hub_.replace(next->kept_for_hub);
-  store_.forgo_until(shared_until(next->forwarding.remote_stores));
-  {
-    const std::lock_guard lock(mutex_);
-    setup_ = std::move(next);
-    start_backfill_if_free();
-  }
+  store_.forgo_until(next->forwarding.why_all.empty() ? shared_until(next->forwarding.remote_stores)
+                                                      : kEndOfTime);
+  takes_writes_ = !next->is_remembered;
+  publish(std::move(next));
   adopting.unlock();
   log_exclusions();
   return {};
 }
 
-void Engine::enforce_series_limit() {
-  const std::unique_lock adopting(adopting_, std::try_to_lock);
-  const std::size_t limit = settings_.limits.max_series;
-  if (!adopting || !setup() || store_.status().series <= limit) return;
-  std::vector<MetricStatus> metrics = store_.metric_statuses();
-  std::erase_if(metrics, [](const MetricStatus& metric) { return !metric.excluded_for.empty(); });
-  std::sort(metrics.begin(), metrics.end(), [](const auto& a, const auto& b) { return a.series < b.series; });
-  std::size_t total = 0;
-  for (const MetricStatus& metric : metrics) {
-    total += metric.series;
-    if (total <= limit) continue;
-    excluded_metrics_[metric.name] =
-        fmt::format("its {} series do not fit in limits.max_series, which is {}", metric.series, limit);
-  }
-  if (total > limit) store_.set_unfaithful_metrics(excluded_metrics_);
+// A metric is barred from answers before the store takes it for the hub, and until the store has let it go.
+void Engine::exclude_unfaithful(const EngineSetup& setup, const EngineSetup* previous) {
+  Exclusions::Reasons barred = previous != nullptr ? previous->kept_for_hub : Exclusions::Reasons();
+  barred.insert(setup.kept_for_hub.begin(), setup.kept_for_hub.end());
+  store_.exclude(ExclusionCause::kOnlyForHub, Exclusions::listing(std::move(barred)));
+  store_.exclude(ExclusionCause::kUnfaithfulStream,
+                 [rule = setup.unfaithful, kept = setup.kept_for_hub](std::string_view metric) {
+                   return rule && !kept.contains(metric) ? rule(metric) : "";
+                 });
+  store_.exclude(ExclusionCause::kOnlyForHub, Exclusions::listing(setup.kept_for_hub));
 }
 
-std::vector<MetricStatus> Engine::metric_statuses() const {
-  std::vector<MetricStatus> metrics = store_.metric_statuses();
-  for (MetricStatus& metric : metrics) {
-    if (metric.excluded_for.empty()) metric.excluded_for = doubted_metrics_.reason_for(metric.name);
-    if (metric.excluded_for.empty()) metric.excluded_for = kept_for_hub_.reason_for(metric.name);
+void Engine::publish(std::shared_ptr<const EngineSetup> setup) {
+  std::unique_ptr<Backfiller> stopped;  // It ends once the lock is released.
+  const std::lock_guard lock(mutex_);
+  setup_ = std::move(setup);
+  if (upstream_ == nullptr || !setup_ || setup_->is_remembered) {
+    stopped = std::move(backfiller_);
+  } else if (!backfiller_) {
+    backfiller_ =
+        std::make_unique<Backfiller>(store_, *upstream_, settings_.backfill, setup_->external_labels);
   }
-  return metrics;
 }
 
 void Engine::log_exclusions() {
+  constexpr std::size_t kMostLoggedUnused = 20;
   if (has_second_writer_) return;
   // Where all have one cause, the watcher has logged it. While a setup is being adopted, that is not known.
   const std::unique_lock adopting(adopting_, std::try_to_lock);
   if (const auto current = setup(); !adopting || !current || !current->forwarding.why_all.empty()) return;
   const std::lock_guard lock(logging_);
   std::map<std::string, std::string> excluded;
-  for (const MetricStatus& metric : metric_statuses()) {
+  for (const MetricStatus& metric : store_.metric_statuses()) {
     const auto logged = logged_exclusions_.find(metric.name);
     const bool was_excluded = logged != logged_exclusions_.end();
     if (metric.excluded_for.empty()) {
       if (was_excluded) log_info("{} may be answered locally again", metric.name);
       continue;
     }
+    // One relabelling rule may leave out thousands that nobody misses.
+    if (!was_excluded && !metric.is_in_use && excluded.size() >= kMostLoggedUnused) continue;
     if (!was_excluded || logged->second != metric.excluded_for)
       log_warning("{} is not answered locally: {}", metric.name, metric.excluded_for);
     excluded.emplace(metric.name, metric.excluded_for);
@@ -217,47 +226,23 @@ void Engine::log_exclusions() {
   logged_exclusions_ = std::move(excluded);
 }
 
-void Engine::release_backfill() {
-  const std::lock_guard lock(mutex_);
-  may_backfill_ = true;
-  start_backfill_if_free();
-}
-
-void Engine::start_backfill_if_free() {
-  if (upstream_ == nullptr || !may_backfill_ || !setup_ || backfiller_) return;
-  BackfillSettings backfill = settings_.backfill;
-  backfill.samples_per_request =
-      std::min(backfill.samples_per_request, most_samples_per_repair(settings_.storage.memory_limit_bytes));
-  backfiller_ = std::make_unique<Backfiller>(store_, *upstream_, backfill, setup_->external_labels);
-}
-
 // Nothing that was labelled the old way may reach the store afterwards, so both feeds stop meanwhile.
 Status Engine::restart_feeds(const EngineSetup& setup, State state) {
-  std::unique_ptr<Backfiller> backfiller;
-  {
-    const std::lock_guard lock(mutex_);
-    setup_.reset();
-    backfiller = std::move(backfiller_);
-  }
-  backfiller.reset();
+  publish(nullptr);
   takes_writes_ = false;
   const std::lock_guard no_writes(writes_);
 
   const auto change = [&] {
-    if (state == State::kDiscard) store_.replan(Plan{}, setup.dialect);
+    if (state == State::kDiscard) store_.clear();
     receiver_.set_external_labels(setup.external_labels);
     store_.forget_series_keys();
-    store_.set_unfaithful_metrics(excluded_metrics_);
+    exclude_unfaithful(setup, nullptr);
     store_.replan(setup.plan, setup.dialect);
   };
-  if (storage_) {
-    RETURN_IF_ERROR(storage_->enter(origin_of(setup, upstream_, settings_.security.tenant), change,
-                                    std::bind_front(&Engine::replay, this)));
-  } else {
-    change();
-  }
-
-  takes_writes_ = true;
+  if (storage_)
+    return storage_->enter(origin_of(setup, upstream_, settings_.security.tenant), change,
+                           std::bind_front(&Engine::replay, this));
+  change();
   return {};
 }
 
@@ -265,6 +250,7 @@ Status Engine::restart_feeds(const EngineSetup& setup, State state) {
 std::optional<int> Engine::replay(const HttpRequest& request, Millis received_at) {
   if (is_stopping_) return std::nullopt;
   replayed_time_ = received_at;
+  static_cast<void>(store_.make_room());  // What was acknowledged is kept, though it may pass a limit.
   const int status = receiver_.receive(request).status;
   replayed_time_ = kStartOfTime;
   return status;

@@ -11,7 +11,6 @@
 #include "config/settings.h"
 #include "precompute/store.h"
 #include "sidecar/backfill/backfiller.h"
-#include "sidecar/engine/doubted_metrics.h"
 #include "sidecar/engine/forwarding_rules.h"
 #include "sidecar/metrics/metrics.h"
 #include "sidecar/senders/senders.h"
@@ -30,12 +29,15 @@ struct EngineSetup {
   Dialect dialect;
   Plan plan;
   std::map<std::string, std::string> external_labels;
-  std::map<std::string, std::string> unfaithful_metrics;  ///< Each with the reason.
-  std::string relabeling;                   ///< Describes upstream's write relabelling; empty for none.
+  Exclusions::Rule unfaithful;    ///< The metrics that the stream does not carry as Prometheus has them.
+  Exclusions::Reasons ambiguous;  ///< Those of them that own an external label.
+  std::string relabeling;         ///< Describes upstream's write relabelling; empty for none.
   std::shared_ptr<const HubPlan> hub_plan;  ///< On an edge, the one whose streams `plan` includes.
   ForwardingRules forwarding;
-  /// Those of the unfaithful metrics that are stored all the same, for the hub's streams alone.
-  std::map<std::string, std::string> kept_for_hub;
+  /// Those of the ambiguous metrics that are stored all the same, for the hub's streams alone.
+  Exclusions::Reasons kept_for_hub;
+  /// It is what upstream said to an earlier process, so the past is served and no write is taken.
+  bool is_remembered = false;
 };
 
 /// The semantics to follow where no upstream says otherwise.
@@ -62,9 +64,9 @@ class Engine {
   /// While there is a writer that cannot be told from upstream, no write is kept and every query is
   /// forwarded.
   void set_second_writer(bool is_there);
-  /// Of all metrics, planned or not, but for those of senders that are ignored.
+  /// Of all metrics, but for those of senders that are ignored.
   std::uint64_t samples_received() const { return samples_received_; }
-  /// Discards what is held of every metric in `range`, for backfill to restore.
+  /// Discards what is held of every metric in `range`, for backfill to restore. A restart will not undo it.
   void fetch_again(TimeRange range);
 
   /// Whether the settings say all that writes need, so that they need not wait for upstream to.
@@ -74,10 +76,6 @@ class Engine {
 
   /// From one thread at a time. Fails if saved state cannot be loaded, or abort() cut that short.
   Status adopt(EngineSetup setup, State state);
-  /// Backfill waits for this, so that it does not fetch history for a plan that is about to change.
-  void release_backfill();
-  /// Past limits.max_series, takes the largest metrics out of local answers until the next setup.
-  void enforce_series_limit();
   /// Logs each metric that has left local answers, or come back, since the last call.
   void log_exclusions();
   /// Ends a replay of the write-ahead log, for stopping.
@@ -90,24 +88,23 @@ class Engine {
   /// Records the outcome of the latest attempt to ask upstream about itself.
   void note_upstream(const Status& status);
   Status upstream_status() const;
+  /// Whether upstream's own metrics show the changes to its past.
+  void note_past_watched(bool is_watched) { is_past_watched_ = is_watched; }
+  bool is_past_watched() const { return is_past_watched_; }
 
   Store& store() { return store_; }
   const Store& store() const { return store_; }
   FindingsFile& findings() { return findings_; }
   Senders& senders() { return senders_; }
   const Senders& senders() const { return senders_; }
-  DoubtedMetrics& doubted_metrics() { return doubted_metrics_; }
-  const DoubtedMetrics& doubted_metrics() const { return doubted_metrics_; }
-  const DoubtedMetrics& kept_for_hub() const { return kept_for_hub_; }
-  /// As the store gives them, but a metric in doubt counts as excluded.
-  std::vector<MetricStatus> metric_statuses() const;
   std::optional<BackfillProgress> backfill_progress() const;
   StorageStatus storage_status() const;
 
  private:
   WriteOutcome apply(const WriteBatch& batch);
   Status restart_feeds(const EngineSetup& setup, State state);
-  void start_backfill_if_free();  // Requires `mutex_`.
+  void exclude_unfaithful(const EngineSetup& setup, const EngineSetup* previous);
+  void publish(std::shared_ptr<const EngineSetup> setup);
   std::optional<int> replay(const HttpRequest& request, Millis received_at);
 
   const Settings& settings_;
@@ -116,13 +113,12 @@ class Engine {
   std::atomic<bool> is_stopping_ = false;
   FindingsFile findings_;
   std::atomic<bool> has_second_writer_ = false;
+  std::atomic<bool> is_past_watched_ = false;
   std::atomic<std::uint64_t> samples_received_ = 0;
   Store store_;
   Senders senders_;
   WriteReceiver receiver_;
   std::unique_ptr<Storage> storage_;  // Null with no folder.
-  DoubtedMetrics doubted_metrics_;
-  DoubtedMetrics kept_for_hub_;
 
   std::mutex logging_;  // Guards the next.
   std::map<std::string, std::string> logged_exclusions_;
@@ -130,13 +126,11 @@ class Engine {
   std::atomic<bool> takes_writes_ = false;
   std::shared_mutex writes_;  // Shared by each write, so that a change of labels can wait them out.
 
-  std::mutex adopting_;                                  // Held through adopt(), and guards the next.
-  std::map<std::string, std::string> excluded_metrics_;  // The unfaithful, and those with too many series.
+  std::mutex adopting_;  // Held through adopt().
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const EngineSetup> setup_;
   Status upstream_status_;
-  bool may_backfill_ = false;
   std::unique_ptr<Backfiller> backfiller_;
 };
 

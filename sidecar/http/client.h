@@ -25,4 +25,10 @@ class HttpClient {
   virtual Result<HttpResponse> stream(const HttpRequest& request, const BodySink& sink) = 0;
 };
 
+/// Whether a failure to ask a server shows it to be out of reach.
+inline bool is_outage(const Status& upstream) {
+  return !upstream.ok() &&
+         (upstream.error().code == ErrorCode::kUnavailable || upstream.error().code == ErrorCode::kTimeout);
+}
+
 }  // namespace sketchcar

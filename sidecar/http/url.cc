@@ -113,6 +113,18 @@ std::string_view Form::get(std::string_view name) const {
   return {};
 }
 
+std::vector<std::string_view> Form::all(std::string_view name) const {
+  std::vector<std::string_view> values;
+  for (const auto& [field_name, value] : fields_) {
+    if (field_name == name) values.push_back(value);
+  }
+  return values;
+}
+
+void Form::remove(std::string_view name) {
+  std::erase_if(fields_, [name](const auto& field) { return field.first == name; });
+}
+
 std::string Form::encode() const {
   std::string encoded;
   for (const auto& [name, value] : fields_) {

@@ -33,6 +33,8 @@ class Form {
   Status parse(std::string_view encoded);
   void add(std::string name, std::string value);
   std::string_view get(std::string_view name) const;  // The first value, or empty.
+  std::vector<std::string_view> all(std::string_view name) const;
+  void remove(std::string_view name);
   std::string encode() const;
 
  private:

@@ -31,7 +31,7 @@ struct HubServer::Parts {
     for (const EdgeStatus& edge : engine.hub().edge_statuses()) bytes += edge.memory_bytes;
     server->memory().note_state_bytes(bytes);
     heap.note_room(server->memory().budget()->bytes());
-    heap.tick(0);
+    if (heap.is_due()) heap.trim(0);
     return RequestMemory::kWeighingInterval;
   }
 

@@ -60,7 +60,7 @@ void Learning::observe(const QueryEvent& query) {
       sighting_of({query.expr, query.grid, milliseconds_of(query, settings_.trust.is_shadow)}, settings_,
                   setup->dialect, query.time);
   const auto is_unfaithful = [&](const std::string& name) {
-    return setup->unfaithful_metrics.contains(name);
+    return setup->unfaithful && !setup->unfaithful(name).empty();
   };
   if (!sighting || std::ranges::all_of(sighting->metrics, is_unfaithful)) return;
   const std::lock_guard lock(mutex_);

@@ -40,8 +40,7 @@ void add_store(Registry& registry, const Readings& readings) {
             readings.memory_limit_bytes);
   auto& memory = gauges(registry, "memory_bytes", "Memory taken by each form of state.");
   for (const auto& [form, bytes] : {std::pair{"index", store.index_bytes},
-                                    {"samples", store.sample_bytes},
-                                    {"panes", store.pane_bytes},
+                                    {"samples", store.head_bytes},
                                     {"tables", store.table_bytes}}) {
     memory.Add({{"form", form}}).Set(static_cast<double>(bytes));
   }
@@ -60,14 +59,16 @@ void add_store(Registry& registry, const Readings& readings) {
 }
 
 void add_storage(Registry& registry, const StorageStatus& storage) {
+  add_gauge(registry, "disk_bytes", "Disk taken by blocks, saved tables and the log.", storage.disk_bytes);
+  add_gauge(registry, "disk_limit_bytes", "The most disk that those may take.", storage.disk_limit_bytes);
   add_gauge(registry, "log_bytes", "Write-ahead log that a restart would replay.", storage.log_bytes);
-  counters(registry, "storage_failures_total", "Failures to save a snapshot, or to write or sync the log.")
+  counters(registry, "storage_failures_total", "Failures to write blocks, the manifest or the log.")
       .Add({})
       .Increment(static_cast<double>(storage.failures));
   if (!storage.saved_at) return;
-  add_gauge(registry, "snapshot_timestamp_seconds", "When the last snapshot was saved.",
+  add_gauge(registry, "snapshot_timestamp_seconds", "When the head and the tables were last saved.",
             to_seconds(*storage.saved_at));
-  add_gauge(registry, "snapshot_bytes", "The size of the last snapshot.", storage.snapshot_bytes);
+  add_gauge(registry, "snapshot_bytes", "The size of the blocks and tables then.", storage.snapshot_bytes);
 }
 
 void add_backfill(Registry& registry, const BackfillProgress& progress, Millis missing_length) {

@@ -56,6 +56,13 @@ Status Planning::follow(const StreamFacts& facts) {
   return publisher_.follow(facts, workload());
 }
 
+Status Planning::follow_saved_facts() {
+  ASSIGN_OR_RETURN(StreamFacts facts, publisher_.follow_saved_facts(workload()));
+  const std::lock_guard lock(mutex_);
+  facts_ = std::move(facts);
+  return {};
+}
+
 void Planning::configure(const QueryOptions& defaults, std::vector<QuerySettings> queries) {
   const std::lock_guard lock(mutex_);
   configured_ = std::move(queries);
@@ -87,8 +94,7 @@ StreamFacts Planning::facts() const {
 
 Forwarding Planning::forwarding(const StreamFacts& facts, const Settings& workload) const {
   const std::shared_ptr<const EngineSetup> setup = engine_.setup();
-  return forwarding_of(facts, workload,
-                       setup ? setup->unfaithful_metrics : std::map<std::string, std::string>());
+  return forwarding_of(facts, workload, setup ? setup->ambiguous : Exclusions::Reasons());
 }
 
 bool Planning::is_pending() const {
@@ -108,7 +114,6 @@ Millis Planning::step() {
 
   const Status status = replan(workload());
   if (is_aborted_) return kDay;
-  engine_.release_backfill();
   const std::string error = status.ok() ? "" : status.error().message;
   if (!error.empty() && error != last_error_) log_warning("the new plan has to wait: {}", error);
   last_error_ = error;

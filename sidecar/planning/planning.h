@@ -28,6 +28,8 @@ class Planning {
 
   /// Takes what upstream says of itself. Once this has succeeded, writes are accepted.
   Status follow(const StreamFacts& facts);
+  /// Takes what upstream said to an earlier process instead, so that the past can be served in an outage.
+  Status follow_saved_facts();
   /// Replaces the queries of the settings file, and their defaults.
   void configure(const QueryOptions& defaults, std::vector<QuerySettings> queries);
   /// Replaces the queries that are planned beside those, as merge_queries() says. One that is left out is

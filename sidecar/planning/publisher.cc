@@ -9,6 +9,7 @@ namespace sketchcar {
 namespace {
 
 constexpr std::string_view kPlanFile = "plan";
+constexpr Millis kTwinCheckInterval = 3 * kSecond;
 
 std::optional<SavedPlan> saved_in(const DataFolder* folder) {
   if (folder == nullptr || !folder->has(kPlanFile)) return std::nullopt;
@@ -22,9 +23,11 @@ std::optional<SavedPlan> saved_in(const DataFolder* folder) {
 
 Publisher::Publisher(Engine& engine, HttpClient* upstream, const DataFolder* folder, Clock clock)
     : engine_(engine),
+      upstream_(upstream),
       folder_(folder),
       clock_(std::move(clock)),
       saved_(saved_in(folder)),
+      saved_facts_(folder != nullptr && upstream != nullptr ? load_facts(*folder) : std::nullopt),
       fidelity_(upstream),
       twins_(upstream),
       hub_plan_(folder != nullptr ? load_followed_plan(*folder) : nullptr) {}
@@ -40,19 +43,35 @@ std::shared_ptr<const RunningPlan> Publisher::provisional(std::shared_ptr<const 
 
 Status Publisher::follow(const StreamFacts& facts, std::shared_ptr<const Settings> workload) {
   const std::lock_guard lock(publishing_);
-  if (facts_ && !facts.labels_like(*facts_)) {
+  if (facts_ && !facts.labels_like(*facts_) && !state_is_tainted_) {
     // Until this was noticed, series were stored under labels that Prometheus does not have.
     log_info("upstream's external labels or write relabelling changed; all state will be fetched again");
     state_is_tainted_ = true;
-    fidelity_.forget();
+    fidelity_.reset();
     twins_.forget();
   }
-  facts_are_new_ |= facts != facts_;
+  RETURN_IF_ERROR(fidelity_.refresh(facts, clock_()));
+  const bool were_remembered = std::exchange(are_facts_remembered_, false);
+  const bool is_news = facts != facts_ || were_remembered || facts_are_new_;
+  if (const auto setup = engine_.setup();
+      !is_news && setup && setup->ambiguous == fidelity_.ambiguous() && clock_() < twins_due_at_)
+    return {};
+  twins_due_at_ = clock_() + kTwinCheckInterval;
+  facts_are_new_ = is_news;
   facts_ = facts;
-  if (!facts_are_new_ && !fidelity_.is_due(clock_())) return {};
   const std::shared_ptr<const RunningPlan> last = running();
   return publish(last && last->dialect == facts.dialect ? last
                                                         : provisional(std::move(workload), facts.dialect));
+}
+
+Result<StreamFacts> Publisher::follow_saved_facts(std::shared_ptr<const Settings> workload) {
+  const std::lock_guard lock(publishing_);
+  if (facts_ || !saved_facts_) return Error{ErrorCode::kUnavailable, "upstream has never described itself"};
+  facts_ = saved_facts_->stream;
+  fidelity_.reset(saved_facts_->ambiguous);
+  facts_are_new_ = are_facts_remembered_ = true;
+  RETURN_IF_ERROR(publish(provisional(std::move(workload), facts_->dialect)));
+  return *facts_;
 }
 
 Status Publisher::adopt(std::shared_ptr<const RunningPlan> next) {
@@ -88,21 +107,21 @@ Plan Publisher::with_streams(const RunningPlan& plan) const {
 
 Status Publisher::publish(std::shared_ptr<const RunningPlan> next) {
   const StreamFacts& facts = facts_.value();
-  Plan whole = with_streams(*next);
-  ASSIGN_OR_RETURN(auto unfaithful, fidelity_.unfaithful_metrics(facts, whole, clock_()));
-  auto kept = kept_for_hub(unfaithful, *next);
+  const Exclusions::Reasons& ambiguous = fidelity_.ambiguous();
   const bool plan_is_new = next != running();
   const std::shared_ptr<const EngineSetup> setup = engine_.setup();
-  if (!plan_is_new && !facts_are_new_ && setup && setup->unfaithful_metrics == unfaithful &&
+  Exclusions::Reasons kept = kept_for_hub(*next);
+  if (!plan_is_new && !facts_are_new_ && setup && setup->ambiguous == ambiguous &&
       setup->kept_for_hub == kept)
     return {};
 
-  // Saved first, so that no snapshot holds state of which the saved plan knows nothing.
+  // Saved first, so that the manifest lists nothing of which they know nothing.
   if (plan_is_new) save(*next);
-  RETURN_IF_ERROR(
-      engine_.adopt({facts.dialect, std::move(whole), facts.external_labels, std::move(unfaithful),
-                     describe(facts.rules), hub_plan_, facts.forwarding, std::move(kept)},
-                    state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
+  if (upstream_ != nullptr) save(SavedFacts{facts, ambiguous});
+  RETURN_IF_ERROR(engine_.adopt(
+      {facts.dialect, with_streams(*next), facts.external_labels, unfaithful_metrics(facts, ambiguous),
+       ambiguous, describe(facts.rules), hub_plan_, facts.forwarding, std::move(kept), are_facts_remembered_},
+      state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
   facts_are_new_ = false;
   state_is_tainted_ = false;
   const std::lock_guard lock(mutex_);
@@ -110,18 +129,27 @@ Status Publisher::publish(std::shared_ptr<const RunningPlan> next) {
   return {};
 }
 
-std::map<std::string, std::string> Publisher::kept_for_hub(
-    const std::map<std::string, std::string>& unfaithful, const RunningPlan& plan) {
+Exclusions::Reasons Publisher::kept_for_hub(const RunningPlan& plan) {
   const std::optional<TransmitSettings>& transmit = plan.workload->transmit;
+  if (!transmit || !hub_plan_ || fidelity_.ambiguous().empty()) return {};
   Plan streams;
-  if (transmit && hub_plan_) add_streams(streams, *hub_plan_, transmit->buffer, plan.dialect);
-  std::map<std::string, std::string> kept;
+  add_streams(streams, *hub_plan_, transmit->buffer, plan.dialect);
+  const StreamFacts& facts = facts_.value();
+  const Exclusions::Rule otherwise_unfaithful = unfaithful_metrics(facts, {});
+  Exclusions::Reasons kept;
   for (const MetricPlan& metric : streams.metrics) {
     const auto found = fidelity_.ambiguous().find(metric.name);
-    if (found == fidelity_.ambiguous().end() || unfaithful.at(metric.name) != found->second) continue;
-    if (twins_.is_clear(metric, facts_.value().external_labels, clock_())) kept.insert(*found);
+    if (found == fidelity_.ambiguous().end() || !otherwise_unfaithful(metric.name).empty()) continue;
+    if (twins_.is_clear(metric, facts.external_labels, clock_())) kept.insert(*found);
   }
   return kept;
+}
+
+void Publisher::save(const SavedFacts& facts) {
+  if (folder_ == nullptr || facts == saved_facts_) return;
+  saved_facts_ = facts;
+  if (const Status status = save_facts(*folder_, facts); !status.ok())
+    log_warning("after a restart nothing is answered until upstream is: {}", status.error().message);
 }
 
 void Publisher::save(const RunningPlan& plan) const {

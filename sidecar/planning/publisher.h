@@ -7,8 +7,8 @@
 #include "sidecar/engine/engine.h"
 #include "sidecar/global/twin_check.h"
 #include "sidecar/planning/running_plan.h"
+#include "sidecar/planning/saved_facts.h"
 #include "sidecar/planning/saved_plan.h"
-#include "sidecar/upstream/fidelity.h"
 
 namespace sketchcar {
 
@@ -23,10 +23,12 @@ class Publisher {
   std::shared_ptr<const RunningPlan> provisional(std::shared_ptr<const Settings> workload,
                                                  const Dialect& dialect) const;
 
-  // After a failure of these two the setup is as it was, and the call may be repeated.
+  // After a failure of these three the setup is as it was, and the call may be repeated.
 
   /// Applies `facts` at once. If they change the dialect, so is a provisional plan for `workload`.
   Status follow(const StreamFacts& facts, std::shared_ptr<const Settings> workload);
+  /// Applies the facts that an earlier process followed, and gives them. Fails if any are followed already.
+  Result<StreamFacts> follow_saved_facts(std::shared_ptr<const Settings> workload);
   /// Requires a running plan. Fails if the dialect has changed since `next` was made.
   Status adopt(std::shared_ptr<const RunningPlan> next);
 
@@ -40,21 +42,25 @@ class Publisher {
 
  private:
   Status publish(std::shared_ptr<const RunningPlan> next);
-  /// Those of `unfaithful` that the hub's streams read, and that the stream carries well enough for them.
-  std::map<std::string, std::string> kept_for_hub(const std::map<std::string, std::string>& unfaithful,
-                                                  const RunningPlan& plan);
+  /// The ambiguous metrics that the hub's streams read, and that the stream carries well enough for them.
+  Exclusions::Reasons kept_for_hub(const RunningPlan& plan);
+  void save(const SavedFacts& facts);
   void save(const RunningPlan& plan) const;
 
   Engine& engine_;
+  const HttpClient* const upstream_;
   const DataFolder* const folder_;
   const Clock clock_;
   const std::optional<SavedPlan> saved_;
 
-  std::mutex publishing_;  // Held while upstream is asked and the engine changes. Guards the next five.
+  std::mutex publishing_;  // Held while upstream is asked and the engine changes. Guards the next eight.
+  std::optional<SavedFacts> saved_facts_;
   FidelityCheck fidelity_;
   TwinCheck twins_;
   std::optional<StreamFacts> facts_;
+  Millis twins_due_at_ = kStartOfTime;
   bool facts_are_new_ = false;
+  bool are_facts_remembered_ = false;
   bool state_is_tainted_ = false;
 
   mutable std::mutex mutex_;  // Guards the rest.

@@ -3,7 +3,6 @@
 #include "promql/eval/evaluator.h"
 #include "sidecar/planning/running_plan.h"
 #include "sidecar/upstream/http_upstream.h"
-#include "sidecar/upstream/relabeling.h"
 
 namespace sketchcar {
 namespace {
@@ -71,14 +70,17 @@ void observe_store(const Store& store, bool has_upstream, Profiler& profiler) {
 }
 
 Forwarding forwarding_of(const StreamFacts& facts, const Settings& workload,
-                         std::map<std::string, std::string> unfaithful) {
+                         const Exclusions::Reasons& ambiguous) {
   if (!facts.forwarding.why_all.empty()) return {.why_all = facts.forwarding.why_all};
-  if (!facts.rules.empty())
-    unfaithful.merge(relabeled_metrics(facts.rules, metrics_named(workload, facts.dialect)));
-  if (facts.rules.empty() && unfaithful.empty()) return {};
-  return {
-      .why_unnamed = "a selector that names no metric may match series that remote write drops or changes",
-      .by_metric = std::move(unfaithful)};
+  if (facts.rules.empty() && ambiguous.empty()) return {};
+  Forwarding forwarding{
+      .why_unnamed = "a selector that names no metric may match series that remote write drops or changes"};
+  const Exclusions::Rule unfaithful = unfaithful_metrics(facts, ambiguous);
+  for (const std::string& metric : metrics_named(workload, facts.dialect)) {
+    if (std::string reason = unfaithful(metric); !reason.empty())
+      forwarding.by_metric.emplace(metric, std::move(reason));
+  }
+  return forwarding;
 }
 
 }  // namespace sketchcar

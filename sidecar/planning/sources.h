@@ -36,9 +36,9 @@ class ProfileSources {
 /// Tells `profiler` what `store` knows of each metric without reading a sample.
 void observe_store(const Store& store, bool has_upstream, Profiler& profiler);
 
-/// What a stream with these facts leaves to upstream, of all that `workload` reads. `unfaithful` is what a
-/// FidelityCheck has found, which may not cover the workload's newest queries.
+/// What a stream with these facts leaves to upstream, of all that `workload` reads. `ambiguous` is as a
+/// FidelityCheck has found it.
 Forwarding forwarding_of(const StreamFacts& facts, const Settings& workload,
-                         std::map<std::string, std::string> unfaithful);
+                         const Exclusions::Reasons& ambiguous);
 
 }  // namespace sketchcar

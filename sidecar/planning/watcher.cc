@@ -5,6 +5,7 @@
 #include "sidecar/upstream/facts.h"
 #include "sidecar/upstream/relabeling.h"
 #include "sidecar/upstream/remote_stores.h"
+#include "sidecar/upstream/same_server.h"
 #include "sidecar/upstream/stream_labels.h"
 #include "sidecar/upstream/suitability.h"
 
@@ -33,6 +34,8 @@ UpstreamWatcher::UpstreamWatcher(const Settings& settings, int port, HttpClient&
 Millis UpstreamWatcher::poll() {
   const Status status = follow();
   engine_.note_upstream(status);
+  if (is_outage(status) && !engine_.setup() && planning_.follow_saved_facts().ok())
+    log_info("until upstream answers, the past is served by what it last said of itself");
   const std::string error = status.ok() ? "" : status.error().message;
   if (error != last_error_) {
     status.ok() ? log_info("upstream {} answers again", upstream_.url()) : log_warning("{}", error);
@@ -58,8 +61,13 @@ Status UpstreamWatcher::follow() {
   if (has_changed || stamp_just_changed_ || stamp.empty()) RETURN_IF_ERROR(refresh_facts());
   engine_.senders().follow(own_stream_);
   RETURN_IF_ERROR(refresh_forwarding());
-  if (!engine_.setup()) engine_.note_upstream({});  // Queries can be forwarded while a snapshot loads.
+  if (!engine_.setup()) engine_.note_upstream({});  // Queries can be forwarded while saved state loads.
   RETURN_IF_ERROR(planning_.follow(facts_.value()));
+  if (const auto setup = engine_.setup(); setup && described_.started_at != compared_start_) {
+    // A failure here is not upstream's outage: it may only be short of readers.
+    if (const Status compared = check_same_server(engine_, upstream_, *setup); compared.ok())
+      compared_start_ = described_.started_at;
+  }
   feed_check_.observe(engine_.store().status().stream_time, metrics_.write_counts(), clock_());
 
   run_stamp_ = stamp;

@@ -37,7 +37,8 @@ class UpstreamWatcher {
   FeedCheck feed_check_;
   Delivery delivery_{engine_.store(), port_, settings_.ingest.allowed_lateness};
 
-  std::optional<std::string> run_stamp_;  // As of the last poll that succeeded.
+  std::optional<std::string> run_stamp_;       // As of the last poll that succeeded.
+  std::optional<std::string> compared_start_;  // Of the server whose samples were last compared.
   bool stamp_just_changed_ = false;
   Millis trusted_until_;  // The stream lost nothing before this, even if Prometheus has since restarted.
   UpstreamFacts described_;

@@ -42,7 +42,9 @@ std::optional<ArrivedScrapes> find_arrived(const Store& store, const SeriesChoic
       return memory.keep(2 * FetchedSeries::bytes_for(count_in(scraped, range))).ok() &&
              (newest.empty() || held.add(labels, newest));
     };
-    if (!store.visit_newest(metric, {choice.filters}, range, is_scraped) || !has_series) return std::nullopt;
+    if (!store.visit_newest(SeriesChoice{{metric}, choice.filters}.selector(), range, is_scraped) ||
+        !has_series)
+      return std::nullopt;
   }
 
   ArrivedScrapes arrived{.rest = choice, .is_rest_vouched = is_vouched};

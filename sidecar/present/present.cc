@@ -70,32 +70,28 @@ void Present::add_read(const Selector& selector, TimeRange first_window, Millis 
         std::min(first_step_, grid_.start + std::max<Millis>(complete_until + 1 - first_window.last, 0));
     return true;
   };
-  const std::optional<std::vector<std::string>> names = selector.metric_names();
-  if (!names) {
-    reads_unkept_metric_ |= note_reach(store_.complete_until());
-    return;
-  }
+  const bool names_metrics = selector.metric_names().has_value();
+  bool is_late = false;
   SeriesChoice choice;
-  for (const std::string& name : *names) {
-    auto known = tail_.complete_until.find(name);
-    if (known == tail_.complete_until.end()) {
-      const std::optional<Millis> until = store_.complete_until(name);
-      if (!until) {
-        reads_unkept_metric_ |= note_reach(store_.complete_until());
-        continue;
-      }
-      known = tail_.complete_until.emplace(name, *until).first;
+  for (const auto& [name, complete_until] : store_.complete_until(selector)) {
+    if (complete_until == kStartOfTime) {
+      reads_unkept_metric_ |= note_reach(store_.complete_until());
+      tail_.complete_until.try_emplace(name, complete_until);
+      continue;
     }
-    if (!note_reach(known->second)) continue;
-    choice.metrics.insert(name);
+    const Millis until = tail_.complete_until.try_emplace(name, complete_until).first->second;
+    if (!note_reach(until)) continue;
+    is_late = true;
+    if (names_metrics) choice.metrics.insert(name);
     longest_window_ = std::max(longest_window_, first_window.length());
-    incomplete_from_ = std::min(incomplete_from_, known->second + 1);
-    range_.extend_to(std::max(known->second + 1, first_window.first));
+    incomplete_from_ = std::min(incomplete_from_, until + 1);
+    range_.extend_to(std::max(until + 1, first_window.first));
     range_.extend_to(last_end);
   }
-  if (choice.metrics.empty()) return;
-  std::ranges::copy_if(selector.matchers, std::back_inserter(choice.filters),
-                       [](const Matcher& matcher) { return matcher.name() != kNameLabel; });
+  if (!is_late) return;
+  std::ranges::copy_if(selector.matchers, std::back_inserter(choice.filters), [&](const Matcher& matcher) {
+    return !names_metrics || matcher.name() != kNameLabel;
+  });
   add_choice(choices_, std::move(choice));
 }
 
@@ -108,8 +104,8 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
 
   std::vector<SharedReads::Request> requests;
   for (const SeriesChoice& choice : choices_) {
-    std::size_t series = 0;
-    for (const std::string& metric : choice.metrics) series += store_.count_series(metric, {choice.filters});
+    const std::size_t series =
+        store_.count_series(choice.selector(), {range_.first - 2 * kMinute, range_.last});
     requests.push_back({choice, range_, since, series, external_labels, caller});
   }
   if (std::optional<Parts> parts = fetch_late_targets(reads, requests)) {
@@ -137,7 +133,9 @@ bool Present::are_last_points_cheaper(const std::vector<SharedReads::Request>& r
 std::optional<Present::Parts> Present::fetch_late_targets(SharedReads& reads,
                                                           const std::vector<SharedReads::Request>& requests) {
   // A series may have begun in any scrape that is not known to have arrived, so all of them count.
-  if (incomplete_from_ < range_.first - kMinute) return std::nullopt;
+  const auto names_no_metric = [](const SeriesChoice& choice) { return choice.metrics.empty(); };
+  if (incomplete_from_ < range_.first - kMinute || std::ranges::any_of(choices_, names_no_metric))
+    return std::nullopt;
   const TimeRange range{incomplete_from_, range_.last};
   SharedReads::Request largest =
       *std::ranges::max_element(requests, {}, &SharedReads::Request::expected_series);

@@ -24,20 +24,23 @@ Matcher one_of(std::string_view name, const Values& values) {
 
 bool SeriesChoice::includes(const SeriesChoice& other) const {
   if (instances && !(other.instances && std::ranges::includes(*instances, *other.instances))) return false;
-  return std::ranges::includes(metrics, other.metrics) && are_among(filters, other.filters);
+  const bool has_metrics =
+      metrics.empty() || (!other.metrics.empty() && std::ranges::includes(metrics, other.metrics));
+  return has_metrics && are_among(filters, other.filters);
 }
 
 Selector SeriesChoice::selector() const {
   Selector selector{filters};
   if (instances) selector.matchers.push_back(one_of("instance", *instances));
-  selector.matchers.push_back(one_of(kNameLabel, metrics));
+  if (!metrics.empty()) selector.matchers.push_back(one_of(kNameLabel, metrics));
   return selector;
 }
 
 void add_choice(std::vector<SeriesChoice>& choices, SeriesChoice added) {
   for (const SeriesChoice& choice : choices) {
     if (choice.includes(added)) return;
-    if (are_among(choice.filters, added.filters) && are_among(added.filters, choice.filters))
+    if (!added.metrics.empty() && are_among(choice.filters, added.filters) &&
+        are_among(added.filters, choice.filters))
       added.metrics.insert(choice.metrics.begin(), choice.metrics.end());
   }
   std::erase_if(choices, [&](const SeriesChoice& choice) { return added.includes(choice); });

@@ -13,13 +13,13 @@ using Instances = std::set<std::string, std::less<>>;
 
 /// The series of some metrics that pass the same filters: what one remote read gets at one moment.
 struct SeriesChoice {
-  std::set<std::string> metrics;
-  std::vector<Matcher> filters;        ///< None is on the metric name.
+  std::set<std::string> metrics;       ///< If there are none, any that passes the filters.
+  std::vector<Matcher> filters;        ///< Only then may one be on the metric name.
   std::optional<Instances> instances;  ///< If set, only the series of these.
 
   /// Judged by the matchers as they are written, so it may say no where the answer is yes.
   bool includes(const SeriesChoice& other) const;
-  /// Requires a metric, and an instance if they are set. A few thousand of each are within RE2's limits.
+  /// Requires an instance if they are set. A few thousand of each are within RE2's limits.
   Selector selector() const;
 };
 

@@ -14,7 +14,6 @@
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/planning/watcher.h"
-#include "sidecar/process/maintenance_pacer.h"
 #include "sidecar/security/access.h"
 #include "sidecar/security/request_filter.h"
 #include "sidecar/storage/data_folder.h"
@@ -27,6 +26,7 @@
 namespace sketchcar {
 namespace {
 
+constexpr Millis kMaintenanceTick = 100;
 constexpr Millis kWatchTimeout = 15 * kSecond;
 constexpr std::chrono::seconds kFirstPollWait(2);
 
@@ -64,10 +64,9 @@ struct Sidecar::Parts {
         api(settings, engine, planning, proxy, metrics, clock),
         filter(settings, std::bind_front(&Api::handle, &api),
                url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
-        pacer(settings.storage.memory_limit_bytes),
         maintenance([this] { return maintain(); }),
-        tending_exclusions([this] {
-          engine.enforce_series_limit();
+        compacting([this] { return engine.store().compact() ? 0 : kMaintenanceTick; }),
+        logging_exclusions([this] {
           engine.log_exclusions();
           return kSecond;
         }),
@@ -86,11 +85,9 @@ struct Sidecar::Parts {
   }
 
   Millis maintain() {
-    const StoreStatus status = engine.store().status();
-    if (pacer.should_skip(status)) return MaintenancePacer::kTick;
     if (engine.store().maintain()) return 0;
-    heap.tick(status.series);
-    return MaintenancePacer::kTick;
+    if (heap.is_due()) heap.trim(engine.store().status().series);
+    return kMaintenanceTick;
   }
 
   void start_learning() {
@@ -124,7 +121,7 @@ struct Sidecar::Parts {
 
   void follow_access_rules(const Clock& clock) {
     if (settings.security.read || settings.security.allows_unauthenticated_reads) return;
-    access.emplace(engine, *watch_client, clock);
+    access.emplace(engine, *watch_client, &folder, clock);
     api.guard(std::bind_front(&Access::check, &*access));
   }
 
@@ -157,9 +154,9 @@ struct Sidecar::Parts {
   Api api;
   RequestFilter filter;
   HeapTrimmer heap;
-  MaintenancePacer pacer;
   Ticker maintenance;
-  Ticker tending_exclusions;
+  Ticker compacting;
+  Ticker logging_exclusions;
   Ticker planner;
   std::promise<void> first_poll;
   std::optional<UpstreamWatcher> watcher;

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "sidecar/http/url.h"
+
 namespace sketchcar {
 namespace {
 
@@ -21,13 +23,21 @@ constexpr std::size_t kMaxQueued = 128;
 constexpr Millis kPausePerNewcomer = 100;
 constexpr Millis kNewcomersInBurst = 50;
 
+Error no_look_ups() { return {ErrorCode::kUnsupported, "upstream does not answer this caller's look-ups"}; }
 Error no_verdict() { return {ErrorCode::kUnavailable, "upstream has not shown what this caller may read"}; }
 
 }  // namespace
 
-Access::Access(const Engine& engine, HttpClient& upstream, Clock clock)
-    : upstream_(upstream), clock_(std::move(clock)), own_(engine, upstream, clock_), polling_([this] {
+Access::Access(const Engine& engine, HttpClient& upstream, const DataFolder* folder, Clock clock)
+    : upstream_(upstream),
+      clock_(std::move(clock)),
+      own_(engine, upstream, clock_),
+      admitted_(folder),
+      polling_([this, was_open = std::optional<bool>()]() mutable {
         own_.poll();
+        const std::shared_ptr<const OwnView::Finding> own = own_.finding();
+        if (own && std::exchange(was_open, own->status.ok()) != own->status.ok())
+          admitted_.set(Identity().digest(), own->status.ok());
         return kPollPause;
       }) {
   for (int count = 0; count < kWorkers; ++count)
@@ -36,14 +46,17 @@ Access::Access(const Engine& engine, HttpClient& upstream, Clock clock)
 
 Status Access::check(const HttpRequest& request) {
   ASSIGN_OR_RETURN(const Identity caller, Identity::of(request));
-  RETURN_IF_ERROR(check_caller(caller));
+  const std::string_view path = path_of(request.target);
+  const bool looks_up = path.starts_with("/api/v1/label") || path == "/api/v1/series";
+  RETURN_IF_ERROR(check_caller(caller, looks_up));
   // The parts of a mixed answer and audits are asked for with the caller's headers alone.
-  return caller.has_parameters() ? check_caller({.headers = caller.headers}) : Status();
+  return caller.has_parameters() ? check_caller({.headers = caller.headers}, false) : Status();
 }
 
-Status Access::check_caller(const Identity& caller) {
+Status Access::check_caller(const Identity& caller, bool looks_up) {
   std::shared_ptr<const OwnView::Finding> own = own_.finding();
-  if (own && (!own->status.ok() || caller.is_anonymous())) return own->status;
+  if (own) RETURN_IF_ERROR(own->status);
+  if (own && caller.is_anonymous()) return looks_up && !own->view.may_look_up ? no_look_ups() : Status();
 
   const Identity::Digest digest = caller.digest();
   const Millis now = clock_();
@@ -53,6 +66,11 @@ Status Access::check_caller(const Identity& caller) {
   std::unique_lock lock(mutex_);
   Entry* const entry = entry_for(digest, now);
   if (entry == nullptr) return no_verdict();
+  if (!entry->verdict && !entry->has_been_recalled && own_.is_out_of_reach()) {
+    entry->has_been_recalled = true;
+    if (admitted_.contains(Identity().digest()) && admitted_.contains(digest))
+      entry->verdict = {.is_admitted = true, .may_look_up = true};
+  }
   if (!is_within(entry->verdict, kRefreshAge) && !entry->is_pending && queue_.size() < kMaxQueued) {
     entry->is_pending = true;
     entry->queued_at = now;
@@ -75,7 +93,7 @@ Status Access::check_caller(const Identity& caller) {
     if (!is_new && !own_.is_out_of_reach()) return no_verdict();
   }
   if (!verdict) return no_verdict();
-  if (verdict->is_admitted) return {};
+  if (verdict->is_admitted) return looks_up && !verdict->may_look_up ? no_look_ups() : Status();
   return Error{ErrorCode::kUnsupported, "upstream does not show this caller the same as it shows Sketchcar"};
 }
 
@@ -107,9 +125,15 @@ void Access::work(const std::stop_token& stop) {
     const std::optional<Verdict> verdict = judge(caller);
     lock.lock();
     Entry& entry = entries_[caller.digest()];
+    const bool is_news = verdict && (!entry.verdict || entry.verdict->is_admitted != verdict->is_admitted ||
+                                     entry.verdict->may_look_up != verdict->may_look_up);
     if (verdict) entry.verdict = verdict;
     entry.is_pending = false;
     judged_.notify_all();
+    if (!is_news) continue;
+    lock.unlock();
+    admitted_.set(caller.digest(), verdict->is_admitted && verdict->may_look_up);
+    lock.lock();
   }
 }
 
@@ -120,6 +144,7 @@ std::optional<Access::Verdict> Access::judge(const Identity& caller) {
   Verdict verdict{.generation = own->generation, .time = clock_()};
 
   const Result<View> view = own->probe->ask(upstream_, caller);
+  verdict.may_look_up = view.ok() && view->may_look_up;
   verdict.is_admitted = view.ok() && view->lies_between(own->view, own->view);
   if (verdict.is_admitted || (!view.ok() && view.error().code != ErrorCode::kUnavailable)) return verdict;
 

@@ -39,7 +39,7 @@ void OwnView::poll() {
 }
 
 Status OwnView::look_if_due() {
-  const std::vector<MetricStatus> held = engine_.metric_statuses();
+  const std::vector<MetricStatus> held = engine_.store().metric_statuses();
   const std::vector<MetricStatus> chosen = choose_probed_metrics(held, narrowed_);
   const std::shared_ptr<const Finding> last = finding();
   const bool is_outdated = !last || is_probe_outdated(*last, chosen);

@@ -55,7 +55,7 @@ Error not_a_result(const HttpRequest& request) {
                     path_of(request.target));
 }
 
-Result<Json> fetch_data(HttpClient& upstream, const HttpRequest& request) {
+Result<Json> fetch_data_as_caller(HttpClient& upstream, const HttpRequest& request) {
   const Result<HttpResponse> reply = upstream.send(request);
   if (!reply.ok()) return Error{ErrorCode::kUnavailable, reply.error().message};
   if (const int status = reply->status; status != 200) {
@@ -72,7 +72,7 @@ Result<Json> fetch_data(HttpClient& upstream, const HttpRequest& request) {
 Result<std::vector<std::size_t>> fetch_counts(HttpClient& upstream, const HttpRequest& request,
                                               const std::set<std::string>& label_names,
                                               std::size_t probed_metrics) {
-  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, request));
+  ASSIGN_OR_RETURN(const Json data, fetch_data_as_caller(upstream, request));
   Json asked = Json::object();
   for (const std::string& name : label_names) asked[name] = kAnyValue;
   std::vector<std::size_t> counts(probed_metrics);
@@ -95,8 +95,16 @@ Result<std::vector<std::size_t>> fetch_counts(HttpClient& upstream, const HttpRe
 }
 
 std::string fetch_start_time(HttpClient& upstream, const Identity& caller) {
-  const Result<Json> data = fetch_data(upstream, request_as(caller, "/api/v1/status/runtimeinfo"));
+  const Result<Json> data = fetch_data_as_caller(upstream, request_as(caller, "/api/v1/status/runtimeinfo"));
   return data.ok() && data->contains("startTime") ? dump(data->at("startTime")) : "";
+}
+
+bool answers_look_ups(HttpClient& upstream, const Identity& caller, const std::string& time) {
+  const Form form{{"match[]", kAbsentMetric}, {"start", time}, {"end", time}};
+  const Identity asking{caller.headers, joined(form.encode(), '&', caller.url_parameters)};
+  return std::ranges::all_of(
+      std::array{"/api/v1/labels", "/api/v1/label/job/values", "/api/v1/series"},
+      [&](const char* path) { return fetch_data_as_caller(upstream, request_as(asking, path)).ok(); });
 }
 
 }  // namespace
@@ -135,12 +143,13 @@ Result<View> AccessProbe::ask(HttpClient& upstream, const Identity& caller) cons
   ASSIGN_OR_RETURN(std::vector<std::size_t> counts,
                    fetch_counts(upstream, request_as(caller, "/api/v1/query", &instant), label_names_,
                                 probed_metrics_.size()));
-  return View{std::move(counts), fetch_start_time(upstream, caller)};
+  return View{std::move(counts), fetch_start_time(upstream, caller),
+              answers_look_ups(upstream, caller, time)};
 }
 
 Result<std::set<std::string>> fetch_label_names(HttpClient& upstream, TimeRange window) {
   const Form form{{"start", format_seconds(window.first)}};
-  const Result<Json> data = fetch_data(upstream, request_as({}, "/api/v1/labels?" + form.encode()));
+  const Result<Json> data = fetch_data_as_caller(upstream, request_as({}, "/api/v1/labels?" + form.encode()));
   std::set<std::string> names;
   if (!data.ok() && data.error().code == ErrorCode::kUnavailable) return data.error();
   if (!data.ok()) return names;

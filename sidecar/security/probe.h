@@ -15,6 +15,7 @@ namespace sketchcar {
 struct View {
   std::vector<std::size_t> counts;  ///< Of the series of each probed metric.
   std::string server;               ///< When the server started, or empty where it does not say.
+  bool may_look_up = false;         ///< It answers the three routes of look-ups.
 
   /// Whether `before` could have looked like this on its way to `after`, as late samples arrived.
   /// Never so if series have gone, which may be a new rule.

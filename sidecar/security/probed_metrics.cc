@@ -30,11 +30,13 @@ std::vector<MetricStatus> choose_probed_metrics(std::vector<MetricStatus> held,
                                                 const std::set<std::string>& wanted) {
   std::erase_if(
       held, [](const MetricStatus& metric) { return metric.series == 0 || !metric.excluded_for.empty(); });
+  Millis newest = kStartOfTime;
+  for (const MetricStatus& metric : held) newest = std::max(newest, metric.span.last);
   // A larger metric spans more teams, but to take a sample the whole of it is read.
-  std::ranges::sort(held, {}, [&wanted](const MetricStatus& metric) {
+  std::ranges::sort(held, {}, [&](const MetricStatus& metric) {
     const auto size = static_cast<int>(std::bit_width(metric.series));
-    return std::tuple(!wanted.contains(metric.name), is_counted_whole(metric) ? -size : size,
-                      std::string_view(metric.name));
+    return std::tuple(!wanted.contains(metric.name), metric.span.last < newest - kHour,
+                      is_counted_whole(metric) ? -size : size, std::string_view(metric.name));
   });
   std::vector<MetricStatus> chosen;
   std::size_t whole = 0;

@@ -11,9 +11,10 @@ Senders::Senders(const IngestSettings& settings, Store& store, HttpClient* upstr
     : clock_(std::move(clock)) {
   StoredSeries for_each_series = std::bind_front(&Store::for_each_series, &store);
   if (upstream != nullptr) {
-    StoreRepairs repairs{.for_each_series = std::move(for_each_series),
-                         .rebuild = [&store](const std::string& metric) { store.rebuild(metric, kAllTime); },
-                         .distrust_stream = [&store](Millis since) { store.distrust_stream_since(since); }};
+    StoreRepairs repairs{
+        .for_each_series = std::move(for_each_series),
+        .rebuild = [&store](const std::string& metric) { store.rebuild(whole_metric(metric), kAllTime); },
+        .distrust_stream = [&store](Millis since) { store.distrust_stream_since(since); }};
     filter_ = std::make_unique<UpstreamFilter>(*upstream, std::move(repairs), ignored_, clock_);
   } else {
     ReplicaReader reader(settings.replica_labels,

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/text_file.h"
-#include "precompute/files/file.h"
-#include "sidecar/storage/data_folder.h"
-#include "sidecar/support/json.h"
+#include "sidecar/storage/json_file.h"
 #include "sidecar/support/log.h"
 
 namespace sketchcar {
@@ -19,8 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, backdatings, doubts, quarantine, ha
 
 namespace {
 
-constexpr std::string_view kFile = "findings";
-constexpr int kFormatVersion = 1;
+constexpr JsonFile kFile{"findings", 1};
 
 bool is_sound(const Findings& findings) {
   const auto is_time = [](Millis time) { return 0 <= time && time <= kEndOfTime; };
@@ -33,29 +29,10 @@ bool is_sound(const Findings& findings) {
          });
 }
 
-Result<Findings> load(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, read_file(path));
-  try {
-    const Json json = Json::parse(bytes);
-    if (const int version = json.at("version"); version != kFormatVersion)
-      return make_error(ErrorCode::kCorrupt, "its format is version {}, and not {}", version, kFormatVersion);
-    auto findings = json.get<Findings>();
-    if (is_sound(findings)) return findings;
-    return Error{ErrorCode::kCorrupt, "a time in it is out of range"};
-  } catch (const Json::exception& error) {
-    return Error{ErrorCode::kCorrupt, error.what()};
-  }
-}
-
 }  // namespace
 
 FindingsFile::FindingsFile(const DataFolder* folder) : folder_(folder) {
-  if (folder == nullptr || !folder->has(kFile)) return;
-  if (Result<Findings> loaded = load(folder->path_of(kFile)); loaded.ok()) {
-    findings_ = *std::move(loaded);
-  } else {
-    folder->set_aside(kFile, loaded.error().message);
-  }
+  if (folder != nullptr) findings_ = kFile.load<Findings>(*folder, is_sound).value_or(Findings());
 }
 
 Findings FindingsFile::get() const {
@@ -68,9 +45,7 @@ void FindingsFile::update(const std::function<void(Findings&)>& change) {
   const Findings before = findings_;
   change(findings_);
   if (folder_ == nullptr || (is_saved_ && findings_ == before)) return;
-  Json json = findings_;
-  json["version"] = kFormatVersion;
-  const Status status = write_atomically(folder_->path_of(kFile), dump(json) + '\n');
+  const Status status = kFile.save(*folder_, findings_);
   if (std::exchange(is_saved_, status.ok()) && !status.ok())
     log_error("a restart would forget what is in doubt: {}", status.error().message);
 }

@@ -81,7 +81,7 @@ Result<LogEnd> replay_log(const DataFolder& folder, std::int64_t first, bool mus
   ASSIGN_OR_RETURN(const std::vector<std::int64_t> numbers, list_segments(folder));
   LogEnd end{.next_segment = first};
   const auto note_missing = [&] {
-    log_warning("{} is missing, and no snapshot stands in for it, so its times are now a hole",
+    log_warning("{} is missing, and no block stands in for it, so its times are now a hole",
                 folder.path_of(segment_name(end.next_segment)));
     sink.note_loss();
   };

@@ -25,13 +25,13 @@ class HeapTrimmer {
   /// How much the memory limit leaves for requests. Safe on any thread.
   void note_room(std::size_t bytes) { room_bytes_ = bytes; }
 
+  bool is_due() const { return std::chrono::steady_clock::now() >= due_; }
   /// `series` is how many are held.
-  void tick(std::size_t series) {
+  void trim(std::size_t series) {
     constexpr std::chrono::seconds kInterval(1);
     // Trimming walks every free block, and may take no more than this share of a core. It is charged only
     // its own CPU time, or a busy machine would put off the next trim while the heap grows.
     constexpr int kPauseOverWork = 200;
-    if (std::chrono::steady_clock::now() < due_) return;
     const std::chrono::nanoseconds began = thread_cpu_time();
     keep_room_for(series);
     malloc_trim(0);

@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-// For the sources that write reports. The library is slow to compile, so no header includes this.
+// For the sources that write reports. The library is slow to compile, so only headers for such sources
+// include this.
 
 namespace sketchcar {
 

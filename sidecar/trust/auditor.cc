@@ -7,6 +7,7 @@
 #include "promql/eval/traits.h"
 #include "promql/model/seconds.h"
 #include "promql/model/time_text.h"
+#include "promql/parser/inspect.h"
 #include "promql/parser/printer.h"
 #include "sidecar/present/reads.h"
 #include "sidecar/support/exposition.h"
@@ -44,14 +45,16 @@ std::optional<Matrix> served_values(const HttpResponse& reply, const QueryParame
   return values.ok() ? std::optional(*std::move(values)) : std::nullopt;
 }
 
-void rebuild(Store& store, const Examination& examination, const Plan& plan) {
+void rebuild(Store& store, const Examination& examination) {
   for (const SampleRead& read :
-       reads_of(*examination.expr, examination.grid.span(), examination.references.dialect)) {
-    const Selector names = without_filters(read.selector);
-    for (const MetricPlan& metric : plan.metrics) {
-      if (names.matches({{kNameLabel, metric.name}})) store.rebuild(metric.name, read.range);
-    }
-  }
+       reads_of(*examination.expr, examination.grid.span(), examination.references.dialect))
+    store.rebuild(read.selector, read.range);
+}
+
+Status check_metrics(const Store& store, const Expr& query) {
+  if (const Selector* selector = selector_of(query)) RETURN_IF_ERROR(store.check_answered(*selector));
+  for (const ExprPtr& operand : children(query)) RETURN_IF_ERROR(check_metrics(store, *operand));
+  return {};
 }
 
 }  // namespace
@@ -66,6 +69,11 @@ Auditor::Auditor(const Settings& settings, Engine& engine, HttpClient* upstream,
       clock_(std::move(clock)),
       quarantine_(engine.findings()),
       random_(static_cast<std::minstd_rand::result_type>(clock_())) {}
+
+Status Auditor::admits(const Expr& query) const {
+  RETURN_IF_ERROR(check_metrics(engine_.store(), query));
+  return quarantine_.check(query, clock_());
+}
 
 void Auditor::sample(const HttpRequest& request, const QueryParameters& parameters) {
   if (upstream_ == nullptr || settings_.trust.audit_share == 0) return;
@@ -88,7 +96,9 @@ void Auditor::shadow(const HttpRequest& request, const QueryParameters& paramete
 }
 
 void Auditor::enqueue(Case added) {
-  if (added.parameters.expr->type == ValueType::kString) return;
+  if (const ValueType type = added.parameters.expr->type;
+      type == ValueType::kString || type == ValueType::kMatrix)
+    return;
   added.parameters = pinned(std::move(added.parameters));
   added.queued_at = clock_();
   added.bytes = kBytesPerCase + added.parameters.text.size() + (added.reply ? added.reply->body.size() : 0);
@@ -160,7 +170,7 @@ void Auditor::audit(const Case& taken, const EngineSetup& setup) {
   if (taken.reply) examination.served = served_values(*taken.reply, asked, limits.max_points);
 
   const Verdict verdict = examine(examination);
-  act_on(verdict, examination, setup);
+  act_on(verdict, examination);
   trials_.note(examination, verdict.result, taken.queued_at);
   const bool is_violation = verdict.result == AuditResult::kViolated;
   if (is_violation || verdict.result == AuditResult::kAgreed || verdict.result == AuditResult::kExcused) {
@@ -170,7 +180,7 @@ void Auditor::audit(const Case& taken, const EngineSetup& setup) {
   count(verdict.result);
 }
 
-void Auditor::act_on(const Verdict& verdict, const Examination& examination, const EngineSetup& setup) {
+void Auditor::act_on(const Verdict& verdict, const Examination& examination) {
   const std::string query = to_promql(*examination.expr);
   switch (verdict.result) {
     case AuditResult::kViolated:
@@ -178,13 +188,13 @@ void Auditor::act_on(const Verdict& verdict, const Examination& examination, con
           "an audit of {} found an error of {} where {} was stated: {}. {} is forwarded for {} and rebuilt",
           query, verdict.error, verdict.stated.relative, verdict.detail, to_promql(*verdict.culprit),
           format_duration(quarantine_.add(*verdict.culprit, clock_())));
-      rebuild(engine_.store(), examination, setup.plan);
+      rebuild(engine_.store(), examination);
       break;
     case AuditResult::kIncomplete:
       log_warning(
           "upstream has other samples for {} than remote write has brought: {}. They will be fetched again",
           query, verdict.detail);
-      rebuild(engine_.store(), examination, setup.plan);
+      rebuild(engine_.store(), examination);
       break;
     case AuditResult::kAgreed: quarantine_.note_agreement(*examination.expr, clock_()); break;
     default:

@@ -25,12 +25,8 @@ class Auditor {
   Auditor(const Settings& settings, Engine& engine, HttpClient* upstream, Ledger& ledger, Evaluate evaluate,
           Clock clock);
 
-  /// Fails if `query` is to be forwarded because of an earlier audit or count check.
-  Status admits(const Expr& query) const {
-    RETURN_IF_ERROR(engine_.doubted_metrics().check(query));
-    RETURN_IF_ERROR(engine_.kept_for_hub().check(query));
-    return quarantine_.check(query, clock_());
-  }
+  /// Fails if `query` is to be forwarded because of an earlier audit, or of a metric that it reads.
+  Status admits(const Expr& query) const;
   /// Takes note of a request that was answered here, and now and then queues it.
   void sample(const HttpRequest& request, const QueryParameters& parameters);
   /// Queues a request that shadow mode forwarded, with what Prometheus replied, of which it gathers some.
@@ -54,7 +50,7 @@ class Auditor {
   void enqueue(Case added);
   std::optional<Case> take_next();
   void audit(const Case& taken, const EngineSetup& setup);
-  void act_on(const Verdict& verdict, const Examination& examination, const EngineSetup& setup);
+  void act_on(const Verdict& verdict, const Examination& examination);
   void count(AuditResult result) { ++results_[static_cast<std::size_t>(result)]; }
 
   const Settings& settings_;

@@ -22,8 +22,7 @@ struct QueryEvent {
   Guarantee stated;                     ///< Of a local or mixed answer.
   int status = 0;                       ///< Of the HTTP response.
   double seconds = 0;
-  Millis time = 0;           ///< When it arrived.
-  bool is_all_held = false;  ///< Upstream gave no more than the newest samples, which no plan could spare it.
+  Millis time = 0;
 };
 
 /// Runs on the query's own thread before the response is sent, so it must be quick.

@@ -41,9 +41,9 @@ TimeRange minute_at(const TimeSet& held, double share) {
 }
 
 std::string count_query(const std::string& metric, TimeRange stretch, Millis due) {
-  const Selector selector{{Matcher::equal(std::string(kNameLabel), metric)}};
   const std::string offset = due > stretch.last ? fmt::format(" offset {}ms", due - stretch.last) : "";
-  return fmt::format("sum(count_over_time({}[{}ms]{}))", to_promql(selector), stretch.length(), offset);
+  return fmt::format("sum(count_over_time({}[{}ms]{}))", to_promql(whole_metric(metric)), stretch.length(),
+                     offset);
 }
 
 /// Joins the queries in a balanced tree, which stays within any parser's depth.
@@ -65,8 +65,10 @@ double count_in(const Matrix& matrix, const Labels& labels) {
 
 CountCheck::CountCheck(const Settings& settings, HttpClient& upstream, Engine& engine, Metrics& metrics)
     : settings_(settings), upstream_(upstream), engine_(engine), metrics_(metrics) {
-  for (const auto& [metric, doubt] : engine.findings().get().doubts)
+  for (const auto& [metric, doubt] : engine.findings().get().doubts) {
     records_[metric].outcomes = CountOutcomes(doubt.reason, doubt.doubts_history);
+    published_[metric] = doubt.reason;
+  }
 }
 
 Millis CountCheck::poll() {
@@ -86,8 +88,9 @@ Millis CountCheck::poll() {
     return interval;
   }
   const bool is_catching_up = std::ranges::any_of(counts, [&](const Count& count) {
-    return !count.is_history && count.stretch.last < due &&
-           records_[count.metric].checked_until == count.stretch.last;
+    return !count.is_history && count.stretch.last < due && count.stretch.length() == kMaxStretch &&
+           records_[count.metric].checked_until == count.stretch.last &&
+           due - count.stretch.last >= std::min(interval, kMinute);
   });
   return is_catching_up ? std::min(kCatchUpPause, interval) : interval;
 }
@@ -97,26 +100,28 @@ std::vector<CountCheck::Count> CountCheck::count_locally(Millis due, const Diale
   history_position_ = std::fmod(history_position_ + std::numbers::phi, 1);
   const Millis first_checked = due - std::max(kMinute, settings_.backfill.count_check_interval);
   std::vector<Count> counts;
-  std::map<std::string, Record> still_planned;
+  std::map<std::string, Record> still_known;
   for (const MetricStatus& metric : engine_.store().metric_statuses()) {
-    Record& record = still_planned[metric.name] = records_[metric.name];
+    Record& record = still_known[metric.name] = records_[metric.name];
     const Millis until = std::min(due, metric.complete_until);
     if (record.checked_until == kStartOfTime) record.checked_until = first_checked - (due - until);
+    const bool is_urgent = metric.is_in_use || !record.outcomes.reason().empty();
+    if (!is_urgent && until - record.checked_until < kMaxStretch) continue;
     auto newest =
         count_of(metric.name, next_stretch(metric.samples, {record.checked_until, until}), due, dialect);
     if (!newest) continue;
     counts.push_back(*std::move(newest));
-    if (record.outcomes.doubts_history()) continue;
+    if (record.outcomes.doubts_history() || engine_.is_past_watched()) continue;
     const TimeSet history = metric.samples.clipped({kStartOfTime, record.checked_until});
     if (auto older = count_of(metric.name, minute_at(history, history_position_), due, dialect)) {
       older->is_history = true;
       counts.push_back(*std::move(older));
     }
   }
-  // A metric in doubt may be planned again.
+  // A metric in doubt may come back.
   std::erase_if(records_, [](const auto& entry) { return entry.second.outcomes.reason().empty(); });
-  still_planned.merge(records_);
-  records_ = std::move(still_planned);
+  still_known.merge(records_);
+  records_ = std::move(still_known);
   return counts;
 }
 
@@ -181,7 +186,7 @@ void CountCheck::conclude(const Count& count, double theirs) {
   }
   if (count.is_history) {
     record.outcomes.note_history(agrees);
-    if (!agrees) store.rebuild(count.metric, {kStartOfTime, record.checked_until});
+    if (!agrees) store.rebuild(whole_metric(count.metric), {kStartOfTime, record.checked_until});
     return;
   }
 
@@ -190,17 +195,17 @@ void CountCheck::conclude(const Count& count, double theirs) {
     if (after < record.refetched_until) return;
     const bool needs_refetch =
         theirs == 0 ? record.outcomes.note_silence(count.stretch.length()) : record.outcomes.note_agreement();
-    if (needs_refetch) store.rebuild(count.metric, kAllTime);
+    if (needs_refetch) store.rebuild(whole_metric(count.metric), kAllTime);
     return;
   }
   count.ours > theirs ? record.outcomes.note_surplus() : record.outcomes.note_shortfall();
   record.refetched_until = store.status().watermark.value_or(count.stretch.last);
   // Whatever went wrong may have gone on since.
-  store.rebuild(count.metric, {after, kEndOfTime});
+  store.rebuild(whole_metric(count.metric), {after, kEndOfTime});
 }
 
 void CountCheck::publish_doubts() {
-  DoubtedMetrics::Reasons reasons;
+  Exclusions::Reasons reasons;
   std::map<std::string, MetricDoubt> doubts;
   for (const auto& [metric, record] : records_) {
     const std::string reason(record.outcomes.reason());
@@ -208,7 +213,8 @@ void CountCheck::publish_doubts() {
     reasons.emplace(metric, reason);
     doubts[metric] = {reason, record.outcomes.doubts_history()};
   }
-  engine_.doubted_metrics().replace(std::move(reasons));
+  if (reasons != published_)
+    engine_.store().exclude(ExclusionCause::kCountsDiffer, Exclusions::listing(published_ = reasons));
   engine_.findings().update([&](Findings& findings) {
     findings.doubts = std::move(doubts);
     findings.backdatings = engine_.store().backdatings();

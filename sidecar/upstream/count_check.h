@@ -11,9 +11,10 @@
 
 namespace sketchcar {
 
-/// Finds what remote write dropped or added without a trace, and history that Prometheus has changed. It
-/// compares each metric's count of samples with Prometheus's: in every new stretch, and each time in one
-/// older minute. A metric is fetched again from where they differ, and put in doubt as CountOutcomes says.
+/// Finds what remote write dropped or added without a trace. It compares each metric's count of samples with
+/// Prometheus's, once for each new stretch: at every check for a metric in use, and otherwise in the longest
+/// stretches. Where upstream gives no sign of changes to its past, each such count comes with one of an older
+/// minute. A metric is fetched again from where they differ, and put in doubt as CountOutcomes says.
 /// One thread at a time.
 class CountCheck {
  public:
@@ -54,7 +55,8 @@ class CountCheck {
   Engine& engine_;
   Metrics& metrics_;
   std::map<std::string, Record> records_;  // By metric, so that one that fails holds up no other.
-  double history_position_ = 0;            // Of the older minute, as a share of what is held.
+  Exclusions::Reasons published_;
+  double history_position_ = 0;  // Of the older minute, as a share of what is held.
 };
 
 }  // namespace sketchcar

@@ -1,40 +1,11 @@
 #include "sidecar/upstream/facts.h"
 
-#include <nlohmann/json.hpp>
-
 #include "promql/model/time_text.h"
-#include "promql/parser/printer.h"
-#include "sidecar/http/url.h"
+#include "sidecar/http/api_reply.h"
 #include "sidecar/upstream/feature_flags.h"
 
 namespace sketchcar {
 namespace {
-
-using Json = nlohmann::json;
-
-// VictoriaMetrics answers a route that it lacks with 400.
-bool is_missing_route(const HttpResponse& reply) {
-  return reply.status == 404 ||
-         (reply.status == 400 && reply.body.find("unsupported path requested") != std::string::npos);
-}
-
-// The `data` of a reply, or null if the route is missing.
-Result<Json> fetch_data(HttpClient& upstream, const std::string& target) {
-  ASSIGN_OR_RETURN(const HttpResponse reply, upstream.send({.method = "GET", .target = target}));
-  if (is_missing_route(reply)) return Json();
-  if (reply.status != 200) {
-    // A refusal shows that it is up, so that requests with credentials of their own can be forwarded.
-    const ErrorCode code = reply.status < 500 ? ErrorCode::kUnsupported : ErrorCode::kUnavailable;
-    return make_error(code, "upstream {} answers {} with status {}: {}", upstream.url(), path_of(target),
-                      reply.status, std::string_view(reply.body).substr(0, 200));
-  }
-  Json body = Json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
-  if (!body.is_object() || !body.contains("data")) {
-    return make_error(ErrorCode::kCorrupt, "upstream {} does not answer {} as Prometheus does",
-                      upstream.url(), path_of(target));
-  }
-  return std::move(body["data"]);
-}
 
 std::string text_at(const Json& data, const char* key) {
   const auto found = data.find(key);
@@ -164,27 +135,6 @@ Result<std::string> fetch_run_stamp(HttpClient& upstream) {
   ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/runtimeinfo"));
   // A reload that fails may still have rebuilt the write queues.
   return text_at(data, "startTime") + text_at(data, "lastConfigTime") + text_at(data, "reloadConfigSuccess");
-}
-
-Result<std::vector<std::string>> fetch_metrics_with_label(HttpClient& upstream,
-                                                          const std::vector<std::string>& metrics,
-                                                          const std::string& name, const std::string& value,
-                                                          Millis since) {
-  constexpr std::size_t kMetricsPerRequest = 32;  // The route takes only GET, so the URL must stay short.
-  std::vector<std::string> found;
-  for (std::size_t from = 0; from < metrics.size(); from += kMetricsPerRequest) {
-    Form form{{"start", format_seconds(since)}};
-    for (std::size_t i = from; i < std::min(metrics.size(), from + kMetricsPerRequest); ++i) {
-      const Selector selector{
-          {Matcher::equal(std::string(kNameLabel), metrics[i]), Matcher::equal(name, value)}};
-      form.add("match[]", to_promql(selector));
-    }
-    ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/label/__name__/values?" + form.encode()));
-    for (const Json& metric : data) {
-      if (metric.is_string()) found.push_back(metric.get<std::string>());
-    }
-  }
-  return found;
 }
 
 }  // namespace sketchcar

@@ -40,10 +40,4 @@ Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed);
 /// A text that changes whenever Prometheus starts or reloads. Empty if it will not say.
 Result<std::string> fetch_run_stamp(HttpClient& upstream);
 
-/// Those of `metrics` that have had a series of their own with this label and value since `since`.
-Result<std::vector<std::string>> fetch_metrics_with_label(HttpClient& upstream,
-                                                          const std::vector<std::string>& metrics,
-                                                          const std::string& name, const std::string& value,
-                                                          Millis since);
-
 }  // namespace sketchcar

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "precompute/plan.h"
+#include "precompute/exclusions.h"
+#include "promql/model/dialect.h"
 #include "sidecar/engine/forwarding_rules.h"
 #include "sidecar/http/client.h"
 #include "sidecar/upstream/prometheus_config.h"
@@ -24,29 +25,26 @@ struct StreamFacts {
   friend bool operator==(const StreamFacts&, const StreamFacts&) = default;
 };
 
-/// Works out which planned metrics the stream does not carry faithfully. One thread at a time.
+/// Says which metrics a stream does not carry faithfully. `ambiguous` is as a FidelityCheck has found it.
+Exclusions::Rule unfaithful_metrics(const StreamFacts& facts, Exclusions::Reasons ambiguous);
+
+/// Finds the metrics that have an external label as one of their own. One thread at a time.
 class FidelityCheck {
  public:
   /// `upstream` may be null, and must outlive this.
   explicit FidelityCheck(HttpClient* upstream) : upstream_(upstream) {}
 
-  /// Each such metric, with the reason. Asks upstream about the metrics that are new, and about all of them
-  /// once is_due().
-  Result<std::map<std::string, std::string>> unfaithful_metrics(const StreamFacts& facts, const Plan& plan,
-                                                                Millis now);
-  /// The metrics that own an external label, each with the reason that is given where there is no other.
-  const std::map<std::string, std::string>& ambiguous() const { return ambiguous_; }
-  bool is_due(Millis now) const { return now >= next_check_; }
-  /// For when the stream's labels have changed.
-  void forget() { *this = FidelityCheck(upstream_); }
+  /// Asks about all of upstream's history the first time, and then about its newest part if that is due.
+  Status refresh(const StreamFacts& facts, Millis now);
+  /// Each with the reason.
+  const Exclusions::Reasons& ambiguous() const { return ambiguous_; }
+  /// Starts afresh from what an earlier process found, or from nothing when the stream's labels have changed.
+  void reset(Exclusions::Reasons ambiguous = {});
 
  private:
-  Status find_ambiguous_metrics(const ExternalLabels& external_labels, const Plan& plan, Millis now);
-
   HttpClient* upstream_;
-  std::map<std::string, std::string> ambiguous_;  // Metrics that own an external label, with the reason.
-  std::map<std::string, Millis> checked_history_;
-  Millis next_check_ = kStartOfTime;
+  Exclusions::Reasons ambiguous_;
+  Millis checked_at_ = kStartOfTime;
 };
 
 }  // namespace sketchcar

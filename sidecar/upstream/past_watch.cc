@@ -25,7 +25,9 @@ Millis longest_age(const OwnMetrics& last, const OwnMetrics& metrics) {
 }  // namespace
 
 void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now) {
+  engine_.note_past_watched(metrics.shows_storage);
   if (!metrics.shows_storage) return;
+  if (metrics.past.oldest_time < kEndOfTime) engine_.store().note_oldest_upstream(metrics.past.oldest_time);
   // These are saved, so that they also show what happened while Sketchcar was not running.
   const UpstreamPast known = engine_.findings().get().past;
   TimeSet changed;

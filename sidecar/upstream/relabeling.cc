@@ -61,22 +61,23 @@ std::string describe(const std::vector<RelabelRule>& rules) {
   return text;
 }
 
-std::map<std::string, std::string> relabeled_metrics(const std::vector<RelabelRule>& rules,
-                                                     const std::vector<std::string>& metrics) {
+Exclusions::Rule relabeled_metrics(const std::vector<RelabelRule>& rules) {
   RE2::Options options(RE2::Quiet);
   options.set_dot_nl(true);
   options.set_longest_match(true);
-  std::map<std::string, std::string> reasons;
-  for (const RelabelRule& rule : rules) {
-    const RE2 regex(rule.regex, options);
-    for (const std::string& metric : metrics) {
-      if (reasons.contains(metric) || leaves_alone(rule, regex, metric)) continue;
-      reasons[metric] =
-          fmt::format("a rule of write_relabel_configs (action {}, regex {}) may drop or change its series",
-                      rule.action, rule.regex);
+  std::vector<std::pair<RelabelRule, std::shared_ptr<const RE2>>> compiled;
+  compiled.reserve(rules.size());
+  for (const RelabelRule& rule : rules)
+    compiled.emplace_back(rule, std::make_shared<RE2>(rule.regex, options));
+  return [compiled = std::move(compiled)](std::string_view metric) -> std::string {
+    for (const auto& [rule, regex] : compiled) {
+      if (!metric.empty() && leaves_alone(rule, *regex, std::string(metric))) continue;
+      return fmt::format(
+          "a rule of write_relabel_configs (action {}, regex {}) may drop or change its series", rule.action,
+          rule.regex);
     }
-  }
-  return reasons;
+    return "";
+  };
 }
 
 }  // namespace sketchcar

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
+#include "precompute/exclusions.h"
 #include "sidecar/upstream/prometheus_config.h"
 
 namespace sketchcar {
@@ -12,12 +12,10 @@ namespace sketchcar {
 /// its port and write route. Where none does, as behind a port mapping, any entry may be the one.
 std::vector<RelabelRule> rules_feeding(const std::vector<RemoteWriteEntry>& entries, int port);
 
-/// Snapshots hold this text, so its wording must stay.
+/// The manifest holds this text, so its wording must stay.
 std::string describe(const std::vector<RelabelRule>& rules);
 
-/// Those of `metrics` of which `rules` may drop, change or add a series, each with the reason.
-/// It errs only toward listing a metric.
-std::map<std::string, std::string> relabeled_metrics(const std::vector<RelabelRule>& rules,
-                                                     const std::vector<std::string>& metrics);
+/// Says of which metrics `rules` may drop, change or add a series. It errs only toward listing one.
+Exclusions::Rule relabeled_metrics(const std::vector<RelabelRule>& rules);
 
 }  // namespace sketchcar

@@ -1,9 +1,7 @@
 // Everything that a process does to its store, all at once. Any answer that is given must be right.
 
-#include <unistd.h>
-
-#include "precompute/snapshot/snapshot.h"
 #include "tests/concurrency/chores.h"
+#include "tests/precompute/scratch_folder.h"
 #include "tests/precompute/store_rig.h"
 
 namespace sketchcar::testing {
@@ -23,9 +21,7 @@ constexpr const char* kQueries[] = {"sum by (service) (rate(requests[5m]))",
 /// Each has state that the other lacks.
 Plan plan_number(int number) {
   const PanePlan panes{{kMinute, 5 * kMinute}, kAllParts, number % 2 == 0 ? 0.004 : 0.002};
-  Plan plan{.metrics = {{"requests", kHour, 6 * kMinute},
-                        {"level", kHour, 6 * kMinute, panes, true},
-                        {"drift", kHour, 6 * kMinute}},
+  Plan plan{.metrics = {{"requests", kHour}, {"level", kHour, panes, true}, {"drift", kHour}},
             .tables = {{parsed(kQueries[0]), kMinute, 40 * kMinute}}};
   if (number % 2 == 0)
     plan.tables.push_back({parsed(kQueries[3]), kMinute, 40 * kMinute, {Family::kDDSketch, 0.004}});
@@ -43,7 +39,6 @@ class BusyStore : public ::testing::Test {
     rig.stream(data, {kEpoch, kStart});
     rig.settle(&data);
   }
-  ~BusyStore() override { unlink(path.c_str()); }
 
   /// Asks about times up to which every write has returned. Returns how many answers were given.
   int check_answers(StoreRig& asked, Millis until) const {
@@ -60,38 +55,33 @@ class BusyStore : public ::testing::Test {
 
   void save_and_check() {
     const Millis until = written_until;
-    ASSERT_TRUE(save_snapshot(rig.store, path, "").ok());
-    StoreRig loaded(plan_number(0), kVersion3, {.has_upstream = true});
-    ASSERT_TRUE(load_snapshot(loaded.store, path, "").ok());
-    answers_from_snapshots += check_answers(loaded, until);
-  }
-
-  void repair() {
-    const std::optional<Repair> claimed = rig.store.begin_repair({kHour, 2});
-    if (!claimed) return;
-    for (const auto& [labels, samples] : data) {
-      if (std::ranges::count(claimed->metrics, labels.metric_name()) == 0) continue;
-      SampleBuffer buffer;
-      for (const Sample& sample : samples) buffer.push_back(sample);
-      EXPECT_TRUE(rig.store.fill(labels, buffer.span().within(claimed->range.clipped({0, rig.now}))).ok());
-    }
-    rig.store.finish_repair(*claimed, true);
+    ASSERT_TRUE((++saves % 3 == 0 ? rig.manifest.save("") : rig.checkpoint("")).ok());
+    const ScratchFolder copy;
+    copy.copy_from(folder.path());
+    StoreRig loaded(plan_number(0), kVersion3, {.has_upstream = true, .folder = copy.path()});
+    ASSERT_TRUE(loaded.manifest.load("").ok());
+    answers_after_loading += check_answers(loaded, until);
   }
 
   const Dataset data = rough_dataset(5, kEnd - kEpoch);
-  const std::string path = fmt::format("{}sketchcar-busy-{}", ::testing::TempDir(), getpid());
+  const ScratchFolder folder;
+  int saves = 0;
   std::map<std::pair<std::string, std::size_t>, Answer> truths;
   std::array<Dataset, 2> shards;
-  StoreRig rig{plan_number(0), kVersion3, {.has_upstream = true}};
+  StoreRig rig{
+      plan_number(0),
+      kVersion3,
+      {.retention = kHour, .sample_retention = 6 * kMinute, .has_upstream = true, .folder = folder.path()}};
   std::atomic<Millis> written_until = kStart;
-  std::atomic<int> answers_from_snapshots = 0;
+  std::atomic<int> answers_after_loading = 0;
 };
 
-TEST_F(BusyStore, AnswersStayRightThroughWritesUpkeepRepairsPlansAndSnapshots) {
+TEST_F(BusyStore, AnswersStayRightThroughWritesMaintenanceRepairsPlansAndSaves) {
   std::atomic<int> answers = 0;
   {
     const auto ask = [&] { answers += check_answers(rig, written_until); };
-    Chores chores({ask, ask, [&] { rig.store.maintain(); }, [&] { repair(); }, [&] { save_and_check(); },
+    Chores chores({ask, ask, [&] { rig.store.maintain(); }, [&] { rig.store.compact(); },
+                   [&] { rig.repair(data); }, [&] { save_and_check(); },
                    [&] { EXPECT_LE(rig.store.status().series, data.size()); },
                    [&] { EXPECT_EQ(rig.store.metric_statuses().size(), 3); }});
     for (int scrape = 1; written_until < kEnd; ++scrape) {
@@ -103,13 +93,14 @@ TEST_F(BusyStore, AnswersStayRightThroughWritesUpkeepRepairsPlansAndSnapshots) {
       }
       written_until = range.last;
       if (scrape % 13 == 0) rig.store.replan(plan_number(scrape / 13), kVersion3);
-      if (scrape % 17 == 0) rig.store.rebuild("requests", {range.first - 3 * kMinute, range.first - kMinute});
+      if (scrape % 17 == 0)
+        rig.store.rebuild(whole_metric("requests"), {range.first - 3 * kMinute, range.first - kMinute});
       if (scrape % 19 == 0) rig.store.forget_series_keys();
       if (scrape % 8 == 0) chores.await_a_round();
     }
   }
   EXPECT_GT(answers, 0);
-  EXPECT_GT(answers_from_snapshots, 0);
+  EXPECT_GT(answers_after_loading, 0);
   rig.settle(&data);
   EXPECT_GE(check_answers(rig, kEnd), std::size(kQueries));
 }

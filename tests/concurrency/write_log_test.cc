@@ -14,13 +14,13 @@
 namespace sketchcar::testing {
 namespace {
 
-TEST(BusyLog, HoldsEachRequestThatTheLastSnapshotMayLack) {
+TEST(BusyLog, HoldsEachRequestThatTheLastCheckpointMayLack) {
   const std::string path = fmt::format("{}sketchcar-busy-log-{}", ::testing::TempDir(), getpid());
   const Result<DataFolder> folder = DataFolder::open(path);
   ASSERT_TRUE(folder.ok());
   WriteLog log(*folder, {.next_segment = log_format::kFirstSegment});
 
-  // Each writer numbers its requests. A snapshot is how many of each have been applied.
+  // Each writer numbers its requests. A checkpoint is how many of each have been applied.
   std::array<std::atomic<Millis>, 2> applied{};
   const auto write = [&](std::size_t writer) {
     const std::shared_lock no_rotation(log.turnstile());
@@ -31,7 +31,7 @@ TEST(BusyLog, HoldsEachRequestThatTheLastSnapshotMayLack) {
   std::int64_t segment = 0;
   {
     const Chores chores({[&] { write(0); }, [&] { write(1); }, [&] { EXPECT_TRUE(log.sync().ok()); }});
-    for (int snapshot = 0; snapshot < 10; ++snapshot) {
+    for (int checkpoint = 0; checkpoint < 10; ++checkpoint) {
       const Result<std::int64_t> rotated = log.rotate();
       ASSERT_TRUE(rotated.ok());
       restored = {applied[0], applied[1]};

@@ -2,13 +2,13 @@
 
 #include <cstring>
 
-#include "precompute/samples/chunk.h"
 #include "sidecar/backfill/frame_splitter.h"
 #include "sidecar/backfill/series_decoder.h"
 #include "sidecar/backfill/xor_chunk.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/support.h"
 #include "tests/fuzz/targets.h"
+#include "tests/precompute/encoded_chunk.h"
 #include "tests/precompute/store_rig.h"
 #include "tests/sidecar/support.h"
 
@@ -20,8 +20,9 @@ enum Tag : std::uint8_t {
   kStreamBytes,  // Added as they are.
   kBlock,        // The reply of a server that cannot stream.
   kXorChunk,
-  kOwnChunk,
-  kSamples,  // To encode: a step in time and a value, eight bytes each.
+  kOwnChunk,  // The number of samples less one, and then the size of the times, in two bytes each; the
+              // columns.
+  kSamples,   // To encode: a step in time and a value, eight bytes each.
 };
 
 constexpr TimeRange kAsked{0, 2 * wire::kChunkStart};
@@ -35,23 +36,15 @@ bool is_ascending(SampleSpan samples) {
   return std::ranges::adjacent_find(samples.times, std::greater_equal<>()) == samples.times.end();
 }
 
-void check_reads(const Chunk& chunk, SampleSpan samples) {
+void check_round_trip(SampleSpan samples) {
+  const auto chunk = EncodedChunk::of(samples);
   const std::size_t third = samples.size() / 3;
   for (const TimeRange range :
        {kAllTime, TimeRange{samples.times[third] + 1, samples.times[samples.size() - 1 - third]}}) {
     SampleBuffer decoded;
-    chunk.decode(range, decoded);
-    require(are_same_bits(decoded.span(), samples.within(range)), "a chunk keeps every bit");
+    require(chunk.decode(range, decoded) && are_same_bits(decoded.span(), samples.within(range)),
+            "a chunk keeps every bit");
   }
-}
-
-void check_round_trip(SampleSpan samples) {
-  const Result<Chunk> chunk = Chunk::parse(Chunk::encode(samples).bytes());
-  require_ok(chunk, "an encoded chunk parses");
-  require(chunk->span() == TimeRange{samples.times.front(), samples.times.back()} &&
-              chunk->has_stale_marker() == std::ranges::any_of(samples.values, is_stale),
-          "a chunk describes its samples");
-  check_reads(*chunk, samples);
 }
 
 struct CheckingSink final : SeriesSink {
@@ -95,14 +88,22 @@ bool check_xor_chunk(std::string_view bytes) {
 }
 
 bool check_own_chunk(std::string_view bytes) {
-  const Result<Chunk> chunk = Chunk::parse(bytes);
-  if (!chunk.ok()) return false;
+  std::array<std::uint16_t, 2> sizes{};
+  if (bytes.size() < sizeof sizes) return false;
+  std::memcpy(sizes.data(), bytes.data(), sizeof sizes);
+  bytes.remove_prefix(sizeof sizes);
+  if (sizes[0] >= Chunk::kMaxSamples || sizes[1] > bytes.size()) return false;
+  const EncodedChunk chunk{kAsked, sizes[0] + 1U, std::string(bytes.substr(0, sizes[1])),
+                           std::string(bytes.substr(sizes[1]))};
+  SampleBuffer part;
+  const bool is_part_decoded = chunk.decode({kEpoch + kMinute, kEpoch + 5 * kMinute}, part);
+  require(part.size() <= (is_part_decoded ? chunk.count : 0), "a part is no more than the whole");
   SampleBuffer samples;
-  chunk->decode(kAllTime, samples);
-  require(samples.size() == chunk->size() && is_ascending(samples.span()), "a chunk that parses is in order");
-  check_reads(*chunk, samples.span());
-  check_round_trip(samples.span());
-  return true;
+  const bool is_decoded = chunk.decode(kAllTime, samples);
+  require(samples.size() == (is_decoded ? chunk.count : 0), "a chunk gives all its samples or none");
+  const SampleSpan all = samples.span();
+  if (is_decoded && is_ascending(all) && all.within(kAsked).size() == all.size()) check_round_trip(all);
+  return is_decoded;
 }
 
 bool check_samples(std::string_view bytes) {
@@ -161,7 +162,11 @@ std::vector<std::string> seeds() {
       const Sample step{sample.time - std::exchange(previous, sample.time), sample.value};
       steps.append(reinterpret_cast<const char*>(&step), sizeof step);
     }
-    inputs.push_back(field(kOwnChunk, Chunk::encode(buffer.span()).bytes()));
+    const auto own = EncodedChunk::of(buffer.span());
+    const std::array sizes{static_cast<std::uint16_t>(own.count - 1),
+                           static_cast<std::uint16_t>(own.times.size())};
+    inputs.push_back(field(kOwnChunk, std::string(reinterpret_cast<const char*>(sizes.data()), sizeof sizes) +
+                                          own.times + own.values));
     inputs.push_back(field(kSamples, steps));
   }
   return inputs;

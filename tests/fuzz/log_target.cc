@@ -2,7 +2,6 @@
 // to what it loses, and leaves a log that can go on.
 
 #include "precompute/files/parse_message.h"
-#include "precompute/snapshot/snapshot.h"
 #include "sidecar/storage/log_format.h"
 #include "sidecar/storage/write_log.h"
 #include "sidecar/storage/write_log.pb.h"
@@ -100,7 +99,7 @@ std::vector<Request> write_segments(const DataFolder& folder, const std::vector<
 /// Replays the log into a store, as a process does when it starts.
 struct Recovery {
   explicit Recovery(const DataFolder& folder) {
-    StoreRig rig({.metrics = {{"level", kHour, kHour, PanePlan{{kMinute}, kAllParts}}},
+    StoreRig rig({.metrics = {{"level", kHour, PanePlan{{kMinute}, kAllParts}}},
                   .tables = {{parsed("sum(level)"), kMinute, 10 * kMinute}}});
     WriteReceiver receiver({.max_decoded_bytes = kMebibyte},
                            [&](const WriteBatch& batch) { return rig.store.write(batch); });
@@ -113,7 +112,7 @@ struct Recovery {
     };
     const auto note_loss = [&] {
       has_hole = true;
-      note_lost_requests(rig.store);
+      rig.store.note_lost_requests();
     };
     const Result<LogEnd> found = replay_log(folder, kFirstSegment, false, {take, note_loss});
     require_ok(found, "a replay ends");

@@ -68,7 +68,7 @@ StoreRig& small_store() {
     Dataset data;
     for (const char* name :
          {"requests_total", "temperature", "special", "duration_seconds_bucket", "a", "b"}) {
-      plan.metrics.push_back({name, kDay, kDay, PanePlan{{kMinute, 10 * kMinute}, kAllParts, 0.004}, true});
+      plan.metrics.push_back({name, kDay, PanePlan{{kMinute, 10 * kMinute}, kAllParts, 0.004}, true});
       for (const char* bound : {"1", "+Inf"}) {
         std::vector<Sample>& samples = data[Labels{{kNameLabel, name}, {"le", bound}, {"zone", "z"}}];
         for (int i = 0; i <= 90; ++i) samples.push_back({kEpoch + kMinute * i, i % 40 * 1.5 - 3});

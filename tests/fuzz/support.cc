@@ -2,7 +2,6 @@
 
 #include <zstd.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -10,21 +9,9 @@
 #include <stdexcept>
 
 #include "promql/eval/answer_json.h"
+#include "tests/precompute/scratch_folder.h"
 
 namespace sketchcar::testing {
-namespace {
-
-struct ScratchFolder {
-  ScratchFolder() { require(mkdtemp(path.data()) != nullptr, "a scratch folder can be made", path); }
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  std::string path = std::filesystem::temp_directory_path() / "sketchcar-fuzz-XXXXXX";
-};
-
-}  // namespace
 
 void require(bool holds, std::string_view property, std::string_view detail) {
   if (!holds) throw std::logic_error(fmt::format("it is not so that {}. {}", property, detail));
@@ -46,8 +33,9 @@ std::string checked_answer(const Result<Answer>& answer, const AccuracyTarget& t
 
 const std::string& fresh_folder() {
   static const ScratchFolder folder;
-  for (const auto& entry : std::filesystem::directory_iterator(folder.path)) std::filesystem::remove(entry);
-  return folder.path;
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path()))
+    std::filesystem::remove_all(entry);
+  return folder.path();
 }
 
 std::string read_whole(const std::string& path) {

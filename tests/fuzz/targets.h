@@ -20,11 +20,12 @@ extern const FuzzTarget kWriteTarget;
 extern const FuzzTarget kChunksTarget;
 extern const FuzzTarget kFramesTarget;
 extern const FuzzTarget kSnapshotTarget;
+extern const FuzzTarget kBlocksTarget;
 extern const FuzzTarget kLogTarget;
 extern const FuzzTarget kDashboardsTarget;
 
-inline constexpr const FuzzTarget* kFuzzTargets[] = {&kPromqlTarget,    &kWriteTarget,    &kChunksTarget,
-                                                     &kFramesTarget,    &kSnapshotTarget, &kLogTarget,
-                                                     &kDashboardsTarget};
+inline constexpr const FuzzTarget* kFuzzTargets[] = {&kPromqlTarget, &kWriteTarget,     &kChunksTarget,
+                                                     &kFramesTarget, &kSnapshotTarget,  &kBlocksTarget,
+                                                     &kLogTarget,    &kDashboardsTarget};
 
 }  // namespace sketchcar::testing

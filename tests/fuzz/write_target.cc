@@ -74,8 +74,8 @@ class Session {
 
  private:
   static Plan plan() {
-    return {.metrics = {{"level", kHour, kHour, PanePlan{{kMinute, 5 * kMinute}, kAllParts, 0.01}, true},
-                        {"drift", kHour, kHour}},
+    return {.metrics = {{"level", kHour, PanePlan{{kMinute, 5 * kMinute}, kAllParts, 0.01}, true},
+                        {"drift", kHour}},
             .tables = {{parsed("sum by (pod) (rate(drift[2m]))"), kMinute, 10 * kMinute},
                        {parsed("quantile(0.5, drift)"), kMinute, 10 * kMinute, {Family::kDDSketch, 0.01}}}};
   }

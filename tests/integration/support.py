@@ -11,6 +11,10 @@ from testbed.series import Series, Times
 from testbed.servers import Prometheus, Sketchcar
 
 
+# Its window reaches too far past the present for Sketchcar to fetch the samples, whatever it holds.
+FORWARDED = "count_over_time(unplanned[9h] offset -5h)"
+
+
 def values_of(response: Response) -> list[float]:
     """The values of an instant vector, smallest first."""
     return sorted(float(row["value"][1]) for row in response.successful().json()["data"]["result"])

@@ -24,7 +24,8 @@ class Benchmark(unittest.TestCase):
         self.assertIn(f"All {2 * len(PANELS)} answers equal Prometheus's", run.stdout)
         self.assertRegex(run.stdout, r"Share of errors +\| local ")
         self.assertRegex(run.stdout, r"Another window +\| local ")
-        self.assertRegex(run.stdout, r"An unplanned metric +\| upstream ")
+        self.assertRegex(run.stdout, r"An unplanned metric +\| local ")
+        self.assertRegex(run.stdout, r"All \d+ answers of the first visits agree")
         self.assertRegex(run.stdout, r"Backfill: [1-9][\d,]+ samples")
         self.assertLessEqual({panel.title for panel in PANELS}, set(ElementTree.parse(chart).getroot().itertext()))
 

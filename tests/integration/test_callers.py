@@ -152,10 +152,9 @@ class Alone(CallersTest):
         caller.shutdown(socket.SHUT_WR)
         self.assertRegex(caller.recv(MIB), b"(?s)^HTTP/1.1 503 .*timeout")
 
-    def test_stalled_uploads_make_way_beside_a_large_state(self) -> None:
+    def test_stalled_uploads_make_way_after_a_flood_of_series(self) -> None:
         server = self.start()
         explode(server, 70_000, 1000, 1)
-        self.assertGreater(server.status()["memory_bytes"]["total"], 0.7 * LIMIT)
         sizes = [30 * MIB] * 4 + [4 * MIB] * 16 + [MIB // 2] * 100
         with ThreadPoolExecutor(len(sizes)) as pool:
             for size in sizes:

@@ -128,14 +128,14 @@ class Alone(Differential):
         pinned = [f"temperature @ {(END - HOUR) // SECOND}", "rate(requests_total[5m] @ end())"]
         self.check(pinned, ANY_TIME, "local")
 
-    def test_a_range_vector_as_the_result_is_declined(self) -> None:
-        self.check(["special[3m]", "temperature[5m:1m]"], [Instant(END)], "declined")
+    def test_a_range_vector_as_the_result(self) -> None:
+        self.check(["special[3m]", "temperature[5m:1m]"], [Instant(END)], "local")
 
     def test_errors_are_those_of_prometheus(self) -> None:
         self.check(QUERIES["failing"], ON_MINUTES)
 
-    def test_unplanned_metrics_are_declined(self) -> None:
-        self.check(QUERIES["unplanned"], ON_MINUTES, "declined")
+    def test_unplanned_metrics(self) -> None:
+        self.check(QUERIES["unplanned"], ON_MINUTES, "local")
 
     def test_times_beyond_the_stream_are_declined(self) -> None:
         outside: list[When] = [Instant(START + MINUTE), Instant(END + 2 * MINUTE), Range(START - HOUR, END, MINUTE)]
@@ -175,8 +175,8 @@ class Beside(Differential):
     def test_errors_are_those_of_prometheus(self) -> None:
         self.check(QUERIES["failing"], ON_MINUTES)
 
-    def test_unplanned_metrics_come_from_upstream(self) -> None:
-        self.check(QUERIES["unplanned"], ANY_TIME, "mixed", "upstream")
+    def test_unplanned_metrics(self) -> None:
+        self.check(QUERIES["unplanned"], ANY_TIME, "local", "mixed")
 
 
 class BesideWithFewSamples(Differential):

@@ -130,4 +130,5 @@ class FoundByCounting(HeldHistory):
 
     def test_history_that_prometheus_has_lost_goes_here_too(self) -> None:
         self.lose_disk()
-        self.assert_change_is_followed()
+        self.sketchcar.wait_for_log("so it may be another server")
+        self.assert_local_and_right(self.past)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from support import EndToEndTest, counters, values_of
+from support import FORWARDED, EndToEndTest, counters, values_of
 from testbed import remote_write
 from testbed.client import Instant, Range
 from testbed.exporter import Exporter
@@ -132,14 +132,14 @@ class FieldOutages(EndToEndTest):
         self.start_prometheus()
         remote_write.load(self.prometheus.client, counters("cpu_total", 500, times) + counters("memory", 500, times))
         held = 'quantile_over_time(0.95, max by (pod) (rate(cpu_total{pod=~"PODS"}[2m]))[2h:1m])'
-        unplanned = 'max_over_time(max by (pod) (memory{pod=~"PODS"})[2h:1m])'
+        unheld = 'max by (pod) (max_over_time(memory{pod=~"PODS"}[9h] offset -5h))'
         self.start_sketchcar(
             [held.replace("PODS", ".+")], upstream={"max_concurrent_queries": 4}, learn={"enabled": False}
         )
         self.gateway.query_delay_seconds = 0.05
 
         lists = ["|".join(f"p{pod}" for pod in range(first, 500, 50)) for first in range(50)]
-        kinds = {held: "local", unplanned: "upstream", f"{held} / {unplanned}": "mixed"}
+        kinds = {held: "local", unheld: "upstream"}
         scan = {expr.replace("PODS", pods): source for pods in lists for expr, source in kinds.items()}
         memory_before = self.sketchcar.memory_bytes("VmHWM")
         with ThreadPoolExecutor(50) as pool:
@@ -156,7 +156,7 @@ class FieldOutages(EndToEndTest):
         self.start_sketchcar(["held"], upstream={"max_concurrent_queries": 1, "timeout": "3s"})
         self.gateway.query_delay_seconds = 0.3  # The twenty take twice the timeout.
         with ThreadPoolExecutor(20) as pool:
-            answers = list(pool.map(lambda _: self.sketchcar.client.query("unplanned", Instant(now())), range(20)))
+            answers = list(pool.map(lambda _: self.sketchcar.client.query(FORWARDED, Instant(now())), range(20)))
         self.assertEqual({answer.status for answer in answers}, {200, 503})
         self.assertTrue(any("upstream.max_concurrent_queries" in answer.text for answer in answers))
-        self.sketchcar.client.query("unplanned", Instant(now())).successful()
+        self.sketchcar.client.query(FORWARDED, Instant(now())).successful()

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import islice
 from pathlib import Path
 
-from support import EndToEndTest, values_of
+from support import FORWARDED, EndToEndTest, values_of
 from testbed import remote_write
 from testbed.client import Instant, Range, seconds_text
 from testbed.remote_write import field
@@ -106,9 +106,8 @@ class Limits(EndToEndTest):
         server = self.enterContext(Sketchcar(config))
         server.wait_until_settled()
         cases = [
-            ("unplanned", END, "no planned query reads unplanned"),
-            ('{pod="0"}', END, "does not name its metrics"),
-            (QUERIES[0], END - 2 * HOUR, "storage.retention"),
+            ('{pod="0"}', END - 3 * HOUR, "storage.retention"),
+            (QUERIES[0], END - 3 * HOUR, "storage.retention"),
             ("count_over_time(level[3h])", END + 3 * HOUR, "are not held"),
         ]
         for expr, at, cause in cases:
@@ -163,7 +162,6 @@ class Limits(EndToEndTest):
         cases = [
             ("max_labels_per_series", 400, [Series.of("wide", dict.fromkeys("abc", "x"), [END], 3)]),
             ("max_label_bytes", 400, [Series.of("long", {"pod": "x" * 100}, [END], 3)]),
-            ("max_series", 204, [Series.of("many", {"pod": str(pod)}, [END], 3) for pod in range(20)]),
         ]
         for expr, (name, status, batch) in zip(QUERIES[1:], cases):
             remote_write.load(prometheus.client, batch)
@@ -171,6 +169,13 @@ class Limits(EndToEndTest):
             server.wait_until(lambda: f"limits.{name}" in exclusions(server), name)
             self.assert_same_from("upstream", prometheus, server, expr, Instant(END))
             self.assertIn(f"limits.{name}", server.client.query(expr, Instant(END)).headers["x-sketchcar-reason"])
+        # Past this limit a metric's past stays, and its new samples come from Prometheus.
+        batch = [Series.of("many", {"pod": str(pod)}, [now()], 3) for pod in range(20)]
+        for client in (prometheus.client, server.client):
+            remote_write.load(client, batch)
+        server.wait_until(lambda: "limits.max_series" in exclusions(server), "max_series")
+        self.assert_same_from("local", prometheus, server, QUERIES[3], Instant(END - 5 * MINUTE))
+        self.assert_same_from("mixed", prometheus, server, QUERIES[3], Instant(now()))
         self.assertNotIn("limits.", str([one for one in server.status()["metrics"] if one["name"] == "level"]))
 
     def test_resident_memory_stays_near_the_limit_when_series_explode(self) -> None:
@@ -180,7 +185,8 @@ class Limits(EndToEndTest):
             with self.subTest(pad_bytes), Sketchcar(config) as server:
                 remote_write.stream(server.client, [LEVEL])
                 explode(server, count, pad_bytes, senders)
-                self.assertIn("storage.memory_limit", exclusions(server))
+                last = f'many{{user="{count - 1:08}"}}'
+                self.assertEqual(values_of(server.client.query(last, Instant(END))), [1])
                 self.assertEqual(values_of(server.client.query(QUERIES[0], Instant(END))), [4])
                 if not is_sanitized(server):
                     self.assertLessEqual(server.memory_bytes("VmHWM"), 1.25 * limit)
@@ -195,7 +201,7 @@ class Limits(EndToEndTest):
         os.kill(prometheus.pid, signal.SIGSTOP)
         self.addCleanup(os.kill, prometheus.pid, signal.SIGCONT)
 
-        flood = [pool.submit(server.client.query, "unplanned", Instant(END)) for _ in range(40)]
+        flood = [pool.submit(server.client.query, FORWARDED, Instant(END)) for _ in range(40)]
         for refused in islice(as_completed(flood), 36):
             self.assertEqual(refused.result().status, 503)
             self.assertIn("limits.max_concurrent_queries", refused.result().text)

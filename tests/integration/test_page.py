@@ -18,7 +18,7 @@ from testbed.servers import Prometheus, Sketchcar
 BROWSER = find_browser()
 HOSTILE = "<img src=x onerror=alert(1)><script>document.title='taken'</script></td>&amp;"
 MEDIAN = "quantile_over_time(0.5, latency[30m])"
-UNPLANNED = f'count(unplanned{{path="{HOSTILE}"}})'
+UNPLANNED = f'count_over_time(unplanned{{path="{HOSTILE}"}}[9h] offset -5h)'
 
 
 def address_of(query: str) -> str:

@@ -2,7 +2,7 @@
 
 import gzip
 
-from support import EndToEndTest
+from support import FORWARDED, EndToEndTest
 from testbed import remote_write
 from testbed.client import Instant, Parameters, Range
 from testbed.relay import Relay
@@ -49,16 +49,16 @@ class Proxy(EndToEndTest):
         self.assert_same_bytes("GET", "/api/v1/label/pod/values", {**span, "match[]": 'pod_info{zone="b"}'})
         self.assert_same_bytes("GET", "/api/v1/query_exemplars", {**span, "query": "test"})
 
-    def test_unplanned_queries_pass_unchanged(self) -> None:
+    def test_odd_queries_get_the_bytes_of_prometheus(self) -> None:
         for method in ("GET", "POST"):
             for expr in ('odd{path="a.b|c+"} + 1', 'odd{path=~"/søk/.*|<b>&amp;.*"}', "sum(odd"):
                 self.assert_same_bytes(method, *LAST_HALF_HOUR.request(expr))
         many_pods = "|".join(f"pod-{number}" for number in range(3000))
         self.assert_same_bytes("POST", *LAST_HALF_HOUR.request(f'unplanned{{pod=~"{many_pods}"}}'))
-        self.assert_same_from("upstream", self.prometheus, self.sketchcar, "unplanned", Instant(END))
+        self.assert_same_from("upstream", self.prometheus, self.sketchcar, FORWARDED, Instant(END))
 
     def test_a_compressed_answer_is_compressed_once(self) -> None:
-        path = "/api/v1/label/__name__/values"
+        path = "/api/v1/status/config"
         response = self.sketchcar.client.send("GET", path, headers={"Accept-Encoding": "gzip"})
         self.assertEqual(response.headers.get("content-encoding"), "gzip")
         self.assertEqual(gzip.decompress(response.body), self.prometheus.client.get(path).body)
@@ -86,17 +86,17 @@ class Proxy(EndToEndTest):
                     response = self.sketchcar.client.send(method, target, b"")
                     self.assertIn(response.status, (403, 404, 405))
                     self.assertNotEqual(response.source, "upstream")
-        self.assert_same_from("upstream", self.prometheus, self.sketchcar, "unplanned", Instant(END))
+        self.assert_same_from("upstream", self.prometheus, self.sketchcar, FORWARDED, Instant(END))
 
     def test_local_answers_go_on_while_upstream_is_down(self) -> None:
         self.upstream.cut()
         self.addCleanup(self.upstream.restore)
         client = self.sketchcar.client
-        for response in (client.query("unplanned", Instant(END)), client.get("/api/v1/labels")):
+        for response in (client.query(FORWARDED, Instant(END)), client.get("/api/v1/metadata")):
             self.assertEqual(response.status, 503)
             self.assertIn(str(self.upstream.address), response.json()["error"])
         self.assert_same_from("local", self.prometheus, self.sketchcar, PLANNED, LAST_HALF_HOUR)
         self.assertEqual(client.get("/-/healthy").status, 200)
 
         self.upstream.restore()
-        self.assert_same_from("upstream", self.prometheus, self.sketchcar, "unplanned", Instant(END))
+        self.assert_same_from("upstream", self.prometheus, self.sketchcar, FORWARDED, Instant(END))

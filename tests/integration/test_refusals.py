@@ -182,7 +182,3 @@ class Check(unittest.TestCase):
                     self.assertEqual(outcome.returncode, 1)
                     self.assertIn(cause, outcome.stderr)
                     self.assertNotIn("hush", outcome.stderr)
-
-    def test_a_query_that_does_not_fit_is_told_its_size(self) -> None:
-        path = save("settings.yml", {"storage": {"retention": "200y"}, "queries": ["sum(up)"]})
-        self.assertRegex(run_sketchcar("check", path).stdout, r"it needs about \d{4,}\.\d MiB")

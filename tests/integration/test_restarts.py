@@ -64,7 +64,7 @@ class Alone(EndToEndTest):
         return sorted(self.data.glob("log-????????"))
 
     def kill_and(self, harm: Callable[[], object]) -> None:
-        """Minutes 0 to 10 are then in the snapshot and 10 to 30 in the log, and 30 to 40 come afterwards."""
+        """Minutes 0 to 10 are then in a block and 10 to 30 in the log, and 30 to 40 come afterwards."""
         self.send(0, 10)
         self.sketchcar.restart()
         self.send(10, 30)
@@ -80,7 +80,7 @@ class Alone(EndToEndTest):
             self.assert_held(*range(6, 6 * number + 7))
         self.assertNotIn("hole", self.sketchcar.log())
 
-    def test_a_periodic_snapshot_replaces_the_log(self) -> None:
+    def test_a_periodic_checkpoint_replaces_the_log(self) -> None:
         self.sketchcar.configure({"queries": QUERIES, "storage": {"snapshot_interval": "100ms"}})
         self.sketchcar.restart()
         self.send(0, 20)
@@ -118,11 +118,15 @@ class Alone(EndToEndTest):
         self.assert_hole(11, 30, 34)
         self.assert_held(8, 40)
 
-    def test_a_damaged_snapshot_is_set_aside(self) -> None:
-        self.kill_and(lambda: flip_bit(self.data / "snapshot", -20))
+    def test_a_damaged_manifest_is_replaced_by_its_copy(self) -> None:
+        self.kill_and(lambda: flip_bit(self.data / "blocks/manifest", -20))
+        self.assert_held(*range(6, 41))
+
+    def test_blocks_with_no_sound_manifest_are_set_aside(self) -> None:
+        self.kill_and(lambda: [flip_bit(path, -20) for path in self.data.glob("blocks/manifest*")])
         self.assert_hole(8, 12)
         self.assert_held(20, 40)
-        self.assertTrue((self.data / "snapshot.unused-1").exists())
+        self.assertTrue((self.data / "blocks.unused-1/manifest").exists())
         self.assertIn("fails its checksum", self.sketchcar.log())
 
     def test_a_log_left_open_by_another_boot_may_have_lost_its_end(self) -> None:
@@ -138,7 +142,7 @@ class Alone(EndToEndTest):
         self.send(0, 10)
         self.sketchcar.restart()
         self.send(10, 20)
-        saved = (self.data / "snapshot").read_bytes()
+        saved = (self.data / "blocks/manifest").read_bytes()
         room = self.segments()[-1].stat().st_size + 40
         resource.prlimit(self.sketchcar.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
         refused = remote_write.write(self.sketchcar.client, [level(20, 21)])
@@ -150,8 +154,8 @@ class Alone(EndToEndTest):
         self.send(20, 30)
         resource.prlimit(self.sketchcar.pid, resource.RLIMIT_FSIZE, (150, resource.RLIM_INFINITY))
         self.sketchcar.stop()
-        self.assertEqual((self.data / "snapshot").read_bytes(), saved)
-        self.assertEqual(list(self.data.glob("*.tmp")), [])
+        self.assertEqual((self.data / "blocks/manifest").read_bytes(), saved)
+        self.assertEqual(list(self.data.rglob("*.tmp")), [])
         self.sketchcar.start()
         self.assert_held(*range(6, 31))
 
@@ -172,7 +176,7 @@ class Alone(EndToEndTest):
 
 
 class Beside(EndToEndTest):
-    def test_a_snapshot_is_used_and_backfill_adds_the_rest(self) -> None:
+    def test_blocks_are_used_and_backfill_adds_the_rest(self) -> None:
         prometheus = self.enterContext(Prometheus())
         began = now()
         history = Series.of("level", {"pod": "a"}, ticks(began - HOUR, began - MINUTE, 15 * SECOND), 1)
@@ -190,7 +194,8 @@ class Beside(EndToEndTest):
             self.assert_same_from("local", prometheus, sketchcar, COUNT, Instant(moment))
         self.assertLess(sketchcar.status()["backfill"]["samples"], 30)
         self.assertEqual(
-            {path.name for path in (sketchcar.folder / "data").iterdir()}, {"findings", "plan", "snapshot"}
+            {path.name for path in (sketchcar.folder / "data").iterdir()},
+            {"blocks", "callers", "findings", "plan", "upstream"},
         )
 
 
@@ -207,12 +212,12 @@ class Layout(EndToEndTest):
             log = records_of(sketchcar.folder / "data/log-00000001")
             sketchcar.stop()
             plan = records_of(sketchcar.folder / "data/plan")
-            fresh = records_of(sketchcar.folder / "data/snapshot")
-        example = records_of(ROOT / "tests/precompute/examples/snapshot-1")
-        schema = "precompute/snapshot/snapshot.proto"
-        self.assertIn("version: 2", self.decode(schema, "sketchcar.snapshot.Preamble", fresh[0]))
-        text = "".join(self.decode(schema, "sketchcar.snapshot.Record", one) for one in fresh[1:] + example[1:])
-        for expected in ('origin: "no upstream"', f"front: {START + MINUTE}", "pane_sketch_alpha: 0.004", "blocks:"):
+            manifest = records_of(sketchcar.folder / "data/blocks/manifest")
+        preamble = self.decode("precompute/files/preamble.proto", "sketchcar.files.Preamble", manifest[0])
+        self.assertIn("version: 1", preamble)
+        schema = "precompute/manifest/manifest.proto"
+        text = "".join(self.decode(schema, "sketchcar.manifest.Record", one) for one in manifest[1:])
+        for expected in ('origin: "no upstream"', f"front: {START + MINUTE}", 'name: "level"', "index_checksum:"):
             self.assertIn(expected, text)
         saved_plan = self.decode("sidecar/planning/saved_plan.proto", "sketchcar.saved_plan.SavedPlan", plan[1])
         self.assertIn('name: "level"', saved_plan)

@@ -55,7 +55,7 @@ def good_record(seconds: int = 930, resident: float = 0, state: float = 0, descr
     """Memory rises for five minutes and is freed, on top of what leaks in a second."""
     record = Record()
     for kind in Kind:
-        note(record, kind, FORWARDED if kind == Kind.UNPLANNED else LOCAL, times=100)
+        note(record, kind, LOCAL, times=100)
     for time in range(seconds):
         held = 3 * MEBIBYTE + time % 300 * 10_000
         sizes = (2 * held + resident * time, held + state * time, 10 + descriptors * time)
@@ -90,4 +90,4 @@ class Verdict(unittest.TestCase):
         record = Record()
         for kind in Kind:
             record.judge(Question(kind, "level", Instant(0)), None, answer(), answer())
-        self.assertEqual(len(record.failures(must_be_flat=False)), 5)
+        self.assertEqual(len(record.failures(must_be_flat=False)), 6)

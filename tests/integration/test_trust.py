@@ -123,7 +123,7 @@ class Trust(EndToEndTest):
         remote_write.load(prometheus.client, [Series.of("share", {"job": odd}, ahead, 0.1 + 0.2)])
         named = {
             "job:share": "max_over_time(share[1h] offset 1m)",
-            "forwarded": 'sum({job!=""})',
+            "forwarded": "sum(count_over_time(share[9h] offset -5h))",
             "broken": "sum(tied offset 10m) / on () tied offset 10m",
             "nothing": "share < 0",
         }

@@ -80,7 +80,7 @@ TEST_F(Delivery, ALateSampleAmendsItsWindowAndNoOther) {
 }
 
 TEST_F(Delivery, AWindowThatTheEdgeLosesIsWithdrawn) {
-  site.store->store.rebuild("level", {kEpoch + kMinute, kEpoch + 2 * kMinute});
+  site.store->store.rebuild(whole_metric("level"), {kEpoch + kMinute, kEpoch + 2 * kMinute});
   fleet.run_until(fleet.now + kCheck);
   EXPECT_FALSE(fleet.ask(kTotal, kFirstWindow).ok());
 }

@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "optimizer/explain/explanation.h"
-#include "precompute/upkeep/replan.h"
 #include "promql/parser/printer.h"
 #include "tests/precompute/store_rig.h"
 

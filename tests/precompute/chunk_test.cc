@@ -1,12 +1,13 @@
-#include "precompute/samples/chunk.h"
-
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <array>
 #include <cmath>
 #include <random>
 
-namespace sketchcar {
+#include "tests/precompute/encoded_chunk.h"
+
+namespace sketchcar::testing {
 namespace {
 
 using Random = std::mt19937_64;
@@ -80,9 +81,9 @@ std::vector<std::pair<Millis, std::uint64_t>> bits_of(SampleSpan samples) {
   return bits;
 }
 
-SampleBuffer decoded(const Chunk& chunk) {
+SampleBuffer decoded(const EncodedChunk& chunk) {
   SampleBuffer samples;
-  chunk.decode(kAllTime, samples);
+  EXPECT_TRUE(chunk.decode(kAllTime, samples));
   return samples;
 }
 
@@ -92,15 +93,8 @@ TEST(Chunk, KeepsEveryBitOfEveryKindOfValueAtEverySize) {
     for (std::size_t round = 0; round < 2 * Chunk::kMaxSamples; ++round) {
       const SampleBuffer buffer = make_samples(shape, 1 + round % Chunk::kMaxSamples, random() % 51, random);
       const SampleSpan samples = buffer.span();
-      const Chunk written = Chunk::encode(samples);
-      const Result<Chunk> read = Chunk::parse(written.bytes());
-      ASSERT_TRUE(read.ok()) << shape.name << ", round " << round << ": " << read.error().message;
-      for (const Chunk* chunk : {&written, &*read}) {
-        ASSERT_EQ(bits_of(decoded(*chunk).span()), bits_of(samples)) << shape.name << ", round " << round;
-        ASSERT_EQ(chunk->span(), (TimeRange{samples.times.front(), samples.times.back()}));
-        ASSERT_EQ(chunk->has_stale_marker(),
-                  std::any_of(samples.values.begin(), samples.values.end(), is_stale));
-      }
+      ASSERT_EQ(bits_of(decoded(EncodedChunk::of(samples)).span()), bits_of(samples))
+          << shape.name << ", round " << round;
     }
   }
 }
@@ -108,7 +102,7 @@ TEST(Chunk, KeepsEveryBitOfEveryKindOfValueAtEverySize) {
 TEST(Chunk, SpansAllOfTime) {
   SampleBuffer samples;
   for (const Millis time : {kStartOfTime, Millis{-1}, Millis{0}, kEndOfTime}) samples.push_back({time, 1});
-  EXPECT_EQ(bits_of(decoded(Chunk::encode(samples.span())).span()), bits_of(samples.span()));
+  EXPECT_EQ(bits_of(decoded(EncodedChunk::of(samples.span())).span()), bits_of(samples.span()));
 }
 
 /// Leaves out runs of scrapes, so that a sample's time says little about its place.
@@ -129,7 +123,7 @@ TEST(Chunk, AppendsJustTheRangeAskedFor) {
       const std::size_t count = round % 2 == 0 ? Chunk::kMaxSamples : 1 + random() % Chunk::kMaxSamples;
       SampleBuffer samples = make_samples(shape, count, random() % 3 * 7, random);
       if (round % 3 == 0) samples = with_gaps(samples.span(), random);
-      const Chunk chunk = Chunk::encode(samples.span());
+      const auto chunk = EncodedChunk::of(samples.span());
       const auto near_a_sample = [&] {
         return samples.span().times[random() % count] + static_cast<Millis>(random() % 3) - 1;
       };
@@ -139,7 +133,7 @@ TEST(Chunk, AppendsJustTheRangeAskedFor) {
         const Millis first = near_a_sample();
         const TimeRange range{first, read % 2 == 0 ? near_a_sample() : first + read * 5 * kSecond};
         expected.append(samples.span().within(range));
-        chunk.decode(range, actual);
+        ASSERT_TRUE(chunk.decode(range, actual));
       }
       ASSERT_EQ(bits_of(actual.span()), bits_of(expected.span())) << shape.name << ", round " << round;
     }
@@ -151,46 +145,45 @@ TEST(Chunk, UsualValuesTakeFewBytes) {
   for (const ValueShape& shape : kValueShapes) {
     double bytes = 0;
     for (int round = 0; round < 20; ++round) {
-      bytes += static_cast<double>(
-          Chunk::encode(make_samples(shape, Chunk::kMaxSamples, 0, random).span()).bytes().size());
+      const auto chunk = EncodedChunk::of(make_samples(shape, Chunk::kMaxSamples, 0, random).span());
+      bytes += static_cast<double>(chunk.times.size() + chunk.values.size());
     }
     EXPECT_LE(bytes / 20 / Chunk::kMaxSamples, shape.bytes_per_sample) << shape.name;
   }
 }
 
-// A chunk has no checksum, so a changed byte may give other samples, but never ill-formed ones.
-void expect_refused_or_well_formed(const std::string& bytes) {
-  const Result<Chunk> chunk = Chunk::parse(bytes);
-  if (!chunk.ok()) return;
-  const SampleBuffer samples = decoded(*chunk);
-  const std::span<const Millis> times = samples.span().times;
-  ASSERT_EQ(times.size(), chunk->size());
-  ASSERT_TRUE(std::adjacent_find(times.begin(), times.end(), std::greater_equal<>()) == times.end());
-  const TimeRange middle{times[times.size() / 3], times[times.size() / 2]};
-  SampleBuffer part;
-  chunk->decode(middle, part);
-  ASSERT_EQ(bits_of(part.span()), bits_of(samples.span().within(middle)));
+// A chunk has no checksum, so a changed byte may give other samples, but never more of them.
+void expect_refused_or_whole(const EncodedChunk& chunk) {
+  SampleBuffer samples;
+  const bool is_decoded = chunk.decode(kAllTime, samples);
+  ASSERT_EQ(samples.size(), is_decoded ? chunk.count : 0);
+  samples.clear();
+  const bool is_part_decoded =
+      chunk.decode({chunk.span.first + chunk.span.length() / 3, chunk.span.last - 1}, samples);
+  ASSERT_LE(samples.size(), is_part_decoded ? chunk.count : 0);
 }
 
-TEST(Chunk, DamagedBytesAreRefusedOrStillWellFormed) {
+TEST(Chunk, DamagedBytesAreRefusedOrStillDecoded) {
   Random random(4);
   for (const ValueShape& shape : kValueShapes) {
     for (const std::size_t count : {40, 300}) {
       SCOPED_TRACE(fmt::format("{} samples of {}", count, shape.name));
-      const std::string bytes(Chunk::encode(make_samples(shape, count, 6, random).span()).bytes());
-      EXPECT_FALSE(Chunk::parse(bytes + '\0').ok());
-      for (std::size_t at = 0; at < bytes.size(); ++at) {
-        ASSERT_FALSE(Chunk::parse(bytes.substr(0, at)).ok()) << "cut to " << at;
-        for (const int flipped : {1, 2, 4, 8, 16, 32, 64, 128, 255}) {
-          std::string damaged = bytes;
-          damaged[at] = static_cast<char>(damaged[at] ^ flipped);
-          ASSERT_NO_FATAL_FAILURE(expect_refused_or_well_formed(damaged)) << "byte " << at;
+      const auto whole = EncodedChunk::of(make_samples(shape, count, 6, random).span());
+      for (const auto column : {&EncodedChunk::times, &EncodedChunk::values}) {
+        for (std::size_t at = 0; at < (whole.*column).size(); ++at) {
+          EncodedChunk damaged = whole;
+          for (const int flipped : {1, 2, 4, 8, 16, 32, 64, 128, 255}) {
+            (damaged.*column)[at] = static_cast<char>((whole.*column)[at] ^ flipped);
+            ASSERT_NO_FATAL_FAILURE(expect_refused_or_whole(damaged)) << "byte " << at;
+          }
+          (damaged.*column).resize(at);
+          SampleBuffer samples;
+          ASSERT_FALSE(damaged.decode(kAllTime, samples)) << "cut to " << at;
         }
       }
     }
   }
-  EXPECT_EQ(Chunk::parse(std::string(70'000, '\1')).error().code, ErrorCode::kCorrupt);
 }
 
 }  // namespace
-}  // namespace sketchcar
+}  // namespace sketchcar::testing

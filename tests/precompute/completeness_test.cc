@@ -10,7 +10,7 @@ constexpr Millis kDelivery = Delays{}.delivery;
 
 Plan hours_plan() {
   Plan plan = samples_only_plan();
-  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 2 * kHour;
+  for (MetricPlan& metric : plan.metrics) metric.history = 2 * kHour;
   return plan;
 }
 
@@ -35,7 +35,10 @@ class CompleteUntil : public ::testing::Test {
     }
   }
 
-  Millis behind(const char* metric) const { return rig_.now - rig_.store.complete_until(metric).value(); }
+  Millis until(const char* metric) const {
+    return rig_.store.complete_until(whole_metric(metric)).at(metric);
+  }
+  Millis behind(const char* metric) const { return rig_.now - until(metric); }
 
   Dataset upstream_;
   StoreRig rig_{hours_plan(), kVersion3, {.has_upstream = true}};
@@ -46,7 +49,7 @@ TEST_F(CompleteUntil, TrailsTheStreamAndStopsWithIt) {
   rig_.now += kMinute;
   rig_.store.maintain();
   EXPECT_EQ(behind("level"), kMinute + kDelivery);
-  EXPECT_FALSE(rig_.store.complete_until("unplanned"));
+  EXPECT_EQ(behind("unheard_of"), kMinute + kDelivery);
 }
 
 TEST_F(CompleteUntil, OneSeriesThatRunsAheadMovesNothing) {
@@ -90,8 +93,8 @@ TEST_F(CompleteUntil, WhatANewQueueNeverSendsIsFetchedOnceItIsAllThere) {
   const Millis started_at = rig_.now;
   rig_.store.note_queue_start(started_at);
   pass(3 * kMinute);
-  EXPECT_EQ(rig_.store.complete_until("level"), started_at - 5 * kMinute);
-  EXPECT_EQ(rig_.store.complete_until("requests"), started_at - kHour) << "all of it may be backdated";
+  EXPECT_EQ(until("level"), started_at - 5 * kMinute);
+  EXPECT_EQ(until("requests"), started_at - kHour) << "all of it may be backdated";
 
   upstream_[{{"__name__", "level"}, {"pod", "backdated"}}] = {{started_at - kSecond, 7}};
   pass(3 * kMinute);

@@ -1,7 +1,5 @@
 // What the store claims to cover, through late data, holes, repairs, new plans and limits.
 
-#include <fmt/ranges.h>
-
 #include <thread>
 
 #include "tests/precompute/store_rig.h"
@@ -20,11 +18,16 @@ const Dataset& dataset() {
   return data;
 }
 
-Plan plan_with(Millis sample_retention, Millis history = 4 * kHour) {
-  return {
-      .metrics = {{"requests", history + 5 * kMinute, sample_retention},
-                  {"level", history + 30 * kMinute, sample_retention, PanePlan{{kMinute}, kExtremesPart}}},
-      .tables = {{parsed(kSum), kMinute, history}}};
+Plan paned_plan(Millis history = 4 * kHour) {
+  return {.metrics = {{"requests", history + 5 * kMinute},
+                      {"level", history + 30 * kMinute, PanePlan{{kMinute}, kExtremesPart}}},
+          .tables = {{parsed(kSum), kMinute, history}}};
+}
+
+StoreRig rig_keeping(Millis sample_retention, bool has_upstream = false) {
+  return StoreRig(
+      paned_plan(), kVersion3,
+      {.retention = 4 * kHour, .sample_retention = sample_retention, .has_upstream = has_upstream});
 }
 
 void expect_right(StoreRig& rig, const Grid& grid) {
@@ -38,15 +41,16 @@ std::uint64_t dropped(const WriteOutcome& outcome, DropReason reason) {
 }
 
 TEST(Ingest, CountsWhatItDropsAndKeepsTheRest) {
-  StoreRig rig(plan_with(kHour));
+  StoreRig rig = rig_keeping(kHour);
   const Labels series{{kNameLabel, "level"}, {"pod", "a"}};
-  const Labels unplanned{{kNameLabel, "other"}};
+  const Labels unkept{{kNameLabel, "other"}};
+  rig.store.exclude(ExclusionCause::kUnfaithfulStream, Exclusions::listing({{"other", "it is relabelled"}}));
   rig.write({{series, {{kEpoch - 2000, 1}, {kEpoch, 3}}}}, kAllTime);
   rig.store.maintain();
   const WriteOutcome outcome = rig.write(
       {{series,
         {{kEpoch + kHour, 9}, {kEpoch, 4}, {kEpoch - 1000, 2}, {kEpoch - 2000, 1}, {kEpoch - kDay, 0}}},
-       {unplanned, {{kEpoch, 1}}}},
+       {unkept, {{kEpoch, 1}}}},
       kAllTime);
   EXPECT_EQ(outcome.accepted, 1);
   for (const DropReason reason : {DropReason::kTooFarAhead, DropReason::kConflict, DropReason::kDuplicate,
@@ -61,7 +65,7 @@ TEST(Ingest, CountsWhatItDropsAndKeepsTheRest) {
 }
 
 TEST(Coverage, EndsAtTheTailLimitAndStartsWithTheStream) {
-  StoreRig rig(plan_with(4 * kHour));
+  StoreRig rig = rig_keeping(4 * kHour);
   rig.stream(dataset(), {kEpoch, kEpoch + kHour});
   EXPECT_TRUE(rig.ask(kSum, {kEpoch + kHour + 30 * kSecond, 1, 1}).ok());
   EXPECT_FALSE(rig.ask(kSum, {kEpoch + kHour + 31 * kSecond, 1, 1}).ok());
@@ -72,7 +76,7 @@ TEST(Coverage, EndsAtTheTailLimitAndStartsWithTheStream) {
 TEST(Coverage, PastTheTailLimitNoQueryReachesBackToSamplesThatMayBeUnsent) {
   constexpr Millis kFront = kEpoch + kHour + 15 * kSecond;
   constexpr Millis kLastInTail = kFront + 30 * kSecond;
-  StoreRig rig(plan_with(4 * kHour));
+  StoreRig rig = rig_keeping(4 * kHour);
   rig.stream(dataset(), {kEpoch, kFront});
   ASSERT_EQ(rig.store.status().watermark, kFront);
   // The first subquery ends after the front, and the second at a point that is already in the table.
@@ -89,7 +93,7 @@ TEST(Coverage, PastTheTailLimitNoQueryReachesBackToSamplesThatMayBeUnsent) {
 }
 
 TEST(Coverage, ASeriesHeldBackIsTakenIntoPointsAlreadyBuilt) {
-  StoreRig rig(plan_with(kHour));
+  StoreRig rig = rig_keeping(kHour);
   Dataset prompt = dataset();
   Dataset late;
   std::erase_if(prompt, [&](const auto& series) {
@@ -105,7 +109,7 @@ TEST(Coverage, ASeriesHeldBackIsTakenIntoPointsAlreadyBuilt) {
 }
 
 TEST(Coverage, APromptStreamHasItsPointsBuiltEarlyAndAStragglerStillCounts) {
-  StoreRig rig(plan_with(kMinute));
+  StoreRig rig = rig_keeping(kMinute);
   Dataset prompt = dataset();
   Dataset late;
   std::erase_if(prompt, [&](const auto& series) {
@@ -124,7 +128,7 @@ TEST(Coverage, APromptStreamHasItsPointsBuiltEarlyAndAStragglerStillCounts) {
 }
 
 TEST(Coverage, ABulkLoadClosesNoWindowEarly) {
-  StoreRig rig(plan_with(10 * kMinute));
+  StoreRig rig = rig_keeping(10 * kMinute);
   rig.now = kEnd;
   for (Millis at = kEpoch; at < kEnd; at += kMinute) rig.write(dataset(), {at, at + kMinute - 1});
   expect_right(rig, kLastHour);
@@ -143,13 +147,13 @@ TEST(Coverage, EachKindOfHoleIsDeclinedAndThenRepaired) {
        }},
       {"a failed check",
        [&](StoreRig& rig) {
-         rig.store.rebuild("requests", {middle - 5 * kMinute, middle});
+         rig.store.rebuild(whole_metric("requests"), {middle - 5 * kMinute, middle});
          return middle;
        }},
   };
   for (const auto& [why, make_hole] : holes) {
     SCOPED_TRACE(why);
-    StoreRig rig(plan_with(10 * kMinute), kVersion3, {.has_upstream = true});
+    StoreRig rig = rig_keeping(10 * kMinute, true);
     rig.now = kEpoch + kHour;
     rig.stream(dataset(), {kEpoch + kHour, middle - 1});
     rig.settle(&dataset());
@@ -162,65 +166,32 @@ TEST(Coverage, EachKindOfHoleIsDeclinedAndThenRepaired) {
 }
 
 TEST(Coverage, BackfillAloneCoversUpToItsHorizonNewestFirst) {
-  StoreRig rig(plan_with(10 * kMinute), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(10 * kMinute, true);
   rig.now = kEnd;
   rig.store.maintain();
   const std::optional<Repair> first = rig.store.begin_repair({kHour, 10});
   ASSERT_TRUE(first);
   EXPECT_GT(first->range.last, kEnd - kMinute);
-  rig.store.finish_repair(*first, false);
+  ASSERT_TRUE(rig.store.finish_repair(false).ok());
   EXPECT_FALSE(rig.ask(kSum, kLastHour).ok()) << "a failed repair covers nothing";
   rig.settle(&dataset());
   expect_right(rig, kLastHour);
   EXPECT_FALSE(rig.ask(kSum, {kEnd, 1, 1}).ok());
 }
 
-TEST(Coverage, AProfiledMetricIsFetchedInLongStretchesAndSharesARequestOnlyIfThereIsRoom) {
-  Plan plan = samples_only_plan();
-  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 10 * kHour;
-  plan.metrics[0].samples_per_second = 100;
-  plan.metrics[1].samples_per_second = 1;
-  StoreRig rig(plan, kVersion3, {.has_upstream = true});
-  rig.store.maintain();
-  std::vector<std::string> requests;
-  while (const auto repair = rig.store.begin_repair(
-             {.length = 6 * kHour, .metrics = 10, .samples = 1'700'000, .trusts_profiles = true})) {
-    requests.push_back(
-        fmt::format("{}h {}", (repair->range.length() + kHour / 2) / kHour, fmt::join(repair->metrics, " ")));
-    rig.store.finish_repair(*repair, true);
-  }
-  const std::vector<std::string> expected = {"5h requests level", "6h drift", "5h requests level",
-                                             "4h drift"};
-  EXPECT_EQ(requests, expected);
-}
-
-TEST(Coverage, AProfileLimitsARepairEvenWhenItIsNotTrustedToLengthenOne) {
-  Plan plan = samples_only_plan();
-  for (MetricPlan& metric : plan.metrics) metric.samples_per_second = 1000;
-  StoreRig rig(plan, kVersion3, {.has_upstream = true});
-  rig.store.maintain();
-  const auto repair = rig.store.begin_repair({.length = kHour, .metrics = 10, .samples = 600'000});
-  ASSERT_TRUE(repair);
-  EXPECT_EQ(repair->metrics.size(), 1);
-  EXPECT_LE(repair->range.length(), 10 * kMinute + 5 * kMinute) << "with the overlap of a poll";
-}
-
 TEST(Coverage, HistoryIsFetchedThoughTheStreamKeepsBreaking) {
-  Plan plan = samples_only_plan();
-  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 3 * kHour;
-  StoreRig rig(plan, kVersion3, {.has_upstream = true});
+  StoreRig rig(samples_only_plan(), kVersion3, {.has_upstream = true});
   for (Millis at = kEpoch; at < kEpoch + 10 * kMinute; at += 15 * kSecond) {
     rig.store.distrust_stream_since(kEndOfTime);
     rig.stream(dataset(), {at, at + 15 * kSecond - 1});
-    const std::optional<Repair> repair = rig.store.begin_repair({kHour, 10});
-    ASSERT_TRUE(repair);
-    rig.store.finish_repair(*repair, true);
+    // There is time for the names, and for one stretch of samples.
+    for (int repairs = 0; repairs < 2; ++repairs) ASSERT_TRUE(rig.repair(dataset(), {kHour, 10}));
   }
   EXPECT_TRUE(rig.store.metric_statuses().front().samples.contains({kEpoch - 2 * kHour, kEpoch}));
 }
 
 TEST(Coverage, ABacklogVouchesForNothingThatItHasYetToBring) {
-  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(kHour, true);
   rig.now = kEnd;
   rig.store.maintain();
   rig.write(dataset(), {kEnd - 30 * kMinute, kEnd - 29 * kMinute});
@@ -230,7 +201,7 @@ TEST(Coverage, ABacklogVouchesForNothingThatItHasYetToBring) {
 }
 
 TEST(Coverage, AStragglerFromTheOldStreamDoesNotCloseTheHoleOfARestart) {
-  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(kHour, true);
   const Millis restart = kEnd - 10 * kMinute;
   rig.stream(dataset(), {restart - 10 * kMinute, restart - 40 * kSecond});
   rig.settle(&dataset());
@@ -245,7 +216,7 @@ TEST(Coverage, AStragglerFromTheOldStreamDoesNotCloseTheHoleOfARestart) {
 }
 
 TEST(Coverage, ALoneSampleFromTheFutureMasksNoOutage) {
-  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(kHour, true);
   const Millis outage = kEnd - 5 * kMinute;
   Dataset sent = dataset();
   for (auto& [labels, samples] : sent)
@@ -263,7 +234,7 @@ TEST(Coverage, ALoneSampleFromTheFutureMasksNoOutage) {
 }
 
 TEST(Coverage, ASenderThatStaysAheadOfTheClockIsBelieved) {
-  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(kHour, true);
   for (rig.now = kEnd - 10 * kMinute; rig.now <= kEnd - 5 * kMinute; rig.now += 15 * kSecond) {
     const Millis ahead = rig.now + 5 * kMinute;
     rig.write(dataset(), {ahead - 15 * kSecond + 1, ahead});
@@ -272,7 +243,7 @@ TEST(Coverage, ASenderThatStaysAheadOfTheClockIsBelieved) {
 }
 
 TEST(Coverage, AStreamThatResumesAheadOfTheClockIsBelievedAtAnySpeed) {
-  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(kHour, true);
   rig.now = kEnd - 8 * kMinute;
   for (Millis at = kEnd - 3 * kMinute; at < kEnd; at += 15 * kSecond) {
     rig.write(dataset(), {at, at + 15 * kSecond - 1});
@@ -282,44 +253,50 @@ TEST(Coverage, AStreamThatResumesAheadOfTheClockIsBelievedAtAnySpeed) {
 }
 
 TEST(Coverage, ABreakDuringARepairIsFetchedAgain) {
-  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(kHour, true);
   rig.stream(dataset(), {kEnd - kMinute, kEnd});
+  rig.settle(&dataset());
+  rig.store.rebuild(whole_metric("requests"), {kEnd - 30 * kMinute, kEnd});
+  rig.store.maintain();
   const std::optional<Repair> repair = rig.store.begin_repair({kHour, 10});
-  ASSERT_TRUE(repair);
+  ASSERT_TRUE(repair && repair->range.contains(kEnd - 20 * kMinute));
   rig.store.distrust_stream_since(kEnd - 10 * kMinute);
-  rig.store.finish_repair(*repair, true);
+  ASSERT_TRUE(rig.store.finish_repair(true).ok());
   EXPECT_TRUE(rig.ask(kSum, {kEnd - 11 * kMinute, 1, 1}).ok());
   EXPECT_FALSE(rig.ask(kSum, {kEnd - 9 * kMinute, 1, 1}).ok());
 }
 
 TEST(Coverage, AnExcludedMetricSaysWhyAndCanReturn) {
-  StoreRig rig(plan_with(kHour), kVersion3, {.has_upstream = true});
+  StoreRig rig = rig_keeping(kHour, true);
   rig.now = kEnd;
   rig.settle(&dataset());
-  rig.store.set_unfaithful_metrics({{"requests", "relabelling drops it"}});
+  rig.store.exclude(ExclusionCause::kUnfaithfulStream,
+                    Exclusions::listing({{"requests", "relabelling drops it"}}));
   const Result<Answer> answer = rig.ask(kSum, kLastHour);
   ASSERT_FALSE(answer.ok());
   EXPECT_NE(answer.error().message.find("relabelling drops it"), std::string::npos);
-  rig.store.set_unfaithful_metrics({});
+  rig.store.exclude(ExclusionCause::kUnfaithfulStream, {});
   rig.settle(&dataset());
   expect_right(rig, kLastHour);
 }
 
-TEST(Replan, KeepsWhatStillAppliesAndStartsTheRestAsAHole) {
-  StoreRig rig(plan_with(10 * kMinute));
+TEST(Replan, KeepsWhatStillAppliesAndBuildsTheRestFromTheSamplesThatAreLeft) {
+  StoreRig rig = rig_keeping(10 * kMinute);
   rig.stream(dataset(), {kEpoch, kEnd - 20 * kMinute - 1});
-  Plan wider = plan_with(10 * kMinute);
-  wider.metrics.push_back({"drift", kHour, kHour});
+  Plan wider = paned_plan();
+  wider.metrics.push_back({"drift", kHour});
+  wider.tables.push_back({parsed("sum(drift)"), kMinute, kHour});
   rig.store.replan(wider, kVersion3);
   rig.stream(dataset(), {kEnd - 20 * kMinute, kEnd});
   expect_right(rig, kLastHour);
-  EXPECT_FALSE(rig.ask("drift", {kEnd - 18 * kMinute, 1, 1}).ok());
-  const Grid recent{kEnd - 10 * kMinute, kMinute, 10};
-  EXPECT_TRUE(keeps_its_word(rig.ask("drift", recent), truth(dataset(), "drift", recent)));
+  EXPECT_FALSE(rig.ask("sum(drift)", {kEnd - 30 * kMinute, 1, 1}).ok());
+  const Grid recent{kEnd - 24 * kMinute, kMinute, 24};
+  EXPECT_TRUE(keeps_its_word(rig.ask("sum(drift)", recent), truth(dataset(), "sum(drift)", recent)));
 }
 
-TEST(Retention, MemoryLevelsOffUnderChurn) {
-  StoreRig rig(plan_with(10 * kMinute, kHour));
+TEST(Retention, MemoryAndDiskLevelOffUnderChurn) {
+  StoreRig rig(paned_plan(kHour), kVersion3,
+               {.retention = kHour, .sample_retention = 10 * kMinute, .memory_limit_bytes = 1 << 18});
   std::vector<std::size_t> bytes;
   for (int hour = 0; hour < 12; ++hour) {
     Dataset data;
@@ -328,30 +305,21 @@ TEST(Retention, MemoryLevelsOffUnderChurn) {
       for (Sample& sample : moved) sample.time += hour * kHour;
     }
     rig.stream(data, {kEpoch + hour * kHour, kEpoch + (hour + 1) * kHour - 1});
-    const StoreStatus status = rig.store.status();
-    bytes.push_back(status.total_bytes());
+    rig.settle();
+    bytes.push_back(rig.store.status().total_bytes() + rig.store.disk_bytes());
   }
-  EXPECT_LT(bytes.back(), bytes[3] * 5 / 4);
+  EXPECT_LT(std::ranges::max(std::span(bytes).last(4)), std::ranges::max(std::span(bytes).first(5)) * 5 / 4);
 }
 
-TEST(Retention, TheLeastValuableMetricIsShedAtTheMemoryLimit) {
-  Plan plan = plan_with(4 * kHour);
-  plan.metrics[0].value = 100;
-  StoreRig rig(plan, kVersion3, {.memory_limit_bytes = 100'000});
-  rig.stream(dataset(), {kEpoch, kEnd});
-  EXPECT_TRUE(keeps_its_word(rig.ask(kSum, kLastHour), truth(dataset(), kSum, kLastHour)));
-  EXPECT_FALSE(rig.ask(kMax, {kEpoch + kHour, kMinute, 10}).ok());
-}
-
-TEST(Concurrency, AnswersStayRightWhileWritesAndUpkeepRun) {
-  StoreRig rig(plan_with(5 * kMinute));
+TEST(Concurrency, AnswersStayRightWhileWritesAndMaintenanceRun) {
+  StoreRig rig = rig_keeping(5 * kMinute);
   rig.now = kEnd;
   rig.stream(dataset(), {kEpoch, kEpoch + kHour - 1});
   const Grid grid{kEpoch + 40 * kMinute, kMinute, 19};
   const Answer sums = truth(dataset(), kSum, grid);
   const Answer maxima = truth(dataset(), kMax, grid);
   std::atomic<bool> is_done = false;
-  std::thread upkeep([&] {
+  std::thread maintenance([&] {
     while (!is_done) rig.store.maintain();
   });
   std::thread writer([&] {
@@ -367,7 +335,7 @@ TEST(Concurrency, AnswersStayRightWhileWritesAndUpkeepRun) {
     }
   } while (!is_done);
   writer.join();
-  upkeep.join();
+  maintenance.join();
   expect_right(rig, grid);
   expect_right(rig, kLastHour);
 }

@@ -21,7 +21,7 @@ TEST(Deadline, AnOverdueReadLeavesMostSeriesUnread) {
     const SeriesRead request{expr->as<VectorSelector>()->selector, *find_window_function("max_over_time"),
                              windows, &allowance};
     Matrix rows(windows.ends.count);
-    const Result<Doubt> read = rig.store.source(rig.dialect, {})->read(request, Precision::kExact, rows);
+    const Result<Doubt> read = rig.store.source(rig.dialect)->read(request, Precision::kExact, rows);
     if (is_overdue) {
       ASSERT_FALSE(read.ok());
       EXPECT_EQ(read.error().code, ErrorCode::kTimeout);

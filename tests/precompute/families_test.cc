@@ -47,7 +47,8 @@ const Dataset& dataset() {
 /// Answers from `tables` alone.
 class Tables {
  public:
-  Tables(std::initializer_list<std::pair<const char*, SketchParams>> tables) : rig_(plan_of(tables)) {
+  Tables(std::initializer_list<std::pair<const char*, SketchParams>> tables)
+      : rig_(plan_of(tables), kVersion3, {.sample_retention = 10 * kMinute}) {
     rig_.stream(dataset(), {kEpoch, kEpoch + kLength});
     rig_.settle();
   }
@@ -69,7 +70,6 @@ class Tables {
  private:
   static Plan plan_of(std::initializer_list<std::pair<const char*, SketchParams>> tables) {
     Plan plan = samples_only_plan();
-    for (MetricPlan& metric : plan.metrics) metric.sample_retention = 10 * kMinute;
     for (const auto& [text, sketch] : tables)
       plan.tables.push_back({parsed(text), kMinute, 6 * kHour, sketch});
     return plan;

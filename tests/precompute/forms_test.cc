@@ -14,11 +14,12 @@ const Dataset& dataset() {
   return data;
 }
 
-Plan short_samples_plan(bool has_panes, std::initializer_list<std::string_view> tables = {}) {
+StoreOptions short_samples() { return {.sample_retention = 10 * kMinute}; }
+
+Plan plan_of(bool has_panes, std::initializer_list<std::string_view> tables = {}) {
   Plan plan = samples_only_plan();
   for (MetricPlan& metric : plan.metrics) {
     metric.history = 8 * kHour;
-    metric.sample_retention = 10 * kMinute;
     if (has_panes) metric.panes = {{kMinute, 5 * kMinute, 20 * kMinute}, kAllParts, 0.004};
   }
   for (const std::string_view text : tables) plan.tables.push_back({parsed(text), kMinute, 6 * kHour});
@@ -35,7 +36,7 @@ void feed(StoreRig& rig) {
 
 TEST(Panes, AnswerAlignedWindowsExactly) {
   for (const Dialect& dialect : {kVersion2, kVersion3}) {
-    StoreRig rig(short_samples_plan(true), dialect);
+    StoreRig rig(plan_of(true), dialect, short_samples());
     feed(rig);
     for (const char* text :
          {"rate(requests[1h])", "increase(requests[2m])", "irate(requests[7m])", "resets(requests[2h])",
@@ -51,7 +52,7 @@ TEST(Panes, AnswerAlignedWindowsExactly) {
 
 TEST(Panes, SketchesStateABoundAndKeepIt) {
   for (const Dialect& dialect : {kVersion2, kVersion3}) {
-    StoreRig rig(short_samples_plan(true), dialect);
+    StoreRig rig(plan_of(true), dialect, short_samples());
     feed(rig);
     for (const char* text : {"quantile_over_time(0.99, level[1h])", "quantile_over_time(0.1, level[2m])"}) {
       const Result<Answer> answer = rig.ask(text, kOnGrid, 0.01);
@@ -62,39 +63,25 @@ TEST(Panes, SketchesStateABoundAndKeepIt) {
   }
 }
 
-TEST(Panes, ACutPaneIsBoundedFetchedOrDeclined) {
-  StoreRig rig(short_samples_plan(true));
+TEST(Panes, ACutPaneIsBoundedOrDeclined) {
+  StoreRig rig(plan_of(true), kVersion3, short_samples());
   feed(rig);
-  int fetches = 0;
-  const FetchSamples fetch = [&](const Selector& selector, TimeRange range, const auto& take) {
-    ++fetches;
-    for (const auto& [labels, samples] : dataset()) {
-      SampleBuffer buffer;
-      for (const Sample& sample : samples) buffer.push_back(sample);
-      if (selector.matches(labels)) take(labels, buffer.span().within(range));
-    }
-    return Status();
-  };
   for (const char* text : {R"(increase(requests{pod=~"p0|p1|p5"}[3h]))", R"(rate(requests{pod="p10"}[3h]))",
                            R"(sum_over_time(level{pod="p1"}[3h]))", R"(avg_over_time(level{pod="p5"}[3h]))",
                            R"(count_over_time(drift{pod="p0"}[3h]))"}) {
     for (const Millis back : {Millis{37'123}, kHour + 31'001}) {
       const Grid instant{kEnd - back, 1, 1};
       const Answer expected = truth(dataset(), text, instant);
-      fetches = 0;
-      const Result<Answer> bounded = rig.ask(text, instant, 0.05, {0.05, fetch});
+      const Result<Answer> bounded = rig.ask(text, instant, 0.05);
       ASSERT_TRUE(keeps_its_word(bounded, expected)) << text;
       EXPECT_GT(bounded->guarantee.relative, 0) << text;
-      EXPECT_EQ(fetches, 0) << text;
-      EXPECT_TRUE(keeps_its_word(rig.ask(text, instant, 0, {0, fetch}), expected)) << text;
-      EXPECT_GT(fetches, 0) << text;
       EXPECT_FALSE(rig.ask(text, instant).ok()) << text;
     }
   }
 }
 
 TEST(Panes, NoWindowOffTheGridIsEverWrong) {
-  StoreRig rig(short_samples_plan(true), kVersion2);
+  StoreRig rig(plan_of(true), kVersion2, short_samples());
   feed(rig);
   int answered = 0;
   for (const char* function : {"rate(", "irate(", "max_over_time(", "min_over_time(", "last_over_time(",
@@ -114,17 +101,17 @@ TEST(Panes, NoWindowOffTheGridIsEverWrong) {
 }
 
 TEST(Panes, TheLastTwoSamplesSettleAWindowOneScrapeLongerThanItsPanes) {
-  StoreRig rig(short_samples_plan(true));
+  StoreRig rig(plan_of(true), kVersion3, short_samples());
   feed(rig);
   const char* text = R"(rate(requests{pod="p5"}[30m15s]))";
   EXPECT_TRUE(keeps_its_word(rig.ask(text, kOnGrid), truth(dataset(), text, kOnGrid)));
 }
 
 TEST(Tables, ServeFiltersCoarserGroupsAndCoarserSteps) {
-  StoreRig rig(short_samples_plan(
-      false,
-      {"sum by (service, pod) (rate(requests[5m]))", "max without (pod) (level)", "count by (pod) (drift)",
-       "avg by (service) (drift)", "topk(2, level)", "delta(drift[2m] offset -1m)"}));
+  StoreRig rig(plan_of(false, {"sum by (service, pod) (rate(requests[5m]))", "max without (pod) (level)",
+                               "count by (pod) (drift)", "avg by (service) (drift)", "topk(2, level)",
+                               "delta(drift[2m] offset -1m)"}),
+               kVersion3, short_samples());
   feed(rig);
   for (const char* text :
        {"sum by (service) (rate(requests[5m]))", R"(sum(rate(requests{pod=~"p1.*", service!="s0"}[5m])))",
@@ -142,17 +129,17 @@ TEST(Tables, ServeFiltersCoarserGroupsAndCoarserSteps) {
 }
 
 TEST(Tables, JoinTheSamplesAtTheOpenEdge) {
-  StoreRig rig(short_samples_plan(false, {"sum by (service) (level)"}));
+  StoreRig rig(plan_of(false, {"sum by (service) (level)"}), kVersion3, short_samples());
   feed(rig);
   const Grid grid{kEnd - 2 * kHour, kMinute, 121};
   EXPECT_TRUE(keeps_its_word(rig.ask("sum(level)", grid), truth(dataset(), "sum(level)", grid)));
 }
 
 TEST(Tables, OneSketchServesEveryQuantile) {
-  Plan plan = short_samples_plan(false);
+  Plan plan = plan_of(false);
   plan.tables.push_back(
       {parsed("quantile by (service) (0.5, level)"), kMinute, 6 * kHour, {Family::kDDSketch, 0.005}});
-  StoreRig rig(plan);
+  StoreRig rig(plan, kVersion3, short_samples());
   feed(rig);
   for (const char* text : {"quantile by (service) (0.9, level)", R"(quantile(0.25, level{service!="s1"}))"}) {
     EXPECT_TRUE(keeps_its_word(rig.ask(text, kOnGrid, 0.01), truth(dataset(), text, kOnGrid))) << text;

@@ -1,4 +1,4 @@
-// Aggregations whose groups the store remembers, against sums worked out from the raw samples.
+// Aggregations whose groups the index numbers, against sums worked out from the raw samples.
 
 #include "tests/precompute/store_rig.h"
 
@@ -74,29 +74,17 @@ TEST(Groups, AQuantileAtOneTimeKeepsEveryValue) {
   EXPECT_TRUE(keeps_its_word(rig.ask("quantile by (service) (0.5, level)", {kLast, kMinute, 1}), medians));
 }
 
-TEST(Groups, ANewestSampleThatIsReplacedOrErasedIsNotRemembered) {
+TEST(Groups, ANewestSampleThatIsReplacedOrErasedDoesNotCount) {
   constexpr Millis kLast = kEpoch + 10 * kMinute;
   Dataset data = flat_levels(4, 2, {kEpoch, kLast});
-  StoreRig rig(samples_only_plan());
+  StoreRig rig(samples_only_plan(), kVersion3, {.has_upstream = true});
   rig.stream(data, {kEpoch, kLast});
   ASSERT_TRUE(sums_right(rig, data, "service", {kLast, kMinute, 1}));
-
-  auto& [labels, samples] = *data.begin();
-  samples.back().value = 1000;
-  SampleBuffer corrected;
-  corrected.push_back(samples.back());
-  ASSERT_TRUE(rig.store.fill(labels, corrected.span()).ok());
-  EXPECT_TRUE(sums_right(rig, data, "service", {kLast, kMinute, 1}));
-
-  StoreRig repaired(samples_only_plan(), kVersion3, {.has_upstream = true});
-  repaired.stream(data, {kEpoch, kLast});
+  data.begin()->second.back().value = 1000;
   std::next(data.begin())->second.pop_back();
-  repaired.store.rebuild("level", {kLast - kMinute, kLast});
-  Plan recent = samples_only_plan();
-  for (MetricPlan& metric : recent.metrics) metric.history = metric.sample_retention = kHour;
-  repaired.store.replan(recent, kVersion3);
-  repaired.settle(&data);
-  EXPECT_TRUE(sums_right(repaired, data, "service", {kLast, kMinute, 1}));
+  rig.store.rebuild(whole_metric("level"), {kLast - kMinute, kLast});
+  rig.settle(&data);
+  EXPECT_TRUE(sums_right(rig, data, "service", {kLast, kMinute, 1}));
 }
 
 TEST(Groups, SurviveTheRemovalOfEarlierSeries) {
@@ -106,9 +94,7 @@ TEST(Groups, SurviveTheRemovalOfEarlierSeries) {
   for (auto& [labels, samples] : data) {
     if (index++ % 3 == 0) samples.resize(10);
   }
-  Plan plan = samples_only_plan();
-  for (MetricPlan& metric : plan.metrics) metric.history = metric.sample_retention = 20 * kMinute;
-  StoreRig rig(plan);
+  StoreRig rig({}, kVersion3, {.sample_retention = 20 * kMinute, .memory_limit_bytes = 1 << 15});
   rig.stream(data, {kEpoch, kEpoch + 6 * kMinute - 1});
   for (Millis at = kEpoch + 6 * kMinute; at <= kLast; at += kMinute) {
     rig.stream(data, {at, at + kMinute - 1});
@@ -117,35 +103,14 @@ TEST(Groups, SurviveTheRemovalOfEarlierSeries) {
   EXPECT_EQ(rig.store.status().series, 20);
 }
 
-TEST(Groups, AGroupingTooFineToRememberIsStillRightAndKeepsNoMemory) {
+TEST(Groups, AsManyAsThereAreSeriesAreRight) {
   constexpr Millis kLast = kEpoch + 6 * kMinute;
   const Dataset data = flat_levels(25'000, 5, {kEpoch, kLast});
   StoreRig rig(samples_only_plan());
   rig.now = kLast;
   rig.write(data, {kEpoch, kLast});
-  const std::size_t before = rig.store.status().index_bytes;
-  for (int round = 0; round < 2; ++round) EXPECT_TRUE(sums_right(rig, data, "pod", {kLast, kMinute, 1}));
-  EXPECT_EQ(rig.store.status().index_bytes, before);
+  EXPECT_TRUE(sums_right(rig, data, "pod", {kLast, kMinute, 1}));
   EXPECT_TRUE(sums_right(rig, data, "service", {kLast - kMinute, kMinute, 2}));
-  EXPECT_GT(rig.store.status().index_bytes, before);
-}
-
-TEST(Groups, AreForgottenBeforeAMetricIsShed) {
-  constexpr Millis kLast = kEpoch + 6 * kMinute;
-  const Dataset data = flat_levels(2000, 5, {kEpoch, kLast + kMinute});
-  const auto filled = [&](StoreRig& rig) {
-    rig.now = kLast + kMinute;
-    rig.write(data, {kEpoch, kLast});
-    rig.settle();
-    return rig.store.status().index_bytes + rig.store.status().sample_bytes;
-  };
-  StoreRig roomy(samples_only_plan());
-  StoreRig tight(samples_only_plan(), kVersion3, {.memory_limit_bytes = filled(roomy) + 1000});
-  filled(tight);
-  EXPECT_TRUE(sums_right(tight, data, "pod", {kLast, kMinute, 1}));
-  tight.write(data, {kLast + 1, kLast + kMinute});
-  tight.settle();
-  EXPECT_TRUE(sums_right(tight, data, "pod", {kLast + kMinute, kMinute, 1}));
 }
 
 TEST(Groups, ADroppedNameFormsNoGroupAndTwoMetricsShareTheirs) {

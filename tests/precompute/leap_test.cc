@@ -7,12 +7,12 @@ namespace sketchcar::testing {
 namespace {
 
 TEST(Leap, PanesAndTablesAreNotPaddedAcrossIt) {
-  StoreRig rig({.metrics = {{"level", kHour, kHour, PanePlan{{1}, kExtremesPart}, true}},
+  StoreRig rig({.metrics = {{"level", kHour, PanePlan{{1}, kExtremesPart}, true}},
                 .tables = {{parsed("sum(level)"), 1, 100}}},
                kVersion3, {.ingest = {.allowed_lateness = 0}});
   const Labels series{{kNameLabel, "level"}};
   // Padding would need terabytes, so getting through is most of the test.
-  for (const Millis start : {kDay, kEpoch}) {
+  for (const Millis start : {kDay - 20, kEpoch - 20}) {
     rig.now = start + 10 * kMinute;
     const auto value = static_cast<double>(start);
     rig.write({{series, {{start, value}, {start + 10, value + 1}, {start + 20, value}}}}, kAllTime);
@@ -20,7 +20,7 @@ TEST(Leap, PanesAndTablesAreNotPaddedAcrossIt) {
     const Result<Answer> answer = rig.ask("max_over_time(level[10ms])", {start + 15, 1, 1});
     ASSERT_TRUE(answer.ok()) << answer.error().message;
     EXPECT_EQ(answer->matrix.row(0).values[0], value + 1);
-    EXPECT_GT(rig.store.status().pane_bytes, 0);
+    EXPECT_TRUE(rig.status_of("level").panes.contains({start + 6, start + 15}));
   }
 }
 

@@ -41,11 +41,52 @@ void add_target(Dataset& data, std::mt19937_64& dice, int pod, Millis length) {
   }
 }
 
-SampleBuffer buffer_of(const std::vector<Sample>& samples) {
-  SampleBuffer buffer;
-  for (const Sample& sample : samples) buffer.push_back(sample);
-  return buffer;
+std::span<const Sample> within(const std::vector<Sample>& samples, TimeRange range) {
+  const auto first = std::ranges::lower_bound(samples, range.first, {}, &Sample::time);
+  return {first, std::ranges::upper_bound(first, samples.end(), range.last, {}, &Sample::time)};
 }
+
+Millis oldest_time(const Dataset& data) {
+  Millis oldest = kEpoch;
+  for (const auto& [labels, samples] : data) {
+    if (!samples.empty()) oldest = std::min(oldest, samples.front().time);
+  }
+  return oldest;
+}
+
+class DatasetSource final : public Source {
+ public:
+  explicit DatasetSource(const Dataset& data) : data_(data) {}
+
+  TimeSet readable(const SeriesRead& /*request*/) override { return TimeSet(kAllTime); }
+
+  Result<Doubt> read(const SeriesRead& request, Precision /*precision*/, RowSink& sink) override {
+    for (const auto& [labels, samples] : data_) {
+      if (!request.selector.matches(labels)) continue;
+      SampleBuffer kept;
+      for (const Sample sample : within(samples, request.windows.span())) {
+        if (request.function.reads_stale_markers || !is_stale(sample.value)) kept.push_back(sample);
+      }
+      std::vector<double> values(request.windows.ends.count, absent_value());
+      request.function.over_samples(kept.span(), request.windows, values);
+      if (!std::ranges::all_of(values, is_absent)) sink.accept(labels, {values});
+    }
+    return Doubt{};
+  }
+
+  TimeSet tabulated(const Expr& /*expr*/, const Grid& /*grid*/, Precision /*precision*/) override {
+    return {};
+  }
+  Result<Matrix> read_table(const Expr& /*expr*/, const Grid& /*grid*/, Precision /*precision*/) override {
+    return Error{ErrorCode::kNotCovered, "a dataset has no tables"};
+  }
+  Error explain_gap(const SeriesRead& /*request*/) override {
+    return {ErrorCode::kNotCovered, "a dataset has no gaps"};
+  }
+
+ private:
+  const Dataset& data_;
+};
 
 bool is_within(double relative, double wanted, double value) {
   // Any share of an infinity would admit every value.
@@ -60,6 +101,12 @@ Dataset rough_dataset(std::uint64_t seed, Millis length) {
   Dataset data;
   for (int pod = 0; pod < 12; ++pod) add_target(data, dice, pod, length);
   return data;
+}
+
+SampleBuffer buffer_of(const std::vector<Sample>& samples, TimeRange range) {
+  SampleBuffer buffer;
+  for (const Sample& sample : within(samples, range)) buffer.push_back(sample);
+  return buffer;
 }
 
 ExprPtr parsed(std::string_view text) {
@@ -97,44 +144,67 @@ void StoreRig::stream(const Dataset& data, TimeRange range) {
   }
 }
 
-void StoreRig::settle(const Dataset* upstream) {
+void StoreRig::settle(const Dataset* upstream, const std::function<void()>& each_round) {
+  if (upstream != nullptr) store.note_oldest_upstream(oldest_time(*upstream));
   for (int round = 0; round < 1000; ++round) {
+    each_round();
     store.maintain();
-    const std::optional<Repair> repair = upstream != nullptr ? store.begin_repair({kHour, 2}) : std::nullopt;
-    if (!repair) {
-      if (store.status().is_settled) return;
-      continue;
-    }
-    for (const auto& [labels, samples] : *upstream) {
-      if (std::ranges::count(repair->metrics, labels.metric_name()) == 0) continue;
-      ASSERT_TRUE(store.fill(labels, buffer_of(samples).span().within(repair->range)).ok());
-    }
-    store.finish_repair(*repair, true);
+    const bool has_repaired = upstream != nullptr && repair(*upstream);
+    if (!store.compact() && !has_repaired && store.status().is_settled) return;
   }
-  FAIL() << "the store never settles";
+  std::string missing;
+  for (const MetricStatus& metric : store.metric_statuses()) {
+    for (const TimeRange range : metric.missing.ranges())
+      missing += fmt::format("; {} lacks {} to {}", metric.name, range.first - kEpoch, range.last - kEpoch);
+  }
+  FAIL() << "the store never settles, with " << store.disk_bytes() << " bytes on disk" << missing;
 }
 
-Result<Answer> StoreRig::ask(std::string_view text, const Grid& grid, double target, SliverPolicy slivers) {
+std::optional<Repair> StoreRig::repair(const Dataset& upstream, const RepairLimits& limits) {
+  std::optional<Repair> claimed =
+      store.begin_repair({std::min(limits.length, longest_repair_), limits.metrics, limits.samples});
+  if (!claimed) return claimed;
+  Status filled;
+  for (const auto& [labels, samples] : upstream) {
+    const std::string name(labels.metric_name());
+    if (within(samples, claimed->range).empty() || !filled.ok()) continue;
+    if (claimed->metrics.empty()) store.fill_names({name});
+    if (std::ranges::count(claimed->metrics, name) > 0)
+      filled = store.fill(labels, buffer_of(samples, claimed->range).span());
+  }
+  const Status finished = store.finish_repair(filled.ok());
+  for (const Status& status : {filled, finished}) {
+    EXPECT_TRUE(status.ok() || status.error().code == ErrorCode::kTooLarge) << status.error().message;
+  }
+  longest_repair_ = filled.ok() && finished.ok() ? kEndOfTime : claimed->range.length() / 2;
+  return claimed;
+}
+
+Status StoreRig::checkpoint(std::string_view origin, std::int64_t log_segment) {
+  return manifest.checkpoint(origin, [log_segment] { return Result<std::int64_t>(log_segment); });
+}
+
+MetricStatus StoreRig::status_of(std::string_view metric) const {
+  for (const MetricStatus& status : store.metric_statuses()) {
+    if (status.name == metric) return status;
+  }
+  throw std::invalid_argument(fmt::format("the store has not heard of {}", metric));
+}
+
+Result<Answer> StoreRig::ask(std::string_view text, const Grid& grid, double target) {
   const Query query{.expr = parsed(text), .grid = grid, .dialect = dialect, .target = {.relative = target}};
-  return evaluate(query, *store.source(dialect, std::move(slivers)), nullptr);
+  return evaluate(query, *store.source(dialect), nullptr);
 }
 
 Plan samples_only_plan() {
   Plan plan;
-  for (const char* name : {"requests", "level", "drift"})
-    plan.metrics.push_back({name, 30 * kDay, 30 * kDay});
+  for (const char* name : {"requests", "level", "drift"}) plan.metrics.push_back({name, 30 * kDay});
   return plan;
 }
 
 Answer truth(const Dataset& data, std::string_view text, const Grid& grid, const Dialect& dialect) {
-  StoreRig rig(samples_only_plan(), dialect, {.has_upstream = true});
-  rig.now = std::max(grid.end(), kEpoch) + kDay;
-  rig.store.maintain();
-  const std::optional<Repair> repair = rig.store.begin_repair({30 * kDay, 3});
-  for (const auto& [labels, samples] : data)
-    EXPECT_TRUE(rig.store.fill(labels, buffer_of(samples).span()).ok());
-  rig.store.finish_repair(*repair, true);
-  Result<Answer> answer = rig.ask(text, grid);
+  DatasetSource source(data);
+  Result<Answer> answer = evaluate({.expr = parsed(text), .grid = grid, .dialect = dialect}, source, nullptr);
   if (!answer.ok()) throw std::invalid_argument(answer.error().message);
   return *std::move(answer);
 }

@@ -60,7 +60,7 @@ TEST(Tail, GivesTheAnswerOfWhatWasFetchedWhateverHasArrived) {
       for (const Grid grid : {Grid{kEnd - 20 * kMinute, kMinute, 21}, Grid{kEnd - 7777, 1, 1}}) {
         const Query query{
             .expr = parsed(text), .grid = grid, .dialect = rig.dialect, .target = {.relative = 0.01}};
-        EXPECT_TRUE(keeps_its_word(evaluate(query, *rig.store.source(rig.dialect, {}, &tail), nullptr),
+        EXPECT_TRUE(keeps_its_word(evaluate(query, *rig.store.source(rig.dialect, &tail), nullptr),
                                    truth(data, text, grid, rig.dialect)))
             << text << " with seed " << seed;
       }
@@ -74,7 +74,7 @@ TEST(Tail, WithNothingFetchedTheNewestTimesAreNotRead) {
   const Tail tail{.complete_until = {{"level", kEpoch + 30 * kMinute}}};
   const auto is_answered = [&](Millis time) {
     const Query query{.expr = parsed("level"), .grid = {time, 1, 1}};
-    return evaluate(query, *rig.store.source({}, {}, &tail), nullptr).ok();
+    return evaluate(query, *rig.store.source({}, &tail), nullptr).ok();
   };
   EXPECT_TRUE(is_answered(kEpoch + 30 * kMinute));
   EXPECT_FALSE(is_answered(kEpoch + 30 * kMinute + 1));

@@ -56,7 +56,9 @@ struct Prometheus {
       return api_data(fmt::format(R"({{"query.lookback-delta":"4m"{}}})", flags));
     if (path == "/api/v1/status/config") return api_data(fmt::format(R"({{"yaml":"{}"}})", config));
     if (path == "/api/v1/status/runtimeinfo") return api_data(runtime);
-    if (path == "/api/v1/label/__name__/values") return api_data(owners_of_external_labels);
+    if (path == "/api/v1/label/__name__/values")
+      return api_data(request.target.find("match") != std::string::npos ? owners_of_external_labels
+                                                                        : R"(["m"])");
     if (Form form;
         form.parse(request.body).ok() && form.get("query").find("count_over_time") != std::string::npos) {
       return api_data(fmt::format(
@@ -316,27 +318,24 @@ TEST(CountCheck, AStretchWhoseCountDiffersBecomesAHole) {
   }
 }
 
-TEST(Planning, WritesStartWithTheFactsAndBackfillWithTheProfiledPlan) {
+TEST(Planning, WritesAndBackfillStartWithTheFacts) {
   Process process;
   process.watcher.poll();
   EXPECT_EQ(process.api.handle({"POST", "/api/v1/write", {}, wire::snappy("")}).status, 204);
-  EXPECT_FALSE(process.engine.backfill_progress());
+  EXPECT_TRUE(process.engine.backfill_progress());
   EXPECT_THAT(process.get("/sketchcar/v1/status").body, HasSubstr(R"("planning":true)"));
 
   process.planning.step();
-  EXPECT_TRUE(process.engine.backfill_progress());
   EXPECT_THAT(process.get("/sketchcar/v1/status").body, HasSubstr(R"("planning":false)"));
 }
 
 TEST(Planning, LearnedQueriesComeAndGoBesideTheConfiguredOnes) {
   Process process;
   ASSERT_TRUE(process.settle());
-  process.prometheus()->owners_of_external_labels = R"(["n"])";
   process.planning.set_learned({{.expr = "sum(n)"}});
   EXPECT_TRUE(process.planning.is_pending());
   process.planning.step();
   EXPECT_EQ(process.engine.setup()->plan.metrics.size(), 2);
-  EXPECT_TRUE(process.engine.setup()->unfaithful_metrics.contains("n"));
 
   process.planning.set_learned({});
   process.planning.step();

@@ -1,6 +1,5 @@
 // What follows from Prometheus's own metrics.
 
-#include "promql/parser/parser.h"
 #include "sidecar/upstream/past_watch.h"
 #include "sidecar/upstream/queue_watch.h"
 #include "tests/sidecar/support.h"
@@ -35,7 +34,7 @@ prometheus_broken{ NaN
 class Watching : public testing::Test {
  protected:
   Watching() {
-    EXPECT_TRUE(engine_.adopt({.plan = {.metrics = {{"m", kDay, kDay}}}}, Engine::State::kKeep).ok());
+    EXPECT_TRUE(engine_.adopt({.plan = {.metrics = {{"m", kDay}}}}, Engine::State::kKeep).ok());
     while (now_ < kStart + 30 * kMinute) scrape();
     queue().url = "http://sketchcar:9095/api/v1/write";
     poll();
@@ -60,9 +59,9 @@ class Watching : public testing::Test {
   }
 
   bool holds(Millis ago) const {
-    return engine_.metric_statuses().at(0).samples.contains({now_ - ago, now_ - ago});
+    return engine_.store().metric_statuses().at(0).samples.contains({now_ - ago, now_ - ago});
   }
-  bool is_forwarded() const { return !engine_.doubted_metrics().check(**parse_query("m")).ok(); }
+  bool is_forwarded() const { return !engine_.store().check_answered(whole_metric("m")).ok(); }
 
   Millis now_ = kStart;
   Millis sent_from_ = kEndOfTime;

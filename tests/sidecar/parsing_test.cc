@@ -81,10 +81,9 @@ TEST(Relabeling, ListsEveryMetricThatARuleMayTouch) {
         parse_prometheus_config(fmt::format("remote_write: [{{write_relabel_configs: [{}]}}]", rule));
     ASSERT_EQ(message_of(config), "ok") << rule;
     std::string names;
-    for (const auto& listed :
-         relabeled_metrics(config->remote_writes.at(0).rules, {"up", "go_gc", "http_total"})) {
-      names += listed.first + " ";
-    }
+    const Exclusions::Rule reason_for = relabeled_metrics(config->remote_writes.at(0).rules);
+    for (const std::string name : {"go_gc", "http_total", "up"})
+      names += reason_for(name).empty() ? "" : name + " ";
     EXPECT_EQ(names, touched) << rule;
   }
 }

@@ -5,6 +5,8 @@
 #include <future>
 #include <protozero/pbf_reader.hpp>
 
+#include "precompute/catalog/catalog.h"
+#include "precompute/writing/late_samples.h"
 #include "promql/parser/parser.h"
 #include "tests/sidecar/support.h"
 
@@ -36,10 +38,15 @@ class Newest : public testing::Test {
  protected:
   Newest() {
     scrape(kNow - kMinute);
-    store_.maintain();
-    const std::optional<Repair> repair = store_.begin_repair({kDay, 3});
-    deliver(200);
-    store_.finish_repair(*repair, true);
+    for (store_.maintain(); const std::optional<Repair> repair = store_.begin_repair({}); store_.maintain()) {
+      if (repair->metrics.empty()) store_.fill_names({"ready", "wanted"});
+      for (const auto& [labels, samples] : upstream_) {
+        const Sample& sample = samples.front();
+        if (!repair->range.contains(sample.time)) continue;
+        EXPECT_TRUE(store_.fill(labels, {{&sample.time, 1}, {&sample.value, 1}}).ok());
+      }
+      EXPECT_TRUE(store_.finish_repair(true).ok());
+    }
     scrape(kNow - 5 * kSecond);
   }
 
@@ -59,12 +66,22 @@ class Newest : public testing::Test {
     }
   }
 
-  /// Gives the store all that Prometheus has of the pods below `pods`.
+  /// Gives the store all that Prometheus has of the pods below `pods`. A write would also move the time up to
+  /// which the store is complete.
   void deliver(int pods) {
+    Catalog& catalog = store_.catalog();
     for (const auto& [labels, samples] : upstream_) {
       if (labels.get("pod").empty() || std::stoi(std::string(labels.get("pod"))) >= pods) continue;
-      for (const Sample& sample : samples)
-        EXPECT_TRUE(store_.fill(labels, {{&sample.time, 1}, {&sample.value, 1}}).ok());
+      std::unique_lock lock(catalog.mutex);
+      MetricHead& head = open_head(*catalog.find(labels.metric_name()));
+      lock.unlock();
+      SampleBuffer buffer;
+      for (const Sample& sample : samples) buffer.push_back(sample);
+      LayerSize growth;
+      HeadSeries& series = head.find_or_add(labels, growth);
+      growth.add(insert_samples(catalog, series, buffer.span()).growth);
+      lock.lock();
+      note_growth(catalog, head, growth);
     }
   }
 
@@ -88,7 +105,7 @@ class Newest : public testing::Test {
     const Query query{.expr = *parse_query(text), .grid = {kNow, 1, 1}, .is_instant = true};
     Present present(query, store_);
     EXPECT_EQ(message_of(present.fetch(shared_, since, {}, {})), "ok");
-    const Result<Answer> answer = evaluate(query, *store_.source({}, {}, &present.tail()), nullptr);
+    const Result<Answer> answer = evaluate(query, *store_.source({}, &present.tail()), nullptr);
     EXPECT_EQ(message_of(answer), "ok");
     return answer.ok() && answer->matrix.rows() > 0 ? answer->matrix.row(0).values[0] : -1;
   }
@@ -100,7 +117,7 @@ class Newest : public testing::Test {
   int series_read_ = 0;
   std::function<void(int)> after_read_ = [](int) {};
   Store store_{{.has_upstream = true, .clock = [] { return kNow; }},
-               {.metrics = {{"ready", kHour, kHour}, {"wanted", kHour, kHour}}},
+               {.metrics = {{"ready", kHour}, {"wanted", kHour}}},
                {}};
   FakeClient client_{[this](const HttpRequest& request) { return answer(request); }};
   SharedReads shared_{client_, std::chrono::hours(1)};

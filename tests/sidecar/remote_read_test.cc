@@ -1,9 +1,7 @@
 #include "sidecar/backfill/remote_read.h"
 
 #include "sidecar/backfill/frame_splitter.h"
-#include "sidecar/backfill/pacer.h"
 #include "sidecar/backfill/xor_chunk.h"
-#include "sidecar/upstream/sliver_fetcher.h"
 #include "tests/sidecar/support.h"
 
 namespace sketchcar {
@@ -196,71 +194,6 @@ TEST(RemoteRead, AsksForEachSelectorWithoutHints) {
   ASSERT_TRUE(remote_read(upstream, {{named("a"), negated}, {5, 9}}, ReadMode::kChunks, {}, notes).ok());
   EXPECT_EQ(body, wire::snappy(query(0, "__name__", "a") + query(3, "job", "b.*") +
                                field(2, wire::from_hex("0100"))));
-}
-
-TEST(SliverFetcher, GivesOnlyWhatAQueryWouldSelectAndEachSampleOnce) {
-  struct Case {
-    Selector selector;
-    std::string frames;
-    const char* outcome;
-    std::size_t samples;
-  };
-  const std::string one = frame(series_with(chunk(1, wire::xor_chunk())));
-  const Case cases[] = {
-      {named("m"), one, "ok", 4},
-      {{{Matcher::equal("site", "eu")}}, one, "ok", 0},
-      {named("m"), one + one, "overlap", 4},
-      {named("m"), frame(series_with(chunk(2, "?"))), "native histograms", 0},
-  };
-  const HttpRequest asking{.headers = {{"Authorization", "theirs"}}};
-  const ExternalLabels external = {{"site", "eu"}};
-  for (const Case& each : cases) {
-    FakeClient upstream([&](const HttpRequest& request) {
-      EXPECT_EQ(request.headers.get("Authorization"), "theirs");
-      return wire::streamed_reply(each.frames);
-    });
-    std::size_t taken = 0;
-    const auto take = [&](const Labels&, SampleSpan samples) { taken += samples.size(); };
-    EXPECT_THAT(message_of(SliverFetcher(upstream, asking, external).fetch(each.selector, kAllTime, take)),
-                HasSubstr(each.outcome));
-    EXPECT_EQ(taken, each.samples);
-  }
-}
-
-TEST(Pacer, StopsTrustingProfilesAfterAFailureOrFarMoreSamplesThanExpected) {
-  Pacer pacer({.samples_per_request = 1000});
-  pacer.after_profiled_success(1900, 0);
-  EXPECT_TRUE(pacer.limits().trusts_profiles);
-  pacer.after_profiled_success(3000, 0);
-  EXPECT_FALSE(pacer.limits().trusts_profiles);
-  EXPECT_EQ(pacer.limits().length, Pacer::kFirstLength);
-  pacer.trust_profiles_again();
-  EXPECT_TRUE(pacer.limits().trusts_profiles);
-  pacer.after_failure(0);
-  EXPECT_FALSE(pacer.limits().trusts_profiles);
-}
-
-TEST(Pacer, AsksForLessWhereRepliesAreHeldWhole) {
-  Pacer pacer({.samples_per_request = 1600});
-  pacer.set_replies_held_whole(true);
-  EXPECT_EQ(pacer.limits().samples, 100);
-  EXPECT_FALSE(pacer.limits().trusts_profiles);
-  pacer.after_success(10 * kMinute, 200, 0);
-  EXPECT_EQ(pacer.length(), 5 * kMinute);
-  pacer.set_replies_held_whole(false);
-  EXPECT_EQ(pacer.limits().samples, 1600);
-  EXPECT_TRUE(pacer.limits().trusts_profiles);
-}
-
-TEST(Pacer, SizesRequestsByDensityAndKeepsToItsLoad) {
-  Pacer pacer({.samples_per_request = 1000, .max_load = 0.25});
-  EXPECT_EQ(pacer.after_success(10 * kMinute, 2000, 100), 300);
-  EXPECT_EQ(pacer.length(), 5 * kMinute);
-  pacer.after_success(5 * kMinute, 0, 0);
-  EXPECT_EQ(pacer.length(), 40 * kMinute);
-  EXPECT_EQ(pacer.after_failure(0), Pacer::kFirstBackOff);
-  EXPECT_EQ(pacer.after_failure(0), 2 * Pacer::kFirstBackOff);
-  EXPECT_EQ(pacer.length(), 10 * kMinute);
 }
 
 }  // namespace

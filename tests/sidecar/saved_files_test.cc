@@ -1,4 +1,7 @@
-// What is read from a released version's file is written back as the same bytes, so that version can read it.
+// What is read from a released version's file is written back as the same bytes, but for fields that are
+// reserved.
+
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <fstream>
@@ -42,12 +45,40 @@ class SavedFiles : public testing::Test {
   const DataFolder folder = *DataFolder::open(path);
 };
 
-TEST_F(SavedFiles, ThePlanKeepsItsBytes) {
-  const std::string example = install("plan-1", "plan");
+/// All that the file holds of a plan.
+std::string describe(const SavedPlan& saved) {
+  std::string text;
+  for (const auto& [name, history, panes, prefers_panes] : saved.plan.metrics) {
+    const PanePlan of = panes.value_or(PanePlan());
+    text += fmt::format("{} {} {} {} {} {}\n", name, history, fmt::join(of.lengths, ","), of.parts,
+                        of.sketch_alpha, prefers_panes);
+  }
+  for (const TablePlan& table : saved.plan.tables)
+    text += fmt::format("{} {} {}\n", table_identity(table), table.history, table.is_preferred);
+  for (const PlannedQuery& query : saved.plan.queries)
+    text += fmt::format("{} {} {} {}\n", query.text, query.target.relative, query.target.rank,
+                        query.target.delta);
+  for (const auto& [name, profile] : saved.statistics.metrics)
+    text +=
+        fmt::format("{} {} {}\n", name, profile.series.value_or(-1), profile.scrape_interval.value_or(-1));
+  for (const auto* profiles : {&saved.statistics.sizes, &saved.statistics.values}) {
+    for (const auto& [expr, of] : *profiles) {
+      text += fmt::format("{} {} {} {} {}\n", expr, of.groups.value_or(-1), of.l1.value_or(-1),
+                          of.l2.value_or(-1), of.smallest.value_or(-1));
+    }
+  }
+  return text;
+}
+
+TEST_F(SavedFiles, ThePlanKeepsItsMeaning) {
+  install("plan-1", "plan");
+  const Result<SavedPlan> released = load_plan(folder.path_of("plan"));
+  ASSERT_EQ(message_of(released), "ok");
+  ASSERT_FALSE(released->plan.metrics.empty() || released->plan.tables.empty());
+  ASSERT_TRUE(save_plan(folder.path_of("plan"), released->plan, released->statistics).ok());
   const Result<SavedPlan> saved = load_plan(folder.path_of("plan"));
   ASSERT_EQ(message_of(saved), "ok");
-  ASSERT_TRUE(save_plan(folder.path_of("plan"), saved->plan, saved->statistics).ok());
-  EXPECT_EQ(bytes_of("plan"), example);
+  EXPECT_EQ(describe(*saved), describe(*released));
 }
 
 TEST_F(SavedFiles, TheFollowedPlanKeepsItsBytes) {

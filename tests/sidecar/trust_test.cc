@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-#include "precompute/state/state.h"
+#include "precompute/catalog/catalog.h"
 #include "promql/model/allowance.h"
 #include "promql/model/time_text.h"
 #include "promql/parser/parser.h"
@@ -163,11 +163,10 @@ std::string counter(TimeRange range) {
 /// A process that holds the counter, with a table of kSum.
 struct Node {
   Node(Settings given, HttpClient* client) : settings(std::move(given)), upstream(client) {
-    const Plan plan{.metrics = {{"m", kHour, kHour}}, .tables = {{parsed(kSum), kMinute, kHour}}};
+    const Plan plan{.metrics = {{"m", kHour}}, .tables = {{parsed(kSum), kMinute, kHour}}};
     EXPECT_TRUE(engine.adopt({.plan = plan}, Engine::State::kKeep).ok());
     for (const TimeRange range : {TimeRange{kStart, kEnd - 1}, TimeRange{kEnd, kEnd}})
       EXPECT_EQ(api.handle({"POST", "/api/v1/write", {}, wire::snappy(counter(range))}).status, 204);
-    engine.release_backfill();
     settle();
   }
 
@@ -206,6 +205,8 @@ class Auditing : public testing::Test {
  protected:
   Result<HttpResponse> as_prometheus(const HttpRequest& request) {
     if (request.target == "/api/v1/read") return wire::samples_reply(counter(kAllTime));
+    if (request.target.starts_with("/api/v1/label/__name__/values"))
+      return json_response(200, R"({"data":["m"]})");
     EXPECT_EQ(request.headers.get("Authorization"), "Bearer viewer");
     node_.now += query_time_;
     return sound_.api.handle({request.method, request.target, request.headers, request.body});
@@ -223,7 +224,7 @@ TEST_F(Auditing, CatchesAndRepairsADamagedTable) {
   ASSERT_EQ(node_.engine.store().status().tables, 1);
   Matrix wrong(1);
   wrong.values(wrong.add_row({}))[0] = 1.5;
-  node_.engine.store().state().catalog->tables.at(0)->cells->write({kAsked, kMinute, 1}, wrong);
+  node_.engine.store().catalog().current_plan()->tables.at(0)->cells->write({kAsked, kMinute, 1}, wrong);
   ASSERT_THAT(node_.ask(kAsked).body, HasSubstr(R"("3"])"));
 
   node_.api.auditor().step();

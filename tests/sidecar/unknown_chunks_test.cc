@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "sidecar/backfill/remote_read.h"
-#include "sidecar/upstream/sliver_fetcher.h"
 #include "tests/sidecar/support.h"
 
 namespace sketchcar {
@@ -94,18 +93,6 @@ TEST(UnknownChunks, OneThatOverlapsWhatWasGivenFailsTheRead) {
       remote_read(upstream, {{selector_of_m()}, kRange}, ReadMode::kChunks, {}, times);
   ASSERT_FALSE(read.ok());
   EXPECT_EQ(read.error().code, ErrorCode::kUnsupported);
-}
-
-TEST(UnknownChunks, DoNotStopASliver) {
-  int sample_requests = 0;
-  FakeClient upstream = upstream_with(
-      frame(series("b", known_chunk())) + frame(series("b", unknown_chunk(4, 60'000))), sample_requests);
-  const HttpRequest request;
-  const ExternalLabels none;
-  std::size_t taken = 0;
-  const auto take = [&](const Labels&, SampleSpan samples) { taken += samples.size(); };
-  EXPECT_EQ(message_of(SliverFetcher(upstream, request, none).fetch(selector_of_m(), kRange, take)), "ok");
-  EXPECT_EQ(taken, 5);
 }
 
 }  // namespace

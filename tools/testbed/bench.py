@@ -12,14 +12,17 @@ from pathlib import Path
 from testbed import ROOT
 from testbed.bench_feeds import Backfill, ingest_nanoseconds, start_and_backfill
 from testbed.bench_panels import PANELS, STEP, Group, Panel, Timing, View
-from testbed.bench_report import chart, ratio_text, table
+from testbed.bench_report import chart, ratio_text, table, visit_table
 from testbed.bench_servers import Stack, Workload, loaded_stack
+from testbed.bench_visit import visits
 from testbed.command import exit_status_of
 from testbed.series import HOUR, MINUTE, SECOND, now
 
 # For the first minutes of a queue, Sketchcar fetches more of the newest samples than it does later.
 FULL = Workload(pods=240, history=5 * HOUR, span=3 * HOUR, views=3, ingested=HOUR, live_lead=6 * MINUTE)
 QUICK = Workload(pods=6, history=HOUR, span=15 * MINUTE, views=2, ingested=10 * MINUTE, live_lead=0)
+FULL_VISIT = replace(FULL, pods=24, history=170 * HOUR, is_planned=False)
+QUICK_VISIT = replace(QUICK, history=2 * HOUR, is_planned=False)
 
 # Ranges that end this long ago lie wholly in Sketchcar's tables, and VictoriaMetrics caches all of them.
 _PAST = 10 * MINUTE
@@ -47,11 +50,17 @@ def _advance_until(stack: Stack, moment: int) -> None:
         stack.advance()
 
 
-def _time_panels(stack: Stack, workload: Workload) -> list[Timing]:
+def _start_stream(stack: Stack, workload: Workload) -> int:
+    """Returns the time from which requests that end now may be timed."""
     live_from = stack.advance() + workload.live_lead
     # Until a metric has a sample since the queue's start, all of its last hour may still be on the way.
     _advance_until(stack, now() + _LONGEST_SCRAPE)
     stack.sketchcar.wait_until_settled()
+    return live_from
+
+
+def _time_panels(stack: Stack, workload: Workload) -> list[Timing]:
+    live_from = _start_stream(stack, workload)
     timings = []
     for panel in PANELS:
         if panel.group is Group.LIVE:
@@ -95,6 +104,29 @@ def run(workload: Workload, chart_path: Path) -> None:
     print(f"All {answers} answers equal Prometheus's or lie within the stated bound. The chart is {chart_path}")
 
 
+def run_first_visit(workload: Workload) -> None:
+    _note(f"Loading {workload.history // HOUR}h of {workload.pods} pods for the first visit")
+    with loaded_stack(workload) as stack:
+        _note("Starting Sketchcar with no settings but the upstream")
+        began = time.perf_counter()
+        stack.sketchcar.start()
+        stack.sketchcar.wait_until_settled()
+        settled_seconds = time.perf_counter() - began
+        live_from = _start_stream(stack, workload)
+        made = list(visits(stack, _PAST))
+        _advance_until(stack, live_from)
+        made += visits(stack, 0)
+        status = stack.sketchcar.status()
+        samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
+        subject = f"Prometheus {stack.prometheus.version()}, {workload.history // HOUR}h, {samples / 1e6:,.1f} million samples"
+    print(f"\n{subject}; {os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}\n\n{visit_table(made)}\n")
+    print(
+        f"Sketchcar settled {settled_seconds:.1f} s after its start. By the end it had learned "
+        f"{len(status['queries'])} queries and built {status['tables']} tables"
+    )
+    print(f"All {sum(len(visit.views) for visit in made)} answers of the first visits agree with Prometheus's")
+
+
 def _scale(text: str) -> float:
     try:
         scale = float(text)
@@ -107,14 +139,20 @@ def _scale(text: str) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("--scale", type=_scale, default=1, help=f"multiplies the {FULL.pods} pods (default: 1)")
+    parser.add_argument("--scale", type=_scale, default=1, help="multiplies the number of pods (default: 1)")
+    parser.add_argument("--only", choices=("panels", "first-visit"), help="runs one of the two cases")
     parser.add_argument("--quick", action="store_true", help="a few seconds on a tiny fleet, whose times mean little")
     parser.add_argument("--chart", type=Path, default=ROOT / "build/benchmark.svg", help="default: build/benchmark.svg")
     arguments = parser.parse_args()
-    workload = QUICK if arguments.quick else FULL
+
+    def scaled(workload: Workload) -> Workload:
+        return replace(workload, pods=max(QUICK.pods, round(workload.pods * arguments.scale)))
 
     def passes() -> bool:
-        run(replace(workload, pods=max(QUICK.pods, round(workload.pods * arguments.scale))), arguments.chart)
+        if arguments.only != "first-visit":
+            run(scaled(QUICK if arguments.quick else FULL), arguments.chart)
+        if arguments.only != "panels":
+            run_first_visit(scaled(QUICK_VISIT if arguments.quick else FULL_VISIT))
         return True  # A wrong answer raises.
 
     return exit_status_of(passes)

@@ -38,7 +38,7 @@ def _post_all(server: Server, path: str, bodies: Sequence[bytes]) -> None:
 
 
 def ingest_nanoseconds(workload: Workload) -> dict[str, float]:
-    """Each fresh server's CPU time for a sample, upkeep included. Every sample is of a metric that the plan keeps."""
+    """Each fresh server's CPU time for a sample, maintenance included. Every sample is of a planned metric."""
     end = now()
     planned = set(re.findall(r"\w+", " ".join(query["expr"] for query in planned_queries())))
     fleet = Fleet(workload.pods, end - workload.ingested, seed=2).advance(end)

@@ -17,6 +17,7 @@ from testbed.servers import Prometheus, Sketchcar
 
 _SEED = 1
 _SERIES_PER_LOAD = 128
+_LONGEST_LOAD = 6 * HOUR  # Prometheus takes nothing that is a day older than its newest sample.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Workload:
     views: int  # Of each panel: the first, then refreshes.
     ingested: int  # How much of the fleet's time the ingest measurement replays.
     live_lead: int  # How long the stream has flowed before panels that end now are timed.
+    is_planned: bool = True  # Otherwise Sketchcar has its default settings.
 
 
 class VictoriaMetrics(Server):
@@ -53,7 +55,9 @@ def cpu_seconds(server: Server) -> float:
 
 
 def sketchcar_settings(workload: Workload) -> dict[str, object]:
-    """Learning is off, or it would plan the variants while they are being timed."""
+    """With planned queries learning is off, or it would plan the variants while they are being timed."""
+    if not workload.is_planned:
+        return {}
     storage = {"retention": f"{workload.history // HOUR}h", "memory_limit": f"{1 + workload.pods // 1000}GiB"}
     return {"storage": storage, "learn": {"enabled": False}, "queries": planned_queries()}
 
@@ -102,6 +106,12 @@ class Stack:
         return until
 
 
+def _is_compaction_due(prometheus: Prometheus) -> bool:
+    """It cuts its head once that spans one and a half blocks, of the two days that the testbed gives them."""
+    first, last = (prometheus.client.own_metric(f"prometheus_tsdb_head_{end}_time") for end in ("min", "max"))
+    return last - first > 72 * HOUR
+
+
 @contextmanager
 def loaded_stack(workload: Workload) -> Iterator[Stack]:
     """The history is in. Sketchcar has yet to be started."""
@@ -113,7 +123,9 @@ def loaded_stack(workload: Workload) -> Iterator[Stack]:
         victoria = running.enter_context(VictoriaMetrics()) if VictoriaMetrics.is_wanted() else None
         stack = Stack(workload, prometheus, victoria, at_sketchcar)
         running.push(stack.sketchcar)
-        # The second round is for the time that the first took.
-        for _ in range(2):
-            stack.load(now())
+        for until in range(stack.start + _LONGEST_LOAD, now(), _LONGEST_LOAD):
+            stack.load(until)
+        stack.load(now())
+        prometheus.wait_until(lambda: not _is_compaction_due(prometheus), "Prometheus to write its blocks")
+        stack.load(now())  # For the time that the rest took.
         yield stack

@@ -34,14 +34,14 @@ _PLANNED: Mapping[str, Mapping[str, str]] = {
 PLAN = [{"expr": expr.replace("SERVICE", ".+"), "step": f"{_STEP}ms", **more} for expr, more in _PLANNED.items()]
 
 # A window longer than LONGEST_LEARNED_WINDOW keeps a query from being learned.
-_UNHELD = 'sum by (service) (avg_over_time(open_files{service=~"SERVICE"}[90s]))'
+_UNLEARNED = 'sum by (service) (avg_over_time(open_files{service=~"SERVICE"}[90s]))'
 _QUERIES: Mapping[Kind, Sequence[str]] = {
     Kind.PLANNED: list(_PLANNED),
     Kind.LEARNED: [
         'avg by (service) (avg_over_time(queue_length{service=~"SERVICE"}[30s]))',
         "sum by (instance) (queue_length)",
     ],
-    Kind.UNPLANNED: [_UNHELD, f"{_RATE} / {_UNHELD}"],
+    Kind.UNPLANNED: [_UNLEARNED, f"{_RATE} / {_UNLEARNED}"],
 }
 
 

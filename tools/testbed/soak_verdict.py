@@ -14,7 +14,7 @@ MEBIBYTE = 1 << 20
 # are packed more tightly than live ones. So it takes three peaks to see growth.
 LEAST_SECONDS_FOR_GROWTH = 3 * 300
 
-_LEAST_LOCAL_SHARE = {Kind.PLANNED: 0.5, Kind.LEARNED: 0.3}
+_LEAST_LOCAL_SHARE = {Kind.PLANNED: 0.5, Kind.LEARNED: 0.3, Kind.UNPLANNED: 0.3}
 _LEAST_LOCAL_SHARE_AT_THE_END = 0.7
 _MOST_UNANSWERED_SHARE = 0.05  # A busy machine can make Prometheus miss the upstream timeout.
 
@@ -85,8 +85,6 @@ class Record:
                     found.append(f"{share:.0%} of {which} {kind.value} queries were local or mixed, and not {bar:.0%}")
             if set(sources[len(sources) * 9 // 10 :]) == {"mixed"}:
                 found.append(f"none of the last tenth of {kind.value} queries was answered without Prometheus")
-        if not {"upstream", "mixed"} & set(self.sources[Kind.UNPLANNED]):
-            found.append("no unplanned query was answered with Prometheus's help")
         if self.counts["refused otherwise"] > _MOST_UNANSWERED_SHARE * self.counts["asked"]:
             found.append(f"{self.counts['refused otherwise']} queries were refused outside any outage")
         growths = self.growths()

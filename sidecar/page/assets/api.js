@@ -24,7 +24,7 @@
  *
  * @typedef {{expr: string, origin: string, shape?: string | null, why_forwarded?: string | null,
  *            why_declined?: string | null}} Planned
- * @typedef {Record<"index" | "samples" | "panes" | "tables" | "total" | "limit", number>} Memory
+ * @typedef {Record<"index" | "samples" | "tables" | "total" | "limit", number>} Memory
  * @typedef {{running: boolean, fraction_done: number, seconds_left: number | null, samples: number,
  *            last_error: string | null}} Backfill
  * @typedef {{url: string, error: string | null}} Peer
@@ -33,7 +33,7 @@
  * @property {string} version
  * @property {boolean} settled
  * @property {Planned[]} queries
- * @property {{last_error: string | null}} storage
+ * @property {{last_error: string | null, disk_bytes?: number, disk_limit_bytes?: number}} storage
  * @property {boolean} [planning]
  * @property {number | null} [watermark]
  * @property {number | null} [stream_time]

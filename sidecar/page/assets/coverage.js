@@ -7,6 +7,7 @@ import * as format from "./format.js";
 
 const KINDS = /** @type {const} */ (["samples", "panes", "missing"]);
 const AXIS_LABELS = 4;
+const MAX_ROWS = 50;
 /** With no upstream, what precedes the first sample is covered since the start of time. */
 const LONGEST_SPAN = 400 * 86400;
 
@@ -41,15 +42,28 @@ function axis([start, end]) {
   return element("div.axis", ...times.map((time) => element("span", format.clock(time, end - start))));
 }
 
-/** @type {(metrics: Metric[], watermark: number | null | undefined) => void} */
-export function showCoverage(metrics, watermark) {
-  const span = spanOf(metrics, watermark);
-  const rows = metrics.map((metric) => [
+/**
+ * Those that are forwarded come first, and then the largest.
+ * @type {(a: Metric, b: Metric) => number}
+ */
+const byInterest = (a, b) => Number(!a.why_forwarded) - Number(!b.why_forwarded) || b.series - a.series;
+
+/** @type {(metrics: Metric[], watermark: number | null | undefined, filter: string) => void} */
+export function showCoverage(metrics, watermark, filter) {
+  const matching = metrics.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase())).sort(byInterest);
+  const shown = matching.slice(0, MAX_ROWS);
+  const span = spanOf(shown, watermark);
+  const rows = shown.map((metric) => [
     element("div", element("code", metric.name), element("small", metric.why_forwarded ?? "")),
     format.count(metric.series),
     format.bytes(metric.bytes),
     track(metric, span),
   ]);
   byId("coverage-box").hidden = metrics.length === 0;
-  update(byId("coverage"), table(["Metric", "Series", "Memory", axis(span)], rows));
+  const content = element("div");
+  if (rows.length > 0) content.append(table(["Metric", "Series", "Size", axis(span)], rows));
+  else content.append(element("p.empty", "No metric matches."));
+  const hidden = matching.length - shown.length;
+  if (hidden > 0) content.append(element("p.empty", `${format.count(hidden)} more; use the filter.`));
+  update(byId("coverage"), content);
 }

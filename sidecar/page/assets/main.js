@@ -14,6 +14,7 @@ const form = /** @type {HTMLFormElement} */ (byId("form"));
 const query = /** @type {HTMLTextAreaElement} */ (byId("query"));
 const range = /** @type {HTMLSelectElement} */ (byId("range"));
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
+const metricFilter = /** @type {HTMLInputElement} */ (byId("metric-filter"));
 
 /** @type {import("./api.js").Status | undefined} */
 let status;
@@ -32,13 +33,17 @@ function listQueries() {
   showQueries(status?.queries ?? [], served, filter.value, pick);
 }
 
+function listMetrics() {
+  showCoverage(status?.metrics ?? [], status?.watermark, metricFilter.value);
+}
+
 async function refresh() {
   try {
     status = await fetchStatus();
     served = status.edges ? [] : await fetchServed();
     showOverview(status, served);
     listQueries();
-    showCoverage(status.metrics ?? [], status.watermark);
+    listMetrics();
     showEdges(status.edges ?? []);
   } catch (error) {
     showOutage(error);
@@ -65,6 +70,7 @@ query.addEventListener("keydown", (event) => {
 });
 range.addEventListener("change", () => query.value && form.requestSubmit());
 filter.addEventListener("input", listQueries);
+metricFilter.addEventListener("input", listMetrics);
 addEventListener("hashchange", followAddress);
 
 await refresh();

@@ -59,7 +59,7 @@ function auditsCard(served) {
 
 /** @type {(memory: Memory) => HTMLElement} */
 function memoryCard(memory) {
-  const forms = /** @type {const} */ (["samples", "panes", "tables", "index"]);
+  const forms = /** @type {const} */ (["samples", "tables", "index"]);
   const keys = forms.map((form) => element(`span.key.${form}`, `${form} ${format.bytes(memory[form])}`));
   return card(
     "Memory",
@@ -67,6 +67,17 @@ function memoryCard(memory) {
     `of ${format.bytes(memory.limit)}`,
     bar(forms.map((form) => [form, memory[form] / memory.limit])),
     element("div.keys", ...keys),
+  );
+}
+
+/** @type {(bytes: number, limit: number) => HTMLElement} */
+function diskCard(bytes, limit) {
+  return card(
+    "Disk",
+    format.bytes(bytes),
+    `of ${format.bytes(limit)}`,
+    bar([["samples", Math.min(1, bytes / limit)]]),
+    element("small", "Blocks, tables and the log"),
   );
 }
 
@@ -126,6 +137,8 @@ export function showOverview(status, served) {
 
   const cards = status.upstream ? [answersCard(served), auditsCard(served)] : [];
   if (status.memory_bytes) cards.push(memoryCard(status.memory_bytes));
+  const { disk_bytes: disk = 0, disk_limit_bytes: diskLimit } = status.storage;
+  if (diskLimit) cards.push(diskCard(disk, diskLimit));
   if (status.backfill) cards.push(backfillCard(status.backfill));
   byId("overview").replaceChildren(...cards);
 }

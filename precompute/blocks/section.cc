@@ -1,0 +1,172 @@
+#include "precompute/blocks/section.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "precompute/panes/pane_run.h"
+
+namespace sketchcar {
+namespace {
+
+using section::ChunkEntry;
+
+std::uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+std::size_t summary_bytes(const ChunkEntry& entry) {
+  return (entry.flags & ChunkEntry::kHasSummary) != 0 ? section::summary_layout().record_bytes() : 0;
+}
+
+bool are_panes_well_formed(std::string_view bytes, const PaneLayout& layout) {
+  for (std::size_t level = 0; level < layout.levels(); ++level) {
+    const std::optional<PaneRun> run = PaneRun::take(bytes, layout, level);
+    if (!run || !run->is_well_formed()) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+BlockSection::BlockSection(std::shared_ptr<const BlockFile> block, const section::Location& place,
+                           std::shared_ptr<const PaneLayout> layout, Origin origin)
+    : block_(std::move(block)), place_(place), layout_(std::move(layout)), origin_(origin) {
+  size = place.size;
+  const std::string_view file = block_ ? block_->bytes : std::string_view();
+  is_damaged_ = place.offset > file.size() || size.bytes > file.size() - place.offset ||
+                place.index_offset >= size.bytes ||
+                (place.offset | place.index_offset) % section::kAlignment != 0;
+  if (!is_damaged_) bytes_ = file.substr(place.offset, size.bytes);
+}
+
+bool BlockSection::is_index_intact() const {
+  return !bytes_.empty() && checksum_of(bytes_.substr(place_.index_offset)) == place_.index_checksum;
+}
+
+void BlockSection::open() const {
+  std::call_once(opening_, [this] {
+    const auto index = is_index_intact()
+                           ? SectionIndex::parse(bytes_.substr(place_.index_offset), place_.index_offset)
+                           : std::nullopt;
+    if (!index) {
+      is_damaged_ = true;
+      return;
+    }
+    const std::size_t words = origin_ == Origin::kFound ? index->size() / 64 + 1 : 0;
+    opened_ = std::make_unique<Opened>(*index, std::vector<std::atomic<std::uint64_t>>(words));
+  });
+}
+
+void BlockSection::with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const {
+  open();
+  if (opened_) use(opened_->index);
+}
+
+void BlockSection::check_again() const {
+  open();
+  const auto is_whole = [this](const section::Series& series) { return is_intact(series); };
+  if (!opened_ || !is_index_intact() || !std::ranges::all_of(opened_->index.series(), is_whole))
+    is_damaged_ = true;
+}
+
+std::span<const ChunkEntry> BlockSection::entries_of(const section::Series& series) const {
+  return {reinterpret_cast<const ChunkEntry*>(data_of(series).data()), series.chunks};
+}
+
+bool BlockSection::is_intact(const section::Series& series) const {
+  const std::span<const section::TimeColumn> columns = opened_->index.columns();
+  std::uint64_t checksum = checksum_of(data_of(series));
+  for (const ChunkEntry& entry : entries_of(series)) {
+    if (entry.column >= columns.size() || entry.type != ChunkType::kFloat ||
+        std::uint64_t{entry.offset} + entry.bytes > series.bytes || entry.bytes < summary_bytes(entry)) {
+      return false;
+    }
+    checksum += checksum_of(bytes_.substr(columns[entry.column].offset, columns[entry.column].bytes));
+  }
+  return static_cast<std::uint32_t>(checksum) == series.checksum &&
+         (!layout_ || are_panes_well_formed(data_of(series), *layout_));
+}
+
+const section::Series* BlockSection::checked(std::uint32_t series) const {
+  const section::Series& entry = opened_->index.series()[series];
+  if (opened_->checked.empty()) return &entry;
+  std::atomic<std::uint64_t>& word = opened_->checked[series / 64];
+  const std::uint64_t bit = std::uint64_t{1} << (series % 64);
+  if ((word.load(std::memory_order_relaxed) & bit) != 0) return &entry;
+  if (!is_intact(entry)) {
+    is_damaged_ = true;
+    return nullptr;
+  }
+  word.fetch_or(bit, std::memory_order_relaxed);
+  return &entry;
+}
+
+template <typename Visitor>
+void BlockSection::for_each_chunk(std::uint32_t series, TimeRange range, Visitor visit) const {
+  const section::Series* const found = checked(series);
+  if (found == nullptr) return;
+  const std::span<const section::TimeColumn> columns = opened_->index.columns();
+  const std::span<const ChunkEntry> entries = entries_of(*found);
+  auto entry = std::ranges::partition_point(
+      entries, [&](const ChunkEntry& one) { return columns[one.column].last < range.first; });
+  for (; entry != entries.end() && columns[entry->column].first <= range.last; ++entry) {
+    const section::TimeColumn& column = columns[entry->column];
+    const std::size_t skipped = summary_bytes(*entry);
+    const Chunk chunk{.span = {column.first, column.last},
+                      .count = column.count,
+                      .times = {bytes_.data() + column.offset, column.bytes},
+                      .values = {data_of(*found).data() + entry->offset + skipped, entry->bytes - skipped}};
+    if (!visit(chunk, *entry)) return;
+  }
+}
+
+void BlockSection::decode(const Chunk& chunk, TimeRange range, SampleBuffer& out) const {
+  if (!chunk.decode(range, out)) is_damaged_ = true;
+}
+
+bool BlockSection::read(std::uint32_t series, TimeRange range, SampleBuffer& out) const {
+  bool may_be_stale = false;
+  for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
+    decode(chunk, range, out);
+    may_be_stale |= (entry.flags & ChunkEntry::kHasStaleMarker) != 0;
+    return true;
+  });
+  return may_be_stale;
+}
+
+bool BlockSection::has_sample(std::uint32_t series, TimeRange range) const {
+  bool has_one = false;
+  for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry&) {
+    has_one = range.contains(chunk.span.first) || range.contains(chunk.span.last);
+    if (has_one) return false;
+    thread_local SampleBuffer samples;
+    samples.clear();
+    decode(chunk, range, samples);
+    has_one = samples.size() > 0;
+    return false;
+  });
+  return has_one;
+}
+
+void BlockSection::summarise(std::uint32_t series, TimeRange range, SummaryParts parts,
+                             WindowSummary& summary, SampleBuffer& scratch) const {
+  Pane pane;
+  for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
+    if (summary_bytes(entry) > 0 && chunk.span.clipped(range) == chunk.span) {
+      section::summary_layout().unpack(chunk.values.data() - summary_bytes(entry), chunk.span.first - 1,
+                                       pane);
+      summary.append(pane.summary, parts);
+      return true;
+    }
+    scratch.clear();
+    decode(chunk, range, scratch);
+    summary.append(WindowSummary::of(scratch.span(), parts), parts);
+    return true;
+  });
+}
+
+std::string_view BlockSection::panes(std::uint32_t series) const {
+  const section::Series* const found = layout_ ? checked(series) : nullptr;
+  return found != nullptr ? data_of(*found) : std::string_view();
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "promql/model/sample.h"
+
+namespace sketchcar {
+
+void drop_stale_markers(SampleBuffer& samples);
+
+/// Makes one ascending run of the two that start at `first` and at `second`, the latter reaching to the end.
+/// Of two samples with one time, that of the first run stays. Takes no time where the runs follow each other.
+void join_runs(SampleBuffer& samples, std::size_t first, std::size_t second);
+
+}  // namespace sketchcar

@@ -1,0 +1,177 @@
+#include "precompute/index/selection.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "precompute/chunks/sample_runs.h"
+#include "promql/functions/group_index.h"
+
+namespace sketchcar {
+
+/// Numbers series as they are first seen. Parts mostly list them in one order, which spares the hash table.
+class Selection::Joiner {
+ public:
+  std::size_t size() const { return ids_.size(); }
+  void start_part() {
+    next_ = 0;
+    earlier_ = ids_.size();
+  }
+
+  std::uint32_t number_of(SeriesId id) {
+    if (next_ < ids_.size() && ids_[next_] == id) return next_++;
+    if (earlier_ > 0) {
+      numbers_.reserve(earlier_);
+      for (; hashed_ < earlier_; ++hashed_) numbers_.emplace(ids_[hashed_], hashed_);
+      if (const auto found = numbers_.find(id); found != numbers_.end())
+        return (next_ = found->second + 1) - 1;
+    }
+    ids_.push_back(id);
+    return static_cast<std::uint32_t>(ids_.size() - 1);
+  }
+
+ private:
+  std::vector<SeriesId> ids_;
+  absl::flat_hash_map<SeriesId, std::uint32_t, SeriesId::Hash> numbers_;
+  std::size_t earlier_ = 0;  // How many came before this part.
+  std::uint32_t hashed_ = 0;
+  std::uint32_t next_ = 0;
+};
+
+Selection::Selection(std::string_view metric, std::vector<Part> parts, const Selector& selector,
+                     std::span<const TailSamples> newest)
+    : metric_(metric), parts_(std::move(parts)) {
+  Joiner joiner;
+  std::vector<Member> found;
+  std::vector<std::uint32_t> owners;
+  for (std::uint32_t part = 0; part < parts_.size(); ++part) {
+    joiner.start_part();
+    parts_[part].layer->with_index([&](const SeriesIndex& index) {
+      for (const std::uint32_t series : index.select(selector)) {
+        found.push_back({part, series});
+        owners.push_back(joiner.number_of(index.id(series)));
+      }
+    });
+    for (const TimeRange range : parts_[part].visible.ranges())
+      edges_.insert(edges_.end(), {range.first, range.last + 1});
+  }
+  std::ranges::sort(edges_);
+
+  for (const TailSamples& one : newest) {
+    joiner.start_part();  // A series may come twice.
+    const std::uint32_t series = joiner.number_of(SeriesId::of(*one.labels));
+    newest_.resize(joiner.size());
+    newest_[series] = &one;
+  }
+
+  starts_.resize(joiner.size() + 1);
+  for (const std::uint32_t owner : owners) ++starts_[owner];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  members_.resize(found.size());
+  for (std::size_t i = found.size(); i-- > 0;) members_[--starts_[owners[i]]] = found[i];
+}
+
+std::size_t Selection::memory_bytes() const {
+  constexpr std::size_t kBytesPerSeries = 32;  // With its group.
+  return members_.size() * sizeof(Member) + size() * kBytesPerSeries;
+}
+
+Labels Selection::labels(std::size_t series) const {
+  if (!newest_.empty() && newest_[series] != nullptr) return *newest_[series]->labels;
+  const Member member = members(series).front();
+  Labels labels;
+  parts_[member.part].layer->with_index(
+      [&](const SeriesIndex& index) { labels = index.labels(metric_, member.series); });
+  return labels;
+}
+
+SeriesGroups Selection::groups(const Grouping& grouping) const {
+  SeriesGroups result;
+  result.of_series.reserve(size());
+  GroupIndex index(grouping);
+  const auto group_of = [&](std::size_t series) {
+    const Labels own = labels(series);
+    const std::size_t number = index.add(own);
+    if (number == result.groups.size())
+      result.groups.push_back({group_labels(own, grouping), static_cast<std::uint32_t>(number)});
+    return &result.groups[number];
+  };
+  // Series are in the order of the first part that has them, and those that none has come last.
+  std::size_t next = 0;
+  for (std::uint32_t part = 0; part < parts_.size(); ++part) {
+    std::vector<std::uint32_t> in_part;
+    for (std::size_t series = next; series < size(); ++series) {
+      if (members(series).empty() || members(series).front().part != part) break;
+      in_part.push_back(members(series).front().series);
+    }
+    if (in_part.empty()) continue;
+    std::vector<std::uint32_t> numbers(in_part.size());
+    parts_[part].layer->with_index(
+        [&](const SeriesIndex& own) { numbers = own.number_groups(in_part, grouping); });
+    std::vector<const KnownGroup*> known(*std::ranges::max_element(numbers) + 1);
+    for (const std::uint32_t number : numbers) {
+      if (known[number] == nullptr) known[number] = group_of(next);
+      result.of_series.push_back(known[number]);
+      ++next;
+    }
+  }
+  for (; next < size(); ++next) result.of_series.push_back(group_of(next));
+  return result;
+}
+
+SampleSpan Selection::newest_in(std::size_t series, TimeRange range) const {
+  return newest_.empty() || newest_[series] == nullptr ? SampleSpan()
+                                                       : newest_[series]->samples.within(range);
+}
+
+bool Selection::read_parts(std::size_t series, TimeRange range, SampleBuffer& out) const {
+  const std::size_t first = out.size();
+  bool may_be_stale = false;
+  for (const Member member : members(series)) {
+    const Part& part = parts_[member.part];
+    const std::size_t second = out.size();
+    for (const TimeRange visible : part.visible.ranges()) {
+      if (const TimeRange wanted = visible.clipped(range); !wanted.empty())
+        may_be_stale |= part.layer->read(member.series, wanted, out);
+    }
+    join_runs(out, first, second);
+  }
+  return may_be_stale;
+}
+
+bool Selection::read(std::size_t series, TimeRange range, SampleBuffer& out) const {
+  const bool may_be_stale = read_parts(series, range, out);
+  const SampleSpan newest = newest_in(series, range);
+  if (newest.empty()) return may_be_stale;
+  out.append(newest);
+  return may_be_stale || std::ranges::any_of(newest.values, is_stale);
+}
+
+// A layer's own summaries serve only where no other part may have samples of the series.
+void Selection::summarise(std::size_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,
+                          SampleBuffer& scratch) const {
+  auto edge = std::ranges::upper_bound(edges_, range.first);
+  for (Millis at = range.first; at <= range.last && edge != edges_.end(); at = *edge++) {
+    const TimeRange stretch{at, std::min(range.last, *edge - 1)};
+    if (stretch.empty()) continue;
+    const auto counts = [&](Member member) { return parts_[member.part].visible.overlaps(stretch); };
+    const std::span<const Member> all = members(series);
+    const auto only = std::ranges::find_if(all, counts);
+    if (only == all.end()) continue;
+    if (std::none_of(only + 1, all.end(), counts)) {
+      parts_[only->part].layer->summarise(only->series, stretch, parts, summary, scratch);
+      continue;
+    }
+    scratch.clear();
+    read_parts(series, stretch, scratch);
+    summary.append(WindowSummary::of(scratch.span(), parts), parts);
+  }
+  if (const SampleSpan newest = newest_in(series, range); !newest.empty())
+    summary.append(WindowSummary::of(newest, parts), parts);
+}
+
+Status Selection::check() const {
+  if (std::ranges::none_of(parts_, [](const Part& part) { return part.layer->is_damaged(); })) return {};
+  return make_error(ErrorCode::kNotCovered, "a block with samples of {} is damaged", metric_);
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "precompute/chunks/chunk.h"
+
+namespace sketchcar::testing {
+
+/// Owns the columns that a Chunk points to.
+struct EncodedChunk {
+  static EncodedChunk of(SampleSpan samples) {
+    EncodedChunk chunk{{samples.times.front(), samples.times.back()}, samples.size()};
+    encode_times(samples.times, chunk.times);
+    encode_values(samples.values, chunk.values);
+    return chunk;
+  }
+
+  /// Each column has only the spare bytes that Chunk asks for, so that a sanitizer sees a read past them.
+  bool decode(TimeRange range, SampleBuffer& out) const {
+    constexpr std::size_t kSpare = 8;
+    const std::string padded_times = times + std::string(kSpare, '\xff');
+    const std::string padded_values = values + std::string(kSpare, '\xff');
+    return Chunk{span, count, {padded_times.data(), times.size()}, {padded_values.data(), values.size()}}
+        .decode(range, out);
+  }
+
+  TimeRange span;
+  std::size_t count = 0;
+  std::string times;
+  std::string values;
+};
+
+}  // namespace sketchcar::testing
