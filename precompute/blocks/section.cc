@@ -17,6 +17,15 @@ std::size_t summary_bytes(const ChunkEntry& entry) {
   return (entry.flags & ChunkEntry::kHasSummary) != 0 ? section::summary_layout().record_bytes() : 0;
 }
 
+/// About what a chunk's body takes.
+constexpr std::size_t kChunkBytes = 768;
+
+void prefetch_bytes(std::string_view bytes, std::size_t most) {
+  constexpr std::size_t kLineBytes = 64;
+  for (std::size_t at = 0; at < std::min(most, bytes.size()); at += kLineBytes)
+    __builtin_prefetch(&bytes[at]);
+}
+
 bool are_panes_well_formed(std::string_view bytes, const PaneLayout& layout) {
   for (std::size_t level = 0; level < layout.levels(); ++level) {
     const std::optional<PaneRun> run = PaneRun::take(bytes, layout, level);
@@ -100,14 +109,43 @@ const section::Series* BlockSection::checked(std::uint32_t series) const {
   return &entry;
 }
 
+std::size_t BlockSection::likely_chunk(const section::Series& series, Millis time) const {
+  if (series.chunks == 0 || time <= size.span.first) return 0;
+  if (time >= size.span.last) return series.chunks - 1;
+  const auto from_first = [this](Millis at) {
+    return static_cast<double>(at) - static_cast<double>(size.span.first);
+  };
+  return std::min<std::size_t>(
+      static_cast<std::size_t>(from_first(time) / from_first(size.span.last) * series.chunks),
+      series.chunks - 1);
+}
+
+void BlockSection::prefetch(std::uint32_t series, Millis time) const {
+  const section::Series& found = opened_->index.series()[series];
+  if (found.chunks == 0) return;
+  const ChunkEntry& entry = entries_of(found)[likely_chunk(found, time)];
+  // The entry has not been checked yet.
+  const std::span<const section::TimeColumn> columns = opened_->index.columns();
+  if (entry.column >= columns.size() || entry.offset > found.bytes) return;
+  prefetch_bytes(data_of(found).substr(entry.offset), kChunkBytes);
+  prefetch_bytes(bytes_.substr(columns[entry.column].offset), kChunkBytes / 4);
+}
+
 template <typename Visitor>
 void BlockSection::for_each_chunk(std::uint32_t series, TimeRange range, Visitor visit) const {
   const section::Series* const found = checked(series);
   if (found == nullptr) return;
   const std::span<const section::TimeColumn> columns = opened_->index.columns();
   const std::span<const ChunkEntry> entries = entries_of(*found);
-  auto entry = std::ranges::partition_point(
-      entries, [&](const ChunkEntry& one) { return columns[one.column].last < range.first; });
+  auto entry = entries.begin() + static_cast<std::ptrdiff_t>(likely_chunk(*found, range.first));
+  const auto ends_before = [&](const ChunkEntry& one) { return columns[one.column].last < range.first; };
+  if (entry != entries.end() && ends_before(*entry)) {
+    ++entry;
+    if (entry != entries.end() && ends_before(*entry))
+      entry = std::partition_point(entry, entries.end(), ends_before);
+  } else if (entry != entries.begin() && !ends_before(entry[-1])) {
+    entry = std::partition_point(entries.begin(), entry - 1, ends_before);
+  }
   for (; entry != entries.end() && columns[entry->column].first <= range.last; ++entry) {
     const section::TimeColumn& column = columns[entry->column];
     const std::size_t skipped = summary_bytes(*entry);
@@ -127,6 +165,18 @@ bool BlockSection::read(std::uint32_t series, TimeRange range, SampleBuffer& out
   bool may_be_stale = false;
   for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
     decode(chunk, range, out);
+    may_be_stale |= (entry.flags & ChunkEntry::kHasStaleMarker) != 0;
+    return true;
+  });
+  return may_be_stale;
+}
+
+bool BlockSection::read_sharing(std::uint32_t series, TimeRange range, SeriesColumns& out) const {
+  bool may_be_stale = false;
+  for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
+    if (chunk.span.last < range.last)
+      prefetch_bytes({chunk.values.end(), bytes_.end()}, std::size_t{entry.bytes} + 64);
+    if (!out.add(chunk, range)) is_damaged_ = true;
     may_be_stale |= (entry.flags & ChunkEntry::kHasStaleMarker) != 0;
     return true;
   });

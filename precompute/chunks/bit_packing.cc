@@ -7,12 +7,8 @@
 namespace sketchcar {
 namespace {
 
-using FourWords = std::uint64_t __attribute__((vector_size(32)));
-
 /// One load holds any offset up to this width, wherever in a byte it starts. Wider ones get whole words.
 constexpr unsigned kMaxShiftedWidth = 56;
-/// One load holds four offsets up to this width.
-constexpr unsigned kMaxNarrowWidth = 15;
 
 constexpr std::uint64_t mask_of(unsigned width) {
   return width == 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;
@@ -100,25 +96,6 @@ SKETCHCAR_CPU_CLONES std::uint8_t* pack(Words words, PackingPlan plan, std::uint
   return pending_bits == 0 ? out : out + 1;
 }
 
-SKETCHCAR_CPU_CLONES void unpack(const std::uint8_t* packed, std::size_t count, unsigned width,
-                                 std::uint64_t reference, std::uint64_t* out) {
-  const std::uint64_t mask = mask_of(width);
-  const std::size_t step = width;
-  if (width <= kMaxNarrowWidth) {
-    const FourWords shifts = {0, step, 2 * step, 3 * step};
-    for (std::size_t i = 0, bit = 0; i < count; i += 4, bit += 4 * step) {
-      const std::uint64_t word = load_word(packed + bit / 8) >> (bit % 8);
-      const FourWords four = ((FourWords{word, word, word, word} >> shifts) & mask) + reference;
-      std::memcpy(out + i, &four, sizeof four);
-    }
-    return;
-  }
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < count; ++i) {
-    out[i] = ((load_word(packed + i * step / 8) >> (i * step % 8)) & mask) + reference;
-  }
-}
-
 }  // namespace
 
 PackingPlan plan_packing(Words words) {
@@ -151,7 +128,7 @@ void read_packed(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   if (width > kMaxShiftedWidth && width != 64) in.fail();
   const std::uint8_t* const packed = in.take((slice.count * width + 7) / 8);
   if (!in.ok()) return;
-  unpack(packed + slice.from * width / 8, slice.to - slice.from, width, reference, out + slice.from);
+  unpack_offsets(packed + slice.from * width / 8, slice.to - slice.from, width, reference, out + slice.from);
   for (std::size_t patches = read_index(in, slice.count); patches > 0 && in.ok(); --patches) {
     const std::size_t index = read_index(in, slice.count);
     if (index >= slice.count) return in.fail();

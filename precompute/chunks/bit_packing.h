@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "precompute/chunks/word_loops.h"
 #include "precompute/encoding/byte_stream.h"
 
 namespace sketchcar {
@@ -13,8 +14,6 @@ namespace sketchcar {
 // so any 64 bits survive. chunk.h gives the layout.
 
 constexpr std::size_t kMaxPackedWords = 512;
-/// Loops run in whole vectors, so they may touch this many words past the last.
-constexpr std::size_t kSpareWords = 4;
 /// Loads and stores are whole words, so this many bytes past a pack must be addressable.
 constexpr std::size_t kSpareBytes = 8;
 constexpr std::size_t kMaxPackedBytes = 3 + kMaxVarintBytes + kMaxPackedWords * (8 + 2 + kMaxVarintBytes);

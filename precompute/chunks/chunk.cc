@@ -30,7 +30,7 @@ std::size_t likely_index(const Chunk& chunk, Millis time) {
 }
 
 /// Reads the times around `wanted`, and returns which of them lie in it; nothing if they are malformed.
-std::optional<WordSlice> find_times(const Chunk& chunk, TimeRange wanted, Millis* times) {
+std::optional<Chunk::Slice> find_times(const Chunk& chunk, TimeRange wanted, Millis* times) {
   // How far missed scrapes may move a sample from its likely place before all the times must be read.
   constexpr std::size_t kMargin = 4;
   const std::size_t likely_first = likely_index(chunk, wanted.first);
@@ -44,8 +44,13 @@ std::optional<WordSlice> find_times(const Chunk& chunk, TimeRange wanted, Millis
   }
   const Millis* const first = std::lower_bound(times + slice.from, times + slice.to, wanted.first);
   const Millis* const end = std::upper_bound<const Millis*>(first, times + slice.to, wanted.last);
-  return WordSlice{chunk.count, static_cast<std::size_t>(first - times),
-                   static_cast<std::size_t>(end - times)};
+  return Chunk::Slice{static_cast<std::size_t>(first - times), static_cast<std::size_t>(end - times)};
+}
+
+void make_room(const Chunk& chunk, SampleBuffer& out) {
+  const std::size_t size = out.size();
+  out.resize(size + chunk.count + kSpareWords);
+  out.resize(size);
 }
 
 void append_bytes(const std::uint8_t* first, const std::uint8_t* end, std::string& out) {
@@ -54,34 +59,34 @@ void append_bytes(const std::uint8_t* first, const std::uint8_t* end, std::strin
 
 }  // namespace
 
-bool Chunk::decode(TimeRange range, SampleBuffer& out) const {
+std::optional<Chunk::Slice> Chunk::decode_times(TimeRange range, SampleBuffer& out) const {
   const TimeRange wanted = span.clipped(range);
-  if (wanted.empty()) return true;
-  const std::size_t at = out.size();
-  out.resize(at + count + kSpareWords);
-  Millis* const out_times = out.times() + at;
-  double* const out_values = out.values() + at;
-  out.resize(at);
+  if (wanted.empty()) return Slice();
+  make_room(*this, out);
+  Millis* const column = out.times() + out.size();
+  if (wanted == span)
+    return read_times(*this, WordSlice::whole(count), column) ? std::optional(Slice{0, count}) : std::nullopt;
+  const std::optional<Slice> found = find_times(*this, wanted, column);
+  if (found) std::memmove(column, column + found->from, (found->to - found->from) * sizeof(Millis));
+  return found;
+}
 
-  std::optional<WordSlice> found = WordSlice::whole(count);
-  if (wanted != span) {
-    found = find_times(*this, wanted, out_times);
-  } else if (!read_times(*this, *found, out_times)) {
-    return false;
-  }
-  if (!found) return false;
-  const std::size_t size = found->to - found->from;
+bool Chunk::decode_values(Slice slice, SampleBuffer& out) const {
+  const std::size_t size = slice.to - slice.from;
   if (size == 0) return true;
+  make_room(*this, out);
+  double* const column = out.values() + out.size();
   ByteReader in(values);
-  read_values(in, {.count = count, .from = found->from & -WordSlice::kAlignment, .to = found->to},
-              out_values);
+  read_values(in, {.count = count, .from = slice.from & -WordSlice::kAlignment, .to = slice.to}, column);
   if (!in.ok()) return false;
-  if (found->from > 0) {
-    std::memmove(out_times, out_times + found->from, size * sizeof(Millis));
-    std::memmove(out_values, out_values + found->from, size * sizeof(double));
-  }
-  out.resize(at + size);
+  if (slice.from > 0) std::memmove(column, column + slice.from, size * sizeof(double));
+  out.resize(out.size() + size);
   return true;
+}
+
+bool Chunk::decode(TimeRange range, SampleBuffer& out) const {
+  const std::optional<Slice> slice = decode_times(range, out);
+  return slice && decode_values(*slice, out);
 }
 
 void encode_times(std::span<const Millis> times, std::string& out) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -35,6 +36,15 @@ struct Chunk {
   /// Appends to `out` the samples whose times lie in `range`. Safe on any bytes: where they are malformed it
   /// appends nothing and returns false.
   bool decode(TimeRange range, SampleBuffer& out) const;
+
+  /// Samples by their indices, from `from` up to but not including `to`.
+  struct Slice {
+    std::size_t from = 0;
+    std::size_t to = 0;
+  };
+  // The two halves of decode(). The first writes past the end of `out`, and the second takes that in.
+  std::optional<Slice> decode_times(TimeRange range, SampleBuffer& out) const;
+  bool decode_values(Slice slice, SampleBuffer& out) const;
 
   TimeRange span;
   std::size_t count = 0;  ///< From 1 to kMaxSamples.

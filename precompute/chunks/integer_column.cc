@@ -1,7 +1,5 @@
 #include "precompute/chunks/integer_column.h"
 
-#include "promql/model/cpu_dispatch.h"
-
 namespace sketchcar {
 namespace {
 
@@ -11,23 +9,6 @@ std::uint8_t* write_shaped(Shape shape, std::uint64_t parameter, Words words, co
                            std::uint8_t* out) {
   *out++ = shape;
   return write_packed(words, plan, write_varint(out, zigzag(parameter)));
-}
-
-SKETCHCAR_CPU_CLONES void add_line(std::uint64_t slope, WordSlice slice, std::uint64_t* words) {
-  using FourWords = std::uint64_t __attribute__((vector_size(32)));
-  FourWords line = FourWords{0, slope, 2 * slope, 3 * slope} + slope * slice.from;
-  for (std::size_t i = slice.from; i < slice.to; i += 4, line += 4 * slope) {
-    FourWords four;
-    std::memcpy(&four, words + i, sizeof four);
-    four += line;
-    std::memcpy(words + i, &four, sizeof four);
-  }
-}
-
-void add_up_steps(std::uint64_t first, std::size_t count, std::uint64_t* words) {
-  words[0] = first;
-#pragma GCC unroll 8
-  for (std::size_t i = 1; i < count; ++i) words[i] = first += words[i];
 }
 
 }  // namespace
@@ -52,9 +33,9 @@ void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   const std::uint64_t parameter = unzigzag(in.varint());
   if (shape == kLine) {
     read_packed(in, slice, out);
-    if (parameter != 0) add_line(parameter, slice, out);
+    if (parameter != 0) add_line(parameter * slice.from, parameter, slice.to - slice.from, out + slice.from);
   } else if (shape == kSteps) {
-    read_packed(in, {.count = slice.count - 1, .from = 0, .to = slice.to - 1}, out + 1);
+    read_packed(in, {.count = slice.count - 1, .from = 0, .to = slice.to - 1}, out);
     add_up_steps(parameter, slice.to, out);
   } else {
     in.fail();

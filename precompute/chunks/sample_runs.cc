@@ -5,8 +5,9 @@
 namespace sketchcar {
 
 void drop_stale_markers(SampleBuffer& samples) {
-  std::size_t kept = 0;
-  for (std::size_t i = 0; i < samples.size(); ++i) {
+  const std::span<const double> values = samples.span().values;
+  auto kept = static_cast<std::size_t>(std::ranges::find_if(values, is_stale) - values.begin());
+  for (std::size_t i = kept; i < samples.size(); ++i) {
     samples.times()[kept] = samples.times()[i];
     samples.values()[kept] = samples.values()[i];
     kept += is_stale(samples.values()[i]) ? 0 : 1;
@@ -15,8 +16,8 @@ void drop_stale_markers(SampleBuffer& samples) {
 }
 
 void join_runs(SampleBuffer& samples, std::size_t first, std::size_t second) {
+  if (!runs_overlap(samples.span(), first, second)) return;
   const Millis* const times = samples.times();
-  if (first == second || second == samples.size() || times[second - 1] < times[second]) return;
   const auto shared =
       static_cast<std::size_t>(std::lower_bound(times + first, times + second, times[second]) - times);
   SampleBuffer copy;

@@ -10,4 +10,9 @@ void drop_stale_markers(SampleBuffer& samples);
 /// Of two samples with one time, that of the first run stays. Takes no time where the runs follow each other.
 void join_runs(SampleBuffer& samples, std::size_t first, std::size_t second);
 
+/// Whether join_runs() would change anything.
+inline bool runs_overlap(SampleSpan samples, std::size_t first, std::size_t second) {
+  return first != second && second != samples.size() && samples.times[second - 1] >= samples.times[second];
+}
+
 }  // namespace sketchcar

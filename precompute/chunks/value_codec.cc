@@ -11,8 +11,6 @@ namespace sketchcar {
 namespace {
 
 using Values = std::span<const double>;
-using FourWords = std::uint64_t __attribute__((vector_size(32)));
-using FourValues = double __attribute__((vector_size(32)));
 
 constexpr std::uint8_t kIsBinary = 1;
 constexpr std::uint8_t kHasCorrections = 2;
@@ -20,9 +18,6 @@ constexpr std::uint8_t kHasCorrections = 2;
 constexpr std::array<double, 19> kPowersOfTen = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
                                                  1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
 
-/// Adding this rounds a number below kDigitsLimit to an integer, and leaves that in the low bits. It
-/// converts both ways in vector registers, which AVX2 has no instruction for.
-constexpr double kRounder = 0x1.8p52;
 constexpr std::uint64_t kRounderBits = std::bit_cast<std::uint64_t>(kRounder);
 constexpr double kDigitsLimit = 0x1p51;
 
@@ -95,36 +90,6 @@ void split_binary(Values values, unsigned shift, WordArray& words, WordArray& co
   }
 }
 
-SKETCHCAR_CPU_CLONES void join_decimal(const WordArray& words, WordSlice slice, double scale, double* out) {
-  for (std::size_t i = slice.from; i < slice.to; i += 4) {
-    FourWords digits;
-    std::memcpy(&digits, &words[i], sizeof digits);
-    FourValues four = reinterpret_cast<FourValues>(digits + kRounderBits) - kRounder;
-    if (scale != 1) four /= scale;
-    std::memcpy(out + i, &four, sizeof four);
-  }
-}
-
-SKETCHCAR_CPU_CLONES void join_binary(const WordArray& words, WordSlice slice, unsigned shift, double* out) {
-  for (std::size_t i = slice.from; i < slice.to; i += 4) {
-    FourWords four;
-    std::memcpy(&four, &words[i], sizeof four);
-    four <<= shift;
-    std::memcpy(out + i, &four, sizeof four);
-  }
-}
-
-SKETCHCAR_CPU_CLONES void correct(const WordArray& corrections, WordSlice slice, double* values) {
-  for (std::size_t i = slice.from; i < slice.to; i += 4) {
-    FourWords four;
-    FourWords by;
-    std::memcpy(&four, values + i, sizeof four);
-    std::memcpy(&by, &corrections[i], sizeof by);
-    four += by;
-    std::memcpy(values + i, &four, sizeof four);
-  }
-}
-
 }  // namespace
 
 std::uint8_t* write_values(Values values, std::uint8_t* out) {
@@ -153,18 +118,19 @@ void read_values(ByteReader& in, WordSlice slice, double* out) {
   const bool is_binary = (flags & kIsBinary) != 0;
   if (flags > (kIsBinary | kHasCorrections) || scale >= (is_binary ? 64 : kPowersOfTen.size())) in.fail();
 
-  WordArray words;
-  std::fill_n(&words[slice.to], kSpareWords, 0);
+  alignas(64) WordArray words;
+  std::fill_n(&words[slice.to - 1], kSpareWords + 1, 0);
   read_column(in, slice, words.data());
   if (!in.ok()) return;
+  const std::size_t count = slice.to - slice.from;
   if (is_binary) {
-    join_binary(words, slice, scale, out);
+    values_of_bits(&words[slice.from], count, scale, out + slice.from);
   } else {
-    join_decimal(words, slice, kPowersOfTen[scale], out);
+    values_of_digits(&words[slice.from], count, kPowersOfTen[scale], out + slice.from);
   }
   if ((flags & kHasCorrections) != 0) {
     read_packed(in, slice, words.data());
-    correct(words, slice, out);
+    add_to_bits(&words[slice.from], count, out + slice.from);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "precompute/chunks/series_columns.h"
 #include "precompute/index/series_index.h"
 #include "promql/model/time_set.h"
 #include "promql/model/window_summary.h"
@@ -35,6 +36,15 @@ class Layer {
   virtual void with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const = 0;
   /// Appends the samples in `range` to `out`. Returns false only if none of them is a stale marker.
   virtual bool read(std::uint32_t series, TimeRange range, SampleBuffer& out) const = 0;
+  virtual bool read_sharing(std::uint32_t series, TimeRange range, SeriesColumns& out) const {
+    thread_local SampleBuffer own;
+    own.clear();
+    const bool may_be_stale = read(series, range, own);
+    out.add(own.span());
+    return may_be_stale;
+  }
+  /// Has the processor start to load what a read from `time` on needs first.
+  virtual void prefetch(std::uint32_t /*series*/, Millis /*time*/) const {}
   virtual bool has_sample(std::uint32_t series, TimeRange range) const = 0;
   /// Appends the samples in `range` to `summary`.
   virtual void summarise(std::uint32_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,

@@ -146,6 +146,30 @@ bool Selection::read(std::size_t series, TimeRange range, SampleBuffer& out) con
   return may_be_stale || std::ranges::any_of(newest.values, is_stale);
 }
 
+bool Selection::read_sharing(std::size_t series, TimeRange range, SeriesColumns& out) const {
+  const std::size_t first = out.size();
+  bool may_be_stale = false;
+  for (const Member member : members(series)) {
+    const Part& part = parts_[member.part];
+    const std::size_t second = out.size();
+    for (const TimeRange visible : part.visible.ranges()) {
+      if (const TimeRange wanted = visible.clipped(range); !wanted.empty())
+        may_be_stale |= part.layer->read_sharing(member.series, wanted, out);
+    }
+    if (runs_overlap(out.span(), first, second)) join_runs(out.edit(), first, second);
+  }
+  const SampleSpan newest = newest_in(series, range);
+  out.add(newest);
+  return may_be_stale || std::ranges::any_of(newest.values, is_stale);
+}
+
+void Selection::prefetch(std::size_t series, Millis time) const {
+  for (const Member member : members(series)) {
+    if (parts_[member.part].span().last >= time)
+      return parts_[member.part].layer->prefetch(member.series, time);
+  }
+}
+
 // A layer's own summaries serve only where no other part may have samples of the series.
 void Selection::summarise(std::size_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,
                           SampleBuffer& scratch) const {

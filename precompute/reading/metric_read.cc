@@ -17,9 +17,11 @@ class ReadCosts {
   ReadCosts(const SeriesRead& request, Millis interval)
       : windows_(request.windows),
         interval_(static_cast<double>(interval)),
-        sketches_(is_quantile(request.function)) {}
+        sketches_(is_quantile(request.function)),
+        per_sample_((request.function.parts & (kSumPart | kVariancePart)) != 0 ? kPerSample
+                                                                               : kPerPassedSample) {}
 
-  double of_samples() const { return kPerPiece + (sketches_ ? 8 : kPerSample) * samples_in(length_read()); }
+  double of_samples() const { return kPerPiece + (sketches_ ? 8 : per_sample_) * samples_in(length_read()); }
 
   double of_chunk_summaries() const {
     const std::size_t pieces = std::min(
@@ -34,7 +36,8 @@ class ReadCosts {
 
  private:
   static constexpr double kPerPiece = 200;
-  static constexpr double kPerSample = 2.5;
+  static constexpr double kPerSample = 2;
+  static constexpr double kPerPassedSample = 0.7;  // One that is decoded, and at most compared.
   static constexpr double kPerSummary = 40;
 
   double samples_in(Millis length) const { return static_cast<double>(length) / interval_; }
@@ -53,6 +56,7 @@ class ReadCosts {
   const Windows& windows_;
   const double interval_;
   const bool sketches_;
+  const double per_sample_;
 };
 
 /// Turns to the second reader for a series that the first cannot give.
@@ -61,10 +65,11 @@ class EitherReader final : public RowReader {
   EitherReader(std::unique_ptr<RowReader> first, std::unique_ptr<RowReader> second)
       : first_(std::move(first)), second_(std::move(second)) {}
 
-  bool read(std::size_t series, EstimateRow& row) override {
-    if (first_->read(series, row)) return true;
-    row.restart();
-    return second_->read(series, row);
+  std::size_t read(std::size_t first, std::span<EstimateRow> rows) override {
+    for (std::size_t done = 0;; ++done) {
+      done += first_->read(first + done, rows.subspan(done));
+      if (done == rows.size() || second_->read(first + done, rows.subspan(done, 1)) == 0) return done;
+    }
   }
 
  private:
@@ -106,8 +111,8 @@ class MetricReader {
                                             make_sample_reader(request_, selection, interval_));
     };
     const std::optional<std::size_t> failed =
-        read_rows({selection, request_.windows.ends.count, make_reader, read_.is_awaited, groups.of_series,
-                   request_.allowance},
+        read_rows({selection, request_.windows.ends.count, make_reader, is_worth_sharing(selection.size()),
+                   groups.of_series, request_.allowance},
                   sink);
     RETURN_IF_ERROR(selection.check());
     if (!failed) return request_.allowance != nullptr ? request_.allowance->check() : Status();
@@ -117,6 +122,12 @@ class MetricReader {
   }
 
  private:
+  bool is_worth_sharing(std::size_t series) const {
+    constexpr double kNanosecondsToWake = 60'000;
+    const double for_each = least_cost_ + static_cast<double>(request_.windows.ends.count);
+    return read_.is_awaited && for_each * static_cast<double>(series) > kNanosecondsToWake;
+  }
+
   /// Nothing for reading plain samples.
   std::optional<WindowCover> choose_cover() {
     const ReadCosts costs(request_, interval_);
@@ -125,6 +136,7 @@ class MetricReader {
     const double without_panes =
         std::min(costs.of_samples(), can_summarise ? costs.of_chunk_summaries() : costs.of_samples());
     std::optional<WindowCover> cover = cover_of_panes();
+    least_cost_ = cover ? std::min(costs.of(*cover), without_panes) : without_panes;
     uses_panes_ =
         cover &&
         (!has_samples_ || (cover->panes > 0 && (metric_.prefers_panes || costs.of(*cover) < without_panes)));
@@ -165,6 +177,7 @@ class MetricReader {
   const Millis interval_;
   const bool has_samples_;
   bool uses_panes_ = false;
+  double least_cost_ = 0;  // For one series.
 };
 
 }  // namespace

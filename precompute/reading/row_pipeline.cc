@@ -2,18 +2,16 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include <chrono>
 #include <condition_variable>
 #include <mutex>
 
+#include "precompute/threads/brief_wait.h"
 #include "precompute/threads/worker_pool.h"
 
 namespace sketchcar {
 namespace {
 
-constexpr std::size_t kCellsPerBlock = 8192;
-/// Waking a thread takes a good part of this.
-constexpr std::chrono::microseconds kWorthSharing(250);
+constexpr std::size_t kCellsPerBlock = 20 * 1024;
 
 constexpr std::size_t kSeriesPerBlock = 64;
 
@@ -37,24 +35,21 @@ class Pipeline {
  public:
   explicit Pipeline(const RowJob& job)
       : job_(job),
-        block_rows_(std::clamp<std::size_t>(std::min(kCellsPerBlock / job.steps, job.selection.size() / 16),
+        block_rows_(std::clamp<std::size_t>(std::min(kCellsPerBlock / job.steps, job.selection.size() / 12),
                                             1, kSeriesPerBlock)),
         blocks_((job.selection.size() + block_rows_ - 1) / block_rows_),
         ring_(job.may_use_helpers ? 4 * (Helpers::most() + 1) : 1) {}
 
   std::optional<std::size_t> run(RowSink& sink) {
-    const std::unique_ptr<RowReader> reader = job_.make_reader();
     GroupSink* const groups = job_.groups.empty() ? nullptr : sink.by_group();
-    const auto began = std::chrono::steady_clock::now();
     std::optional<Helpers> helpers;
     // Declared after them, so that however this ends, the helpers are told before they are waited for.
     const absl::Cleanup on_exit = [this] { stop(); };
+    if (job_.may_use_helpers) helpers.emplace([this] { help(); });
+    sink.expect(job_.selection.size());
+    const std::unique_ptr<RowReader> reader = job_.make_reader();
     for (std::size_t next = 0; next < blocks_; ++next) {
       const RowBlock& block = await(next, *reader);
-      if (next == 0 && job_.may_use_helpers &&
-          (std::chrono::steady_clock::now() - began) * (blocks_ - 1) > kWorthSharing) {
-        helpers.emplace([this] { help(); });
-      }
       give(block, job_, sink, groups);
       if (block.read < block.count) return block.first + block.read;
       if (job_.is_called_off()) break;
@@ -73,7 +68,7 @@ class Pipeline {
     has_room_.notify_one();
     const RowBlock& block = ring_[index % ring_.size()];
     while (!block.is_ready) {
-      can_claim() ? read_next(reader, lock) : has_block_.wait(lock);
+      can_claim() ? read_next(reader, lock) : wait_briefly(has_block_, lock, [&] { return block.is_ready; });
     }
     return block;
   }
@@ -82,7 +77,8 @@ class Pipeline {
     const std::unique_ptr<RowReader> reader = job_.make_reader();
     std::unique_lock lock(mutex_);
     while (claimed_ < blocks_) {
-      can_claim() ? read_next(*reader, lock) : has_room_.wait(lock);
+      can_claim() ? read_next(*reader, lock)
+                  : wait_briefly(has_room_, lock, [this] { return can_claim() || claimed_ == blocks_; });
     }
   }
 
@@ -99,10 +95,7 @@ class Pipeline {
     block.first = first;
     block.count = std::min(block_rows_, job_.selection.size() - first);
     block.rows.resize(block_rows_, EstimateRow(job_.steps));
-    for (block.read = 0; block.read < block.count; ++block.read) {
-      block.rows[block.read].restart();
-      if (!reader.read(first + block.read, block.rows[block.read])) break;
-    }
+    block.read = reader.read(first, std::span(block.rows).first(block.count));
     lock.lock();
     block.is_ready = true;
     has_block_.notify_one();

@@ -2,6 +2,14 @@
 
 namespace sketchcar {
 
+std::size_t SingleRowReader::read(std::size_t first, std::span<EstimateRow> rows) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i].restart();
+    if (!read_row(first + i, rows[i])) return i;
+  }
+  return rows.size();
+}
+
 void SeriesPanes::open(std::size_t series) {
   if (layout_ == nullptr) return;
   runs_.assign(selection_.parts().size() * layout_->levels(), PaneRun());

@@ -10,13 +10,24 @@
 
 namespace sketchcar {
 
-/// Computes one function over one run of windows, a series of a Selection at a time. It keeps scratch space,
+/// Computes one function over one run of windows, for the series of a Selection. It keeps scratch space,
 /// so each thread needs its own.
 class RowReader {
  public:
   virtual ~RowReader() = default;
-  /// Returns false where the row cannot be had at the precision asked for.
-  virtual bool read(std::size_t series, EstimateRow& row) = 0;
+  /// Fills the rows of the series from `first` on. Returns how many came before one that cannot be had at the
+  /// precision asked for.
+  virtual std::size_t read(std::size_t first, std::span<EstimateRow> rows) = 0;
+};
+
+/// A reader whose series share no work.
+class SingleRowReader : public RowReader {
+ public:
+  std::size_t read(std::size_t first, std::span<EstimateRow> rows) final;
+
+ private:
+  /// `row` is absent throughout. Returns false where it cannot be had.
+  virtual bool read_row(std::size_t series, EstimateRow& row) = 0;
 };
 
 /// What the readers of a cover work from. All of it must outlive them.

@@ -29,25 +29,32 @@ class SampleReader final : public RowReader {
         are_far_apart_(are_far_apart(windows_, interval)),
         steps_per_slice_(steps_per_slice(windows_, interval)) {}
 
-  bool read(std::size_t series, EstimateRow& row) override {
-    for (std::size_t first = 0; first < windows_.ends.count; first += steps_per_slice_) {
+  std::size_t read(std::size_t first, std::span<EstimateRow> rows) override {
+    for (std::size_t step = 0; step < windows_.ends.count; step += steps_per_slice_) {
       Windows slice = windows_;
-      slice.ends = windows_.ends.slice(first, std::min(steps_per_slice_, windows_.ends.count - first));
-      if (!slice.parameter.empty()) slice.parameter = slice.parameter.subspan(first, slice.ends.count);
-      read_samples(series, slice);
-      if (samples_.size() > 0)
-        function_.over_samples(samples_.span(), slice, row.values().subspan(first, slice.ends.count));
+      slice.ends = windows_.ends.slice(step, std::min(steps_per_slice_, windows_.ends.count - step));
+      if (!slice.parameter.empty()) slice.parameter = slice.parameter.subspan(step, slice.ends.count);
+      // The loads of several series overlap, where each would otherwise wait for its own.
+      for (std::size_t i = 0; i < rows.size(); ++i) selection_.prefetch(first + i, slice.span().first);
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        const bool has_same_times = read_samples(first + i, slice);
+        if (!has_same_times || placed_.ends.start != slice.ends.start)
+          placed_.place(slice, samples_.span().times);
+        function_.over_placed(samples_.span(), placed_, rows[i].overwrite().subspan(step, slice.ends.count));
+      }
     }
-    return true;
+    return rows.size();
   }
 
  private:
-  void read_samples(std::size_t series, const Windows& slice) {
-    samples_.clear();
-    bool may_be_stale = !are_far_apart_ && selection_.read(series, slice.span(), samples_);
+  /// Returns whether their times are those of the series before.
+  bool read_samples(std::size_t series, const Windows& slice) {
+    samples_.start_series();
+    bool may_be_stale = !are_far_apart_ && selection_.read_sharing(series, slice.span(), samples_);
     for (std::size_t step = 0; are_far_apart_ && step < slice.ends.count; ++step)
-      may_be_stale |= selection_.read(series, slice.at(step), samples_);
-    if (may_be_stale && !function_.reads_stale_markers) drop_stale_markers(samples_);
+      may_be_stale |= selection_.read_sharing(series, slice.at(step), samples_);
+    if (may_be_stale && !function_.reads_stale_markers) drop_stale_markers(samples_.edit());
+    return samples_.finish_series();
   }
 
   const WindowFunction& function_;
@@ -55,7 +62,8 @@ class SampleReader final : public RowReader {
   const Selection& selection_;
   const bool are_far_apart_;
   const std::size_t steps_per_slice_;
-  SampleBuffer samples_;
+  SeriesColumns samples_;
+  PlacedWindows placed_;
 };
 
 }  // namespace

@@ -6,11 +6,11 @@
 namespace sketchcar {
 namespace {
 
-class SketchReader final : public RowReader {
+class SketchReader final : public SingleRowReader {
  public:
   explicit SketchReader(const CoverRead& read) : read_(read), sketch_(read.layout->plan().sketch_alpha) {}
 
-  bool read(std::size_t series, EstimateRow& row) override {
+  bool read_row(std::size_t series, EstimateRow& row) override {
     panes_.open(series);
     from_ = to_ = 0;
     const std::vector<WindowCover::Window>& windows = read_.cover.windows;

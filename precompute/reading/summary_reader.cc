@@ -42,7 +42,7 @@ class SlidingSummary {
   std::size_t reached_ = 0;
 };
 
-class SummaryReader final : public RowReader {
+class SummaryReader final : public SingleRowReader {
  public:
   explicit SummaryReader(const CoverRead& read)
       : read_(read),
@@ -51,7 +51,7 @@ class SummaryReader final : public RowReader {
         segments_(read.cover.segments()),
         sliding_(segments_, parts_) {}
 
-  bool read(std::size_t series, EstimateRow& row) override {
+  bool read_row(std::size_t series, EstimateRow& row) override {
     panes_.open(series);
     for (std::size_t i = 0; i < segments_.size(); ++i) {
       segments_[i] = {};

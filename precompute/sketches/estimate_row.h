@@ -34,8 +34,11 @@ class EstimateRow {
     low_[step] = estimate.low;
     high_[step] = estimate.high;
   }
-  /// For filling in a whole exact row, after restart().
-  std::span<double> values() { return values_; }
+  /// For filling in every step of an exact row.
+  std::span<double> overwrite() {
+    is_exact_ = true;
+    return values_;
+  }
 
   bool empty() const { return !has_values(values_); }
   Row row() const { return is_exact_ ? Row{values_} : Row{values_, low_, high_}; }

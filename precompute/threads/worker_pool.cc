@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "precompute/threads/brief_wait.h"
+
 namespace sketchcar {
 
 class Helpers::Pool {
@@ -41,7 +43,7 @@ class Helpers::Pool {
   void dismiss(Helpers& helpers) {
     std::unique_lock lock(mutex_);
     std::erase(invitations_, &helpers);
-    finished_.wait(lock, [&] { return helpers.working_ == 0; });
+    wait_briefly(finished_, lock, [&] { return helpers.working_ == 0; });
   }
 
  private:

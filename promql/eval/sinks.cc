@@ -42,17 +42,6 @@ void LimitedSink::accept_in(const KnownGroup& group, const Row& row) {
   count(row.values.size());
 }
 
-void LimitedSink::accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) {
-  if (groups.empty()) return;
-  const std::size_t steps = rows.size() / groups.size();
-  for (std::size_t first = 0; first < groups.size() && !allowance_.is_spent();
-       first += kPointsBetweenClaims) {
-    const std::size_t size = std::min(kPointsBetweenClaims, groups.size() - first);
-    groups_->accept_all(groups.subspan(first, size), rows.subspan(first * steps, size * steps));
-    count(size * steps);
-  }
-}
-
 void LimitedSink::count(std::size_t points) {
   points_since_check_ += points;
   if (points_since_check_ < kPointsBetweenClaims) return;
@@ -118,6 +107,7 @@ SubquerySink::SubquerySink(const WindowFunction& function, const Windows& window
       has_long_rows_(inner.count >= kLongRow),
       times_(inner.count) {
   for (std::size_t step = 0; step < inner.count; ++step) times_[step] = inner.at(step);
+  over_all_steps_.place(windows, times_);
 }
 
 void SubquerySink::accept(const Labels& labels, const Row& row) {
@@ -135,7 +125,7 @@ void SubquerySink::accept(const Labels& labels, const Row& row) {
 
 void SubquerySink::apply(std::span<const double> column, std::vector<double>& out) {
   out.resize(windows_.ends.count);
-  if (count_absent(column) == 0) return function_.over_samples({times_, column}, windows_, out);
+  if (count_absent(column) == 0) return function_.over_placed({times_, column}, over_all_steps_, out);
   present_.resize(column.size());
   std::size_t size = 0;
   for (std::size_t step = 0; step < column.size(); ++step) {

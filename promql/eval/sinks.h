@@ -16,6 +16,9 @@ class RowCollector final : public Collector {
  public:
   explicit RowCollector(std::size_t steps) : matrix_(steps) {}
   void accept(const Labels& labels, const Row& row) override { matrix_.accept(labels, row); }
+  void expect(std::size_t rows) override {
+    if (matrix_.rows() == 0) matrix_.reserve(std::min(rows, kMostExpectedValues / matrix_.steps()));
+  }
   std::size_t points_held() const override { return matrix_.rows() * matrix_.steps(); }
   std::size_t bytes_needed() const override { return 2 * bytes_of(matrix_); }
   Result<Matrix> finish(Doubt doubt) override;
@@ -30,13 +33,14 @@ class LimitedSink final : public RowSink, private GroupSink {
   LimitedSink(Collector& collector, Allowance& allowance)
       : collector_(collector), groups_(collector.by_group()), allowance_(allowance), claim_(&allowance) {}
   void accept(const Labels& labels, const Row& row) override;
+  void expect(std::size_t rows) override { collector_.expect(rows); }
   GroupSink* by_group() override { return groups_ != nullptr ? static_cast<GroupSink*>(this) : nullptr; }
   Result<Matrix> finish(Doubt doubt);
 
  private:
   const Grouping& grouping() const override { return groups_->grouping(); }
   void accept_in(const KnownGroup& group, const Row& row) override;
-  void accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) override;
+
   void count(std::size_t points);
   Status claim();
 
@@ -53,6 +57,7 @@ class NamingSink final : public RowSink {
   NamingSink(const WindowCall& window, RowSink& next, Notes& notes);
   ~NamingSink() override;
   void accept(const Labels& labels, const Row& row) override;
+  void expect(std::size_t rows) override { next_.expect(rows); }
   GroupSink* by_group() override;
   bool saw_collision() const { return saw_collision_; }
 
@@ -87,6 +92,7 @@ class SubquerySink final : public RowSink {
   Allowance& allowance_;
   bool has_long_rows_;  // Each is then worth a look at the clock.
   std::vector<Millis> times_;
+  PlacedWindows over_all_steps_;  // Shared by the rows that lack no step.
   SampleBuffer present_;
   std::vector<double> values_;
   std::vector<double> low_;

@@ -21,8 +21,6 @@ class GroupSink {
 
   virtual const Grouping& grouping() const = 0;
   virtual void accept_in(const KnownGroup& group, const Row& row) = 0;
-  /// `rows` holds an exact row for each of `groups`, one after another. A row may be absent throughout.
-  virtual void accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) = 0;
 };
 
 }  // namespace sketchcar

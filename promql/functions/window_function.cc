@@ -4,6 +4,12 @@
 
 namespace sketchcar {
 
+void WindowFunction::over_samples(SampleSpan samples, const Windows& windows, std::span<double> out) const {
+  thread_local PlacedWindows placed;
+  placed.place(windows, samples.times);
+  over_placed(samples, placed, out);
+}
+
 const WindowFunction* find_window_function(std::string_view name) {
   for (const auto family :
        {rate_functions, change_functions, presence_functions, sum_functions, extreme_functions,

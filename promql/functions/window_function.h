@@ -4,23 +4,11 @@
 #include <span>
 #include <string_view>
 
-#include "promql/model/dialect.h"
+#include "promql/functions/placed_windows.h"
 #include "promql/model/matrix.h"
 #include "promql/model/window_summary.h"
 
 namespace sketchcar {
-
-/// The windows of one length over which a function is evaluated.
-struct Windows {
-  Grid ends;                          ///< Evaluation times, with `offset` and `@` already applied.
-  Millis length = 0;                  ///< As written in the query; the lookback for an instant selector.
-  Millis offset = 0;                  ///< How far each evaluation time lies after its window's end.
-  std::span<const double> parameter;  ///< The function's scalar argument at each step, if it has one.
-  Dialect dialect;
-
-  TimeRange at(std::size_t step) const { return {ends.at(step) - dialect.reach(length), ends.at(step)}; }
-  TimeRange span() const { return {at(0).first, ends.end()}; }
-};
 
 /// What becomes of the intervals of a subquery's approximate values.
 enum class IntervalRule {
@@ -37,7 +25,9 @@ struct WindowFunction {
   bool reads_stale_markers = false;
 
   /// Fills `out` with a value, or absent_value(), for each window. `samples` may reach beyond them.
-  void (*over_samples)(SampleSpan samples, const Windows& windows, std::span<double> out) = nullptr;
+  void (*over_placed)(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) = nullptr;
+  /// The same, for a series that shares its times with no other.
+  void over_samples(SampleSpan samples, const Windows& windows, std::span<double> out) const;
 
   /// Null where no summary is enough. Gives what over_samples() would for window `step`, from a summary of
   /// just that window with at least `parts`; or nothing where it cannot be sure, as after an overflow.

@@ -1,16 +1,9 @@
 #include "promql/model/matrix.h"
 
 namespace sketchcar {
-namespace {
-
-void append(std::vector<double>& column, std::span<const double> values) {
-  column.insert(column.end(), values.begin(), values.end());
-}
-
-}  // namespace
 
 Row Matrix::row(std::size_t index) const {
-  const auto of = [&](const std::vector<double>& column) {
+  const auto of = [&](const ValueColumn& column) {
     return std::span(column).subspan(index * steps_, steps_);
   };
   return has_intervals_ ? Row{of(values_), of(low_), of(high_)} : Row{of(values_)};

@@ -5,6 +5,7 @@
 
 #include "promql/model/labels.h"
 #include "promql/model/sample.h"
+#include "promql/model/spare_blocks.h"
 
 namespace sketchcar {
 
@@ -37,9 +38,14 @@ class RowSink {
   virtual ~RowSink() = default;
   /// The row's columns die when this returns.
   virtual void accept(const Labels& labels, const Row& row) = 0;
+  /// Says that up to so many rows are about to come.
+  virtual void expect(std::size_t /*rows*/) {}
   /// A quicker way in, where only the group of each row matters. Either all rows go that way, or none.
   virtual GroupSink* by_group() { return nullptr; }
 };
+
+/// The most values that room is made for before they come, and so before they count against any limit.
+constexpr std::size_t kMostExpectedValues = 1 << 20;
 
 /// An instant vector at every step of a grid, a row for each series. A scalar is one row without labels.
 class Matrix final : public RowSink {
@@ -74,9 +80,9 @@ class Matrix final : public RowSink {
   std::size_t steps_ = 0;
   bool has_intervals_ = false;
   std::vector<Labels> labels_;
-  std::vector<double> values_;
-  std::vector<double> low_;
-  std::vector<double> high_;
+  ValueColumn values_;
+  ValueColumn low_;
+  ValueColumn high_;
 };
 
 }  // namespace sketchcar

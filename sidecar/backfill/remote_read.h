@@ -24,7 +24,7 @@ class SeriesSink {
 
 enum class ReadMode {
   kChunks,   ///< Streamed, so memory is bounded by a frame.
-  kSamples,  ///< One block, held whole. Slower, but the server decodes its own chunks.
+  kSamples,  ///< One block, held whole. Slower for long ranges, but the server decodes its own chunks.
 };
 
 struct ReadQuery {

@@ -127,9 +127,15 @@ Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique
 }
 
 Status SharedReads::fill(NewestSamples& read, const Request& request) {
+  // Prometheus cuts each streamed chunk anew and sends it by itself, which takes twice as long for a few
+  // samples. But a reply of samples is held whole.
+  constexpr Millis kMostSeriesTime = 20'000 * 2 * kMinute;
+  const auto series = static_cast<Millis>(std::max(request.expected_series, report_series_.load()));
+  const bool is_small = series * read.range.length() <= kMostSeriesTime;
   Collector collector(read);
   RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range, {}, request.caller},
-                              ReadMode::kChunks, request.external_labels, collector));
+                              is_small ? ReadMode::kSamples : ReadMode::kChunks, request.external_labels,
+                              collector));
   return collector.finish();
 }
 

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "config/settings.h"
+#include "promql/model/spare_blocks.h"
 
 namespace sketchcar {
 
@@ -57,7 +58,8 @@ class HeapTrimmer {
     constexpr std::size_t kBytesPerSeries = 6 * sizeof(double);
     constexpr std::size_t kLeastBytes = 128 << 10;
     const std::size_t most = std::max(room_bytes_ / 4 / kMostHeaps, kLeastBytes);
-    const std::size_t kept = std::clamp(series * kBytesPerSeries, kMebibyte, 16 * kMebibyte);
+    limit_spare_blocks(std::min(room_bytes_ / 8, 16 * kMebibyte));
+    const std::size_t kept = std::clamp(series * kBytesPerSeries, 3 * kMebibyte, 16 * kMebibyte);
     mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::min(std::max(kept / 4, 2 * kMebibyte), most)));
     mallopt(M_TRIM_THRESHOLD, static_cast<int>(std::min(kept, most)));
   }

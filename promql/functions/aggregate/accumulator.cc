@@ -116,7 +116,7 @@ void read_variance(const GroupState& state, const Aggregation& aggregation, std:
 // An exact quantile needs every value, so each row is a column of the state.
 void keep_row(std::span<const double> values, GroupState& state) {
   if (values.size() == 1) return state.push_back(values[0]);
-  state.insert(state.end(), values.begin(), values.end());
+  append(state, values);
 }
 
 void read_quantile(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {

@@ -8,7 +8,7 @@
 namespace sketchcar {
 
 /// What one group of one aggregation has seen so far: a few columns, each with an entry for every step.
-using GroupState = std::vector<double>;
+using GroupState = ValueColumn;
 
 /// How one operator reduces a group's rows to one.
 struct Accumulator {

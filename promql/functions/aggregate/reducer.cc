@@ -19,6 +19,7 @@ class Reducer final : public Collector, private GroupSink {
         index_(aggregation.aggregate.grouping) {}
 
   void accept(const Labels& labels, const Row& row) override { add(row, group_of(labels)); }
+  void expect(std::size_t rows) override { expected_rows_ = rows; }
   GroupSink* by_group() override { return this; }
 
   std::size_t points_held() const override {
@@ -67,29 +68,6 @@ class Reducer final : public Collector, private GroupSink {
   const Grouping& grouping() const override { return aggregation_.aggregate.grouping; }
   void accept_in(const KnownGroup& known, const Row& row) override { add(row, group_of(known)); }
 
-  void accept_all(std::span<const KnownGroup* const> groups, std::span<const double> rows) override {
-    if (keeps_rows() && aggregation_.steps == 1 && !has_intervals_) return keep_all(groups, rows);
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      const std::span<const double> values = rows.subspan(i * aggregation_.steps, aggregation_.steps);
-      if (!is_absent(values.back()) || has_values(values)) add({values}, group_of(*groups[i]));
-    }
-  }
-
-  /// The open edge of a quantile over very many series, where a call of add() for each is most of the time.
-  void keep_all(std::span<const KnownGroup* const> groups, std::span<const double> values) {
-    std::size_t kept = 0;
-    std::size_t largest = largest_group_;
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      if (is_absent(values[i])) continue;
-      Group& group = group_of(*groups[i]);
-      group.values.push_back(values[i]);
-      ++kept;
-      largest = std::max(largest, ++group.rows);
-    }
-    rows_ += kept;
-    largest_group_ = largest;
-  }
-
   void add(const Row& row, Group& group) {
     if (!row.is_exact() && !group.has_intervals && !accumulator_.ignores_values) {
       has_intervals_ = group.has_intervals = true;
@@ -126,6 +104,9 @@ class Reducer final : public Collector, private GroupSink {
     groups_.push_back(
         {.labels = std::move(labels),
          .values = GroupState(accumulator_.columns * aggregation_.steps, accumulator_.initial)});
+    const bool is_only_group = !grouping().without && grouping().labels.empty();
+    if (keeps_rows() && is_only_group)
+      groups_.back().values.reserve(std::min(expected_rows_ * aggregation_.steps, kMostExpectedValues));
   }
 
   Aggregation aggregation_;
@@ -134,6 +115,7 @@ class Reducer final : public Collector, private GroupSink {
   std::vector<std::uint32_t> places_;  // In `groups_`, by the number of a known group.
   std::vector<Group> groups_;
   bool has_intervals_ = false;
+  std::size_t expected_rows_ = 0;
   std::size_t rows_ = 0;
   std::size_t largest_group_ = 0;
 };

@@ -14,15 +14,14 @@ bool is_change(double before, double after) {
 }
 
 template <bool (*kCounts)(double, double)>
-void count_pairs(SampleSpan all, const Windows& windows, std::span<double> out) {
-  const SampleSpan samples = all.within(windows.span());
+void count_pairs(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   thread_local std::vector<std::size_t> scratch;
   scratch.resize(samples.size());
   const std::span<std::size_t> up_to = scratch;
   for (std::size_t i = 1; i < samples.size(); ++i) {
     up_to[i] = up_to[i - 1] + (kCounts(samples.values[i - 1], samples.values[i]) ? 1 : 0);
   }
-  walk_windows(samples, windows, 1, out, [&](Extent extent, std::size_t) {
+  walk_windows(windows, 1, out, [&](Extent extent, std::size_t) {
     return static_cast<double>(up_to[extent.to - 1] - up_to[extent.from]);
   });
 }
@@ -34,11 +33,11 @@ std::optional<double> counted(const WindowSummary& summary, const Windows&, std:
 
 constexpr std::array kFunctions{
     WindowFunction{.name = "resets",
-                   .over_samples = count_pairs<is_reset>,
+                   .over_placed = count_pairs<is_reset>,
                    .from_summary = counted<&WindowSummary::resets>,
                    .parts = kEndsPart | kCounterPart},
     WindowFunction{.name = "changes",
-                   .over_samples = count_pairs<is_change>,
+                   .over_placed = count_pairs<is_change>,
                    .from_summary = counted<&WindowSummary::changes>,
                    .parts = kEndsPart | kCounterPart},
 };

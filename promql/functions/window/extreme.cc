@@ -35,7 +35,7 @@ double extreme_of(std::span<const double> values) {
 }
 
 template <bool kIsMax>
-void extreme_over_time(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void extreme_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Extreme<kIsMax>>(
       samples, windows, 1, out,
       [](SampleSpan window, std::size_t) { return extreme_of<kIsMax>(window.values); },
@@ -53,7 +53,7 @@ std::optional<double> of_summary(const WindowSummary& summary, const Windows&, s
 template <bool kIsMax>
 constexpr WindowFunction extreme(std::string_view name) {
   return {.name = name,
-          .over_samples = extreme_over_time<kIsMax>,
+          .over_placed = extreme_over_time<kIsMax>,
           .from_summary = of_summary<kIsMax>,
           .parts = kExtremesPart,
           .interval_rule = IntervalRule::kMonotone};

@@ -19,8 +19,8 @@ double last_time(std::size_t, Sample last) {
 }
 
 template <Readout kReadout>
-void from_samples(SampleSpan samples, const Windows& windows, std::span<double> out) {
-  walk_windows(samples, windows, 1, out,
+void from_samples(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  walk_windows(windows, 1, out,
                [&](Extent extent, std::size_t) { return kReadout(extent.size(), samples[extent.to - 1]); });
 }
 
@@ -37,16 +37,16 @@ std::optional<double> unless_stale(const WindowSummary& summary, const Windows&,
 
 constexpr std::array kFunctions{
     WindowFunction{.name = "count_over_time",
-                   .over_samples = from_samples<count_of>,
+                   .over_placed = from_samples<count_of>,
                    .from_summary = ignoring_staleness<count_of>,
                    .interval_rule = IntervalRule::kIgnoresValues},
     WindowFunction{.name = "present_over_time",
-                   .over_samples = from_samples<one>,
+                   .over_placed = from_samples<one>,
                    .from_summary = ignoring_staleness<one>,
                    .interval_rule = IntervalRule::kIgnoresValues},
     WindowFunction{.name = "last_over_time",
                    .keeps_metric_name = true,
-                   .over_samples = from_samples<last_value>,
+                   .over_placed = from_samples<last_value>,
                    .from_summary = ignoring_staleness<last_value>,
                    .interval_rule = IntervalRule::kMonotone},
 };
@@ -54,12 +54,12 @@ constexpr std::array kFunctions{
 constexpr WindowFunction kInstantValue{.name = "instant_value",
                                        .keeps_metric_name = true,
                                        .reads_stale_markers = true,
-                                       .over_samples = from_samples<last_value>,
+                                       .over_placed = from_samples<last_value>,
                                        .from_summary = unless_stale<last_value>};
 
 constexpr WindowFunction kInstantTimestamp{.name = "timestamp",
                                            .reads_stale_markers = true,
-                                           .over_samples = from_samples<last_time>,
+                                           .over_placed = from_samples<last_time>,
                                            .from_summary = unless_stale<last_time>};
 
 }  // namespace

@@ -89,10 +89,10 @@ class SlidingQuantile {
   std::size_t below_ = 0;
 };
 
-void quantile_over_time(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void quantile_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   const bool slides = overlap_heavily(windows);
   SlidingQuantile sliding(samples.values);
-  walk_windows(samples, windows, 1, out, [&](Extent extent, std::size_t step) {
+  walk_windows(windows, 1, out, [&](Extent extent, std::size_t step) {
     const double phi = windows.parameter[step];
     return slides ? sliding.over(extent, phi)
                   : quantile_by_selection(scratch_copy(extent.of(samples).values), phi);
@@ -100,7 +100,7 @@ void quantile_over_time(SampleSpan samples, const Windows& windows, std::span<do
 }
 
 constexpr std::array kFunctions{WindowFunction{.name = "quantile_over_time",
-                                               .over_samples = quantile_over_time,
+                                               .over_placed = quantile_over_time,
                                                .interval_rule = IntervalRule::kMonotone}};
 
 }  // namespace

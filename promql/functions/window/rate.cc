@@ -4,6 +4,7 @@
 #include <array>
 
 #include "promql/functions/window/families.h"
+#include "promql/functions/window/scans.h"
 #include "promql/functions/window/walk.h"
 #include "promql/model/cpu_dispatch.h"
 
@@ -14,112 +15,122 @@ enum class Kind { kRate, kIncrease, kDelta };
 
 /// Where a window's samples lie in it, which is nearly all that extrapolation depends on.
 struct Spacing {
-  Millis lead = 0;  ///< From the window's start to the first sample.
-  Millis sampled = 0;
-  std::size_t count = 0;
-  friend bool operator==(const Spacing&, const Spacing&) = default;
+  double lead = 0;  ///< Milliseconds from the window's start to the first sample.
+  double sampled = 0;
+  double count = 0;
 };
 
-constexpr double kNeverZero = std::numeric_limits<double>::infinity();
-
-/// What scales the change between the outer samples to the whole window. `zero_share` is how long before the
-/// first sample a counter would have been zero, as a share of the sampled time.
-double extrapolation(Kind kind, const Spacing& spacing, double zero_share, const Windows& windows) {
-  const double sampled = to_seconds(spacing.sampled);
-  const double gap = sampled / static_cast<double>(spacing.count - 1);
-  const auto limited = [gap](double reach) { return reach >= gap * 1.1 ? gap / 2 : reach; };
-  const auto above_zero = [&](double reach) { return std::min(reach, sampled * zero_share); };
-
-  const double lead = to_seconds(spacing.lead);
-  const double before = windows.dialect.since(2, 51) ? above_zero(limited(lead)) : limited(above_zero(lead));
-  const double after = limited(to_seconds(windows.length - spacing.lead - spacing.sampled));
-  const double factor = (sampled + before + after) / sampled;
-  return kind == Kind::kRate ? factor / to_seconds(windows.length) : factor;
-}
-
-/// False only where a counter certainly did not start from zero inside the window.
-bool may_reach_zero(Kind kind, const Spacing& spacing, double first, double change) {
-  constexpr double kMargin = 1.000001;
-  return kind != Kind::kDelta &&
-         !(static_cast<double>(spacing.sampled) * first >
-           static_cast<double>(spacing.lead) * change * kMargin) &&
-         change > 0 && first >= 0;
-}
-
-SKETCHCAR_CPU_CLONES std::size_t count_resets(std::span<const double> values) {
-  std::size_t count = 0;
-  for (std::size_t i = 1; i < values.size(); ++i) count += values[i] < values[i - 1] ? 1 : 0;
-  return count;
-}
-
-/// The index of each sample that is lower than the one before it, then one past the last sample.
-const std::size_t* find_resets(std::span<const double> values) {
-  thread_local std::vector<std::size_t> resets;
-  resets.clear();
-  const std::size_t count = count_resets(values);
-  for (std::size_t i = 1; resets.size() < count; ++i) {
-    if (values[i] < values[i - 1]) [[unlikely]] {
-      resets.push_back(std::size_t{i});
-    }
-  }
-  resets.push_back(values.size());
-  return resets.data();
-}
-
-/// Regular scrapes cycle through a few spacings from window to window. Remembering them saves every division.
-class KnownFactors {
+/// The scaling of the change between a window's outer samples to the whole window.
+class Extrapolation {
  public:
-  double of(Kind kind, const Spacing& spacing, const Windows& windows) {
-    const std::size_t previous = at_;
-    at_ = entries_[previous].successor;
-    if (entries_[at_].spacing != spacing) [[unlikely]] {
-      at_ = entries_[previous].successor = find_or_add(kind, spacing, windows);
-    }
-    return entries_[at_].factor;
+  Extrapolation(Kind kind, const Windows& windows)
+      : length_(static_cast<double>(windows.length)),
+        divisor_(kind == Kind::kRate ? to_seconds(windows.length) : 1),
+        limits_first_(windows.dialect.since(2, 51)) {}
+
+  /// `zero_share` is how long before the first sample a counter would have been zero, as a share of the
+  /// sampled time.
+  [[gnu::always_inline]] double factor(const Spacing& spacing, double zero_share = kNeverZero) const {
+    const double sampled = spacing.sampled / kSecond;
+    const double gap = sampled / (spacing.count - 1);
+    const auto limited = [gap](double reach) { return reach >= gap * 1.1 ? gap / 2 : reach; };
+    const auto above_zero = [&](double reach) { return std::min(reach, sampled * zero_share); };
+
+    const double lead = spacing.lead / kSecond;
+    const double before = limits_first_ ? above_zero(limited(lead)) : limited(above_zero(lead));
+    const double after = limited((length_ - spacing.lead - spacing.sampled) / kSecond);
+    return (sampled + before + after) / sampled / divisor_;
+  }
+
+  double of_counter(const Spacing& spacing, double first, double change) const {
+    return change * (change > 0 && first >= 0 ? factor(spacing, first / change) : factor(spacing));
   }
 
  private:
-  struct Entry {
-    Spacing spacing;
-    double factor = 0;
-    std::size_t successor = 0;
-  };
+  static constexpr double kNeverZero = std::numeric_limits<double>::infinity();
 
-  std::size_t find_or_add(Kind kind, const Spacing& spacing, const Windows& windows) {
-    for (std::size_t i = 0; i < std::min(added_, entries_.size()); ++i) {
-      if (entries_[i].spacing == spacing) return i;
-    }
-    const std::size_t slot = added_++ % entries_.size();
-    entries_[slot] = {spacing, extrapolation(kind, spacing, kNeverZero, windows), slot};
-    return slot;
-  }
-
-  std::array<Entry, 4> entries_;
-  std::size_t added_ = 0;
-  std::size_t at_ = 0;
+  double length_;
+  double divisor_;
+  bool limits_first_;
 };
 
+Spacing spacing_of(Millis first, Millis last, std::size_t count, const Windows& windows, std::size_t step) {
+  return {static_cast<double>(first - (windows.ends.at(step) - windows.length)),
+          static_cast<double>(last - first), static_cast<double>(static_cast<std::int64_t>(count))};
+}
+
+/// Turns each window's lead into its factor, and its sampled time into the least ratio of a counter's first
+/// value to its change at which it certainly did not start from zero inside the window.
+SKETCHCAR_CPU_CLONES void find_factors(Extrapolation extrapolation, std::size_t steps,
+                                       double* __restrict leads, double* __restrict sampled,
+                                       const double* __restrict counts) {
+  constexpr double kMargin = 1.000001;
+  for (std::size_t step = 0; step < steps; ++step) {
+    const Spacing spacing{leads[step], sampled[step], counts[step]};
+    leads[step] = extrapolation.factor(spacing);
+    sampled[step] = spacing.lead * kMargin / spacing.sampled;
+  }
+}
+
+/// The two columns that find_factors() makes, one after the other.
+const double* factors_of(Kind kind, std::span<const Millis> times, const PlacedWindows& windows) {
+  return windows.derived(3, [&](double* columns) {
+    const Windows own = windows;
+    const std::size_t steps = own.ends.count;
+    for (std::size_t step = 0; step < steps; ++step) {
+      const Extent extent{windows.from()[step], windows.to()[step]};
+      const Spacing spacing =
+          extent.to < extent.from + 2
+              ? Spacing{0, 1, 2}
+              : spacing_of(times[extent.from], times[extent.to - 1], extent.size(), own, step);
+      columns[step] = spacing.lead;
+      columns[steps + step] = spacing.sampled;
+      columns[2 * steps + step] = spacing.count;
+    }
+    find_factors(Extrapolation(kind, own), steps, columns, columns + steps, columns + 2 * steps);
+  });
+}
+
+void delta(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  const double* const factors = factors_of(Kind::kDelta, samples.times, windows);
+  walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
+    return (samples.values[extent.to - 1] - samples.values[extent.from]) * factors[step];
+  });
+}
+
+[[gnu::noinline]] double near_zero(Kind kind, const SampleSpan& samples, const PlacedWindows& windows,
+                                   std::size_t step, double change) {
+  const Extent extent{windows.from()[step], windows.to()[step]};
+  const Spacing spacing =
+      spacing_of(samples.times[extent.from], samples.times[extent.to - 1], extent.size(), windows, step);
+  return Extrapolation(kind, windows).of_counter(spacing, samples.values[extent.from], change);
+}
+
 template <Kind kKind>
-void extrapolated(SampleSpan all, const Windows& windows, std::span<double> out) {
-  const SampleSpan samples = all.within(windows.span());
-  const std::size_t* next_reset = kKind == Kind::kDelta ? nullptr : find_resets(samples.values);
-  const Grid starts = windows.ends.shifted(-windows.length);
-  KnownFactors factors;
-  walk_windows(samples, windows, 2, out, [&](Extent extent, std::size_t step) {
-    const Sample first = samples[extent.from];
-    const Sample last = samples[extent.to - 1];
-    double change = last.value - first.value;
-    if constexpr (kKind != Kind::kDelta) {
-      while (*next_reset <= extent.from) ++next_reset;
-      for (const std::size_t* reset = next_reset; *reset < extent.to; ++reset) {
-        change += samples.values[*reset - 1];
-      }
-    }
-    const Spacing spacing{first.time - starts.at(step), last.time - first.time, extent.size()};
-    if (may_reach_zero(kKind, spacing, first.value, change)) [[unlikely]] {
-      return change * extrapolation(kKind, spacing, first.value / change, windows);
-    }
-    return change * factors.of(kKind, spacing, windows);
+void counter_change(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  const double* const factors = factors_of(kKind, samples.times, windows);
+  const double* const safe_ratios = factors + windows.ends.count;
+  const double* const values = samples.values.data();
+  const auto scaled = [&](double first, double change, std::size_t step) {
+    const bool is_plain = first > safe_ratios[step] * change || change == 0;
+    return is_plain ? change * factors[step] : near_zero(kKind, samples, windows, step, change);
+  };
+
+  thread_local std::vector<std::uint32_t> resets;
+  resets.clear();
+  find_falls(samples.values, resets);
+  if (resets.empty()) {
+    return walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
+      return scaled(values[extent.from], values[extent.to - 1] - values[extent.from], step);
+    });
+  }
+  resets.push_back(static_cast<std::uint32_t>(samples.size()));
+  const std::uint32_t* next_reset = resets.data();
+  walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
+    double change = values[extent.to - 1] - values[extent.from];
+    while (*next_reset <= extent.from) ++next_reset;
+    for (const std::uint32_t* reset = next_reset; *reset < extent.to; ++reset) change += values[*reset - 1];
+    return scaled(values[extent.from], change, step);
   });
 }
 
@@ -138,23 +149,34 @@ std::optional<double> extrapolated_summary(const WindowSummary& summary, const W
       return std::nullopt;
     }
   }
-  const Spacing spacing{first.time - (windows.ends.at(step) - windows.length), summary.last.time - first.time,
-                        summary.count};
-  const bool is_clamped = may_reach_zero(kKind, spacing, first.value, change);
-  return change * extrapolation(kKind, spacing, is_clamped ? first.value / change : kNeverZero, windows);
+  const Spacing spacing = spacing_of(first.time, summary.last.time, summary.count, windows, step);
+  const Extrapolation extrapolation(kKind, windows);
+  return kKind == Kind::kDelta ? change * extrapolation.factor(spacing)
+                               : extrapolation.of_counter(spacing, first.value, change);
 }
 
+double rise(double previous, double last) { return last < previous ? last : last - previous; }
+
 double instant_rate(Sample previous, Sample last) {
-  const double change = last.value < previous.value ? last.value : last.value - previous.value;
-  return change / to_seconds(last.time - previous.time);
+  return rise(previous.value, last.value) / to_seconds(last.time - previous.time);
 }
 
 double instant_delta(Sample previous, Sample last) { return last.value - previous.value; }
 
-template <double (*kOf)(Sample, Sample)>
-void of_last_two(SampleSpan samples, const Windows& windows, std::span<double> out) {
-  walk_windows(samples, windows, 2, out, [&](Extent extent, std::size_t) {
-    return kOf(samples[extent.to - 2], samples[extent.to - 1]);
+void irate(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  const double* const seconds = windows.derived(1, [&](double* column) {
+    walk_windows(windows, 2, {column, out.size()}, [&](Extent extent, std::size_t) {
+      return to_seconds(samples.times[extent.to - 1] - samples.times[extent.to - 2]);
+    });
+  });
+  walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
+    return rise(samples.values[extent.to - 2], samples.values[extent.to - 1]) / seconds[step];
+  });
+}
+
+void idelta(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  walk_windows(windows, 2, out, [&](Extent extent, std::size_t) {
+    return instant_delta(samples[extent.to - 2], samples[extent.to - 1]);
   });
 }
 
@@ -166,23 +188,23 @@ std::optional<double> of_last_two_summary(const WindowSummary& summary, const Wi
 template <Kind kKind>
 constexpr WindowFunction extrapolating(std::string_view name) {
   return {.name = name,
-          .over_samples = extrapolated<kKind>,
+          .over_placed = kKind == Kind::kDelta ? delta : counter_change<kKind>,
           .from_summary = extrapolated_summary<kKind>,
           .parts = kKind == Kind::kDelta ? kEndsPart : SummaryParts{kEndsPart | kCounterPart}};
 }
 
-template <double (*kOf)(Sample, Sample)>
-constexpr WindowFunction instantaneous(std::string_view name) {
-  return {.name = name,
-          .over_samples = of_last_two<kOf>,
-          .from_summary = of_last_two_summary<kOf>,
-          .parts = kEndsPart};
-}
-
 constexpr std::array kFunctions{
-    extrapolating<Kind::kRate>("rate"),     extrapolating<Kind::kIncrease>("increase"),
-    extrapolating<Kind::kDelta>("delta"),   instantaneous<instant_rate>("irate"),
-    instantaneous<instant_delta>("idelta"),
+    extrapolating<Kind::kRate>("rate"),
+    extrapolating<Kind::kIncrease>("increase"),
+    extrapolating<Kind::kDelta>("delta"),
+    WindowFunction{.name = "irate",
+                   .over_placed = irate,
+                   .from_summary = of_last_two_summary<instant_rate>,
+                   .parts = kEndsPart},
+    WindowFunction{.name = "idelta",
+                   .over_placed = idelta,
+                   .from_summary = of_last_two_summary<instant_delta>,
+                   .parts = kEndsPart},
 };
 
 }  // namespace

@@ -85,7 +85,7 @@ std::optional<double> if_within_rounding(double value, double error) {
   return std::isfinite(value) && error <= kTolerance * std::abs(value) ? std::optional(value) : std::nullopt;
 }
 
-void deriv(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void deriv(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   const double reach = to_seconds(windows.length);
   fold_windows<Scatter>(
       samples, windows, 2, out,
@@ -96,7 +96,7 @@ void deriv(SampleSpan samples, const Windows& windows, std::span<double> out) {
       });
 }
 
-void predict_linear(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void predict_linear(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   const Grid times = windows.ends.shifted(windows.offset);
   const double reach = to_seconds(windows.length + std::abs(windows.offset));
   fold_windows<Scatter>(
@@ -113,8 +113,8 @@ void predict_linear(SampleSpan samples, const Windows& windows, std::span<double
 }
 
 constexpr std::array kFunctions{
-    WindowFunction{.name = "deriv", .over_samples = deriv},
-    WindowFunction{.name = "predict_linear", .over_samples = predict_linear},
+    WindowFunction{.name = "deriv", .over_placed = deriv},
+    WindowFunction{.name = "predict_linear", .over_placed = predict_linear},
 };
 
 }  // namespace

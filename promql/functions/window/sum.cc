@@ -57,7 +57,7 @@ double mean_in_order(SampleSpan samples, const Dialect& dialect) {
                     : running_mean(samples.values);
 }
 
-void sum_over_time(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void sum_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Total>(
       samples, windows, 1, out, [](SampleSpan window, std::size_t) { return total_of(window).sum.value(); },
       [](const Total& total, Sample, double, std::size_t) {
@@ -65,7 +65,7 @@ void sum_over_time(SampleSpan samples, const Windows& windows, std::span<double>
       });
 }
 
-void avg_over_time(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void avg_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Total>(
       samples, windows, 1, out,
       [&](SampleSpan window, std::size_t) { return mean_in_order(window, windows.dialect); },
@@ -99,12 +99,12 @@ std::optional<double> of_summary(const WindowSummary& summary, const Windows& wi
 
 constexpr std::array kFunctions{
     WindowFunction{.name = "sum_over_time",
-                   .over_samples = sum_over_time,
+                   .over_placed = sum_over_time,
                    .from_summary = of_summary<false>,
                    .parts = kSumPart,
                    .interval_rule = IntervalRule::kMonotone},
     WindowFunction{.name = "avg_over_time",
-                   .over_samples = avg_over_time,
+                   .over_placed = avg_over_time,
                    .from_summary = of_summary<true>,
                    .parts = kSumPart | kExtremesPart,
                    .interval_rule = IntervalRule::kMonotone},

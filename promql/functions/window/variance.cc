@@ -54,7 +54,7 @@ std::optional<double> variance_of(const Moments& moments, Sample anchor, double 
   return variance;
 }
 
-void stdvar_over_time(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void stdvar_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Moments>(
       samples, windows, 1, out,
       [](SampleSpan window, std::size_t) { return variance_in_order(window.values); }, variance_of);
@@ -71,7 +71,7 @@ std::optional<double> stdvar_of_summary(const WindowSummary& summary, const Wind
 
 double root_of(double variance) { return is_absent(variance) ? variance : std::sqrt(variance); }
 
-void stddev_over_time(SampleSpan samples, const Windows& windows, std::span<double> out) {
+void stddev_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   stdvar_over_time(samples, windows, out);
   for (double& value : out.first(windows.ends.count)) value = root_of(value);
 }
@@ -86,11 +86,11 @@ constexpr SummaryParts kParts = kVariancePart | kSumPart | kExtremesPart;
 
 constexpr std::array kFunctions{
     WindowFunction{.name = "stdvar_over_time",
-                   .over_samples = stdvar_over_time,
+                   .over_placed = stdvar_over_time,
                    .from_summary = stdvar_of_summary,
                    .parts = kParts},
     WindowFunction{.name = "stddev_over_time",
-                   .over_samples = stddev_over_time,
+                   .over_placed = stddev_over_time,
                    .from_summary = stddev_of_summary,
                    .parts = kParts},
 };

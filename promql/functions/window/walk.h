@@ -18,40 +18,14 @@ struct Extent {
   SampleSpan of(SampleSpan samples) const { return samples.slice(from, size()); }
 };
 
-/// Follows one edge of a moving window. Scrapes are regular, so it first tries the stride that it last took.
-class WindowEdge {
- public:
-  WindowEdge(std::span<const Millis> times, Millis start)
-      : times_(times),
-        at_(static_cast<std::size_t>(std::upper_bound(times.begin(), times.end(), start) - times.begin())) {}
-
-  /// The index of the first sample after `time`, which must not fall from call to call.
-  std::size_t first_after(Millis time) {
-    std::size_t next = std::min(at_ + stride_, times_.size());
-    while (next < times_.size() && times_[next] <= time) ++next;
-    while (next > 0 && times_[next - 1] > time) --next;
-    stride_ = next - at_;
-    at_ = next;
-    return next;
-  }
-
- private:
-  std::span<const Millis> times_;
-  std::size_t at_;
-  std::size_t stride_ = 0;
-};
-
 /// Sets out[step] to value_of(extent, step) for each window with at least `fewest` samples, in order.
 template <typename ValueOf>
-void walk_windows(SampleSpan samples, const Windows& windows, std::size_t fewest, std::span<double> out,
-                  ValueOf value_of) {
-  const Millis behind = windows.dialect.reach(windows.length) + 1;
-  const Grid ends = windows.ends;
-  WindowEdge left(samples.times, ends.start - behind);
-  WindowEdge right(samples.times, ends.start);
-  Millis end = ends.start;
-  for (std::size_t step = 0; step < ends.count; ++step, end += ends.step) {
-    const Extent extent{left.first_after(end - behind), right.first_after(end)};
+void walk_windows(const PlacedWindows& windows, std::size_t fewest, std::span<double> out, ValueOf value_of) {
+  const std::uint32_t* const from = windows.from();
+  const std::uint32_t* const to = windows.to();
+  const std::size_t steps = windows.ends.count;
+  for (std::size_t step = 0; step < steps; ++step) {
+    const Extent extent{from[step], to[step]};
     out[step] = extent.to >= extent.from + fewest ? value_of(extent, step) : absent_value();
   }
 }
@@ -114,11 +88,11 @@ class SlidingFold {
 /// of operations. from_fold(fold, anchor, count, step) serves overlapping windows, and gives nothing where
 /// its rounding might stray from the reference.
 template <typename Fold, typename InOrder, typename FromFold>
-void fold_windows(SampleSpan samples, const Windows& windows, std::size_t fewest, std::span<double> out,
+void fold_windows(SampleSpan samples, const PlacedWindows& windows, std::size_t fewest, std::span<double> out,
                   InOrder in_order, FromFold from_fold) {
   const bool slides = overlap_heavily(windows);
   SlidingFold<Fold> sliding(samples);
-  walk_windows(samples, windows, fewest, out, [&](Extent extent, std::size_t step) {
+  walk_windows(windows, fewest, out, [&](Extent extent, std::size_t step) {
     if (slides) {
       const Fold fold = sliding.over(extent);
       const std::optional<double> value =

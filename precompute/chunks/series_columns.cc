@@ -1,0 +1,64 @@
+#include "precompute/chunks/series_columns.h"
+
+#include <algorithm>
+
+namespace sketchcar {
+
+void SeriesColumns::start_series() {
+  if (is_edited_) origins_.clear();
+  has_new_times_ = is_edited_;
+  is_edited_ = false;
+  next_ = 0;
+  samples_.clear();
+}
+
+void SeriesColumns::remember(const Origin& origin) {
+  origins_.resize(next_++);
+  origins_.push_back(origin);
+  has_new_times_ = true;
+}
+
+bool SeriesColumns::add(const Chunk& chunk, TimeRange range) {
+  const TimeRange wanted = chunk.span.clipped(range);
+  if (next_ < origins_.size() && origins_[next_].column == chunk.times.data() &&
+      origins_[next_].range == wanted) {
+    ++next_;
+  } else if (const std::optional<Chunk::Slice> slice = chunk.decode_times(wanted, samples_)) {
+    remember({chunk.times.data(), wanted, *slice});
+  } else {
+    edit();
+    return false;
+  }
+  if (chunk.decode_values(origins_[next_ - 1].slice, samples_)) return true;
+  edit();
+  return false;
+}
+
+void SeriesColumns::add(SampleSpan samples) {
+  if (samples.empty()) return;
+  const std::size_t at = samples_.size();
+  samples_.resize(at + samples.size());
+  std::ranges::copy(samples.values, samples_.values() + at);
+  if (next_ < origins_.size() && origins_[next_].column == nullptr &&
+      origins_[next_].slice.to == samples.size() &&
+      std::equal(samples.times.begin(), samples.times.end(), samples_.times() + at)) {
+    ++next_;
+    return;
+  }
+  std::ranges::copy(samples.times, samples_.times() + at);
+  remember({.slice = {0, samples.size()}});
+}
+
+SampleBuffer& SeriesColumns::edit() {
+  origins_.resize(next_);
+  is_edited_ = true;
+  return samples_;
+}
+
+bool SeriesColumns::finish_series() {
+  const bool is_same = !has_new_times_ && !is_edited_ && next_ == origins_.size();
+  origins_.resize(next_);
+  return is_same;
+}
+
+}  // namespace sketchcar

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "precompute/chunks/chunk.h"
+
+namespace sketchcar {
+
+/// The samples of one series after another. The series of one target share their columns of times, so it
+/// keeps the last series' times and, where the next has the same, decodes only values.
+/// The chunks that it is given must stay where they are for as long as it lives.
+class SeriesColumns {
+ public:
+  void start_series();
+  /// As Chunk::decode.
+  bool add(const Chunk& chunk, TimeRange range);
+  void add(SampleSpan samples);
+  /// For changing what was added, after which nothing more is shared with or by this series.
+  SampleBuffer& edit();
+  /// Returns whether the times are sure to be those of the series before.
+  bool finish_series();
+
+  std::size_t size() const { return samples_.size(); }
+  SampleSpan span() const { return samples_.span(); }
+
+ private:
+  /// Where a run of the times came from.
+  struct Origin {
+    const char* column = nullptr;  // Null for plain samples.
+    TimeRange range;
+    Chunk::Slice slice;
+  };
+
+  void remember(const Origin& origin);
+
+  SampleBuffer samples_;
+  std::vector<Origin> origins_;  // Those from `next_` on are of times that are still there, past the end.
+  std::size_t next_ = 0;
+  bool has_new_times_ = true;
+  bool is_edited_ = true;
+};
+
+}  // namespace sketchcar

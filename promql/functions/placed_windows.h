@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "promql/model/dialect.h"
+#include "promql/model/sample.h"
+
+namespace sketchcar {
+
+/// The windows of one length over which a function is evaluated.
+struct Windows {
+  Grid ends;                          ///< Evaluation times, with `offset` and `@` already applied.
+  Millis length = 0;                  ///< As written in the query; the lookback for an instant selector.
+  Millis offset = 0;                  ///< How far each evaluation time lies after its window's end.
+  std::span<const double> parameter;  ///< The function's scalar argument at each step, if it has one.
+  Dialect dialect;
+
+  TimeRange at(std::size_t step) const { return {ends.at(step) - dialect.reach(length), ends.at(step)}; }
+  TimeRange span() const { return {at(0).first, ends.end()}; }
+};
+
+/// Windows, and which of a series' samples each of them holds. It depends only on the samples' times, so the
+/// series that have the same times share it, for one function.
+class PlacedWindows : public Windows {
+ public:
+  void place(const Windows& windows, std::span<const Millis> times);
+
+  /// For each window, the index of its first sample, and one past that of its last.
+  const std::uint32_t* from() const { return edges_.data(); }
+  const std::uint32_t* to() const { return edges_.data() + first_end_; }
+
+  /// `columns` numbers for each window, which `fill` works out from the times when they are first asked for.
+  template <typename Fill>
+  const double* derived(std::size_t columns, Fill fill) const {
+    if (!has_derived_) {
+      derived_.resize(columns * ends.count);
+      fill(derived_.data());
+      has_derived_ = true;
+    }
+    return derived_.data();
+  }
+
+ private:
+  std::vector<std::uint32_t> edges_;
+  std::size_t first_end_ = 0;
+  mutable std::vector<double> derived_;
+  mutable bool has_derived_ = false;
+};
+
+}  // namespace sketchcar

@@ -1,0 +1,88 @@
+#include "promql/functions/window/scans.h"
+
+#include <algorithm>
+
+// Highway compiles this file once for each kind of processor.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "promql/functions/window/scans.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace sketchcar::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// Scrapes are regular, so each count is guessed from an earlier one, and put right by comparing the few
+/// times around the guess. That one lies some steps back, so that the processor can overlap the steps
+/// between.
+void count_times_until(std::span<const Millis> times, const Grid& grid, std::uint32_t* out) {
+  constexpr std::size_t kBack = 8;
+  constexpr std::int64_t kCompared = 8;
+  const hn::CappedTag<Millis, kCompared> lanes;
+  const auto size = static_cast<std::int64_t>(times.size());
+  const Grid steps = grid;
+  std::size_t step = 0;
+  for (; step < steps.count && (size == 0 || steps.at(step) < times.front()); ++step) out[step] = 0;
+  std::int64_t stride = 0;
+  for (Millis time = steps.at(step); step < steps.count && time < times.back(); ++step, time += steps.step) {
+    const std::int64_t earlier = step >= kBack ? out[step - kBack] : 0;
+    if (size >= kCompared) {
+      const std::int64_t from =
+          std::clamp<std::int64_t>(earlier + stride - kCompared / 2, 0, size - kCompared);
+      std::int64_t later = 0;
+      for (std::size_t i = 0; i < kCompared; i += hn::Lanes(lanes)) {
+        const auto compared = hn::LoadU(lanes, times.data() + from + i);
+        later += static_cast<std::int64_t>(hn::CountTrue(lanes, hn::Gt(compared, hn::Set(lanes, time))));
+      }
+      out[step] = static_cast<std::uint32_t>(from + kCompared - later);
+      if (later > 0 && later < kCompared) [[likely]]
+        continue;
+    }
+    // The answer is near, so the search widens from the last one.
+    const std::int64_t from = step > 0 ? out[step - 1] : 0;
+    std::int64_t reach = kCompared;
+    while (from + reach < size && times[from + reach] <= time) reach *= 4;
+    const auto end = times.begin() + std::min(from + reach, size);
+    out[step] = static_cast<std::uint32_t>(std::upper_bound(times.begin() + from, end, time) - times.begin());
+    stride = out[step] - earlier;
+  }
+  std::fill(out + step, out + steps.count, static_cast<std::uint32_t>(size));
+}
+
+void find_falls(std::span<const double> values, std::vector<std::uint32_t>& out) {
+  constexpr std::size_t kBatch = 32;
+  const hn::CappedTag<double, 8> lanes;
+  for (std::size_t first = 1; first < values.size(); first += kBatch) {
+    if (first + kBatch <= values.size()) {
+      auto falls = hn::FirstN(lanes, 0);
+      for (std::size_t i = 0; i < kBatch; i += hn::Lanes(lanes)) {
+        const double* const at = values.data() + first + i;
+        falls = hn::Or(falls, hn::Lt(hn::LoadU(lanes, at), hn::LoadU(lanes, at - 1)));
+      }
+      if (hn::AllFalse(lanes, falls)) continue;
+    }
+    for (std::size_t i = first; i < std::min(first + kBatch, values.size()); ++i) {
+      if (values[i] < values[i - 1]) out.push_back(static_cast<std::uint32_t>(i));
+    }
+  }
+}
+
+}  // namespace sketchcar::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sketchcar {
+
+HWY_EXPORT(count_times_until);
+HWY_EXPORT(find_falls);
+
+void count_times_until(std::span<const Millis> times, const Grid& grid, std::uint32_t* out) {
+  HWY_DYNAMIC_DISPATCH(count_times_until)(times, grid, out);
+}
+void find_falls(std::span<const double> values, std::vector<std::uint32_t>& out) {
+  HWY_DYNAMIC_DISPATCH(find_falls)(values, out);
+}
+
+}  // namespace sketchcar
+#endif

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "promql/model/time.h"
+
+namespace sketchcar {
+
+// Searches over a series' columns, in the widest vectors that the processor has.
+
+/// Sets out[step] to the number of `times`, which ascend, that are at or before each step of `grid`.
+void count_times_until(std::span<const Millis> times, const Grid& grid, std::uint32_t* out);
+
+/// Appends the index of each value that is lower than the one before it.
+void find_falls(std::span<const double> values, std::vector<std::uint32_t>& out);
+
+}  // namespace sketchcar

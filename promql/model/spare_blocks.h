@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+namespace sketchcar {
+
+// A query's large columns live for a millisecond, and new pages from the system cost more than all the work
+// that is done on them. So a few freed blocks are kept for the next query. Safe on any thread.
+
+void* take_block(std::size_t bytes);
+void return_block(void* block, std::size_t bytes);
+/// Keeps at most `bytes` from now on, and frees the blocks that have lain unused for long.
+void limit_spare_blocks(std::size_t bytes);
+
+template <typename T>
+struct SpareBlockAllocator {
+  using value_type = T;  // NOLINT(readability-identifier-naming): the standard library's name.
+
+  T* allocate(std::size_t count) { return static_cast<T*>(take_block(count * sizeof(T))); }
+  void deallocate(T* block, std::size_t count) { return_block(block, count * sizeof(T)); }
+  /// Growing leaves the new items unset, since they are about to be written.
+  void construct(T* /*item*/) {}
+  void construct(T* item, T value) { *item = value; }
+  friend bool operator==(SpareBlockAllocator, SpareBlockAllocator) { return true; }
+};
+
+using ValueColumn = std::vector<double, SpareBlockAllocator<double>>;
+
+inline void append(ValueColumn& column, std::span<const double> values) {
+  column.resize(column.size() + values.size());
+  std::ranges::copy(values, column.data() + column.size() - values.size());
+}
+
+}  // namespace sketchcar
