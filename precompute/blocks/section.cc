@@ -120,6 +120,11 @@ std::size_t BlockSection::likely_chunk(const section::Series& series, Millis tim
       series.chunks - 1);
 }
 
+std::uint32_t BlockSection::times_key(std::uint32_t series, Millis time) const {
+  const section::Series& found = opened_->index.series()[series];
+  return found.chunks == 0 ? 0 : entries_of(found)[likely_chunk(found, time)].column;
+}
+
 void BlockSection::prefetch(std::uint32_t series, Millis time) const {
   const section::Series& found = opened_->index.series()[series];
   if (found.chunks == 0) return;

@@ -24,11 +24,6 @@ std::uint8_t* write_index(std::uint8_t* out, std::size_t index, std::size_t coun
   return out;
 }
 
-std::size_t read_index(ByteReader& in, std::size_t count) {
-  const std::size_t low = in.byte();
-  return count > UINT8_MAX ? low | std::size_t{in.byte()} << 8 : low;
-}
-
 bool are_equal(Words words) {
   return words.size() < 2 || std::memcmp(words.data(), words.data() + 1, words.size_bytes() - 8) == 0;
 }
@@ -122,18 +117,23 @@ std::uint8_t* write_packed(Words words, const PackingPlan& plan, std::uint8_t* o
   return out;
 }
 
-void read_packed(ByteReader& in, WordSlice slice, std::uint64_t* out) {
-  const std::uint64_t reference = unzigzag(in.varint());
+Offsets read_offsets(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t& reference) {
+  reference = unzigzag(in.varint());
   const unsigned width = in.byte();
   if (width > kMaxShiftedWidth && width != 64) in.fail();
+  const std::size_t readable = in.remaining() + kSpareBytes;
   const std::uint8_t* const packed = in.take((slice.count * width + 7) / 8);
-  if (!in.ok()) return;
-  unpack_offsets(packed + slice.from * width / 8, slice.to - slice.from, width, reference, out + slice.from);
-  for (std::size_t patches = read_index(in, slice.count); patches > 0 && in.ok(); --patches) {
-    const std::size_t index = read_index(in, slice.count);
-    if (index >= slice.count) return in.fail();
-    out[index] = reference + unzigzag(in.varint());
-  }
+  if (!in.ok()) return {};
+  const std::size_t skipped = slice.from * width / 8;
+  return {packed + skipped, readable - skipped, slice.to - slice.from, width, reference + slope * slice.from, slope};
+}
+
+void read_packed(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t* out) {
+  std::uint64_t reference = 0;
+  unpack_words(read_offsets(in, slice, slope, reference), out + slice.from);
+  read_patches(in, slice.count, [=](std::size_t index, std::uint64_t offset) {
+    out[index] = reference + slope * index + offset;
+  });
 }
 
 }  // namespace sketchcar

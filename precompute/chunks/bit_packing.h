@@ -43,7 +43,29 @@ struct WordSlice {
 PackingPlan plan_packing(Words words);
 /// Returns the end of what it wrote.
 std::uint8_t* write_packed(Words words, const PackingPlan& plan, std::uint8_t* out);
-/// Fails `in` on damage, leaving anything in `out`.
-void read_packed(ByteReader& in, WordSlice slice, std::uint64_t* out);
+
+// The readers fail `in` on damage, and then may leave anything in their output.
+
+/// Reads a pack up to its patches, and returns the offsets of `slice`, with slope * index added to each word.
+Offsets read_offsets(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t& reference);
+
+/// Reads the rest of a pack of `count` words, and gives `take` the index and offset of each patch.
+template <typename Take>
+void read_patches(ByteReader& in, std::size_t count, Take take) {
+  ByteReader own = in;  // Kept in registers, whatever `take` writes to.
+  const auto read_index = [&own, count] {
+    const std::size_t low = own.byte();
+    return count > UINT8_MAX ? low | std::size_t{own.byte()} << 8 : low;
+  };
+  for (std::size_t patches = read_index(); patches > 0 && own.ok(); --patches) {
+    const std::size_t index = read_index();
+    const std::uint64_t offset = unzigzag(own.varint());
+    index < count ? take(index, offset) : own.fail();
+  }
+  in = own;
+}
+
+/// Adds slope * index to each word.
+void read_packed(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t* out);
 
 }  // namespace sketchcar

@@ -1,5 +1,7 @@
 #include "precompute/chunks/integer_column.h"
 
+#include <algorithm>
+
 namespace sketchcar {
 namespace {
 
@@ -9,6 +11,22 @@ std::uint8_t* write_shaped(Shape shape, std::uint64_t parameter, Words words, co
                            std::uint8_t* out) {
   *out++ = shape;
   return write_packed(words, plan, write_varint(out, zigzag(parameter)));
+}
+
+/// Steps that are all `usual` but for the patches, as those of times are where a few scrapes were missed.
+void read_broken_line(ByteReader& in, WordSlice slice, std::uint64_t first, std::uint64_t usual, std::uint64_t* out) {
+  std::size_t done = slice.from;
+  const auto draw_until = [&](std::size_t end) {
+    end = std::min(end, slice.to);
+    if (done >= end) return;
+    unpack_words({.count = end - done, .first = first + usual * done, .slope = usual}, out + done);
+    done = end;
+  };
+  read_patches(in, slice.count - 1, [&](std::size_t index, std::uint64_t offset) {
+    draw_until(index + 1);
+    first += offset;
+  });
+  draw_until(slice.to);
 }
 
 }  // namespace
@@ -24,22 +42,41 @@ std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out) 
   for (std::size_t i = 0; i < words.size(); ++i) residual_array[i] = words[i] - slope * i;
   const Words residuals(residual_array.data(), words.size());
   const PackingPlan by_line = plan_packing(residuals);
-  return by_line.bits <= by_steps.bits ? write_shaped(kLine, slope, residuals, by_line, out)
+  // Any part of a line is read by itself, and twice as fast as steps, which is worth a few bits a word.
+  const std::size_t worth = std::min(by_steps.bits * 3 / 4, 4 * words.size());
+  return by_line.bits <= by_steps.bits + worth ? write_shaped(kLine, slope, residuals, by_line, out)
                                        : write_shaped(kSteps, words[0], steps, by_steps, out);
 }
 
 void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   const std::uint8_t shape = in.byte();
   const std::uint64_t parameter = unzigzag(in.varint());
-  if (shape == kLine) {
-    read_packed(in, slice, out);
-    if (parameter != 0) add_line(parameter * slice.from, parameter, slice.to - slice.from, out + slice.from);
-  } else if (shape == kSteps) {
-    read_packed(in, {.count = slice.count - 1, .from = 0, .to = slice.to - 1}, out);
-    add_up_steps(parameter, slice.to, out);
-  } else {
-    in.fail();
+  if (shape == kLine) return read_packed(in, slice, parameter, out);
+  if (shape != kSteps) return in.fail();
+  std::uint64_t usual = 0;
+  const Offsets steps = read_offsets(in, {.count = slice.count - 1, .from = 0, .to = slice.to - 1}, 0, usual);
+  if (steps.width == 0) return read_broken_line(in, slice, parameter, usual, out);
+  unpack_words(steps, out);
+  read_patches(in, slice.count - 1, [=](std::size_t index, std::uint64_t offset) { out[index] = usual + offset; });
+  add_up_steps(parameter, slice.to, out);
+}
+
+void read_digits(ByteReader& in, WordSlice slice, double scale, double* out) {
+  if (ByteReader line = in; line.byte() == kLine) {
+    const std::uint64_t slope = unzigzag(line.varint());
+    std::uint64_t reference = 0;
+    unpack_digits(read_offsets(line, slice, slope, reference), scale, out + slice.from);
+    read_patches(line, slice.count, [=](std::size_t index, std::uint64_t offset) {
+      const std::uint64_t word = reference + slope * index + offset;
+      out[index] = (std::bit_cast<double>(word + std::bit_cast<std::uint64_t>(kRounder)) - kRounder) / scale;
+    });
+    in = line;
+    return;
   }
+  alignas(64) WordArray words;
+  std::fill_n(&words[slice.to - 1], kSpareWords + 1, 0);
+  read_column(in, slice, words.data());
+  if (in.ok()) values_of_digits(&words[slice.from], slice.to - slice.from, scale, out + slice.from);
 }
 
 }  // namespace sketchcar

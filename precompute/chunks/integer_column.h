@@ -4,8 +4,8 @@
 
 namespace sketchcar {
 
-// A column is a pack of integers' distances either from a straight line or from their predecessors,
-// whichever is smaller. chunk.h gives the layout.
+// A column is a pack of integers' distances either from a straight line or from their predecessors.
+// chunk.h gives the layout.
 
 constexpr std::size_t kMaxColumnBytes = 1 + kMaxVarintBytes + kMaxPackedBytes;
 
@@ -13,5 +13,7 @@ constexpr std::size_t kMaxColumnBytes = 1 + kMaxVarintBytes + kMaxPackedBytes;
 std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out);
 /// Requires a slice of a word or more. Fails `in` on damage.
 void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out);
+/// Likewise, but gives values_of_digits() of the words.
+void read_digits(ByteReader& in, WordSlice slice, double scale, double* out);
 
 }  // namespace sketchcar

@@ -108,7 +108,10 @@ std::uint8_t* write_values(Values values, std::uint8_t* out) {
 
   *out++ = static_cast<std::uint8_t>((places ? 0 : kIsBinary) | (has_corrections ? kHasCorrections : 0));
   *out++ = static_cast<std::uint8_t>(scale);
-  out = write_column({words.data(), values.size()}, 0, out);
+  // A counter's line runs through its ends. The noise of a gauge would only tilt it.
+  const bool rises = places && values.size() > 1 && std::ranges::is_sorted(values);
+  const std::uint64_t gaps = values.size() - 1;
+  out = write_column({words.data(), values.size()}, rises ? (words[gaps] - words[0] + gaps / 2) / gaps : 0, out);
   return has_corrections ? write_packed(corrections, plan, out) : out;
 }
 
@@ -118,19 +121,20 @@ void read_values(ByteReader& in, WordSlice slice, double* out) {
   const bool is_binary = (flags & kIsBinary) != 0;
   if (flags > (kIsBinary | kHasCorrections) || scale >= (is_binary ? 64 : kPowersOfTen.size())) in.fail();
 
-  alignas(64) WordArray words;
-  std::fill_n(&words[slice.to - 1], kSpareWords + 1, 0);
-  read_column(in, slice, words.data());
   if (!in.ok()) return;
+
+  WordArray words;
   const std::size_t count = slice.to - slice.from;
+  std::fill_n(&words[slice.to - 1], kSpareWords + 1, 0);
   if (is_binary) {
-    values_of_bits(&words[slice.from], count, scale, out + slice.from);
+    read_column(in, slice, words.data());
+    if (in.ok()) values_of_bits(&words[slice.from], count, scale, out + slice.from);
   } else {
-    values_of_digits(&words[slice.from], count, kPowersOfTen[scale], out + slice.from);
+    read_digits(in, slice, kPowersOfTen[scale], out);
   }
   if ((flags & kHasCorrections) != 0) {
-    read_packed(in, slice, words.data());
-    add_to_bits(&words[slice.from], count, out + slice.from);
+    read_packed(in, slice, 0, words.data());
+    if (in.ok()) add_to_bits(&words[slice.from], count, out + slice.from);
   }
 }
 

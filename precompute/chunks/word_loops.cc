@@ -20,63 +20,93 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::CappedTag<std::uint64_t, kSpareWords> kWords;
 constexpr hn::CappedTag<double, kSpareWords> kValues;
 
-#if HWY_TARGET != HWY_SCALAR
-/// Eight offsets fill `width` bytes. Each lane takes the two 32-bit halves in which its offset lies.
-void unpack_eights(const std::uint8_t* packed, std::size_t eights, unsigned width, std::uint64_t reference,
-                   std::uint64_t* out) {
-  const hn::Repartition<std::uint32_t, decltype(kWords)> halves;
-  const hn::Repartition<std::uint8_t, decltype(kWords)> bytes;
-  const auto mask = hn::Set(kWords, (std::uint64_t{1} << width) - 1);
-  const auto references = hn::Set(kWords, reference);
-  for (std::size_t first = 0; first < 8; first += hn::Lanes(kWords)) {
-    const auto bits = hn::Add(
-        hn::BitCast(kWords, hn::Mul(hn::BitCast(halves, hn::Iota(kWords, 0)), hn::Set(halves, width))),
-        hn::Set(kWords, first * width % 8));
-    const auto lower = hn::ShiftRight<5>(bits);
-    const auto both = hn::Or(lower, hn::ShiftLeft<32>(hn::Add(lower, hn::Set(kWords, 1))));
-    const auto picks = hn::IndicesFromVec(halves, hn::BitCast(halves, both));
-    const auto shifts = hn::And(bits, hn::Set(kWords, 31));
-    const std::uint8_t* from = packed + first * width / 8;
-    for (std::size_t i = 0; i < eights; ++i, from += width) {
-      const auto picked = hn::TableLookupLanes(hn::BitCast(halves, hn::LoadU(bytes, from)), picks);
-      const auto offsets = hn::And(hn::Shr(hn::BitCast(kWords, picked), shifts), mask);
-      hn::StoreU(hn::Add(offsets, references), kWords, out + 8 * i + first);
-    }
-  }
-}
-#endif
+using Words = decltype(hn::Zero(kWords));
 
-void unpack(const std::uint8_t* packed, std::size_t count, unsigned width, std::uint64_t reference,
-            std::uint64_t* out) {
+HWY_INLINE Words line_from(std::uint64_t first, std::uint64_t slope) {
+  // The lanes' numbers have three bits, and not every processor multiplies whole words.
+  const Words lanes = hn::Iota(kWords, 0);
+  Words line = hn::Set(kWords, first);
+  for (const std::uint64_t bit : {1, 2, 4})
+    line = hn::Add(line, hn::IfThenElseZero(hn::TestBit(lanes, hn::Set(kWords, bit)), hn::Set(kWords, bit * slope)));
+  return line;
+}
+
+/// Gives `store` each index that starts a vector, with the words from there on.
+template <typename Store>
+HWY_INLINE void unpack(Offsets offsets, Store store) {
+  const std::size_t lanes = hn::Lanes(kWords);
+  const unsigned width = offsets.width;
   if (width == 0) {
-    for (std::size_t i = 0; i < count; i += hn::Lanes(kWords))
-      hn::StoreU(hn::Set(kWords, reference), kWords, out + i);
+    Words line = line_from(offsets.first, offsets.slope);
+    for (std::size_t i = 0; i < offsets.count; i += lanes) {
+      store(i, line);
+      line = hn::Add(line, hn::Set(kWords, lanes * offsets.slope));
+    }
     return;
   }
+  const std::uint64_t mask = ~std::uint64_t{0} >> (64 - width);
 #if HWY_TARGET != HWY_SCALAR
+  // Eight offsets fill `width` bytes. Each lane takes the two 32-bit halves in which its offset lies.
   if (width <= 32) {
-    // The loads for one eight reach this far, so those for the last few work on a copy.
+    const hn::Repartition<std::uint32_t, decltype(kWords)> halves;
+    const hn::Repartition<std::uint8_t, decltype(kWords)> bytes;
+    // A load reaches this far, so the last ones are from a copy.
     constexpr std::size_t kReach = 64;
-    const std::size_t size = (count * width + 7) / 8;
-    const std::size_t in_place = size < kReach ? 0 : static_cast<unsigned>(size - kReach) / width + 1;
-    unpack_eights(packed, in_place, width, reference, out);
-    std::array<std::uint8_t, 2 * kReach> rest{};
-    std::memcpy(rest.data(), packed + in_place * width, size - in_place * width);
-    return unpack_eights(rest.data(), (count + 7) / 8 - in_place, width, reference, out + 8 * in_place);
+    const std::size_t size = (offsets.count * width + 7) / 8;
+    const std::size_t in_place = offsets.readable < kReach ? 0 : std::min<std::size_t>(static_cast<std::uint32_t>(std::min(offsets.readable, size + kReach) - kReach) / width + 1, (offsets.count + 7) / 8);
+    const std::size_t eights = (offsets.count + 7) / 8;
+    std::array<std::uint8_t, 2 * kReach> rest;
+    if (in_place < eights) {
+      rest.fill(0);
+      std::memcpy(rest.data(), offsets.packed + in_place * width, size - in_place * width);
+    }
+    for (std::size_t first = 0; first < 8; first += lanes) {
+      const Words bits = line_from(first * width % 8, width);
+      const Words lower = hn::ShiftRight<5>(bits);
+      const Words both = hn::Or(lower, hn::ShiftLeft<32>(hn::Add(lower, hn::Set(kWords, 1))));
+      const auto picks = hn::IndicesFromVec(halves, hn::BitCast(halves, both));
+      const Words shifts = hn::And(bits, hn::Set(kWords, 31));
+      Words line = line_from(offsets.first + first * offsets.slope, offsets.slope);
+      const auto take = [&](const std::uint8_t* from, std::size_t eight, std::size_t end) HWY_ATTR {
+        for (from += first * width / 8; eight < end; ++eight, from += width) {
+          const auto picked = hn::TableLookupLanes(hn::BitCast(halves, hn::LoadU(bytes, from)), picks);
+          const Words shifted = hn::Shr(hn::BitCast(kWords, picked), shifts);
+          store(8 * eight + first, hn::Add(hn::And(shifted, hn::Set(kWords, mask)), line));
+          line = hn::Add(line, hn::Set(kWords, 8 * offsets.slope));
+        }
+      };
+      take(offsets.packed, 0, in_place);
+      take(rest.data(), in_place, eights);
+    }
+    return;
   }
 #endif
-  const std::uint64_t mask = ~std::uint64_t{0} >> (64 - width);
-  for (std::size_t i = 0; i < count; ++i)
-    out[i] = ((load_word(packed + i * width / 8) >> (i * width % 8)) & mask) + reference;
+  std::array<std::uint64_t, kSpareWords> words{};
+  for (std::size_t first = 0; first < offsets.count; first += lanes) {
+    for (std::size_t i = first; i < std::min(first + lanes, offsets.count); ++i) {
+      const std::uint64_t offset = (load_word(offsets.packed + i * width / 8) >> (i * width % 8)) & mask;
+      words[i - first] = offsets.first + offsets.slope * i + offset;
+    }
+    store(first, hn::LoadU(kWords, words.data()));
+  }
 }
 
-void add_line(std::uint64_t first, std::uint64_t slope, std::size_t count, std::uint64_t* words) {
-  std::array<std::uint64_t, kSpareWords> start{};
-  for (std::size_t lane = 0; lane < start.size(); ++lane) start[lane] = first + slope * lane;
-  auto line = hn::LoadU(kWords, start.data());
-  for (std::size_t i = 0; i < count; i += hn::Lanes(kWords)) {
-    hn::StoreU(hn::Add(hn::LoadU(kWords, words + i), line), kWords, words + i);
-    line = hn::Add(line, hn::Set(kWords, slope * hn::Lanes(kWords)));
+void unpack_words(const Offsets& offsets, std::uint64_t* out) {
+  unpack(offsets, [out](std::size_t at, Words words) HWY_ATTR { hn::StoreU(words, kWords, out + at); });
+}
+
+void unpack_digits(const Offsets& offsets, double scale, double* out) {
+  Offsets rounded = offsets;
+  rounded.first += std::bit_cast<std::uint64_t>(kRounder);
+  const auto whole = [](Words words) HWY_ATTR {
+    return hn::Sub(hn::BitCast(kValues, words), hn::Set(kValues, kRounder));
+  };
+  if (scale == 1) {
+    unpack(rounded, [=](std::size_t at, Words words) HWY_ATTR { hn::StoreU(whole(words), kValues, out + at); });
+  } else {
+    unpack(rounded, [=](std::size_t at, Words words) HWY_ATTR {
+      hn::StoreU(hn::Div(whole(words), hn::Set(kValues, scale)), kValues, out + at);
+    });
   }
 }
 
@@ -131,19 +161,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sketchcar {
 
-HWY_EXPORT(unpack);
-HWY_EXPORT(add_line);
+HWY_EXPORT(unpack_words);
+HWY_EXPORT(unpack_digits);
 HWY_EXPORT(add_up_steps);
 HWY_EXPORT(values_of_digits);
 HWY_EXPORT(values_of_bits);
 HWY_EXPORT(add_to_bits);
 
-void unpack_offsets(const std::uint8_t* packed, std::size_t count, unsigned width, std::uint64_t reference,
-                    std::uint64_t* out) {
-  HWY_DYNAMIC_DISPATCH(unpack)(packed, count, width, reference, out);
-}
-void add_line(std::uint64_t first, std::uint64_t slope, std::size_t count, std::uint64_t* words) {
-  HWY_DYNAMIC_DISPATCH(add_line)(first, slope, count, words);
+void unpack_words(const Offsets& offsets, std::uint64_t* out) { HWY_DYNAMIC_DISPATCH(unpack_words)(offsets, out); }
+void unpack_digits(const Offsets& offsets, double scale, double* out) {
+  HWY_DYNAMIC_DISPATCH(unpack_digits)(offsets, scale, out);
 }
 void add_up_steps(std::uint64_t first, std::size_t count, std::uint64_t* words) {
   HWY_DYNAMIC_DISPATCH(add_up_steps)(first, count, words);

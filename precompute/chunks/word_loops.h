@@ -14,11 +14,19 @@ constexpr std::size_t kSpareWords = 8;
 /// ways in vector registers, which AVX2 has no instruction for.
 constexpr double kRounder = 0x1.8p52;
 
-/// Adds `reference` to each offset of `width` bits. Reads up to eight bytes past the last.
-void unpack_offsets(const std::uint8_t* packed, std::size_t count, unsigned width, std::uint64_t reference,
-                    std::uint64_t* out);
-/// Adds first + slope * index to each word.
-void add_line(std::uint64_t first, std::uint64_t slope, std::size_t count, std::uint64_t* words);
+/// Offsets of one width from a straight line: word i is first + slope * i + offset i.
+struct Offsets {
+  const std::uint8_t* packed = nullptr;
+  std::size_t readable = 0;  ///< Bytes from there on: at least eight past the last offset.
+  std::size_t count = 0;
+  unsigned width = 0;
+  std::uint64_t first = 0;
+  std::uint64_t slope = 0;
+};
+
+void unpack_words(const Offsets& offsets, std::uint64_t* out);
+/// As values_of_digits() of those words.
+void unpack_digits(const Offsets& offsets, double scale, double* out);
 /// Replaces each word by the sum of `first` and the words before it.
 void add_up_steps(std::uint64_t first, std::size_t count, std::uint64_t* words);
 

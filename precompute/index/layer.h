@@ -43,6 +43,8 @@ class Layer {
     out.add(own.span());
     return may_be_stale;
   }
+  /// A number that series mostly have in common if they share their times around `time`.
+  virtual std::uint32_t times_key(std::uint32_t /*series*/, Millis /*time*/) const { return 0; }
   /// Has the processor start to load what a read from `time` on needs first.
   virtual void prefetch(std::uint32_t /*series*/, Millis /*time*/) const {}
   virtual bool has_sample(std::uint32_t series, TimeRange range) const = 0;

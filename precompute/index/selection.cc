@@ -8,6 +8,25 @@
 
 namespace sketchcar {
 
+namespace {
+
+/// Appends a place for each of `series`, after those given so far, such that series which share their times
+/// are neighbours. Readers then share the work on those.
+void place_by_times(const Part& part, std::span<const std::uint32_t> series, std::vector<std::uint32_t>& places) {
+  if (series.empty()) return;
+  const Millis time = part.span().first;
+  std::vector<std::uint64_t> order(series.size());
+  for (std::size_t i = 0; i < series.size(); ++i)
+    order[i] = std::uint64_t{part.layer->times_key(series[i], time)} << 32 | i;
+  if (!std::ranges::is_sorted(order)) std::ranges::sort(order);
+  const std::size_t first = places.size();
+  places.resize(first + series.size());
+  for (std::size_t i = 0; i < order.size(); ++i)
+    places[first + static_cast<std::uint32_t>(order[i])] = static_cast<std::uint32_t>(first + i);
+}
+
+}  // namespace
+
 /// Numbers series as they are first seen. Parts mostly list them in one order, which spares the hash table.
 class Selection::Joiner {
  public:
@@ -43,14 +62,19 @@ Selection::Selection(std::string_view metric, std::vector<Part> parts, const Sel
   Joiner joiner;
   std::vector<Member> found;
   std::vector<std::uint32_t> owners;
+  std::vector<std::uint32_t> places;  // By the joiner's number.
   for (std::uint32_t part = 0; part < parts_.size(); ++part) {
     joiner.start_part();
+    std::vector<std::uint32_t> first_seen;
     parts_[part].layer->with_index([&](const SeriesIndex& index) {
       for (const std::uint32_t series : index.select(selector)) {
+        const std::size_t known = joiner.size();
         found.push_back({part, series});
         owners.push_back(joiner.number_of(index.id(series)));
+        if (joiner.size() > known) first_seen.push_back(series);
       }
     });
+    place_by_times(parts_[part], first_seen, places);
     for (const TimeRange range : parts_[part].visible.ranges())
       edges_.insert(edges_.end(), {range.first, range.last + 1});
   }
@@ -59,12 +83,13 @@ Selection::Selection(std::string_view metric, std::vector<Part> parts, const Sel
   for (const TailSamples& one : newest) {
     joiner.start_part();  // A series may come twice.
     const std::uint32_t series = joiner.number_of(SeriesId::of(*one.labels));
+    if (series == places.size()) places.push_back(series);
     newest_.resize(joiner.size());
-    newest_[series] = &one;
+    newest_[places[series]] = &one;
   }
 
   starts_.resize(joiner.size() + 1);
-  for (const std::uint32_t owner : owners) ++starts_[owner];
+  for (std::uint32_t& owner : owners) ++starts_[owner = places[owner]];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   members_.resize(found.size());
   for (std::size_t i = found.size(); i-- > 0;) members_[--starts_[owners[i]]] = found[i];

@@ -13,7 +13,7 @@ void PlacedWindows::place(const Windows& windows, std::span<const Millis> times)
   const bool shares_edges = ends.count > 1 && behind > 0 && behind % ends.step == 0 &&
                             behind / ends.step < static_cast<Millis>(ends.count);
   first_end_ = shares_edges ? static_cast<std::size_t>(behind / ends.step) : ends.count;
-  edges_.resize(first_end_ + ends.count);
+  edges_.resize(first_end_ + ends.count + kSpareCounts);
   starts.count = first_end_;
   count_times_until(times, starts, edges_.data());
   count_times_until(times, ends, edges_.data() + first_end_);

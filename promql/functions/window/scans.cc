@@ -1,6 +1,7 @@
 #include "promql/functions/window/scans.h"
 
 #include <algorithm>
+#include <array>
 
 // Highway compiles this file once for each kind of processor.
 #undef HWY_TARGET_INCLUDE
@@ -13,10 +14,43 @@ namespace sketchcar::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+/// For steps that are about as many as the times. Each time is compared with a vector of steps at once.
+void count_few_times(std::span<const Millis> times, const Grid& grid, std::uint32_t* out) {
+  constexpr std::size_t kBatch = 4;
+  const hn::CappedTag<Millis, 8> lanes;
+  const hn::Rebind<std::uint32_t, decltype(lanes)> counts;
+  const hn::RebindToUnsigned<decltype(lanes)> words;
+  std::array<Millis, 8> start{};
+  for (std::size_t lane = 0; lane < start.size(); ++lane) start[lane] = grid.at(lane) + 1;
+  auto after = hn::LoadU(lanes, start.data());
+  const Millis stride = grid.step * static_cast<Millis>(hn::Lanes(lanes));
+  const std::size_t steps = grid.count;
+  Millis last = grid.at(hn::Lanes(lanes) - 1);
+  std::size_t passed = 0;  // So many times are at or before every step from here on.
+  for (std::size_t step = 0; step < steps; step += hn::Lanes(lanes), last += stride) {
+    auto count = hn::Set(lanes, static_cast<Millis>(passed));
+    const auto compare = [&](Millis time) HWY_ATTR {
+      count = hn::IfThenElse(hn::Gt(after, hn::Set(lanes, time)), hn::Add(count, hn::Set(lanes, 1)), count);
+    };
+    for (;; passed += kBatch) {
+      if (passed + kBatch > times.size()) [[unlikely]] {
+        for (std::size_t i = passed; i < times.size(); ++i) compare(times[i]);
+        break;
+      }
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < kBatch; ++i) compare(times[passed + i]);
+      if (times[passed + kBatch - 1] > last) break;
+    }
+    hn::StoreU(hn::TruncateTo(counts, hn::BitCast(words, count)), counts, out + step);
+    after = hn::Add(after, hn::Set(lanes, stride));
+  }
+}
+
 /// Scrapes are regular, so each count is guessed from an earlier one, and put right by comparing the few
 /// times around the guess. That one lies some steps back, so that the processor can overlap the steps
 /// between.
 void count_times_until(std::span<const Millis> times, const Grid& grid, std::uint32_t* out) {
+  if (grid.count >= 8 && times.size() <= 3 * grid.count) return count_few_times(times, grid, out);
   constexpr std::size_t kBack = 8;
   constexpr std::int64_t kCompared = 8;
   const hn::CappedTag<Millis, kCompared> lanes;
@@ -45,7 +79,9 @@ void count_times_until(std::span<const Millis> times, const Grid& grid, std::uin
     while (from + reach < size && times[from + reach] <= time) reach *= 4;
     const auto end = times.begin() + std::min(from + reach, size);
     out[step] = static_cast<std::uint32_t>(std::upper_bound(times.begin() + from, end, time) - times.begin());
-    stride = out[step] - earlier;
+    // A near miss is mostly chance.
+    const std::int64_t miss = out[step] - earlier - stride;
+    stride += std::abs(miss) > kCompared ? miss : miss / 3;
   }
   std::fill(out + step, out + steps.count, static_cast<std::uint32_t>(size));
 }

@@ -10,7 +10,10 @@ namespace sketchcar {
 
 // Searches over a series' columns, in the widest vectors that the processor has.
 
+constexpr std::size_t kSpareCounts = 8;
+
 /// Sets out[step] to the number of `times`, which ascend, that are at or before each step of `grid`.
+/// It may write kSpareCounts more.
 void count_times_until(std::span<const Millis> times, const Grid& grid, std::uint32_t* out);
 
 /// Appends the index of each value that is lower than the one before it.
