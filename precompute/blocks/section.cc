@@ -157,7 +157,8 @@ void BlockSection::for_each_chunk(std::uint32_t series, TimeRange range, Visitor
     const Chunk chunk{.span = {column.first, column.last},
                       .count = column.count,
                       .times = {bytes_.data() + column.offset, column.bytes},
-                      .values = {data_of(*found).data() + entry->offset + skipped, entry->bytes - skipped}};
+                      .values = {data_of(*found).data() + entry->offset + skipped, entry->bytes - skipped},
+                      .never_falls = (entry->flags & ChunkEntry::kNeverFalls) != 0};
     if (!visit(chunk, *entry)) return;
   }
 }

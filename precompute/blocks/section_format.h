@@ -59,6 +59,7 @@ struct Pair {
 struct ChunkEntry {
   static constexpr std::uint8_t kHasSummary = 1;
   static constexpr std::uint8_t kHasStaleMarker = 2;
+  static constexpr std::uint8_t kNeverFalls = 4;
 
   std::uint32_t column;
   std::uint32_t offset;  ///< Of its body, from the start of the series' data.

@@ -45,6 +45,7 @@ ChunkEntry SectionWriter::add_body(SampleSpan chunk, std::uint32_t column) {
   }
   if (std::ranges::any_of(chunk.values, [](double value) { return is_stale(value); }))
     entry.flags |= ChunkEntry::kHasStaleMarker;
+  if (std::ranges::is_sorted(chunk.values)) entry.flags |= ChunkEntry::kNeverFalls;
   encode_values(chunk.values, data_);
   entry.bytes = static_cast<std::uint16_t>(data_.size() - entry.offset);
   return entry;

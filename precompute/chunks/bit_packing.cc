@@ -125,7 +125,12 @@ Offsets read_offsets(ByteReader& in, WordSlice slice, std::uint64_t slope, std::
   const std::uint8_t* const packed = in.take((slice.count * width + 7) / 8);
   if (!in.ok()) return {};
   const std::size_t skipped = slice.from * width / 8;
-  return {packed + skipped, readable - skipped, slice.to - slice.from, width, reference + slope * slice.from, slope};
+  return {packed + skipped,
+          readable - skipped,
+          slice.to - slice.from,
+          width,
+          reference + slope * slice.from,
+          slope};
 }
 
 void read_packed(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t* out) {

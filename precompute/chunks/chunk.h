@@ -51,6 +51,7 @@ struct Chunk {
   /// Eight bytes past each of these must be readable.
   std::string_view times;
   std::string_view values;
+  bool never_falls = false;  ///< As in a SampleSpan.
 };
 
 // These append a column of 1 to Chunk::kMaxSamples items to `out`.

@@ -14,7 +14,8 @@ std::uint8_t* write_shaped(Shape shape, std::uint64_t parameter, Words words, co
 }
 
 /// Steps that are all `usual` but for the patches, as those of times are where a few scrapes were missed.
-void read_broken_line(ByteReader& in, WordSlice slice, std::uint64_t first, std::uint64_t usual, std::uint64_t* out) {
+void read_broken_line(ByteReader& in, WordSlice slice, std::uint64_t first, std::uint64_t usual,
+                      std::uint64_t* out) {
   std::size_t done = slice.from;
   const auto draw_until = [&](std::size_t end) {
     end = std::min(end, slice.to);
@@ -45,7 +46,7 @@ std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out) 
   // Any part of a line is read by itself, and twice as fast as steps, which is worth a few bits a word.
   const std::size_t worth = std::min(by_steps.bits * 3 / 4, 4 * words.size());
   return by_line.bits <= by_steps.bits + worth ? write_shaped(kLine, slope, residuals, by_line, out)
-                                       : write_shaped(kSteps, words[0], steps, by_steps, out);
+                                               : write_shaped(kSteps, words[0], steps, by_steps, out);
 }
 
 void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
@@ -57,7 +58,8 @@ void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   const Offsets steps = read_offsets(in, {.count = slice.count - 1, .from = 0, .to = slice.to - 1}, 0, usual);
   if (steps.width == 0) return read_broken_line(in, slice, parameter, usual, out);
   unpack_words(steps, out);
-  read_patches(in, slice.count - 1, [=](std::size_t index, std::uint64_t offset) { out[index] = usual + offset; });
+  read_patches(in, slice.count - 1,
+               [=](std::size_t index, std::uint64_t offset) { out[index] = usual + offset; });
   add_up_steps(parameter, slice.to, out);
 }
 

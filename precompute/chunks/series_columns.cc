@@ -8,6 +8,7 @@ void SeriesColumns::start_series() {
   if (is_edited_) origins_.clear();
   has_new_times_ = is_edited_;
   is_edited_ = false;
+  never_falls_ = true;
   next_ = 0;
   samples_.clear();
 }
@@ -16,6 +17,12 @@ void SeriesColumns::remember(const Origin& origin) {
   origins_.resize(next_++);
   origins_.push_back(origin);
   has_new_times_ = true;
+}
+
+void SeriesColumns::note_falls(std::size_t first, bool never_fall) {
+  const double* const values = samples_.values();
+  never_falls_ =
+      never_falls_ && never_fall && (first == 0 || first == size() || values[first - 1] <= values[first]);
 }
 
 bool SeriesColumns::add(const Chunk& chunk, TimeRange range) {
@@ -29,9 +36,13 @@ bool SeriesColumns::add(const Chunk& chunk, TimeRange range) {
     edit();
     return false;
   }
-  if (chunk.decode_values(origins_[next_ - 1].slice, samples_)) return true;
-  edit();
-  return false;
+  const std::size_t first = size();
+  if (!chunk.decode_values(origins_[next_ - 1].slice, samples_)) {
+    edit();
+    return false;
+  }
+  note_falls(first, chunk.never_falls);
+  return true;
 }
 
 void SeriesColumns::add(SampleSpan samples) {
@@ -39,6 +50,7 @@ void SeriesColumns::add(SampleSpan samples) {
   const std::size_t at = samples_.size();
   samples_.resize(at + samples.size());
   std::ranges::copy(samples.values, samples_.values() + at);
+  note_falls(at, never_falls_ && std::ranges::is_sorted(samples.values));
   if (next_ < origins_.size() && origins_[next_].column == nullptr &&
       origins_[next_].slice.to == samples.size() &&
       std::equal(samples.times.begin(), samples.times.end(), samples_.times() + at)) {

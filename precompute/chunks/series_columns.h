@@ -11,6 +11,7 @@ namespace sketchcar {
 /// The chunks that it is given must stay where they are for as long as it lives.
 class SeriesColumns {
  public:
+  void reserve(std::size_t samples) { edit().resize(samples); }
   void start_series();
   /// As Chunk::decode.
   bool add(const Chunk& chunk, TimeRange range);
@@ -21,7 +22,9 @@ class SeriesColumns {
   bool finish_series();
 
   std::size_t size() const { return samples_.size(); }
-  SampleSpan span() const { return samples_.span(); }
+  SampleSpan span() const {
+    return {samples_.span().times, samples_.span().values, never_falls_ && !is_edited_};
+  }
 
  private:
   /// Where a run of the times came from.
@@ -32,10 +35,13 @@ class SeriesColumns {
   };
 
   void remember(const Origin& origin);
+  /// Takes in the values from `first` on.
+  void note_falls(std::size_t first, bool never_fall);
 
   SampleBuffer samples_;
   std::vector<Origin> origins_;  // Those from `next_` on are of times that are still there, past the end.
   std::size_t next_ = 0;
+  bool never_falls_ = true;
   bool has_new_times_ = true;
   bool is_edited_ = true;
 };

@@ -111,7 +111,8 @@ std::uint8_t* write_values(Values values, std::uint8_t* out) {
   // A counter's line runs through its ends. The noise of a gauge would only tilt it.
   const bool rises = places && values.size() > 1 && std::ranges::is_sorted(values);
   const std::uint64_t gaps = values.size() - 1;
-  out = write_column({words.data(), values.size()}, rises ? (words[gaps] - words[0] + gaps / 2) / gaps : 0, out);
+  out = write_column({words.data(), values.size()}, rises ? (words[gaps] - words[0] + gaps / 2) / gaps : 0,
+                     out);
   return has_corrections ? write_packed(corrections, plan, out) : out;
 }
 

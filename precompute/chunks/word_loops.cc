@@ -27,7 +27,8 @@ HWY_INLINE Words line_from(std::uint64_t first, std::uint64_t slope) {
   const Words lanes = hn::Iota(kWords, 0);
   Words line = hn::Set(kWords, first);
   for (const std::uint64_t bit : {1, 2, 4})
-    line = hn::Add(line, hn::IfThenElseZero(hn::TestBit(lanes, hn::Set(kWords, bit)), hn::Set(kWords, bit * slope)));
+    line = hn::Add(
+        line, hn::IfThenElseZero(hn::TestBit(lanes, hn::Set(kWords, bit)), hn::Set(kWords, bit * slope)));
   return line;
 }
 
@@ -53,7 +54,12 @@ HWY_INLINE void unpack(Offsets offsets, Store store) {
     // A load reaches this far, so the last ones are from a copy.
     constexpr std::size_t kReach = 64;
     const std::size_t size = (offsets.count * width + 7) / 8;
-    const std::size_t in_place = offsets.readable < kReach ? 0 : std::min<std::size_t>(static_cast<std::uint32_t>(std::min(offsets.readable, size + kReach) - kReach) / width + 1, (offsets.count + 7) / 8);
+    const std::size_t in_place =
+        offsets.readable < kReach
+            ? 0
+            : std::min<std::size_t>(
+                  static_cast<std::uint32_t>(std::min(offsets.readable, size + kReach) - kReach) / width + 1,
+                  (offsets.count + 7) / 8);
     const std::size_t eights = (offsets.count + 7) / 8;
     std::array<std::uint8_t, 2 * kReach> rest;
     if (in_place < eights) {
@@ -102,7 +108,8 @@ void unpack_digits(const Offsets& offsets, double scale, double* out) {
     return hn::Sub(hn::BitCast(kValues, words), hn::Set(kValues, kRounder));
   };
   if (scale == 1) {
-    unpack(rounded, [=](std::size_t at, Words words) HWY_ATTR { hn::StoreU(whole(words), kValues, out + at); });
+    unpack(rounded,
+           [=](std::size_t at, Words words) HWY_ATTR { hn::StoreU(whole(words), kValues, out + at); });
   } else {
     unpack(rounded, [=](std::size_t at, Words words) HWY_ATTR {
       hn::StoreU(hn::Div(whole(words), hn::Set(kValues, scale)), kValues, out + at);
@@ -168,7 +175,9 @@ HWY_EXPORT(values_of_digits);
 HWY_EXPORT(values_of_bits);
 HWY_EXPORT(add_to_bits);
 
-void unpack_words(const Offsets& offsets, std::uint64_t* out) { HWY_DYNAMIC_DISPATCH(unpack_words)(offsets, out); }
+void unpack_words(const Offsets& offsets, std::uint64_t* out) {
+  HWY_DYNAMIC_DISPATCH(unpack_words)(offsets, out);
+}
 void unpack_digits(const Offsets& offsets, double scale, double* out) {
   HWY_DYNAMIC_DISPATCH(unpack_digits)(offsets, scale, out);
 }

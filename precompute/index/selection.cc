@@ -12,7 +12,8 @@ namespace {
 
 /// Appends a place for each of `series`, after those given so far, such that series which share their times
 /// are neighbours. Readers then share the work on those.
-void place_by_times(const Part& part, std::span<const std::uint32_t> series, std::vector<std::uint32_t>& places) {
+void place_by_times(const Part& part, std::span<const std::uint32_t> series,
+                    std::vector<std::uint32_t>& places) {
   if (series.empty()) return;
   const Millis time = part.span().first;
   std::vector<std::uint64_t> order(series.size());
@@ -195,7 +196,7 @@ void Selection::prefetch(std::size_t series, Millis time) const {
   }
 }
 
-// A layer's own summaries serve only where no other part may have samples of the series.
+// A layer's own summaries serve only where no other part has samples of the series.
 void Selection::summarise(std::size_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,
                           SampleBuffer& scratch) const {
   auto edge = std::ranges::upper_bound(edges_, range.first);
@@ -203,10 +204,14 @@ void Selection::summarise(std::size_t series, TimeRange range, SummaryParts part
     const TimeRange stretch{at, std::min(range.last, *edge - 1)};
     if (stretch.empty()) continue;
     const auto counts = [&](Member member) { return parts_[member.part].visible.overlaps(stretch); };
+    const auto has_any = [&](Member member) {
+      return counts(member) && parts_[member.part].layer->has_sample(member.series, stretch);
+    };
     const std::span<const Member> all = members(series);
-    const auto only = std::ranges::find_if(all, counts);
+    const bool are_several = std::ranges::count_if(all, counts) > 1;
+    const auto only = are_several ? std::ranges::find_if(all, has_any) : std::ranges::find_if(all, counts);
     if (only == all.end()) continue;
-    if (std::none_of(only + 1, all.end(), counts)) {
+    if (!are_several || std::none_of(only + 1, all.end(), has_any)) {
       parts_[only->part].layer->summarise(only->series, stretch, parts, summary, scratch);
       continue;
     }

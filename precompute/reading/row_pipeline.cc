@@ -94,7 +94,7 @@ class Pipeline {
     lock.unlock();
     block.first = first;
     block.count = std::min(block_rows_, job_.selection.size() - first);
-    block.rows.resize(block_rows_, EstimateRow(job_.steps));
+    while (block.rows.size() < block.count) block.rows.emplace_back(job_.steps);
     block.read = reader.read(first, std::span(block.rows).first(block.count));
     lock.lock();
     block.is_ready = true;

@@ -27,7 +27,10 @@ class SampleReader final : public RowReader {
         windows_(request.windows),
         selection_(selection),
         are_far_apart_(are_far_apart(windows_, interval)),
-        steps_per_slice_(steps_per_slice(windows_, interval)) {}
+        steps_per_slice_(steps_per_slice(windows_, interval)) {
+    samples_.reserve(std::min(samples_held_by_reader(windows_, interval), kMostReserved) +
+                     2 * Chunk::kMaxSamples);
+  }
 
   std::size_t read(std::size_t first, std::span<EstimateRow> rows) override {
     for (std::size_t step = 0; step < windows_.ends.count; step += steps_per_slice_) {
@@ -37,10 +40,15 @@ class SampleReader final : public RowReader {
       // The loads of several series overlap, where each would otherwise wait for its own.
       for (std::size_t i = 0; i < rows.size(); ++i) selection_.prefetch(first + i, slice.span().first);
       for (std::size_t i = 0; i < rows.size(); ++i) {
+        const std::span<double> out = rows[i].overwrite().subspan(step, slice.ends.count);
         const bool has_same_times = read_samples(first + i, slice);
+        if (samples_.size() == 0) {
+          std::ranges::fill(out, absent_value());
+          continue;
+        }
         if (!has_same_times || placed_.ends.start != slice.ends.start)
           placed_.place(slice, samples_.span().times);
-        function_.over_placed(samples_.span(), placed_, rows[i].overwrite().subspan(step, slice.ends.count));
+        function_.over_placed(samples_.span(), placed_, out);
       }
     }
     return rows.size();
@@ -56,6 +64,8 @@ class SampleReader final : public RowReader {
     if (may_be_stale && !function_.reads_stale_markers) drop_stale_markers(samples_.edit());
     return samples_.finish_series();
   }
+
+  static constexpr std::size_t kMostReserved = 30 * 1024;
 
   const WindowFunction& function_;
   const Windows windows_;

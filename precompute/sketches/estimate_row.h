@@ -11,6 +11,7 @@ namespace sketchcar {
 /// One row under construction. It carries intervals only if one of its values has a width.
 class EstimateRow {
  public:
+  /// It holds anything until it is restarted or overwritten.
   explicit EstimateRow(std::size_t steps) : values_(steps) {}
 
   /// Makes every step absent.
@@ -49,9 +50,9 @@ class EstimateRow {
   }
 
  private:
-  std::vector<double> values_;
-  std::vector<double> low_;
-  std::vector<double> high_;
+  ValueColumn values_;
+  ValueColumn low_;
+  ValueColumn high_;
   bool is_exact_ = true;
 };
 

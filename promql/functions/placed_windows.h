@@ -28,8 +28,8 @@ class PlacedWindows : public Windows {
   void place(const Windows& windows, std::span<const Millis> times);
 
   /// For each window, the index of its first sample, and one past that of its last.
-  const std::uint32_t* from() const { return edges_.data(); }
-  const std::uint32_t* to() const { return edges_.data() + first_end_; }
+  std::span<const std::uint32_t> from() const { return {edges_.data(), ends.count}; }
+  std::span<const std::uint32_t> to() const { return {edges_.data() + first_end_, ends.count}; }
 
   /// `columns` numbers for each window, which `fill` works out from the times when they are first asked for.
   template <typename Fill>

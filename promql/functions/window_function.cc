@@ -5,6 +5,10 @@
 namespace sketchcar {
 
 void WindowFunction::over_samples(SampleSpan samples, const Windows& windows, std::span<double> out) const {
+  if (samples.empty()) {
+    std::ranges::fill(out.first(windows.ends.count), absent_value());
+    return;
+  }
   thread_local PlacedWindows placed;
   placed.place(windows, samples.times);
   over_placed(samples, placed, out);

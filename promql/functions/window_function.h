@@ -24,9 +24,10 @@ struct WindowFunction {
   /// Only the instant selectors do. For the others, over_samples() must be given none.
   bool reads_stale_markers = false;
 
-  /// Fills `out` with a value, or absent_value(), for each window. `samples` may reach beyond them.
+  /// Fills `out` with a value, or absent_value(), for each window. `samples` may reach beyond them, and has
+  /// one at least.
   void (*over_placed)(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) = nullptr;
-  /// The same, for a series that shares its times with no other.
+  /// The same, for a series that shares its times with no other, or has no samples.
   void over_samples(SampleSpan samples, const Windows& windows, std::span<double> out) const;
 
   /// Null where no summary is enough. Gives what over_samples() would for window `step`, from a summary of

@@ -4,6 +4,15 @@
 
 namespace sketchcar {
 
+/// Knuth's TwoSum finds the same rounding error as CompensatedSum::add without a branch, but only while
+/// everything stays finite.
+[[gnu::always_inline]] inline void add_finite(double& sum, double& compensation, double value) {
+  const double next = sum + value;
+  const double taken = next - sum;
+  compensation += (sum - (next - taken)) + (value - taken);
+  sum = next;
+}
+
 /// A sum that carries its own rounding error (Neumaier's variant of Kahan summation), as Prometheus's do.
 struct CompensatedSum {
   double sum = 0;

@@ -13,6 +13,14 @@ namespace sketchcar {
 inline double absent_value() { return stale_marker(); }
 inline bool is_absent(double value) { return is_stale(value); }
 
+/// `result` if `value` is present. By a mask, since a conditional keeps a loop from being vectorised.
+[[gnu::always_inline]] inline double unless_absent(double value, double result,
+                                                   double otherwise = absent_value()) {
+  const std::uint64_t mask = -static_cast<std::uint64_t>(!is_absent(value));
+  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(result) & mask) |
+                               (std::bit_cast<std::uint64_t>(otherwise) & ~mask));
+}
+
 /// One series' values at each step of a grid. Whether a value is present is always certain.
 struct Row {
   std::span<const double> values;

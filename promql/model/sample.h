@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "promql/model/spare_blocks.h"
 #include "promql/model/time.h"
 
 namespace sketchcar {
@@ -23,6 +24,7 @@ struct Sample {
 struct SampleSpan {
   std::span<const Millis> times;
   std::span<const double> values;
+  bool never_falls = false;  ///< No value is lower than the one before. False where that is not known.
 
   std::size_t size() const { return times.size(); }
   bool empty() const { return times.empty(); }
@@ -67,8 +69,8 @@ class SampleBuffer {
   }
 
  private:
-  std::vector<Millis> times_;
-  std::vector<double> values_;
+  std::vector<Millis, SpareBlockAllocator<Millis>> times_;
+  ValueColumn values_;
   std::size_t size_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "promql/model/window_summary.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 
@@ -46,16 +47,24 @@ SampleSpan without_stale_markers(SampleSpan samples) {
   return kept.span();
 }
 
-/// Knuth's TwoSum finds the same rounding errors as CompensatedSum::add without a branch, but only while
-/// everything stays finite.
-CompensatedSum sum_if_finite(Values values) {
+/// In several lanes, so that no addition waits for the one before.
+SKETCHCAR_CPU_CLONES CompensatedSum sum_if_finite(Values values) {
+  constexpr std::size_t kWidth = 16;
   CompensatedSum total;
-  for (const double value : values) {
-    const double next = total.sum + value;
-    const double taken = next - total.sum;
-    total.compensation += (total.sum - (next - taken)) + (value - taken);
-    total.sum = next;
+  if (values.size() >= 4 * kWidth) {
+    std::array<double, kWidth> sums{};
+    std::array<double, kWidth> compensations{};
+    for (; values.size() >= kWidth; values = values.subspan(kWidth)) {
+#pragma GCC unroll 1
+      for (std::size_t lane = 0; lane < kWidth; ++lane)
+        add_finite(sums[lane], compensations[lane], values[lane]);
+    }
+    for (std::size_t lane = 0; lane < kWidth; ++lane) {
+      add_finite(total.sum, total.compensation, sums[lane]);
+      total.compensation += compensations[lane];
+    }
   }
+  for (const double value : values) add_finite(total.sum, total.compensation, value);
   return total;
 }
 

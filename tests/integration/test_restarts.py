@@ -123,7 +123,11 @@ class Alone(EndToEndTest):
         self.assert_held(*range(6, 41))
 
     def test_blocks_with_no_sound_manifest_are_set_aside(self) -> None:
-        self.kill_and(lambda: [flip_bit(path, -20) for path in self.data.glob("blocks/manifest*")])
+        def damage_both() -> None:
+            for path in self.data.glob("blocks/manifest*"):
+                flip_bit(path, -20)
+
+        self.kill_and(damage_both)
         self.assert_hole(8, 12)
         self.assert_held(20, 40)
         self.assertTrue((self.data / "blocks.unused-1/manifest").exists())

@@ -72,6 +72,7 @@ struct Prometheus {
   Result<HttpResponse> read(const ReadRequest& request) {
     reads.push_back(request);
     const std::vector<Label> labels = {{"__name__", "m"}, {"site", "eu"}};
+    if (!request.accepts_chunks && reads_break_off) return text_response(500, "the query was canceled");
     if (!request.accepts_chunks) {
       return wire::samples_reply(
           wire::series(labels, wire::sample(kChunkStart, 8) + wire::sample(kChunkStart + 1, 0.5)));

@@ -13,27 +13,14 @@ namespace {
 /// A mean is summed in these units, in which 16 million of the largest finite values do not overflow.
 constexpr double kMeanScale = 0x1p-24;
 
-/// `value`, or 0 where it is absent.
-inline double or_zero(double value) {
-  const auto bits = std::bit_cast<std::uint64_t>(value);
-  return std::bit_cast<double>(bits & -static_cast<std::uint64_t>(bits != kStaleBits));
-}
-
 /// 1, or 0 where `value` is absent.
-inline double presence(double value) {
-  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(1.0) &
-                               -static_cast<std::uint64_t>(!is_absent(value)));
-}
+inline double presence(double value) { return unless_absent(value, 1, 0); }
 
-// Columns: count, sum, and the sum's rounding error by Knuth's two-sum, which has no branch.
+// Columns: count, sum, and the sum's rounding error.
 SKETCHCAR_CPU_CLONES void add_scaled(std::span<const double> values, double scale, double* __restrict counts,
                                      double* __restrict sums, double* __restrict errors) {
   for (std::size_t step = 0; step < values.size(); ++step) {
-    const double term = or_zero(values[step]) * scale;
-    const double sum = sums[step] + term;
-    const double taken = sum - sums[step];
-    errors[step] += (sums[step] - (sum - taken)) + (term - taken);
-    sums[step] = sum;
+    add_finite(sums[step], errors[step], unless_absent(values[step], values[step], 0) * scale);
     counts[step] += presence(values[step]);
   }
 }
@@ -91,15 +78,22 @@ void read_extreme(const GroupState& state, const Aggregation&, std::span<double>
 }
 
 // Columns: count, mean and squared deviations, by Welford's method.
-void add_to_variance(std::span<const double> values, GroupState& state) {
-  const std::size_t steps = values.size();
-  for (std::size_t step = 0; step < steps; ++step) {
-    if (is_absent(values[step])) continue;
-    double& mean = state[steps + step];
-    const double deviation = values[step] - mean;
-    mean += deviation / ++state[step];
-    state[2 * steps + step] += deviation * (values[step] - mean);
+SKETCHCAR_CPU_CLONES void add_deviations(std::span<const double> values, double* __restrict counts,
+                                         double* __restrict means, double* __restrict squares) {
+  for (std::size_t step = 0; step < values.size(); ++step) {
+    const double value = values[step];
+    const double count = counts[step] + 1;
+    const double deviation = value - means[step];
+    const double mean = means[step] + deviation / count;
+    squares[step] = unless_absent(value, squares[step] + deviation * (value - mean), squares[step]);
+    means[step] = unless_absent(value, mean, means[step]);
+    counts[step] += presence(value);
   }
+}
+
+void add_to_variance(std::span<const double> values, GroupState& state) {
+  double* const counts = state.data();
+  add_deviations(values, counts, counts + values.size(), counts + 2 * values.size());
 }
 
 template <bool kTakesRoot>

@@ -5,6 +5,7 @@
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -34,11 +35,27 @@ double extreme_of(std::span<const double> values) {
   return is_found ? whole.best : kNotANumber;
 }
 
+/// The greatest of the values times `sign`, times `sign`.
+SKETCHCAR_CPU_CLONES Lanes<> extremes_of(WindowLanes& lanes, double sign) {
+  Lanes<> best;
+  best.fill(-kInfiniteValue);
+  for (int nth = 0; nth < lanes.longest; ++nth) {
+    const Lanes<>& values = lanes.values(nth);
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      const double value = lanes.has(lane, nth, sign * values[lane], -kInfiniteValue);
+      best[lane] = value > best[lane] ? value : best[lane];
+    }
+  }
+  for (double& value : best) value *= sign;
+  return best;
+}
+
 template <bool kIsMax>
 void extreme_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Extreme<kIsMax>>(
       samples, windows, 1, out,
       [](SampleSpan window, std::size_t) { return extreme_of<kIsMax>(window.values); },
+      [](WindowLanes& lanes) { return extremes_of(lanes, kIsMax ? 1 : -1); },
       [](const Extreme<kIsMax>& fold, Sample, double, std::size_t) {
         return fold.best != fold.kWorst ? std::optional(fold.best) : std::nullopt;
       });

@@ -4,6 +4,7 @@
 
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -22,6 +23,19 @@ template <Readout kReadout>
 void from_samples(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   walk_windows(windows, 1, out,
                [&](Extent extent, std::size_t) { return kReadout(extent.size(), samples[extent.to - 1]); });
+}
+
+SKETCHCAR_CPU_CLONES void clear_empty(std::span<const std::uint32_t> from, const std::uint32_t* to,
+                                      double* __restrict out) {
+  for (std::size_t step = 0; step < from.size(); ++step) {
+    const double value = out[step];
+    out[step] = to[step] > from[step] ? value : absent_value();
+  }
+}
+
+void last_values(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  pick(samples.values, windows.to(), -1, out.data());
+  clear_empty(windows.from(), windows.to().data(), out.data());
 }
 
 template <Readout kReadout>
@@ -46,7 +60,7 @@ constexpr std::array kFunctions{
                    .interval_rule = IntervalRule::kIgnoresValues},
     WindowFunction{.name = "last_over_time",
                    .keeps_metric_name = true,
-                   .over_placed = from_samples<last_value>,
+                   .over_placed = last_values,
                    .from_summary = ignoring_staleness<last_value>,
                    .interval_rule = IntervalRule::kMonotone},
 };
@@ -54,7 +68,7 @@ constexpr std::array kFunctions{
 constexpr WindowFunction kInstantValue{.name = "instant_value",
                                        .keeps_metric_name = true,
                                        .reads_stale_markers = true,
-                                       .over_placed = from_samples<last_value>,
+                                       .over_placed = last_values,
                                        .from_summary = unless_stale<last_value>};
 
 constexpr WindowFunction kInstantTimestamp{.name = "timestamp",

@@ -59,43 +59,63 @@ Spacing spacing_of(Millis first, Millis last, std::size_t count, const Windows& 
           static_cast<double>(last - first), static_cast<double>(static_cast<std::int64_t>(count))};
 }
 
-/// Turns each window's lead into its factor, and its sampled time into the least ratio of a counter's first
-/// value to its change at which it certainly did not start from zero inside the window.
-SKETCHCAR_CPU_CLONES void find_factors(Extrapolation extrapolation, std::size_t steps,
-                                       double* __restrict leads, double* __restrict sampled,
-                                       const double* __restrict counts) {
+/// Gives each window's factor, which is absent where it has too few samples. Also the least ratio of a
+/// counter's first value to its change at which it certainly did not start from zero inside the window.
+SKETCHCAR_CPU_CLONES void find_factors(Kind kind, const PlacedWindows& windows, const Millis* firsts,
+                                       const Millis* lasts, double* __restrict factors,
+                                       double* __restrict ratios) {
   constexpr double kMargin = 1.000001;
-  for (std::size_t step = 0; step < steps; ++step) {
-    const Spacing spacing{leads[step], sampled[step], counts[step]};
-    leads[step] = extrapolation.factor(spacing);
-    sampled[step] = spacing.lead * kMargin / spacing.sampled;
+  const Extrapolation extrapolation(kind, windows);
+  const std::uint32_t* const from = windows.from().data();
+  const std::uint32_t* const to = windows.to().data();
+  const Grid starts = windows.ends.shifted(-windows.length);
+  Millis start = starts.start;
+  for (std::size_t step = 0; step < starts.count; ++step, start += starts.step) {
+    const Spacing spacing{static_cast<double>(firsts[step] - start),
+                          static_cast<double>(lasts[step] - firsts[step]),
+                          static_cast<double>(static_cast<std::int32_t>(to[step] - from[step]))};
+    const double factor = extrapolation.factor(spacing);
+    factors[step] = spacing.count >= 2 ? factor : absent_value();
+    ratios[step] = spacing.lead * kMargin / spacing.sampled;
   }
 }
 
-/// The two columns that find_factors() makes, one after the other.
+/// The two columns of find_factors(), one after the other.
 const double* factors_of(Kind kind, std::span<const Millis> times, const PlacedWindows& windows) {
-  return windows.derived(3, [&](double* columns) {
-    const Windows own = windows;
-    const std::size_t steps = own.ends.count;
-    for (std::size_t step = 0; step < steps; ++step) {
-      const Extent extent{windows.from()[step], windows.to()[step]};
-      const Spacing spacing =
-          extent.to < extent.from + 2
-              ? Spacing{0, 1, 2}
-              : spacing_of(times[extent.from], times[extent.to - 1], extent.size(), own, step);
-      columns[step] = spacing.lead;
-      columns[steps + step] = spacing.sampled;
-      columns[2 * steps + step] = spacing.count;
-    }
-    find_factors(Extrapolation(kind, own), steps, columns, columns + steps, columns + 2 * steps);
+  const std::size_t steps = windows.ends.count;
+  return windows.derived(2, [&](double* columns) {
+    auto* const ends = scratch_column<Millis>(2 * steps);
+    pick(times, windows.from(), 0, ends);
+    pick(times, windows.to(), -1, ends + steps);
+    find_factors(kind, windows, ends, ends + steps, columns, columns + steps);
   });
 }
 
+/// Turns the last values in `out` into scaled changes. Returns whether a counter may have been zero.
+SKETCHCAR_CPU_CLONES bool scale_changes(const double* firsts, const double* factors, std::size_t steps,
+                                        double* __restrict out) {
+  const double* const ratios = factors + steps;
+  std::uint64_t near_zero = 0;
+  for (std::size_t step = 0; step < steps; ++step) {
+    const double change = out[step] - firsts[step];
+    const double share = unless_absent(factors[step], change, 0);
+    near_zero |= static_cast<std::uint64_t>(firsts[step] <= ratios[step] * share) &
+                 static_cast<std::uint64_t>(share > 0);
+    out[step] = unless_absent(factors[step], change * factors[step]);
+  }
+  return near_zero != 0;
+}
+
+/// Right for a gauge. It is for a counter too if that has no reset and this returns false.
+bool plain_changes(Kind kind, SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  auto* const firsts = scratch_column<double>(windows.ends.count);
+  pick(samples.values, windows.from(), 0, firsts);
+  pick(samples.values, windows.to(), -1, out.data());
+  return scale_changes(firsts, factors_of(kind, samples.times, windows), windows.ends.count, out.data());
+}
+
 void delta(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
-  const double* const factors = factors_of(Kind::kDelta, samples.times, windows);
-  walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
-    return (samples.values[extent.to - 1] - samples.values[extent.from]) * factors[step];
-  });
+  plain_changes(Kind::kDelta, samples, windows, out);
 }
 
 [[gnu::noinline]] double near_zero(Kind kind, const SampleSpan& samples, const PlacedWindows& windows,
@@ -108,29 +128,22 @@ void delta(SampleSpan samples, const PlacedWindows& windows, std::span<double> o
 
 template <Kind kKind>
 void counter_change(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
-  const double* const factors = factors_of(kKind, samples.times, windows);
-  const double* const safe_ratios = factors + windows.ends.count;
-  const double* const values = samples.values.data();
-  const auto scaled = [&](double first, double change, std::size_t step) {
-    const bool is_plain = first > safe_ratios[step] * change || change == 0;
-    return is_plain ? change * factors[step] : near_zero(kKind, samples, windows, step, change);
-  };
-
   thread_local std::vector<std::uint32_t> resets;
   resets.clear();
-  find_falls(samples.values, resets);
-  if (resets.empty()) {
-    return walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
-      return scaled(values[extent.from], values[extent.to - 1] - values[extent.from], step);
-    });
-  }
+  if (!samples.never_falls) find_falls(samples.values, resets);
+  if (resets.empty() && !plain_changes(kKind, samples, windows, out)) return;
+
+  const double* const factors = factors_of(kKind, samples.times, windows);
+  const double* const ratios = factors + windows.ends.count;
+  const double* const values = samples.values.data();
   resets.push_back(static_cast<std::uint32_t>(samples.size()));
   const std::uint32_t* next_reset = resets.data();
   walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
     double change = values[extent.to - 1] - values[extent.from];
     while (*next_reset <= extent.from) ++next_reset;
     for (const std::uint32_t* reset = next_reset; *reset < extent.to; ++reset) change += values[*reset - 1];
-    return scaled(values[extent.from], change, step);
+    const bool is_plain = values[extent.from] > ratios[step] * change || change == 0;
+    return is_plain ? change * factors[step] : near_zero(kKind, samples, windows, step, change);
   });
 }
 
@@ -155,7 +168,7 @@ std::optional<double> extrapolated_summary(const WindowSummary& summary, const W
                                : extrapolation.of_counter(spacing, first.value, change);
 }
 
-double rise(double previous, double last) { return last < previous ? last : last - previous; }
+inline double rise(double previous, double last) { return last - (last < previous ? 0 : previous); }
 
 double instant_rate(Sample previous, Sample last) {
   return rise(previous.value, last.value) / to_seconds(last.time - previous.time);
@@ -163,15 +176,23 @@ double instant_rate(Sample previous, Sample last) {
 
 double instant_delta(Sample previous, Sample last) { return last.value - previous.value; }
 
+SKETCHCAR_CPU_CLONES void divide_rises(const double* previous, std::span<const double> seconds,
+                                       double* __restrict out) {
+  for (std::size_t step = 0; step < seconds.size(); ++step)
+    out[step] = unless_absent(seconds[step], rise(previous[step], out[step]) / seconds[step]);
+}
+
 void irate(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  const std::size_t steps = windows.ends.count;
   const double* const seconds = windows.derived(1, [&](double* column) {
-    walk_windows(windows, 2, {column, out.size()}, [&](Extent extent, std::size_t) {
+    walk_windows(windows, 2, {column, steps}, [&](Extent extent, std::size_t) {
       return to_seconds(samples.times[extent.to - 1] - samples.times[extent.to - 2]);
     });
   });
-  walk_windows(windows, 2, out, [&](Extent extent, std::size_t step) {
-    return rise(samples.values[extent.to - 2], samples.values[extent.to - 1]) / seconds[step];
-  });
+  auto* const previous = scratch_column<double>(steps);
+  pick(samples.values, windows.to(), -2, previous);
+  pick(samples.values, windows.to(), -1, out.data());
+  divide_rises(previous, {seconds, steps}, out.data());
 }
 
 void idelta(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {

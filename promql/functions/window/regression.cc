@@ -5,6 +5,7 @@
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -16,6 +17,11 @@ struct Line {
 
   double at(double seconds) const { return slope * seconds + intercept; }
 };
+
+[[gnu::always_inline]] inline Line line_of(double n, double xs, double ys, double products, double squares) {
+  const double slope = (products - xs * ys / n) / (squares - xs * xs / n);
+  return {slope, ys / n - slope * xs / n};
+}
 
 Line fit_in_order(SampleSpan samples, Millis origin) {
   const double first = samples.values[0];
@@ -33,10 +39,38 @@ Line fit_in_order(SampleSpan samples, Millis origin) {
     products.add(x * samples.values[i]);
     squares.add(x * x);
   }
-  const auto n = static_cast<double>(samples.size());
-  const double x = xs.value();
-  const double slope = (products.value() - x * ys.value() / n) / (squares.value() - x * x / n);
-  return {slope, ys.value() / n - slope * x / n};
+  return line_of(static_cast<double>(samples.size()), xs.value(), ys.value(), products.value(),
+                 squares.value());
+}
+
+/// As fit_in_order(), from the origin of each lane.
+SKETCHCAR_CPU_CLONES Lanes<Line> fit_in_lanes(WindowLanes& lanes, const Lanes<Millis> origins) {
+  const Lanes<> firsts = lanes.values(0);
+  Lanes<> changes{};
+  LaneSums xs;
+  LaneSums ys;
+  LaneSums products;
+  LaneSums squares;
+  for (int nth = 0; nth < lanes.longest; ++nth) {
+    const Lanes<>& values = lanes.values(nth);
+    const Lanes<Millis>& times = lanes.times(nth);
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      const double x = lanes.has(lane, nth, to_seconds(times[lane] - origins[lane]), 0);
+      const double y = lanes.has(lane, nth, values[lane], 0);
+      changes[lane] += lanes.has(lane, nth, std::abs(y - firsts[lane]), 0);
+      xs.add(lane, x);
+      ys.add(lane, y);
+      products.add(lane, x * y);
+      squares.add(lane, x * x);
+    }
+  }
+  Lanes<Line> lines;
+  for (std::size_t lane = 0; lane < kLanes; ++lane) {
+    const Line line = line_of(lanes.counts[lane], xs.value(lane), ys.value(lane), products.value(lane),
+                              squares.value(lane));
+    lines[lane] = changes[lane] == 0 ? Line{0, firsts[lane]} : line;
+  }
+  return lines;
 }
 
 /// Sums over the samples' distances from the anchor, in seconds and in value.
@@ -90,6 +124,11 @@ void deriv(SampleSpan samples, const PlacedWindows& windows, std::span<double> o
   fold_windows<Scatter>(
       samples, windows, 2, out,
       [](SampleSpan window, std::size_t) { return fit_in_order(window, window.times[0]).slope; },
+      [](WindowLanes& lanes) {
+        Lanes<> slopes;
+        std::ranges::transform(fit_in_lanes(lanes, lanes.times(0)), slopes.begin(), &Line::slope);
+        return slopes;
+      },
       [reach](const Scatter& sums, Sample anchor, double count, std::size_t) {
         const RoughLine fit = fit_scatter(sums, anchor, count, reach);
         return if_within_rounding(fit.line.slope, fit.slope_error);
@@ -103,6 +142,16 @@ void predict_linear(SampleSpan samples, const PlacedWindows& windows, std::span<
       samples, windows, 2, out,
       [&](SampleSpan window, std::size_t step) {
         return fit_in_order(window, times.at(step)).at(windows.parameter[step]);
+      },
+      [&](WindowLanes& lanes) {
+        Lanes<Millis> origins{};
+        for (std::size_t lane = 0; lane < lanes.size; ++lane)
+          origins[lane] = times.at(lanes.first_step + lane);
+        const Lanes<Line> lines = fit_in_lanes(lanes, origins);
+        Lanes<> values{};
+        for (std::size_t lane = 0; lane < lanes.size; ++lane)
+          values[lane] = lines[lane].at(windows.parameter[lanes.first_step + lane]);
+        return values;
       },
       [&](const Scatter& sums, Sample anchor, double count, std::size_t step) {
         const RoughLine fit = fit_scatter(sums, anchor, count, reach);

@@ -86,6 +86,53 @@ void count_times_until(std::span<const Millis> times, const Grid& grid, std::uin
   std::fill(out + step, out + steps.count, static_cast<std::uint32_t>(size));
 }
 
+/// Items that lie close together are loaded in a few vectors and shuffled, which beats any gather.
+template <typename Item>
+HWY_INLINE void pick_items(std::span<const Item> items, std::span<const std::uint32_t> indices, int shift,
+                           Item* out) {
+  const hn::CappedTag<Item, 8> lanes;
+  const hn::RebindToUnsigned<decltype(lanes)> words;
+  const hn::Rebind<std::uint32_t, decltype(lanes)> halves;
+  const auto width = static_cast<std::int64_t>(hn::Lanes(lanes));
+  const auto size = static_cast<std::int64_t>(items.size());
+  const auto pick_one = [&](std::size_t i) {
+    out[i] = items[std::clamp<std::int64_t>(std::int64_t{indices[i]} + shift, 0, size - 1)];
+  };
+  std::size_t i = 0;
+  for (; i + width <= indices.size(); i += width) {
+    const std::int64_t first = std::int64_t{indices[i]} + shift;
+    const std::int64_t reach = indices[i + width - 1] - indices[i];
+    if (first < 0 || first + reach + width > size) [[unlikely]] {
+      for (std::int64_t lane = 0; lane < width; ++lane) pick_one(i + lane);
+    } else if (reach >= 4 * width) {
+#pragma GCC unroll 8
+      for (std::int64_t lane = 0; lane < width; ++lane)
+        out[i + lane] = items[std::int64_t{indices[i + lane]} + shift];
+    } else {
+      const auto places =
+          hn::PromoteTo(words, hn::Sub(hn::LoadU(halves, &indices[i]), hn::Set(halves, indices[i])));
+      const auto order = hn::IndicesFromVec(lanes, hn::And(places, hn::Set(words, width - 1)));
+      auto picked = hn::TableLookupLanes(hn::LoadU(lanes, &items[first]), order);
+      for (std::int64_t from = width; from <= reach; from += width) {
+        const auto is_there = hn::RebindMask(lanes, hn::Gt(places, hn::Set(words, from - 1)));
+        picked = hn::IfThenElse(is_there, hn::TableLookupLanes(hn::LoadU(lanes, &items[first + from]), order),
+                                picked);
+      }
+      hn::StoreU(picked, lanes, out + i);
+    }
+  }
+  for (; i < indices.size(); ++i) pick_one(i);
+}
+
+void pick_values(std::span<const double> items, std::span<const std::uint32_t> indices, int shift,
+                 double* out) {
+  pick_items(items, indices, shift, out);
+}
+void pick_times(std::span<const Millis> items, std::span<const std::uint32_t> indices, int shift,
+                Millis* out) {
+  pick_items(items, indices, shift, out);
+}
+
 void find_falls(std::span<const double> values, std::vector<std::uint32_t>& out) {
   constexpr std::size_t kBatch = 32;
   const hn::CappedTag<double, 8> lanes;
@@ -111,8 +158,16 @@ HWY_AFTER_NAMESPACE();
 namespace sketchcar {
 
 HWY_EXPORT(count_times_until);
+HWY_EXPORT(pick_values);
+HWY_EXPORT(pick_times);
 HWY_EXPORT(find_falls);
 
+void pick(std::span<const double> items, std::span<const std::uint32_t> indices, int shift, double* out) {
+  HWY_DYNAMIC_DISPATCH(pick_values)(items, indices, shift, out);
+}
+void pick(std::span<const Millis> items, std::span<const std::uint32_t> indices, int shift, Millis* out) {
+  HWY_DYNAMIC_DISPATCH(pick_times)(items, indices, shift, out);
+}
 void count_times_until(std::span<const Millis> times, const Grid& grid, std::uint32_t* out) {
   HWY_DYNAMIC_DISPATCH(count_times_until)(times, grid, out);
 }

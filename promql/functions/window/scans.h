@@ -16,6 +16,11 @@ constexpr std::size_t kSpareCounts = 8;
 /// It may write kSpareCounts more.
 void count_times_until(std::span<const Millis> times, const Grid& grid, std::uint32_t* out);
 
+/// Sets out[i] to the item at indices[i] + shift, or to the nearest where there is none. Requires an item or
+/// more, and indices that never fall.
+void pick(std::span<const double> items, std::span<const std::uint32_t> indices, int shift, double* out);
+void pick(std::span<const Millis> items, std::span<const std::uint32_t> indices, int shift, Millis* out);
+
 /// Appends the index of each value that is lower than the one before it.
 void find_falls(std::span<const double> values, std::vector<std::uint32_t>& out);
 

@@ -5,6 +5,7 @@
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -14,11 +15,12 @@ struct Total {
   double magnitude = 0;  ///< The sum of absolute values.
 
   void add(Sample sample, Sample) {
-    sum.add(sample.value);
+    add_finite(sum.sum, sum.compensation, sample.value);
     magnitude += std::abs(sample.value);
   }
   void merge(const Total& other) {
-    sum.add(other.sum);
+    add_finite(sum.sum, sum.compensation, other.sum.sum);
+    sum.compensation += other.sum.compensation;
     magnitude += other.magnitude;
   }
   /// Whether every way of adding these values agrees: nothing overflows, and little cancels.
@@ -31,8 +33,41 @@ struct Total {
 
 Total total_of(SampleSpan samples) {
   Total total;
-  for (const double value : samples.values) total.add({0, value}, {});
+  for (const double value : samples.values) {
+    total.sum.add(value);
+    total.magnitude += std::abs(value);
+  }
   return total;
+}
+
+SKETCHCAR_CPU_CLONES LaneSums totals_of(WindowLanes& lanes) {
+  LaneSums totals;
+  for (int nth = 0; nth < lanes.longest; ++nth) {
+    const Lanes<>& values = lanes.values(nth);
+    for (std::size_t lane = 0; lane < kLanes; ++lane) totals.add(lane, lanes.has(lane, nth, values[lane], 0));
+  }
+  return totals;
+}
+
+Lanes<> sums_of(WindowLanes& lanes) {
+  const LaneSums totals = totals_of(lanes);
+  Lanes<> sums;
+  for (std::size_t lane = 0; lane < kLanes; ++lane) sums[lane] = totals.value(lane);
+  return sums;
+}
+
+SKETCHCAR_CPU_CLONES Lanes<> means_of(WindowLanes& lanes, const Dialect& dialect) {
+  Lanes<> means;
+  means.fill(kNotANumber);
+  if (!dialect.since(2, 55)) return means;
+  const LaneSums totals = totals_of(lanes);
+  const bool divides_apart = dialect.since(3, 5);
+  for (std::size_t lane = 0; lane < kLanes; ++lane) {
+    const double count = lanes.counts[lane];
+    means[lane] = divides_apart ? totals.sums[lane] / count + totals.compensations[lane] / count
+                                : totals.value(lane) / count;
+  }
+  return means;
 }
 
 /// The mean as versions before 2.55 find it, and later ones once the sum overflows.
@@ -60,6 +95,7 @@ double mean_in_order(SampleSpan samples, const Dialect& dialect) {
 void sum_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Total>(
       samples, windows, 1, out, [](SampleSpan window, std::size_t) { return total_of(window).sum.value(); },
+      sums_of,
       [](const Total& total, Sample, double, std::size_t) {
         return total.is_robust() ? std::optional(total.sum.value()) : std::nullopt;
       });
@@ -69,6 +105,7 @@ void avg_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<d
   fold_windows<Total>(
       samples, windows, 1, out,
       [&](SampleSpan window, std::size_t) { return mean_in_order(window, windows.dialect); },
+      [&](WindowLanes& lanes) { return means_of(lanes, windows.dialect); },
       [&](const Total& total, Sample, double count, std::size_t) {
         return total.is_robust() ? std::optional(mean_of(total.sum, count, windows.dialect)) : std::nullopt;
       });

@@ -5,6 +5,7 @@
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -20,6 +21,23 @@ double variance_in_order(std::span<const double> values) {
     squares.add(deviation * (value - mean.value()));
   }
   return squares.value() / count;
+}
+
+SKETCHCAR_CPU_CLONES Lanes<> variances_of(WindowLanes& lanes) {
+  LaneSums means;
+  LaneSums squares;
+  for (int nth = 0; nth < lanes.longest; ++nth) {
+    const Lanes<>& values = lanes.values(nth);
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      const double deviation = lanes.has(lane, nth, values[lane] - means.value(lane), 0);
+      means.add(lane, deviation / (nth + 1));
+      squares.add(lane, lanes.has(lane, nth, deviation * (values[lane] - means.value(lane)), 0));
+    }
+  }
+  Lanes<> variances;
+  for (std::size_t lane = 0; lane < kLanes; ++lane)
+    variances[lane] = squares.value(lane) / lanes.counts[lane];
+  return variances;
 }
 
 /// Where the spread is under a millionth of the mean, Prometheus's own rounding shows in the ninth digit, and
@@ -57,7 +75,8 @@ std::optional<double> variance_of(const Moments& moments, Sample anchor, double 
 void stdvar_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Moments>(
       samples, windows, 1, out,
-      [](SampleSpan window, std::size_t) { return variance_in_order(window.values); }, variance_of);
+      [](SampleSpan window, std::size_t) { return variance_in_order(window.values); }, variances_of,
+      variance_of);
 }
 
 std::optional<double> stdvar_of_summary(const WindowSummary& summary, const Windows&, std::size_t) {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <optional>
 #include <vector>
 
+#include "promql/functions/window/lanes.h"
 #include "promql/functions/window_function.h"
 #include "promql/model/seconds.h"
 
@@ -21,13 +24,21 @@ struct Extent {
 /// Sets out[step] to value_of(extent, step) for each window with at least `fewest` samples, in order.
 template <typename ValueOf>
 void walk_windows(const PlacedWindows& windows, std::size_t fewest, std::span<double> out, ValueOf value_of) {
-  const std::uint32_t* const from = windows.from();
-  const std::uint32_t* const to = windows.to();
+  const std::uint32_t* const from = windows.from().data();
+  const std::uint32_t* const to = windows.to().data();
   const std::size_t steps = windows.ends.count;
   for (std::size_t step = 0; step < steps; ++step) {
     const Extent extent{from[step], to[step]};
     out[step] = extent.to >= extent.from + fewest ? value_of(extent, step) : absent_value();
   }
+}
+
+/// Room for `count` items, which lasts until this thread's next call for that type.
+template <typename Item>
+Item* scratch_column(std::size_t count) {
+  thread_local std::vector<Item> column;
+  if (column.size() < count) column.resize(count);
+  return column.data();
 }
 
 /// Whether carrying state from window to window beats starting each afresh.
@@ -84,13 +95,30 @@ class SlidingFold {
   std::size_t reached_ = 0;
 };
 
-/// Evaluates a function that has two forms. in_order(samples, step) is the reference, with Prometheus's order
-/// of operations. from_fold(fold, anchor, count, step) serves overlapping windows, and gives nothing where
-/// its rounding might stray from the reference.
-template <typename Fold, typename InOrder, typename FromFold>
+/// Evaluates a function that has three forms. in_order(samples, step) is the reference, with Prometheus's
+/// order of operations. in_lanes(lanes) gives the same for short windows, wherever it gives a finite number.
+/// from_fold(fold, anchor, count, step) serves long windows that overlap, and gives nothing where its
+/// rounding might stray from the reference.
+template <typename Fold, typename InOrder, typename InLanes, typename FromFold>
 void fold_windows(SampleSpan samples, const PlacedWindows& windows, std::size_t fewest, std::span<double> out,
-                  InOrder in_order, FromFold from_fold) {
-  const bool slides = overlap_heavily(windows);
+                  InOrder in_order, InLanes in_lanes, FromFold from_fold) {
+  constexpr std::size_t kShortWindow = 16;
+  const auto is_long = [](std::uint32_t from, std::uint32_t to) { return to > from + kShortWindow; };
+  const bool slides =
+      overlap_heavily(windows) && !std::ranges::equal(windows.from(), windows.to(), std::not_fn(is_long));
+  if (!slides && windows.ends.count >= kLanes / 4) {
+    for (std::size_t first = 0; first < windows.ends.count; first += kLanes) {
+      WindowLanes lanes(samples, windows, first);
+      const Lanes<> values = in_lanes(lanes);
+      for (std::size_t lane = 0, step = first; lane < lanes.size; ++lane, ++step) {
+        out[step] = lanes.counts[lane] < static_cast<double>(fewest) ? absent_value()
+                    : std::isfinite(values[lane])
+                        ? values[lane]
+                        : in_order(Extent{windows.from()[step], windows.to()[step]}.of(samples), step);
+      }
+    }
+    return;
+  }
   SlidingFold<Fold> sliding(samples);
   walk_windows(windows, fewest, out, [&](Extent extent, std::size_t step) {
     if (slides) {

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "promql/functions/placed_windows.h"
+#include "promql/functions/window/scans.h"
+#include "promql/model/compensated_sum.h"
+
+namespace sketchcar {
+
+constexpr std::size_t kLanes = 64;
+/// A number for each of a run of windows.
+template <typename Number = double>
+using Lanes = std::array<Number, kLanes>;
+
+/// A run of windows side by side. A function takes the first sample of each, then the second of each, and so
+/// on. That keeps Prometheus's order of operations within a window, in loops that vectorise.
+class WindowLanes {
+ public:
+  /// Requires a sample or more.
+  WindowLanes(SampleSpan samples, const PlacedWindows& windows, std::size_t first)
+      : first_step(first),
+        size(std::min(kLanes, windows.ends.count - first)),
+        samples_(samples),
+        starts_(windows.from().subspan(first, size)) {
+    for (std::size_t lane = 0; lane < size; ++lane) {
+      const auto count =
+          static_cast<int>(std::max(windows.to()[first + lane], starts_[lane]) - starts_[lane]);
+      counts[lane] = count;
+      longest = std::max(longest, count);
+    }
+  }
+
+  // Sample number `nth` of each window, or anything where it has no such sample.
+  const Lanes<>& values(int nth) {
+    pick(samples_.values, starts_, nth, values_.data());
+    return values_;
+  }
+  const Lanes<Millis>& times(int nth) {
+    pick(samples_.times, starts_, nth, times_.data());
+    return times_;
+  }
+
+  /// `if_so` where the window has that sample. By a mask, which vectorises.
+  [[gnu::always_inline]] double has(std::size_t lane, int nth, double if_so, double if_not) const {
+    const std::uint64_t mask = -static_cast<std::uint64_t>(nth < counts[lane]);
+    return std::bit_cast<double>((std::bit_cast<std::uint64_t>(if_so) & mask) |
+                                 (std::bit_cast<std::uint64_t>(if_not) & ~mask));
+  }
+
+  const std::size_t first_step;
+  const std::size_t size;  ///< The lanes after these count no samples.
+  alignas(64) Lanes<> counts{};
+  int longest = 0;
+
+ private:
+  SampleSpan samples_;
+  std::span<const std::uint32_t> starts_;
+  alignas(64) Lanes<> values_{};
+  alignas(64) Lanes<Millis> times_{};
+};
+
+/// A CompensatedSum for each lane, which gives the same for as long as all is finite.
+struct LaneSums {
+  [[gnu::always_inline]] void add(std::size_t lane, double value) {
+    add_finite(sums[lane], compensations[lane], value);
+  }
+  double value(std::size_t lane) const { return sums[lane] + compensations[lane]; }
+
+  Lanes<> sums{};
+  Lanes<> compensations{};
+};
+
+}  // namespace sketchcar
