@@ -17,6 +17,7 @@ from testbed.dashboard import read_panels
 from testbed.demo_stack import DASHBOARD, DOCKER, demo_stack, localise
 from testbed.series import now
 from testbed.servers import sketchcar_program
+from testbed.service_dashboard import GRAPHS, STATS
 
 PANELS = read_panels(DASHBOARD)
 
@@ -37,8 +38,19 @@ class Script(unittest.TestCase):
         self.assertEqual(demo.returncode, 0, output)
         self.assertRegex(output, r"59m .* \d\.\d\d% +\d\.\d\d% ")
 
-    def test_once_prints_the_table_and_exits(self) -> None:
+    def test_once_shows_a_first_visit_and_exits(self) -> None:
         demo = self.start("--once")
+        output, _ = demo.communicate()
+        self.assertEqual(demo.returncode, 0, output)
+        past, _, present = output.partition("Ending now")
+        for title in (*GRAPHS, *STATS):
+            self.assertRegex(past, rf"(?m)^{title} +[\d.,]+ ms .* local +exact +0$")
+            self.assertRegex(present, rf"(?m)^{title} +[\d.,]+ ms .* exact +0$")
+        self.assertEqual(output.count("The whole dashboard"), 2)
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_planned_shows_the_listed_panels_and_their_memory(self) -> None:
+        demo = self.start("--planned", "--once")
         output, _ = demo.communicate()
         self.assertEqual(demo.returncode, 0, output)
         for panel in PANELS:
@@ -86,11 +98,10 @@ class Dashboard(EndToEndTest):
         self.assertEqual(urls, {"prometheus": stack.prometheus.address.url, "sketchcar": stack.sketchcar.address.url})
 
         for panel in PANELS[1::2]:
-            source = "upstream" if "not planned" in panel.title else "mixed"
             whens: list[When] = [panel.range_ending(end), Instant(end)]
             for when in whens:
                 with self.subTest(panel.title, when=when):
-                    self.assert_same_from(source, stack.prometheus, stack.sketchcar, panel.expr, when)
+                    self.assert_same_from("mixed", stack.prometheus, stack.sketchcar, panel.expr, when)
 
         # A label that differed between the history and the scrapes would leave twice the series in the window.
         for metric, count in (("http_request_duration_seconds_bucket", 6 * 40), ("probe_latency_seconds", 18)):

@@ -1,4 +1,4 @@
-"""Runs Prometheus and Sketchcar on a generated fleet, and compares them on each panel of a dashboard."""
+"""Runs Prometheus and Sketchcar on a generated fleet, and compares them on a first visit to a dashboard."""
 
 import argparse
 import json
@@ -8,18 +8,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from testbed import TestbedError
-from testbed.client import Response
+from testbed.client import Range, Response, When
 from testbed.command import exit_status_of
 from testbed.comparison import EXACT_RELATIVE, Verdict, compare
-from testbed.dashboard import Panel, read_panels
+from testbed.dashboard import read_panels
 from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
 from testbed.hub_demo import hub_demo
 from testbed.loadgen import add_fleet_arguments
-from testbed.series import MINUTE
+from testbed.series import HOUR, MINUTE, SECOND
 from testbed.servers import Sketchcar, run_sketchcar
+from testbed.service_dashboard import ServiceDashboard
 
 _ENDING_NOW = "Ending now, for which Prometheus supplies the newest samples"
 _HEADINGS = ("Panel", "Prometheus", "Sketchcar", "Speed-up", "Source", "Stated bound", "Measured error")
+
+
+def _time_cells(theirs: float, ours: float) -> Sequence[str]:
+    speed_up = theirs / ours
+    return f"{theirs * 1000:,.1f} ms", f"{ours * 1000:,.1f} ms", f"{speed_up:,.{0 if speed_up >= 10 else 1}f}x"
 
 
 @dataclass(frozen=True)
@@ -37,29 +43,41 @@ class Measurement:
         return Measurement(title, theirs, ours, verdict)
 
     def cells(self) -> Sequence[str]:
-        speed_up = self.theirs.seconds / self.ours.seconds
         bound, error = self.verdict.guarantee.relative, self.verdict.error
         return (
             self.title,
-            f"{self.theirs.seconds * 1000:,.1f} ms",
-            f"{self.ours.seconds * 1000:,.1f} ms",
-            f"{speed_up:,.0f}x" if speed_up >= 10 else f"{speed_up:.1f}x",
+            *_time_cells(self.theirs.seconds, self.ours.seconds),
             self.ours.source or "none",
             f"{bound:.2%}" if bound else "exact",
             "WRONG" if self.verdict.faults else f"{error:.2%}" if error > EXACT_RELATIVE else "0",
         )
 
 
-def measure(stack: DemoStack, panel: Panel, end: int, cut_short: int) -> Measurement:
+def measure(stack: DemoStack, title: str, expr: str, when: When) -> Measurement:
     """Asks each server once, so neither has seen the query before."""
-    when = replace(panel, span=panel.span - cut_short).range_ending(end - cut_short)
-    ours = stack.sketchcar.client.query(panel.expr, when)
-    return Measurement.of(panel.title, stack.prometheus.client.query(panel.expr, when), ours)
+    ours = stack.sketchcar.client.query(expr, when)
+    return Measurement.of(title, stack.prometheus.client.query(expr, when), ours)
+
+
+def first_visit(end: int, cut_short: int) -> dict[str, tuple[str, When]]:
+    """Each of the two visits is for another service."""
+    times = Range(end - 2 * HOUR, end - cut_short, 15 * SECOND)
+    return ServiceDashboard("cart" if cut_short else "search", times).panels()
+
+
+def planned_visit(end: int, cut_short: int) -> dict[str, tuple[str, When]]:
+    return {
+        panel.title: (panel.expr, replace(panel, span=panel.span - cut_short).range_ending(end - cut_short))
+        for panel in read_panels(DASHBOARD)
+        if panel.data_source == "sketchcar"
+    }
 
 
 def print_report(measurements: Sequence[Measurement]) -> bool:
     """Returns whether every answer kept its bound."""
-    rows = [_HEADINGS, *(measurement.cells() for measurement in measurements)]
+    theirs, ours = sum(each.theirs.seconds for each in measurements), sum(each.ours.seconds for each in measurements)
+    total = ("The whole dashboard", *_time_cells(theirs, ours), "", "", "")
+    rows = [_HEADINGS, *(measurement.cells() for measurement in measurements), total]
     widths = [max(map(len, column)) for column in zip(*rows)]
     for title, *figures in rows:
         print(title.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(figures, widths[1:])), sep="  ")
@@ -102,18 +120,20 @@ def wait_for_interrupt(check_running: Callable[[], None]) -> None:
         print()
 
 
-def run(size: str, seed: int, once: bool) -> bool:
-    panels = [panel for panel in read_panels(DASHBOARD) if panel.data_source == "sketchcar"]
-    with demo_stack(size, seed, lambda line: print(line, flush=True)) as stack:
+def run(size: str, seed: int, once: bool, is_planned: bool) -> bool:
+    with demo_stack(size, seed, lambda line: print(line, flush=True), is_planned) as stack:
         end = stack.catch_up()
         series = stack.prometheus.client.own_metric("prometheus_tsdb_head_series")
         samples = stack.prometheus.client.own_metric("prometheus_tsdb_head_samples_appended_total")
-        print(f"Asking both for {len(panels)} panels over {series:,.0f} series and {samples:,.0f} samples")
+        subject = "the planned panels" if is_planned else "a dashboard that Sketchcar was never told about,"
+        print(f"Asking both for {subject} over {series:,.0f} series and {samples:,.0f} samples")
         is_right = True
         for heading, cut_short in (("Ending ten minutes ago", 10 * MINUTE), (_ENDING_NOW, 0)):
             print(f"\n{heading}:\n", flush=True)
-            is_right &= print_report([measure(stack, panel, end, cut_short) for panel in panels])
-        print_memory(stack.sketchcar)
+            panels = (planned_visit if is_planned else first_visit)(end, cut_short)
+            is_right &= print_report([measure(stack, title, *query) for title, query in panels.items()])
+        if is_planned:
+            print_memory(stack.sketchcar)
         if not once:
             serve_until_interrupted(stack)
     return is_right
@@ -131,12 +151,14 @@ def run_hub(once: bool) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
     parser.add_argument("--once", action="store_true", help="exit after the table; with 1 if an answer is wrong")
-    parser.add_argument("--hub", action="store_true", help="show three edges and a hub instead")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--planned", action="store_true", help="show panels that Sketchcar's settings list instead")
+    mode.add_argument("--hub", action="store_true", help="show three edges and a hub instead")
     add_fleet_arguments(parser)
     arguments = parser.parse_args()
     if arguments.hub:
         return exit_status_of(lambda: run_hub(arguments.once))
-    return exit_status_of(lambda: run(arguments.size, arguments.seed, arguments.once))
+    return exit_status_of(lambda: run(arguments.size, arguments.seed, arguments.once, arguments.planned))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from testbed.client import Instant
 from testbed.loadgen import SIZES, LoadGenerator
 from testbed.process import Address, reserve_address
 from testbed.series import SECOND, now
-from testbed.servers import Prometheus, Sketchcar
+from testbed.servers import Config, Prometheus, Sketchcar
 
 DOCKER = ROOT / "docker"
 DASHBOARD = DOCKER / "grafana/dashboards/side-by-side.json"
@@ -58,8 +58,13 @@ def localise(text: str, addresses: Mapping[str, Address]) -> str:
 
 
 @contextmanager
-def demo_stack(size: str, seed: int, report: Callable[[str], None] = lambda _: None) -> Iterator[DemoStack]:
-    """Gives the stack once live samples flow. Sketchcar starts last, so that its backfill finds all the history."""
+def demo_stack(
+    size: str, seed: int, report: Callable[[str], None] = lambda _: None, is_planned: bool = True
+) -> Iterator[DemoStack]:
+    """Gives the stack once live samples flow. Sketchcar starts last, so that its backfill finds all the history.
+
+    Unless `is_planned`, its only setting is the upstream.
+    """
     at_prometheus, at_generator, at_sketchcar = reserve_address(), reserve_address(), reserve_address()
     addresses = _by_compose_name(at_prometheus, at_generator, at_sketchcar)
 
@@ -71,8 +76,7 @@ def demo_stack(size: str, seed: int, report: Callable[[str], None] = lambda _: N
         report(f"Loading {SIZES[size].hours}h of {SIZES[size].pods} pods into Prometheus {prometheus.version()}")
         generator = running.enter_context(LoadGenerator(at_prometheus, at_generator, size, seed))
         report("Starting Sketchcar, which backfills that history and takes the live samples by remote write")
-        stack = DemoStack(
-            prometheus, generator, running.enter_context(Sketchcar(config("sketchcar.yml"), at_sketchcar))
-        )
+        settings: Config = config("sketchcar.yml") if is_planned else {"upstream": {"url": at_prometheus.url}}
+        stack = DemoStack(prometheus, generator, running.enter_context(Sketchcar(settings, at_sketchcar)))
         stack.wait_for_scrape("probe")
         yield stack
