@@ -12,21 +12,54 @@ from testbed.bench_panels import PANELS, View
 from testbed.client import Instant
 from testbed.series import Series, now
 from testbed.servers import Prometheus, Sketchcar, sketchcar_program
+from testbed.service_dashboard import ZOOMS
+
+
+def tables_of(output: str) -> dict[str, dict[str, str]]:
+    """By each table's name, the second cell of each row, by the first."""
+    tables = {}
+    for block in output.split("\n\n"):
+        if block.startswith("|"):
+            headings, _, *rows = ([cell.strip() for cell in line.split("|")[1:]] for line in block.splitlines())
+            tables[headings[0]] = {row[0]: row[1] for row in rows}
+    return tables
 
 
 class Benchmark(unittest.TestCase):
-    def test_a_quick_run_checks_and_reports_every_panel(self) -> None:
-        chart = Path(self.enterContext(tempfile.TemporaryDirectory())) / "chart.svg"
-        command = [str(ROOT / "scripts/benchmark"), "--quick", f"--chart={chart}"]
+    def run_quickly(self, *arguments: str) -> str:
+        command = [str(ROOT / "scripts/benchmark"), "--quick", *arguments]
         environment = os.environ | {"SKETCHCAR": sketchcar_program()}
         run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
         self.assertEqual(run.returncode, 0, run.stderr)
-        self.assertIn(f"All {2 * len(PANELS)} answers equal Prometheus's", run.stdout)
-        self.assertRegex(run.stdout, r"Share of errors +\| local ")
-        self.assertRegex(run.stdout, r"Another window +\| local ")
-        self.assertRegex(run.stdout, r"An unplanned metric +\| local ")
-        self.assertRegex(run.stdout, r"All \d+ answers of the first visits agree")
-        self.assertRegex(run.stdout, r"Backfill: [1-9][\d,]+ samples")
+        return run.stdout
+
+    def test_the_default_run_checks_and_reports_every_unplanned_case(self) -> None:
+        output = self.run_quickly()
+        tables = tables_of(output)
+        names = ["First visit", "Refresh", "Small panels", "Nanoseconds a series-point", "Growth", "Browsing at once"]
+        self.assertEqual(list(tables), [*names, "Memory and disk", "Backfill"])
+        self.assertEqual(list(tables["First visit"]), [*ZOOMS, *(f"{zoom}, ending now" for zoom in ZOOMS)])
+        self.assertEqual(list(tables["Refresh"]), [*ZOOMS, "1h, ending now"])
+        for zoom in ZOOMS:
+            self.assertRegex(tables["First visit"][zoom], r"^\d+ local$")
+        self.assertEqual(list(tables["Small panels"].values()), ["200 local"] * 2)
+        self.assertEqual(list(tables["Nanoseconds a series-point"].values()), ["2 local"] * 3)
+        self.assertEqual(list(tables["Growth"].values()), ["2 local"] * 4)
+        self.assertIn("All the answers checked agree", output)
+
+    def test_cases_and_days_can_be_chosen(self) -> None:
+        output = self.run_quickly("--only", "growth", "--days", "0.05")
+        self.assertEqual(list(tables_of(output)), ["Growth", "Memory and disk", "Backfill"])
+        self.assertIn("3h of 6 pods", output)
+
+    def test_the_planned_case_checks_and_reports_every_panel(self) -> None:
+        chart = Path(self.enterContext(tempfile.TemporaryDirectory())) / "chart.svg"
+        output = self.run_quickly("--only=panels", f"--chart={chart}")
+        self.assertIn(f"All {2 * len(PANELS)} answers equal Prometheus's", output)
+        self.assertRegex(output, r"Share of errors +\| local ")
+        self.assertRegex(output, r"Another window +\| local ")
+        self.assertRegex(output, r"An unplanned metric +\| local ")
+        self.assertRegex(output, r"Backfill: [1-9][\d,]+ samples")
         self.assertLessEqual({panel.title for panel in PANELS}, set(ElementTree.parse(chart).getroot().itertext()))
 
     def test_a_wrong_answer_is_not_timed(self) -> None:

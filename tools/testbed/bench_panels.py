@@ -78,18 +78,25 @@ class View:
 
     @staticmethod
     def ask(expr: str, when: When, sketchcar: Client, prometheus: Client, victoria: Client | None) -> "View":
-        """Raises unless Sketchcar keeps its promise. VictoriaMetrics has other semantics, so any answer will do."""
         view = View(
             sketchcar.query(expr, when),
             prometheus.query(expr, when).successful(),
             victoria.query(expr, when).successful() if victoria else None,
         )
-        verdict = compare(view.theirs, view.ours)
+        view.check(expr, when)
+        return view
+
+    def check(self, expr: str, when: When) -> None:
+        """Raises unless Sketchcar keeps its promise. VictoriaMetrics has other semantics, so any answer will do."""
+        verdict = compare(self.theirs, self.ours)
         if verdict.faults or verdict.points == 0:
             raise TestbedError(f"{expr} at {when}: {'; '.join(verdict.faults[:3]) or 'the answer is empty'}")
-        if view.victoria and not view.victoria.json()["data"]["result"]:
+        if self.victoria and not self.victoria.json()["data"]["result"]:
             raise TestbedError(f"{expr} at {when}: VictoriaMetrics's answer is empty")
-        return view
+
+    @property
+    def seconds(self) -> list[float]:
+        return [answer.seconds for answer in (self.ours, self.theirs, self.victoria) if answer]
 
 
 @dataclass(frozen=True)

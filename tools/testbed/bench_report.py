@@ -1,23 +1,18 @@
-"""The benchmark's timings as a Markdown table and an SVG chart."""
+"""The timings of the planned panels as a Markdown table and an SVG chart."""
 
 import math
 from collections.abc import Iterator, Sequence
 from html import escape
 from statistics import geometric_mean
 
-from testbed.bench_panels import Group, Timing, View
-from testbed.bench_visit import Visit
+from testbed.bench_panels import Group, Timing
+from testbed.bench_table import markdown, ratio_text
 from testbed.comparison import Guarantee
 
 _HEADINGS = ("Panel", "Answer", "Prometheus", "Sketchcar", "Speed-up", "Over VM, first", "Over VM, refresh")
-_VISIT_HEADINGS = ("First visit", "Answers", "Prometheus", "Sketchcar", "Speed-up", "Over VM")
 
 _LABEL_WIDTH, _PLOT_WIDTH, _MARGIN, _ROW_HEIGHT = 230, 480, 60, 20
 _INK, _GRID, _FASTER, _SLOWER = "#24292f", "#d0d7de", "#2f6fbd", "#c8622b"
-
-
-def ratio_text(ratio: float) -> str:
-    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×" if ratio >= 1 else f"{ratio:.2f}×"
 
 
 def _by_group(timings: Sequence[Timing]) -> Iterator[tuple[Group, list[Timing]]]:
@@ -42,34 +37,7 @@ def table(timings: Sequence[Timing]) -> str:
         columns = zip(*((timing.speed_up, *timing.victoria_speed_ups) for timing in members))
         rows.append([f"**{group.value}**", "", "", "", *(f"**{ratio_text(geometric_mean(c))}**" for c in columns)])
         rows += map(_cells, members)
-    return _markdown(rows)
-
-
-def _visit_cells(title: str, answers: str, views: Sequence[View]) -> list[str]:
-    ours, theirs = sum(view.ours.seconds for view in views), sum(view.theirs.seconds for view in views)
-    victoria = sum(view.victoria.seconds for view in views if view.victoria)
-    ratios = (ratio_text(seconds / ours) for seconds in (theirs, victoria) if seconds)
-    return [title, answers, *(f"{seconds * 1000:,.1f} ms" for seconds in (theirs, ours)), *ratios]
-
-
-def visit_table(visits: Sequence[Visit]) -> str:
-    """Each time is the sum over a visit's requests. The last rows split all the visits by kind of request."""
-    rows = [
-        _visit_cells(
-            visit.title, ", ".join(f"{n} {source}" for source, n in sorted(visit.sources.items())), visit.views
-        )
-        for visit in visits
-    ]
-    rows.append(_visit_cells("All look-ups", "", [view for visit in visits for view in visit.look_ups]))
-    rows.append(_visit_cells("All panels", "", [view for visit in visits for view in visit.panels]))
-    return _markdown([list(_VISIT_HEADINGS[: len(rows[0])]), *rows])
-
-
-def _markdown(rows: list[list[str]]) -> str:
-    rows.insert(1, ["---", "---", *["--:"] * (len(rows[0]) - 2)])
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    aligned = ([(c.ljust if i < 2 else c.rjust)(widths[i]) for i, c in enumerate(row)] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in aligned)
+    return markdown(rows)
 
 
 def _text(x: float, y: float, words: str, style: str = "") -> str:

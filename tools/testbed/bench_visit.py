@@ -1,57 +1,26 @@
-"""The first visit to a dashboard that Sketchcar was never told about: its look-ups, and then its panels."""
+"""Visits to a dashboard that Sketchcar was never told about: its look-ups, and then its panels."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from testbed import TestbedError
+from testbed.bench_asking import ask_each, check_all, total_cells, total_headings
 from testbed.bench_panels import View
 from testbed.bench_servers import Stack
-from testbed.client import Client, Instant, Range, Response, seconds_text
-from testbed.fleet import SCRAPE_INTERVAL, TEAM_OF_SERVICE
-from testbed.series import HOUR, MINUTE, SECOND, round_down
-
-# The steps that Grafana takes for a panel of about 700 pixels.
-ZOOMS = {
-    "1h": (HOUR, 15 * SECOND),
-    "6h": (6 * HOUR, 30 * SECOND),
-    "24h": (24 * HOUR, 2 * MINUTE),
-    "7d": (168 * HOUR, 15 * MINUTE),
-}
-
-_DURATION = "http_request_duration_seconds"
-PANELS = (
-    "sum by (route) (rate(http_requests_total{$service}[$window]))",
-    'sum(rate(http_requests_total{$service, code=~"5.."}[$window])) / sum(rate(http_requests_total{$service}[$window]))',
-    f"histogram_quantile(0.95, sum by (le) (rate({_DURATION}_bucket{{$service}}[$window])))",
-    f"sum(rate({_DURATION}_sum{{$service}}[$window])) / sum(rate({_DURATION}_count{{$service}}[$window]))",
-    "rate(process_cpu_seconds_total{$service}[$window])",
-    "max by (zone) (process_resident_memory_bytes{$service})",
-    "sum by (team) (process_open_fds{$others} * on (pod) group_left (team) pod_info)",
-    "sum by (service) (rate(http_requests_total{$others}[$window]))",
-    "max by (zone) (max_over_time(probe_latency_seconds{$service}[$window]))",
-)
-STATS = ("sum by (code) (increase(http_requests_total{$service}[$range]))", "count(pod_info{$service})")
-# A label, or none for the series themselves; and a selector.
-LOOK_UPS = (("service", "pod_info{$others}"), ("zone", "pod_info{$service}"), ("", "process_open_fds{$service}"))
+from testbed.bench_table import Table
+from testbed.client import Client, Instant, Range, seconds_text
+from testbed.fleet import TEAM_OF_SERVICE
+from testbed.series import SECOND, round_down
+from testbed.service_dashboard import GRAPHS, STATS, ZOOMS, ServiceDashboard
+from testbed.wire import encode_get, encode_query
 
 
 @dataclass(frozen=True)
 class Visit:
-    """Its requests are made one after another."""
-
     title: str
-    look_ups: Sequence[View]
-    panels: Sequence[View]
-
-    @property
-    def views(self) -> list[View]:
-        return [*self.look_ups, *self.panels]
-
-    @property
-    def sources(self) -> Mapping[str, int]:
-        return Counter(view.ours.source or "none" for view in self.views)
+    views: Sequence[View]
+    tables: int  # Those that Sketchcar had by then, for queries that it had learned.
 
 
 def _items(data: Sequence[Any]) -> set[object]:
@@ -70,42 +39,59 @@ def check_look_up(label: str, selector: str, times: Range, view: View, prometheu
         raise TestbedError(f"{label or 'series'} of {selector} at {times}: lacks {least - ours}, adds {ours - most}")
 
 
-def _visit(stack: Stack, title: str, service: str, times: Range) -> Visit:
-    window = max(4 * SCRAPE_INTERVAL, times.step + SCRAPE_INTERVAL)  # Grafana's $__rate_interval.
-    variables = {
-        "$service": f'service="{service}"',
-        "$others": f'service!="{service}"',
-        "$window": f"{window // SECOND}s",
-        "$range": f"{(times.end - times.start) // SECOND}s",
-    }
-
-    def filled(text: str) -> str:
-        for name, value in variables.items():
-            text = text.replace(name, value)
-        return text
-
-    def look_up(client: Client, label: str, selector: str) -> Response:
-        parameters = {"match[]": filled(selector), "start": seconds_text(times.start), "end": seconds_text(times.end)}
-        return client.get(f"/api/v1/label/{label}/values" if label else "/api/v1/series", parameters).successful()
-
-    ours, theirs = stack.sketchcar.client, stack.prometheus.client
-    victoria = stack.victoria.client if stack.victoria else None
+def requests_of(dashboard: ServiceDashboard) -> list[bytes]:
+    times = {"start": seconds_text(dashboard.times.start), "end": seconds_text(dashboard.times.end)}
     look_ups = [
-        View(look_up(ours, *asked), look_up(theirs, *asked), look_up(victoria, *asked) if victoria else None)
-        for asked in LOOK_UPS
+        encode_get(f"/api/v1/label/{label}/values" if label else "/api/v1/series", {"match[]": selector, **times})
+        for label, selector in dashboard.look_ups()
     ]
-    aligned = Range(round_down(times.start, times.step), round_down(times.end, times.step), times.step)
-    panels = [View.ask(filled(expr), aligned, ours, theirs, victoria) for expr in PANELS]
-    panels += [View.ask(filled(expr), Instant(times.end), ours, theirs, victoria) for expr in STATS]
-    for (label, selector), view in zip(LOOK_UPS, look_ups):
-        check_look_up(label, filled(selector), times, view, theirs)
-    return Visit(title, look_ups, panels)
+    return [*look_ups, *(encode_query(*query) for query in dashboard.panels().values())]
 
 
-def visits(stack: Stack, ago: int) -> Iterator[Visit]:
-    """One at each zoom, ending so long ago. No server has met the same service and step before, so none has a cache."""
-    services = list(TEAM_OF_SERVICE)
-    for (name, (span, step)), service in zip(ZOOMS.items(), services if ago else reversed(services)):
-        end = stack.advance() - ago
-        title = f"{name}, ending {f'{ago // MINUTE}m ago' if ago else 'now'}"
-        yield _visit(stack, title, service, Range(end - span, end, step))
+def check_visit(dashboard: ServiceDashboard, views: Sequence[View], prometheus: Client) -> None:
+    look_ups = dashboard.look_ups()
+    for (label, selector), view in zip(look_ups, views):
+        check_look_up(label, selector, dashboard.times, view, prometheus)
+    check_all(list(dashboard.panels().values()), views[len(look_ups) :])
+
+
+def _visit(stack: Stack, title: str, dashboard: ServiceDashboard) -> Visit:
+    tables = stack.sketchcar.status()["tables"]
+    views = ask_each(stack, requests_of(dashboard))
+    check_visit(dashboard, views, stack.prometheus.client)
+    return Visit(title, views, tables)
+
+
+def past_visits(stack: Stack, is_refresh: bool) -> list[Visit]:
+    """One at each zoom, each for another service. A refresh ends a step later than the first visit."""
+    visits = []
+    for (zoom, (_, step)), service in zip(ZOOMS.items(), TEAM_OF_SERVICE):
+        stack.advance()
+        end = stack.past if is_refresh else stack.past - step
+        visits.append(_visit(stack, zoom, ServiceDashboard.at(service, zoom, end)))
+    return visits
+
+
+def present_visits(stack: Stack) -> tuple[list[Visit], Visit]:
+    """First visits that end now, and a refresh of the one whose step is short enough to wait for."""
+    services = dict(zip(ZOOMS, reversed(TEAM_OF_SERVICE)))
+    ends = {}
+
+    def visit(zoom: str) -> Visit:
+        ends[zoom] = stack.advance()
+        return _visit(stack, f"{zoom}, ending now", ServiceDashboard.at(services[zoom], zoom, ends[zoom]))
+
+    firsts = [visit(zoom) for zoom in ZOOMS]
+    zoom, (_, step) = next(iter(ZOOMS.items()))
+    stack.advance_until(round_down(ends[zoom], step) + step)
+    return firsts, visit(zoom)
+
+
+def visit_table(name: str, stack: Stack, visits: Sequence[Visit]) -> Table:
+    tables = ", ".join(str(visit.tables) for visit in visits)
+    panels = len(GRAPHS) + len(STATS)
+    return Table(
+        [total_headings(name, stack), *(total_cells(visit.title, visit.views) for visit in visits)],
+        f"Each time is for {len(visits[0].views) - panels} look-ups and {panels} panels, one after another. "
+        f"Tables that Sketchcar had learned before each row: {tables}.",
+    )

@@ -46,11 +46,11 @@ def reserve_address() -> Address:
     return Address(*holder.getsockname())
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.01
+def wait_until(condition: Callable[[], object], what: str, seconds: int = PATIENCE_SECONDS) -> None:
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not condition():
         if time.monotonic() > deadline:
-            raise TestbedError(f"gave up after {PATIENCE_SECONDS}s of waiting for {what}")
+            raise TestbedError(f"gave up after {seconds}s of waiting for {what}")
         time.sleep(pause)
         pause = min(pause * 1.5, 0.25)
 
@@ -133,7 +133,7 @@ class Server:
         if self._process.poll() is not None:
             raise TestbedError(f"{self.name} exited with status {self._process.returncode}")
 
-    def wait_until(self, condition: Callable[[], object], what: str) -> None:
+    def wait_until(self, condition: Callable[[], object], what: str, seconds: int = PATIENCE_SECONDS) -> None:
         """Gives up at once if the server dies, and shows the end of its log."""
 
         def holds() -> object:
@@ -141,7 +141,7 @@ class Server:
             return condition()
 
         try:
-            wait_until(holds, what)
+            wait_until(holds, what, seconds)
         except (TestbedError, OSError) as error:
             raise TestbedError(f"{error}. The log of {self.name} ends:\n{self.log()[-2000:]}") from None
 
