@@ -84,10 +84,10 @@ struct Catalog {
   void note_trouble(std::string text);
 
   // These also require that `writes` is held exclusively.
-  /// Turns the heads of `metrics` into parts.
-  void close_heads(std::span<Metric* const> metrics);
+  /// Turns the heads of `closing` into parts.
+  void close_heads(std::span<Metric* const> closing);
   /// Loses the samples in `range`, and removes them.
-  void discard(std::span<Metric* const> metrics, TimeRange range);
+  void discard(std::span<Metric* const> discarded, TimeRange range);
   /// Starts the coverage of a metric whose samples were dropped until now, unless they still are.
   void resume(Metric& metric);
   /// Brings every metric in line with `exclusions`.

@@ -16,18 +16,16 @@ std::uint8_t* write_shaped(Shape shape, std::uint64_t parameter, Words words, co
 /// Steps that are all `usual` but for the patches, as those of times are where a few scrapes were missed.
 void read_broken_line(ByteReader& in, WordSlice slice, std::uint64_t first, std::uint64_t usual,
                       std::uint64_t* out) {
+  std::array<LinePiece, kMaxPackedWords + 1> pieces;
+  std::size_t count = 0;
   std::size_t done = slice.from;
-  const auto draw_until = [&](std::size_t end) {
-    end = std::min(end, slice.to);
-    if (done >= end) return;
-    unpack_words({.count = end - done, .first = first + usual * done, .slope = usual}, out + done);
-    done = end;
-  };
   read_patches(in, slice.count - 1, [&](std::size_t index, std::uint64_t offset) {
-    draw_until(index + 1);
+    const std::size_t end = std::min(index + 1, slice.to);
+    if (end > done) pieces[count++] = {done = end, first};
     first += offset;
   });
-  draw_until(slice.to);
+  pieces[count++] = {slice.to, first};
+  draw_line(slice.from, std::span(pieces).first(count), usual, out);
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include "precompute/chunks/series_columns.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "precompute/chunks/sample_runs.h"
 
 namespace sketchcar {
 
@@ -67,10 +70,15 @@ SampleBuffer& SeriesColumns::edit() {
   return samples_;
 }
 
-bool SeriesColumns::finish_series() {
-  const bool is_same = !has_new_times_ && !is_edited_ && next_ == origins_.size();
+bool SeriesColumns::finish_series(bool drops_stale_markers) {
+  const bool has_same_origins = !has_new_times_ && next_ == origins_.size();
   origins_.resize(next_);
-  return is_same;
+  if (drops_stale_markers && size() > 0) {
+    // A series that has ended has just one, whose loss moves no time.
+    if (is_stale(samples_.span().values.back())) samples_.resize(size() - 1);
+    if (count_stale_markers(samples_.span().values) > 0) drop_stale_markers(edit());
+  }
+  return std::exchange(last_size_, size()) == size() && has_same_origins && !is_edited_;
 }
 
 }  // namespace sketchcar

@@ -19,7 +19,7 @@ class SeriesColumns {
   /// For changing what was added, after which nothing more is shared with or by this series.
   SampleBuffer& edit();
   /// Returns whether the times are sure to be those of the series before.
-  bool finish_series();
+  bool finish_series(bool drops_stale_markers);
 
   std::size_t size() const { return samples_.size(); }
   SampleSpan span() const {
@@ -41,6 +41,7 @@ class SeriesColumns {
   SampleBuffer samples_;
   std::vector<Origin> origins_;  // Those from `next_` on are of times that are still there, past the end.
   std::size_t next_ = 0;
+  std::size_t last_size_ = 0;
   bool never_falls_ = true;
   bool has_new_times_ = true;
   bool is_edited_ = true;

@@ -117,6 +117,18 @@ void unpack_digits(const Offsets& offsets, double scale, double* out) {
   }
 }
 
+void draw_line(std::size_t first, std::span<const LinePiece> pieces, std::uint64_t slope,
+               std::uint64_t* words) {
+  const Words ramp = line_from(0, slope);
+  const Words stride = hn::Set(kWords, hn::Lanes(kWords) * slope);
+  for (const LinePiece piece : pieces) {
+    Words line = hn::Add(ramp, hn::Set(kWords, piece.level + slope * first));
+    for (; first < piece.end; first += hn::Lanes(kWords), line = hn::Add(line, stride))
+      hn::StoreU(line, kWords, words + first);
+    first = piece.end;
+  }
+}
+
 /// Adds to each lane the one `kDistance` before it.
 template <std::size_t kDistance, typename Vector>
 HWY_INLINE Vector with_earlier(Vector sums) {
@@ -170,6 +182,7 @@ namespace sketchcar {
 
 HWY_EXPORT(unpack_words);
 HWY_EXPORT(unpack_digits);
+HWY_EXPORT(draw_line);
 HWY_EXPORT(add_up_steps);
 HWY_EXPORT(values_of_digits);
 HWY_EXPORT(values_of_bits);
@@ -180,6 +193,10 @@ void unpack_words(const Offsets& offsets, std::uint64_t* out) {
 }
 void unpack_digits(const Offsets& offsets, double scale, double* out) {
   HWY_DYNAMIC_DISPATCH(unpack_digits)(offsets, scale, out);
+}
+void draw_line(std::size_t first, std::span<const LinePiece> pieces, std::uint64_t slope,
+               std::uint64_t* words) {
+  HWY_DYNAMIC_DISPATCH(draw_line)(first, pieces, slope, words);
 }
 void add_up_steps(std::uint64_t first, std::size_t count, std::uint64_t* words) {
   HWY_DYNAMIC_DISPATCH(add_up_steps)(first, count, words);

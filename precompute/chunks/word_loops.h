@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace sketchcar {
 
@@ -27,6 +28,14 @@ struct Offsets {
 void unpack_words(const Offsets& offsets, std::uint64_t* out);
 /// As values_of_digits() of those words.
 void unpack_digits(const Offsets& offsets, double scale, double* out);
+/// A piece of a broken line, in which word i is level + slope * i.
+struct LinePiece {
+  std::size_t end;
+  std::uint64_t level;
+};
+/// Writes the words from index `first` on.
+void draw_line(std::size_t first, std::span<const LinePiece> pieces, std::uint64_t slope,
+               std::uint64_t* words);
 /// Replaces each word by the sum of `first` and the words before it.
 void add_up_steps(std::uint64_t first, std::size_t count, std::uint64_t* words);
 

@@ -30,8 +30,8 @@ std::optional<Pass> begin_pass(Catalog& catalog) {
   const Millis now = catalog.options.clock();
   if (const auto stopped = catalog.stream.tick(now, catalog.completeness.delays().commit))
     catalog.apply(*stopped);
-  const Pass pass{catalog.plan, now, catalog.stream.watermark(), catalog.stream.settled_until(),
-                  tables_until(catalog)};
+  Pass pass{catalog.plan, now, catalog.stream.watermark(), catalog.stream.settled_until(),
+            tables_until(catalog)};
   if (catalog.revision == catalog.maintained_revision &&
       pass.watermark - catalog.maintained_watermark < kSecond &&
       std::abs(now - catalog.maintained_at) < kSecond) {

@@ -31,6 +31,16 @@ void give(const RowBlock& block, const RowJob& job, RowSink& sink, GroupSink* gr
   }
 }
 
+/// The system lets a thread run for milliseconds, so behind twenty heavy reads a write or a small query would
+/// wait for many times its own length.
+void give_way() {
+  constexpr std::chrono::microseconds kTurn(300);
+  thread_local std::chrono::steady_clock::time_point since;
+  if (std::chrono::steady_clock::now() < since + kTurn) return;
+  std::this_thread::yield();
+  since = std::chrono::steady_clock::now();
+}
+
 class Pipeline {
  public:
   explicit Pipeline(const RowJob& job)
@@ -96,6 +106,7 @@ class Pipeline {
     block.count = std::min(block_rows_, job_.selection.size() - first);
     while (block.rows.size() < block.count) block.rows.emplace_back(job_.steps);
     block.read = reader.read(first, std::span(block.rows).first(block.count));
+    if (first > 0) give_way();
     lock.lock();
     block.is_ready = true;
     has_block_.notify_one();

@@ -61,8 +61,7 @@ class SampleReader final : public RowReader {
     bool may_be_stale = !are_far_apart_ && selection_.read_sharing(series, slice.span(), samples_);
     for (std::size_t step = 0; are_far_apart_ && step < slice.ends.count; ++step)
       may_be_stale |= selection_.read_sharing(series, slice.at(step), samples_);
-    if (may_be_stale && !function_.reads_stale_markers) drop_stale_markers(samples_.edit());
-    return samples_.finish_series();
+    return samples_.finish_series(may_be_stale && !function_.reads_stale_markers);
   }
 
   static constexpr std::size_t kMostReserved = 30 * 1024;

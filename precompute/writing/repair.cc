@@ -142,7 +142,7 @@ void Repairs::publish(Fetched& fetched) {
 }
 
 Status Repairs::finish(bool is_complete) {
-  const Status written = is_complete ? write_block() : Status();
+  Status written = is_complete ? write_block() : Status();
   catalog_.working_bytes -= std::exchange(unwritten_bytes_, 0);
   auto all = std::exchange(fetched_, {});
   const std::lock_guard lock(catalog_.mutex);

@@ -1,6 +1,7 @@
 #include "promql/eval/answer_json.h"
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <cstring>
 #include <memory>
@@ -141,37 +142,41 @@ void append_sampled(std::string& json, const SampledSeries& series, Escaping esc
   json.resize(write(out - 1, "]}") - json.data());
 }
 
-/// Upper bounds on the JSON of a matrix.
+/// Upper bounds on the JSON of a matrix. It is written in slots of a few rows, which threads fill side by
+/// side.
 struct JsonSizes {
-  std::size_t series_bytes = 0;  // Of any one.
-  std::size_t piece_bytes = 0;   // Unless labels need escapes.
-
   explicit JsonSizes(const Matrix& matrix) {
     constexpr std::size_t kKeysSize = std::string_view(R"({"metric":{},"values":[]},)").size();
-    const std::size_t rest_bytes = kKeysSize + matrix.steps() * kMaxPointSize;
+    constexpr std::size_t kSlotBytes = 32 << 10;
     // Labels::memory_bytes() spends more on each label than unescaped JSON does.
     std::size_t label_bytes = 0;
     for (std::size_t row = 0; row < matrix.rows(); ++row)
       label_bytes = std::max(label_bytes, matrix.labels(row).memory_bytes());
-    series_bytes = 6 * label_bytes + rest_bytes + kSampleValueScratch;
-    piece_bytes =
-        std::min(matrix.rows() * (label_bytes + rest_bytes), AnswerWriter::kPieceBytes + series_bytes);
+    const std::size_t series_bytes = 6 * label_bytes + kKeysSize + matrix.steps() * kMaxPointSize;
+    rows_per_slot = std::max<std::size_t>(std::min(kSlotBytes / series_bytes, matrix.rows()), 1);
+    slot_bytes = rows_per_slot * series_bytes + kSampleValueScratch;
+    slots = std::min(AnswerWriter::kPieceBytes / slot_bytes + 1,
+                     (matrix.rows() + rows_per_slot - 1) / rows_per_slot);
   }
+
+  std::size_t rows_per_slot;
+  std::size_t slot_bytes;
+  std::size_t slots;  // Of one piece.
 };
 
 }  // namespace
 
-/// Writes the series of a vector or a matrix. Each is built in a buffer that stays in cache and then
-/// appended.
+/// Writes the series of a vector or a matrix.
 class AnswerWriter::SeriesWriter {
  public:
-  SeriesWriter(const Answer& answer, Escaping escaping)
+  SeriesWriter(const Answer& answer, Escaping escaping, Share share)
       : matrix_(answer.matrix),
         sampled_(answer.sampled),
         is_matrix_(answer.type == ValueType::kMatrix),
         escaping_(escaping),
+        share_(share),
         sizes_(matrix_),
-        buffer_(std::make_unique_for_overwrite<char[]>(sizes_.series_bytes)) {
+        buffer_(sizes_.slots * sizes_.slot_bytes) {
     starts_.reserve(matrix_.steps());
     for (std::size_t step = 0; step < matrix_.steps(); ++step) starts_.emplace_back(answer.grid.at(step));
   }
@@ -179,25 +184,45 @@ class AnswerWriter::SeriesWriter {
   bool is_done() const { return next_row_ == matrix_.rows() + sampled_.size(); }
 
   void append_piece(std::string& json) {
-    const std::size_t full_size = json.size() + kPieceBytes;
-    json.reserve(json.size() + sizes_.piece_bytes);
-    while (!is_done() && json.size() < full_size) {
-      if (!sampled_.empty()) {
-        append_sampled(json.append(next_row_ > 0 ? "," : ""), sampled_[next_row_], escaping_);
-        ++next_row_;
-        continue;
-      }
-      const char* const end = write_series(buffer_.get(), next_row_++);
-      if (end == buffer_.get()) continue;
-      if (std::exchange(has_written_, true)) json += ',';
-      json.append(buffer_.get(), end - buffer_.get());
-    }
+    if (sampled_.empty()) return append_rows(json);
+    for (const std::size_t full_size = json.size() + kPieceBytes; !is_done() && json.size() < full_size;
+         ++next_row_)
+      append_sampled(json.append(next_row_ > 0 ? "," : ""), sampled_[next_row_], escaping_);
   }
 
  private:
-  // Nothing at all for a series with no value.
+  void append_rows(std::string& json) {
+    constexpr std::size_t kPointsWorthSharing = 4000;
+    constexpr std::size_t kRoomForEnd = 8;
+    const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
+    std::vector<std::string_view> texts(sizes_.slots);
+    std::atomic<std::size_t> next_slot = 0;
+    const auto fill_slots = [&] {
+      for (std::size_t slot = next_slot++; slot < texts.size(); slot = next_slot++) {
+        char* const start = &buffer_[slot * sizes_.slot_bytes];
+        char* out = start;
+        const std::size_t first = next_row_ + slot * sizes_.rows_per_slot;
+        for (std::size_t row = first; row < std::min(first + sizes_.rows_per_slot, end_row); ++row)
+          out = write_series(out, row);
+        texts[slot] = {start, out};
+      }
+    };
+    const bool is_shared =
+        share_ != nullptr && (end_row - next_row_) * matrix_.steps() >= kPointsWorthSharing;
+    is_shared ? share_(fill_slots) : fill_slots();
+    next_row_ = end_row;
+
+    std::size_t size = json.size() + kRoomForEnd;
+    for (const std::string_view text : texts) size += text.size();
+    json.reserve(size);
+    for (const std::string_view text : texts) {
+      if (!text.empty()) json += text.substr(std::exchange(has_written_, true) ? 0 : 1);
+    }
+  }
+
+  // It starts with a comma. Nothing at all for a series with no value.
   char* write_series(char* const start, std::size_t row) const {
-    char* out = write_labels(write(start, R"({"metric":)"), matrix_.labels(row), escaping_);
+    char* out = write_labels(write(start, R"(,{"metric":)"), matrix_.labels(row), escaping_);
     char* const points = is_matrix_ ? write(out, R"(,"values":[)") : write(out, R"(,"value":)");
     out = write_points(points, matrix_.row(row).values);
     if (out == points) return start;
@@ -217,16 +242,17 @@ class AnswerWriter::SeriesWriter {
   const std::vector<SampledSeries>& sampled_;
   bool is_matrix_;
   Escaping escaping_;
+  Share share_;
   JsonSizes sizes_;
-  std::unique_ptr<char[]> buffer_;
+  std::vector<char, SpareBlockAllocator<char>> buffer_;
   std::vector<PointStart> starts_;
   std::size_t next_row_ = 0;
   bool has_written_ = false;
 };
 
-AnswerWriter::AnswerWriter(const Answer& answer, PrometheusVersion version) : answer_(answer) {
+AnswerWriter::AnswerWriter(const Answer& answer, PrometheusVersion version, Share share) : answer_(answer) {
   if (answer.type != ValueType::kScalar && answer.type != ValueType::kString)
-    series_ = std::make_unique<SeriesWriter>(answer, version.major >= 3 ? kMinimal : kHtmlSafe);
+    series_ = std::make_unique<SeriesWriter>(answer, version.major >= 3 ? kMinimal : kHtmlSafe, share);
 }
 
 AnswerWriter::~AnswerWriter() = default;
@@ -258,7 +284,7 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
 
 std::size_t json_bytes(const Matrix& matrix) {
   const JsonSizes sizes(matrix);
-  return sizes.series_bytes + sizes.piece_bytes + matrix.steps() * sizeof(PointStart);
+  return 2 * sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
 }
 
 std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,11 +13,14 @@ namespace sketchcar {
 /// does. Versions differ only in which characters of a label they escape.
 class AnswerWriter {
  public:
-  /// A piece ends with the series that takes it past this.
-  static constexpr std::size_t kPieceBytes = 256 << 10;
+  /// A piece is no longer than this and one series.
+  static constexpr std::size_t kPieceBytes = 512 << 10;
+
+  /// Runs some work on this thread, and on any others that are idle.
+  using Share = void (*)(const std::function<void()>& work);
 
   /// `answer` must outlive this.
-  AnswerWriter(const Answer& answer, PrometheusVersion version);
+  AnswerWriter(const Answer& answer, PrometheusVersion version, Share share = nullptr);
   ~AnswerWriter();
 
   bool is_done() const { return is_done_; }

@@ -4,19 +4,12 @@
 #include <fmt/format.h>
 
 #include "promql/functions/rows.h"
-#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr std::size_t kPointsBetweenClaims = 1 << 14;
 constexpr std::size_t kLongRow = 1 << 12;
-
-SKETCHCAR_CPU_CLONES std::size_t count_absent(std::span<const double> values) {
-  std::size_t count = 0;
-  for (const double value : values) count += is_absent(value) ? 1 : 0;
-  return count;
-}
 
 bool is_named_like_counter(std::string_view name) {
   return name.empty() || name.ends_with("_total") || name.ends_with("_sum") || name.ends_with("_count") ||
@@ -125,7 +118,7 @@ void SubquerySink::accept(const Labels& labels, const Row& row) {
 
 void SubquerySink::apply(std::span<const double> column, std::vector<double>& out) {
   out.resize(windows_.ends.count);
-  if (count_absent(column) == 0) return function_.over_placed({times_, column}, over_all_steps_, out);
+  if (count_stale_markers(column) == 0) return function_.over_placed({times_, column}, over_all_steps_, out);
   present_.resize(column.size());
   std::size_t size = 0;
   for (std::size_t step = 0; step < column.size(); ++step) {

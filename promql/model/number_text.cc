@@ -62,7 +62,7 @@ constexpr std::uint64_t kEightDigits = 100'000'000;
 constexpr std::uint64_t kAsciiZeros = 0x3030303030303030;
 
 // One decimal digit a byte, for a number below 1e8. Each step halves every lane with one multiplication.
-std::uint64_t spread_digits(std::uint64_t number) {
+[[gnu::always_inline]] inline std::uint64_t spread_digits(std::uint64_t number) {
   const std::uint64_t fours = number / 10'000 | (number % 10'000) << 32U;
   const std::uint64_t hundreds = (fours * 10'486 >> 20U) & 0x0000007F0000007F;
   const std::uint64_t twos = hundreds | (fours - hundreds * 100) << 16U;

@@ -15,6 +15,8 @@ constexpr std::uint64_t kStaleBits = 0x7ff0000000000002;
 inline double stale_marker() { return std::bit_cast<double>(kStaleBits); }
 inline bool is_stale(double value) { return std::bit_cast<std::uint64_t>(value) == kStaleBits; }
 
+std::size_t count_stale_markers(std::span<const double> values);
+
 struct Sample {
   Millis time = 0;
   double value = 0;

@@ -18,14 +18,7 @@ SummaryParts with_implied(SummaryParts parts) {
   return parts;
 }
 
-// These two have no early exit, so that they vectorise.
-SKETCHCAR_CPU_CLONES std::size_t count_stale_markers(Values values) {
-  std::size_t count = 0;
-  for (const double value : values) count += is_stale(value) ? 1 : 0;
-  return count;
-}
-
-/// How often the values rise, if they never fall and none is NaN.
+/// How often the values rise, if they never fall and none is NaN. With no early exit, it vectorises.
 SKETCHCAR_CPU_CLONES std::optional<std::uint64_t> count_rises(Values values) {
   std::uint64_t rises = 0;
   std::uint64_t no_falls = 0;

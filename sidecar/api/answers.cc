@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "precompute/threads/worker_pool.h"
 #include "promql/eval/answer_json.h"
 #include "promql/model/time_text.h"
 #include "sidecar/api/proxy.h"
@@ -9,8 +10,14 @@
 namespace sketchcar {
 namespace {
 
+void share_with_helpers(const std::function<void()>& work) {
+  const Helpers helpers(work);
+  work();
+}
+
 struct AnswerText {
-  AnswerText(Answer&& given, PrometheusVersion version) : answer(std::move(given)), writer(answer, version) {}
+  AnswerText(Answer&& given, PrometheusVersion version)
+      : answer(std::move(given)), writer(answer, version, share_with_helpers) {}
   const Answer answer;
   AnswerWriter writer;
 };

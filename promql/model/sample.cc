@@ -1,0 +1,18 @@
+#include "promql/model/sample.h"
+
+#include "promql/model/cpu_dispatch.h"
+
+namespace sketchcar {
+namespace {
+
+SKETCHCAR_CPU_CLONES std::size_t count_stale(std::span<const double> values) {
+  std::size_t count = 0;
+  for (const double value : values) count += is_stale(value) ? 1 : 0;
+  return count;
+}
+
+}  // namespace
+
+std::size_t count_stale_markers(std::span<const double> values) { return count_stale(values); }
+
+}  // namespace sketchcar

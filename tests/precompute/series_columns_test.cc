@@ -1,0 +1,117 @@
+#include "precompute/chunks/series_columns.h"
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <random>
+
+#include "precompute/chunks/bit_packing.h"
+#include "precompute/chunks/sample_runs.h"
+#include "tests/support/vector_targets.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr std::size_t kChunks = 3;
+
+/// Columns lie in strings that end with just the bytes that a reader may touch.
+class Shelf {
+ public:
+  template <typename Item>
+  std::string_view keep(void (*encode)(std::span<const Item>, std::string&), std::span<const Item> items) {
+    std::string bytes;
+    encode(items, bytes);
+    bytes.append(kSpareBytes, '\0');
+    const std::vector<char>& kept = columns_.emplace_back(bytes.begin(), bytes.end());
+    return {kept.data(), kept.size() - kSpareBytes};
+  }
+
+ private:
+  std::deque<std::vector<char>> columns_;
+};
+
+struct Target {
+  std::array<std::vector<Millis>, kChunks> times;
+  std::array<std::string_view, kChunks> columns;
+};
+
+Target make_target(std::mt19937_64& dice, Shelf& shelf) {
+  Target target;
+  const bool jitters = dice() % 2 == 0;
+  Millis time = 0;
+  for (std::size_t chunk = 0; chunk < kChunks; ++chunk) {
+    for (std::size_t count = 1 + dice() % Chunk::kMaxSamples; count > 0; --count) {
+      time += dice() % 50 == 0 ? 2000 : 1000;
+      target.times[chunk].push_back(time + (jitters ? static_cast<Millis>(dice() % 9) : 0));
+    }
+    target.columns[chunk] = shelf.keep<Millis>(encode_times, target.times[chunk]);
+  }
+  return target;
+}
+
+/// Adds a series of `target` to `columns`, its last stretch as plain samples. Returns what they should hold.
+SampleBuffer add_series(std::mt19937_64& dice, const Target& target, TimeRange range, Shelf& shelf,
+                        SeriesColumns& columns) {
+  SampleBuffer expected;
+  const std::uint64_t spread = std::uint64_t{1} << (dice() % 40);
+  const double scale = dice() % 2 == 0 ? 1 : 100;
+  const bool is_counter = dice() % 3 != 0;
+  std::uint64_t total = 0;
+  for (std::size_t index = 0; index < kChunks; ++index) {
+    const std::vector<Millis>& times = target.times[index];
+    std::vector<double> values(times.size());
+    if (dice() % 8 == 0) total = 0;
+    for (double& value : values)
+      value = static_cast<double>(total = (is_counter ? total : 0) + dice() % spread) / scale;
+    if (dice() % 6 == 0)
+      values[dice() % 2 == 0 ? values.size() - 1 : dice() % values.size()] = stale_marker();
+    const SampleSpan wanted = SampleSpan{times, values}.within(range);
+    expected.append(wanted);
+    const Chunk chunk{{times.front(), times.back()},
+                      times.size(),
+                      target.columns[index],
+                      shelf.keep<double>(encode_values, values),
+                      std::ranges::is_sorted(values)};
+    if (index + 1 == kChunks) {
+      columns.add(wanted);
+    } else {
+      EXPECT_TRUE(columns.add(chunk, range));
+    }
+  }
+  drop_stale_markers(expected);
+  return expected;
+}
+
+TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
+  for_each_vector_target([] {
+    std::mt19937_64 dice(11);
+    Shelf shelf;
+    SeriesColumns columns;
+    Target target = make_target(dice, shelf);
+    TimeRange range = kAllTime;
+    std::vector<Millis> last_times;
+    int shared = 0;
+    int rising = 0;
+    for (int round = 0; round < 400; ++round) {
+      if (dice() % 5 == 0) target = make_target(dice, shelf);
+      if (dice() % 9 == 0)
+        range = {static_cast<Millis>(dice() % 300'000), static_cast<Millis>(300'000 + dice() % 900'000)};
+      columns.start_series();
+      const SampleBuffer expected = add_series(dice, target, range, shelf, columns);
+      const bool has_same_times = columns.finish_series(/*drops_stale_markers=*/true);
+      const SampleSpan got = columns.span();
+      ASSERT_TRUE(std::ranges::equal(got.times, expected.span().times)) << round;
+      ASSERT_TRUE(std::ranges::equal(got.values, expected.span().values)) << round;
+      ASSERT_TRUE(!has_same_times || std::ranges::equal(got.times, last_times)) << round;
+      ASSERT_TRUE(!got.never_falls || std::ranges::is_sorted(got.values)) << round;
+      shared += has_same_times ? 1 : 0;
+      rising += got.never_falls ? 1 : 0;
+      last_times.assign(got.times.begin(), got.times.end());
+    }
+    EXPECT_GT(shared, 60);
+    EXPECT_GT(rising, 60);
+  });
+}
+
+}  // namespace
+}  // namespace sketchcar

@@ -1,0 +1,78 @@
+// A run of windows is evaluated in vectors, and a single window by the plain reference. They must agree on
+// every kind of processor.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "promql/functions/window_function.h"
+#include "tests/support/vector_targets.h"
+
+namespace sketchcar {
+namespace {
+
+constexpr Millis kInterval = 15 * kSecond;
+
+/// With jitter, missed scrapes and an outage. A counter starts at zero and restarts.
+SampleBuffer rough_series(std::mt19937_64& dice, std::size_t count, bool is_counter) {
+  SampleBuffer samples;
+  const bool jitters = dice() % 2 == 0;
+  const bool is_wild = dice() % 4 == 0;
+  double value = dice() % 2 == 0 ? 0 : 1e6;
+  for (Millis time = 0; samples.size() < count; time += dice() % 300 == 0 ? 40 * kInterval : kInterval) {
+    const double step = static_cast<double>(dice() % 5000) / 100;
+    value = is_counter && !(is_wild && dice() % 100 == 0) ? value + step : step - (is_counter ? 0 : 10);
+    const double special = dice() % 2 == 0 ? NAN : INFINITY;
+    if (dice() % 30 != 0) {
+      samples.push_back({time + (jitters ? static_cast<Millis>(dice() % 40) : 0),
+                         is_wild && !is_counter && dice() % 100 == 0 ? special : value});
+    }
+  }
+  return samples;
+}
+
+void expect_as_one_by_one(const WindowFunction& function, SampleSpan samples, const Windows& windows) {
+  std::vector<double> together(windows.ends.count);
+  function.over_samples(samples, windows, together);
+  for (std::size_t step = 0; step < together.size(); ++step) {
+    Windows single = windows;
+    single.ends = windows.ends.slice(step, 1);
+    double alone = 0;
+    function.over_samples(samples.within(single.span()), single, {&alone, 1});
+    ASSERT_EQ(is_absent(together[step]), is_absent(alone)) << function.name << " at " << step;
+    if (together[step] == alone || (std::isnan(together[step]) && std::isnan(alone))) continue;
+    const bool slides = windows.length >= 4 * windows.ends.step && windows.length > 10 * kInterval;
+    ASSERT_TRUE(slides) << function.name << " is not exact at " << step;
+    ASSERT_NEAR(together[step], alone, 1e-9 * std::abs(alone)) << function.name << " at " << step;
+  }
+}
+
+TEST(WindowVectors, AgreeWithSingleWindowsOnEveryProcessor) {
+  for_each_vector_target([] {
+    std::mt19937_64 dice(7);
+    for (const Millis step : {1, 5, 15, 20, 60, 600}) {
+      for (const Millis length : {10, 60, 120, 615}) {
+        const std::size_t steps = 1 + dice() % 150;
+        const std::vector<double> parameter(steps, 0.9);
+        const Windows windows{
+            .ends = {static_cast<Millis>(dice() % 900'000) - kMinute, step * kSecond, steps},
+            .length = length * kSecond,
+            .parameter = parameter,
+            .dialect = {.version = dice() % 2 == 0 ? PrometheusVersion{2, 42} : PrometheusVersion{3, 5}}};
+        for (const bool is_counter : {true, false}) {
+          const SampleBuffer samples = rough_series(dice, 1 + dice() % (50 + step * 8), is_counter);
+          for (const char* name :
+               {"rate", "increase", "delta", "irate", "idelta", "last_over_time", "count_over_time",
+                "sum_over_time", "avg_over_time", "min_over_time", "max_over_time", "stdvar_over_time",
+                "deriv", "predict_linear", "changes", "resets"}) {
+            expect_as_one_by_one(*find_window_function(name), samples.span(), windows);
+          }
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace sketchcar
