@@ -175,8 +175,7 @@ class AnswerWriter::SeriesWriter {
         is_matrix_(answer.type == ValueType::kMatrix),
         escaping_(escaping),
         share_(share),
-        sizes_(matrix_),
-        buffer_(sizes_.slots * sizes_.slot_bytes) {
+        sizes_(matrix_) {
     starts_.reserve(matrix_.steps());
     for (std::size_t step = 0; step < matrix_.steps(); ++step) starts_.emplace_back(answer.grid.at(step));
   }
@@ -193,13 +192,16 @@ class AnswerWriter::SeriesWriter {
  private:
   void append_rows(std::string& json) {
     constexpr std::size_t kPointsWorthSharing = 4000;
-    constexpr std::size_t kRoomForEnd = 8;
     const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
-    std::vector<std::string_view> texts(sizes_.slots);
+    std::vector<std::string_view> texts((end_row - next_row_ + sizes_.rows_per_slot - 1) /
+                                        sizes_.rows_per_slot);
+    std::size_t size = json.size();
+    json.resize(size + texts.size() * sizes_.slot_bytes);
+    char* const slots = json.data() + size;
     std::atomic<std::size_t> next_slot = 0;
     const auto fill_slots = [&] {
       for (std::size_t slot = next_slot++; slot < texts.size(); slot = next_slot++) {
-        char* const start = &buffer_[slot * sizes_.slot_bytes];
+        char* const start = slots + slot * sizes_.slot_bytes;
         char* out = start;
         const std::size_t first = next_row_ + slot * sizes_.rows_per_slot;
         for (std::size_t row = first; row < std::min(first + sizes_.rows_per_slot, end_row); ++row)
@@ -212,12 +214,13 @@ class AnswerWriter::SeriesWriter {
     is_shared ? share_(fill_slots) : fill_slots();
     next_row_ = end_row;
 
-    std::size_t size = json.size() + kRoomForEnd;
-    for (const std::string_view text : texts) size += text.size();
-    json.reserve(size);
-    for (const std::string_view text : texts) {
-      if (!text.empty()) json += text.substr(std::exchange(has_written_, true) ? 0 : 1);
+    for (std::string_view text : texts) {
+      if (text.empty()) continue;
+      if (!std::exchange(has_written_, true)) text.remove_prefix(1);
+      std::memmove(json.data() + size, text.data(), text.size());
+      size += text.size();
     }
+    json.resize(size);
   }
 
   // It starts with a comma. Nothing at all for a series with no value.
@@ -244,7 +247,6 @@ class AnswerWriter::SeriesWriter {
   Escaping escaping_;
   Share share_;
   JsonSizes sizes_;
-  std::vector<char, SpareBlockAllocator<char>> buffer_;
   std::vector<PointStart> starts_;
   std::size_t next_row_ = 0;
   bool has_written_ = false;
@@ -284,7 +286,7 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
 
 std::size_t json_bytes(const Matrix& matrix) {
   const JsonSizes sizes(matrix);
-  return 2 * sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
+  return sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
 }
 
 std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,

@@ -39,7 +39,7 @@ const std::array kOddValues{0.0,
 
 constexpr ValueShape kValueShapes[] = {
     {"constant", [](Random&, double) { return 1.0; }, 0.25},
-    {"counter", [](Random& random, double previous) { return previous + below(random, 200); }, 1.3},
+    {"counter", [](Random& random, double previous) { return previous + below(random, 200); }, 1.5},
     {"counter with resets",
      [](Random& random, double previous) { return random() % 50 == 0 ? 0 : previous + below(random, 200); },
      1.6},

@@ -203,7 +203,7 @@ class Simulation {
   void act() {
     const std::uint64_t luck = roll(100);
     if (luck < 70) rig_->store.maintain();
-    if (luck < 10) {
+    if (luck < 10 || luck > 96) {
       deliver_late();
     } else if (luck < 25) {
       rig_->store.compact();
@@ -213,8 +213,6 @@ class Simulation {
       kill();
     } else if (luck < 36) {
       rig_->store.replan(plan_number(++plan_), kVersion3);
-    } else if (luck > 96) {
-      deliver_late();
     } else if (has_upstream()) {
       act_beside_upstream(luck);
     }
