@@ -5,8 +5,8 @@ namespace sketchcar {
 /// What the store's basic steps take, in nanoseconds and bytes. Where a name follows, it is the case of
 /// sketchcar_benchmarks that measures it. The others are estimates.
 struct UnitCosts {
-  double read_sample_ns = 1.5;
-  double open_block_ns = 300;  ///< For each series, in each block that a read touches.
+  double read_sample_ns = 0.6;  ///< sample_decoded, and a share of the times
+  double open_block_ns = 300;   ///< For each series, in each block that a read touches.
   double read_chunk_summary_ns = 30;
   double chunk_samples = 512;
   double seek_samples = 64;          ///< Finding a time in a chunk is like decoding this many.
