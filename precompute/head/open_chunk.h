@@ -22,7 +22,9 @@ class OpenChunk {
   std::size_t memory_bytes() const;  // On the heap.
 
   /// Safe without the owner's lock.
-  [[gnu::no_sanitize("thread")]] void prefetch_end() const { __builtin_prefetch(bytes_ + byte_count_, 1); }
+  __attribute__((no_sanitize("thread"))) void prefetch_end() const {
+    __builtin_prefetch(bytes_ + byte_count_, 1);
+  }
   /// Requires sample.time > newest().
   void append(Sample sample);
   /// Takes samples of any time. Where one is held already, that stays.

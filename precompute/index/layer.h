@@ -36,6 +36,7 @@ class Layer {
   virtual void with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const = 0;
   /// Appends the samples in `range` to `out`. Returns false only if none of them is a stale marker.
   virtual bool read(std::uint32_t series, TimeRange range, SampleBuffer& out) const = 0;
+  /// Likewise, without decoding the times that `out` has from the series before.
   virtual bool read_sharing(std::uint32_t series, TimeRange range, SeriesColumns& out) const {
     thread_local SampleBuffer own;
     own.clear();

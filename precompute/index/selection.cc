@@ -26,6 +26,15 @@ void place_by_times(const Part& part, std::span<const std::uint32_t> series,
     places[first + static_cast<std::uint32_t>(order[i])] = static_cast<std::uint32_t>(first + i);
 }
 
+bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, SampleBuffer& out) {
+  return layer.read(series, range, out);
+}
+bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, SeriesColumns& out) {
+  return layer.read_sharing(series, range, out);
+}
+SampleBuffer& editable(SampleBuffer& samples) { return samples; }
+SampleBuffer& editable(SeriesColumns& columns) { return columns.edit(); }
+
 }  // namespace
 
 /// Numbers series as they are first seen. Parts mostly list them in one order, which spares the hash table.
@@ -149,7 +158,8 @@ SampleSpan Selection::newest_in(std::size_t series, TimeRange range) const {
                                                        : newest_[series]->samples.within(range);
 }
 
-bool Selection::read_parts(std::size_t series, TimeRange range, SampleBuffer& out) const {
+template <typename Columns>
+bool Selection::read_parts(std::size_t series, TimeRange range, Columns& out) const {
   const std::size_t first = out.size();
   bool may_be_stale = false;
   for (const Member member : members(series)) {
@@ -157,9 +167,9 @@ bool Selection::read_parts(std::size_t series, TimeRange range, SampleBuffer& ou
     const std::size_t second = out.size();
     for (const TimeRange visible : part.visible.ranges()) {
       if (const TimeRange wanted = visible.clipped(range); !wanted.empty())
-        may_be_stale |= part.layer->read(member.series, wanted, out);
+        may_be_stale |= read_layer(*part.layer, member.series, wanted, out);
     }
-    join_runs(out, first, second);
+    if (runs_overlap(out.span(), first, second)) join_runs(editable(out), first, second);
   }
   return may_be_stale;
 }
@@ -173,17 +183,7 @@ bool Selection::read(std::size_t series, TimeRange range, SampleBuffer& out) con
 }
 
 bool Selection::read_sharing(std::size_t series, TimeRange range, SeriesColumns& out) const {
-  const std::size_t first = out.size();
-  bool may_be_stale = false;
-  for (const Member member : members(series)) {
-    const Part& part = parts_[member.part];
-    const std::size_t second = out.size();
-    for (const TimeRange visible : part.visible.ranges()) {
-      if (const TimeRange wanted = visible.clipped(range); !wanted.empty())
-        may_be_stale |= part.layer->read_sharing(member.series, wanted, out);
-    }
-    if (runs_overlap(out.span(), first, second)) join_runs(out.edit(), first, second);
-  }
+  const bool may_be_stale = read_parts(series, range, out);
   const SampleSpan newest = newest_in(series, range);
   out.add(newest);
   return may_be_stale || std::ranges::any_of(newest.values, is_stale);

@@ -60,7 +60,8 @@ class Selection {
  private:
   class Joiner;
 
-  bool read_parts(std::size_t series, TimeRange range, SampleBuffer& out) const;
+  template <typename Columns>
+  bool read_parts(std::size_t series, TimeRange range, Columns& out) const;
   SampleSpan newest_in(std::size_t series, TimeRange range) const;
 
   std::string metric_;

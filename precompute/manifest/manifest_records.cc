@@ -89,6 +89,10 @@ void encode_metric(const SavedMetric& metric, manifest::Metric& record, BlocksBy
   if (metric.asking.at > kStartOfTime) record.set_asked_at(metric.asking.at);
   if (metric.asking.reach > 0) record.set_asked_reach(metric.asking.reach);
   if (metric.evicted_until > kStartOfTime) record.set_evicted_until(metric.evicted_until);
+  if (!metric.queue_starts.empty()) {
+    record.add_queue_starts(metric.queue_starts.first);
+    record.add_queue_starts(metric.queue_starts.last);
+  }
 }
 
 Result<SavedMetric> decode_metric(const manifest::Metric& record, BlockFolder& folder,
@@ -101,6 +105,8 @@ Result<SavedMetric> decode_metric(const manifest::Metric& record, BlockFolder& f
                                 .reach = std::clamp<Millis>(record.asked_reach(), 0, kEndOfTime)},
                      .evicted_until = as_time(record.has_evicted_until(), record.evicted_until())};
   ASSIGN_OR_RETURN(metric.held, decode_times(record.held()));
+  ASSIGN_OR_RETURN(const TimeSet queue_starts, decode_times(record.queue_starts()));
+  if (!queue_starts.empty()) metric.queue_starts = queue_starts.ranges().front();
   ASSIGN_OR_RETURN(metric.samples, decode_parts(record.samples(), nullptr, folder, blocks));
   ASSIGN_OR_RETURN(metric.layout, decode_layout({{record.pane_lengths().begin(), record.pane_lengths().end()},
                                                  static_cast<SummaryParts>(record.pane_parts()),

@@ -10,12 +10,19 @@ namespace {
 
 Error invalid(std::string_view what) { return make_error(ErrorCode::kCorrupt, "it holds invalid {}", what); }
 
+void add_queue_starts(const SavedMetric& saved, Metric& metric) {
+  if (saved.queue_starts.empty()) return;
+  metric.arrivals.queue_starts.extend_to(saved.queue_starts.first);
+  metric.arrivals.queue_starts.extend_to(saved.queue_starts.last);
+}
+
 void restore_metric(Catalog& catalog, Metric& metric, SavedMetric& saved) {
   metric.asking = saved.asking;
   metric.evicted_until = saved.evicted_until;
   metric.held = {};
   if (!metric.exclusion.is_kept) return;
   metric.held = std::move(saved.held);
+  add_queue_starts(saved, metric);
   for (Part& part : saved.samples) catalog.add_part(metric, metric.samples, std::move(part));
   metric.arrivals.newest = metric.stored_until;
   const bool has_planned_panes = metric.plan && metric.plan->panes;
@@ -40,7 +47,9 @@ void restore(Catalog& catalog, SavedState saved) {
   const auto others = std::ranges::find(saved.metrics, "", &SavedMetric::name);
   for (const auto& [name, metric] : catalog.metrics) {
     metric->missing = {};
-    if (others != saved.metrics.end() && metric->exclusion.is_kept) metric->held = others->held;
+    if (others == saved.metrics.end() || !metric->exclusion.is_kept) continue;
+    metric->held = others->held;
+    add_queue_starts(*others, *metric);
   }
   bool lacks_room = false;
   for (SavedMetric& one : saved.metrics) {

@@ -14,6 +14,7 @@ struct SavedMetric {
   std::vector<Part> panes;
   Asking asking;
   Millis evicted_until = kStartOfTime;
+  TimeRange queue_starts;  ///< As in MetricArrivals.
 };
 
 struct SavedStream {

@@ -19,6 +19,9 @@ Status check_call(const Expr& expr, const Call& call, const Dialect& dialect) {
   if (window && call.function == "timestamp" && window->is_anchored() && window->shift.offset != 0) {
     return unsupported("timestamp() of a selector with both @ and offset");
   }
+  // It slides the window with the steps, but fetches no more samples for it.
+  if (window && window->is_anchored() && !is_step_invariant(expr, dialect) && !dialect.since(2, 51))
+    return unsupported("before Prometheus 2.51, a window with @ whose result changes over time");
   return {};
 }
 

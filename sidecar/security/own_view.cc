@@ -135,7 +135,8 @@ Status OwnView::compare_with_store(const View& view, const std::vector<MetricSta
   }
   if (narrowed_.empty()) return {};
   return Error{ErrorCode::kUnsupported,
-               "upstream shows Sketchcar's own requests less than it holds, and security.read is not set"};
+               "upstream shows Sketchcar's own requests less than it holds, as after a deletion or behind a "
+               "proxy that narrows them, and security.read is not set"};
 }
 
 void OwnView::publish(Finding finding) {

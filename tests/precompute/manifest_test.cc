@@ -66,6 +66,24 @@ TEST_F(SavedStore, KeepsEveryFormAndTheStreamGoesOn) {
     EXPECT_TRUE(answers(rig, text, {kEnd - kHour, 5 * kMinute, 22}, dataset()));
 }
 
+TEST_F(SavedStore, StillWaitsForWhatANewQueueNeverSends) {
+  const Selector selector = whole_metric("drift");
+  const Millis started_at = kEnd - kMinute;
+  {
+    StoreRig rig({}, kVersion3, {.has_upstream = true, .folder = folder.path()});
+    rig.stream(dataset(), {kEpoch, kEnd});
+    rig.settle(&dataset());
+    rig.store.note_queue_start(started_at);
+    ASSERT_TRUE(rig.checkpoint(kOrigin).ok());
+  }
+  StoreRig rig({}, kVersion3, {.has_upstream = true, .folder = folder.path()});
+  load(rig);
+  rig.store.maintain();
+  const auto complete = rig.store.complete_until(selector);
+  ASSERT_EQ(complete.size(), 1);
+  EXPECT_EQ(complete.begin()->second, started_at - 5 * kMinute);
+}
+
 TEST_F(SavedStore, TheSavedExampleOfEveryFormLoads) {
   folder.copy_from(kFormsExample);
   StoreRig rig(every_form(), kVersion3, options());

@@ -11,7 +11,7 @@ namespace sketchcar {
 namespace {
 
 /// Welford's method with compensated sums.
-double variance_in_order(std::span<const double> values) {
+double variance_in_order(std::span<const double> values, const Dialect& dialect) {
   CompensatedSum mean;
   CompensatedSum squares;
   double count = 0;
@@ -20,7 +20,8 @@ double variance_in_order(std::span<const double> values) {
     mean.add(deviation / ++count);
     squares.add(deviation * (value - mean.value()));
   }
-  return squares.value() / count;
+  // Older versions let an overflow spoil the compensation.
+  return std::isinf(squares.sum) && !dialect.since(2, 54) ? kNotANumber : squares.value() / count;
 }
 
 SKETCHCAR_CPU_CLONES Lanes<> variances_of(WindowLanes& lanes) {
@@ -75,8 +76,8 @@ std::optional<double> variance_of(const Moments& moments, Sample anchor, double 
 void stdvar_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Moments>(
       samples, windows, 1, out,
-      [](SampleSpan window, std::size_t) { return variance_in_order(window.values); }, variances_of,
-      variance_of);
+      [&](SampleSpan window, std::size_t) { return variance_in_order(window.values, windows.dialect); },
+      variances_of, variance_of);
 }
 
 std::optional<double> stdvar_of_summary(const WindowSummary& summary, const Windows&, std::size_t) {
