@@ -190,9 +190,11 @@ bool Selection::read_sharing(std::size_t series, TimeRange range, SeriesColumns&
 }
 
 void Selection::prefetch(std::size_t series, Millis time) const {
+  int left = 3;  // Parts. Loads for any more would be forgotten before they were needed.
   for (const Member member : members(series)) {
-    if (parts_[member.part].span().last >= time)
-      return parts_[member.part].layer->prefetch(member.series, time);
+    if (parts_[member.part].span().last < time) continue;
+    parts_[member.part].layer->prefetch(member.series, time);
+    if (--left == 0) return;
   }
 }
 

@@ -49,7 +49,7 @@ class ReadCosts {
     const double samples = samples_in(length);
     if (sketches_) return kPerPiece * static_cast<double>(pieces) + 8 * samples;
     const double decoded = std::min(samples, static_cast<double>(pieces * Chunk::kMaxSamples));
-    return kPerPiece * static_cast<double>(pieces) + kPerSample * decoded +
+    return kPerPiece * static_cast<double>(pieces) + per_sample_ * decoded +
            kPerSummary * (samples - decoded) / Chunk::kMaxSamples;
   }
 

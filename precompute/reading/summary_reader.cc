@@ -52,6 +52,9 @@ class SummaryReader final : public SingleRowReader {
         sliding_(segments_, parts_) {}
 
   bool read_row(std::size_t series, EstimateRow& row) override {
+    constexpr std::size_t kAhead = 4;
+    if (read_.cover.panes == 0 && series + kAhead < read_.selection.size())
+      read_.selection.prefetch(series + kAhead, read_.request.windows.span().first);
     panes_.open(series);
     for (std::size_t i = 0; i < segments_.size(); ++i) {
       segments_[i] = {};

@@ -77,14 +77,31 @@ void summarise_sum(Values values, WindowSummary& summary) {
   }
 }
 
-void summarise_extremes(Values values, WindowSummary& summary) {
-  auto at = std::find_if(values.begin(), values.end(), [](double value) { return !std::isnan(value); });
-  if (at == values.end()) return;
-  double min = *at;
-  double max = *at;
-  for (; at != values.end(); ++at) {  // A NaN loses both comparisons.
-    min = *at < min ? *at : min;
-    max = *at > max ? *at : max;
+SKETCHCAR_CPU_CLONES void summarise_extremes(Values values, WindowSummary& summary) {
+  constexpr std::size_t kWidth = 16;
+  const auto first = std::ranges::find_if(values, [](double value) { return !std::isnan(value); });
+  if (first == values.end()) return;
+  // A NaN loses every comparison.
+  double min = *first;
+  double max = *first;
+  if (values.size() >= 4 * kWidth) {
+    std::array<double, kWidth> mins{};
+    mins.fill(min);
+    std::array<double, kWidth> maxes = mins;
+    for (; values.size() >= kWidth; values = values.subspan(kWidth)) {
+#pragma GCC unroll 1
+      for (std::size_t lane = 0; lane < kWidth; ++lane) {
+        const double value = values[lane];
+        mins[lane] = value < mins[lane] ? value : mins[lane];
+        maxes[lane] = value > maxes[lane] ? value : maxes[lane];
+      }
+    }
+    min = std::ranges::min(mins);
+    max = std::ranges::max(maxes);
+  }
+  for (const double value : values) {
+    min = value < min ? value : min;
+    max = value > max ? value : max;
   }
   summary.min = min;
   summary.max = max;

@@ -23,16 +23,10 @@ struct Extreme {
 
 template <bool kIsMax>
 double extreme_of(std::span<const double> values) {
-  std::array<Extreme<kIsMax>, 4> lanes;  // Independent, so that the processor overlaps them.
-  std::size_t i = 0;
-  for (; i + lanes.size() <= values.size(); i += lanes.size()) {
-    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane].take(values[i + lane]);
-  }
-  Extreme<kIsMax> whole;
-  for (; i < values.size(); ++i) whole.take(values[i]);
-  for (const Extreme<kIsMax>& lane : lanes) whole.merge(lane);
-  const bool is_found = whole.best != whole.kWorst || std::ranges::count(values, whole.kWorst) > 0;
-  return is_found ? whole.best : kNotANumber;
+  constexpr double kSign = kIsMax ? 1 : -1;
+  constexpr double kWorst = Extreme<kIsMax>::kWorst;
+  const double best = kSign * greatest_of(values, kSign);
+  return best != kWorst || std::ranges::count(values, kWorst) > 0 ? best : kNotANumber;
 }
 
 /// The greatest of the values times `sign`, times `sign`.

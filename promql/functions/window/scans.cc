@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 // Highway compiles this file once for each kind of processor.
 #undef HWY_TARGET_INCLUDE
@@ -133,6 +134,32 @@ void pick_times(std::span<const Millis> items, std::span<const std::uint32_t> in
   pick_items(items, indices, shift, out);
 }
 
+double greatest_of(std::span<const double> values, double sign) {
+  const hn::CappedTag<double, 8> lanes;
+  const std::size_t width = hn::Lanes(lanes);
+  double best = -std::numeric_limits<double>::infinity();
+  std::size_t i = 0;
+  if (values.size() >= 4 * width) {
+    const auto better = [&](auto held, std::size_t at) HWY_ATTR {
+      const auto next = hn::Mul(hn::LoadU(lanes, &values[at]), hn::Set(lanes, sign));
+      return hn::IfThenElse(hn::Gt(next, held), next, held);
+    };
+    auto a = hn::Set(lanes, best);
+    auto b = a;
+    auto c = a;
+    auto d = a;
+    for (; i + 4 * width <= values.size(); i += 4 * width) {
+      a = better(a, i);
+      b = better(b, i + width);
+      c = better(c, i + 2 * width);
+      d = better(d, i + 3 * width);
+    }
+    best = hn::GetLane(hn::MaxOfLanes(lanes, hn::Max(hn::Max(a, b), hn::Max(c, d))));
+  }
+  for (; i < values.size(); ++i) best = std::max(best, sign * values[i]);
+  return best;
+}
+
 void find_falls(std::span<const double> values, std::vector<std::uint32_t>& out) {
   constexpr std::size_t kBatch = 32;
   const hn::CappedTag<double, 8> lanes;
@@ -160,8 +187,12 @@ namespace sketchcar {
 HWY_EXPORT(count_times_until);
 HWY_EXPORT(pick_values);
 HWY_EXPORT(pick_times);
+HWY_EXPORT(greatest_of);
 HWY_EXPORT(find_falls);
 
+double greatest_of(std::span<const double> values, double sign) {
+  return HWY_DYNAMIC_DISPATCH(greatest_of)(values, sign);
+}
 void pick(std::span<const double> items, std::span<const std::uint32_t> indices, int shift, double* out) {
   HWY_DYNAMIC_DISPATCH(pick_values)(items, indices, shift, out);
 }

@@ -21,6 +21,9 @@ void count_times_until(std::span<const Millis> times, const Grid& grid, std::uin
 void pick(std::span<const double> items, std::span<const std::uint32_t> indices, int shift, double* out);
 void pick(std::span<const Millis> items, std::span<const std::uint32_t> indices, int shift, Millis* out);
 
+/// The greatest of the values times `sign`, passing over NaN. Negative infinity if there is none.
+double greatest_of(std::span<const double> values, double sign);
+
 /// Appends the index of each value that is lower than the one before it.
 void find_falls(std::span<const double> values, std::vector<std::uint32_t>& out);
 
