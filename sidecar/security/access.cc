@@ -55,7 +55,7 @@ Status Access::check(const HttpRequest& request) {
 
 Status Access::check_caller(const Identity& caller, bool looks_up) {
   std::shared_ptr<const OwnView::Finding> own = own_.finding();
-  if (own) RETURN_IF_ERROR(own->status);
+  if (own && !own->status.ok()) return own_.first_cause(own->status.error());
   if (own && caller.is_anonymous()) return looks_up && !own->view.may_look_up ? no_look_ups() : Status();
 
   const Identity::Digest digest = caller.digest();

@@ -33,6 +33,12 @@ ProbedMetricReader OwnView::reader_for(TimeRange window) const {
   return {engine_.store(), setup ? setup->dialect : Dialect(), window};
 }
 
+Error OwnView::first_cause(const Error& refusal) const {
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  if (!setup || setup->forwarding.why_all.empty()) return refusal;
+  return {refusal.code, setup->forwarding.why_all};
+}
+
 void OwnView::poll() {
   const std::lock_guard polling(polling_);
   if (!look_if_due().ok()) note_outage();

@@ -39,6 +39,9 @@ class OwnView {
   bool is_out_of_reach() const;
   /// For when a probe that was sent as Sketchcar from elsewhere has met one.
   void note_outage();
+  /// Another product may answer the probe as a confining proxy would. So where every query is forwarded
+  /// anyway, the reason for that stands in for `refusal`.
+  Error first_cause(const Error& refusal) const;
 
  private:
   /// For each probed metric: its metric, whether that is counted whole, and whether it can be read.
