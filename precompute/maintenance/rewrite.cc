@@ -26,7 +26,8 @@ void replace_sources(Catalog& catalog, const Rewrite& rewrite, const std::shared
   if (merged.visible.empty() || (!rewrite.layout && section->size.series == 0)) return;
   if (!rewrite.layout) {
     // The section has no sample in the gaps between its sources, and without them it has fewer ranges.
-    TimeSet gaps = TimeSet(merged.span()).without(copied);
+    // A gap that is not held stays: retention would hide it again, and the section would look like waste.
+    TimeSet gaps = TimeSet(merged.span()).without(copied).intersection(metric.held);
     for (const Part& other : parts) gaps.remove(other.visible);
     merged.visible.add(gaps);
   }
