@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "tests/precompute/scratch_folder.h"
 #include "tests/precompute/store_rig.h"
 
 namespace sketchcar::testing {
@@ -139,6 +140,28 @@ TEST_F(DiskLimit, MakesRoomForWhatIsAskedForLater) {
   EXPECT_TRUE(has_minute(rig, data, "idle", kOldest + kMinute));
   EXPECT_FALSE(has_minute(rig, data, "asked", kOldest + kMinute));
   EXPECT_LE(rig.store.disk_bytes(), kRoom);
+}
+
+// The first samples stay for a table's earliest points, so retention leaves a gap after them.
+TEST(Compaction, ComesToRestAroundAGapThatRetentionLeft) {
+  Dataset data;
+  for (int pod = 0; pod < 400; ++pod) {
+    std::vector<Sample>& samples = data[{{"__name__", "requests"}, {"pod", std::to_string(pod)}}];
+    for (Millis time = kEpoch; time < kEpoch + kHour; time += 15 * kSecond)
+      samples.push_back({time, static_cast<double>(time % 7919)});
+  }
+  Plan plan = samples_only_plan();
+  plan.tables = {{parsed("sum(rate(requests[5m]))"), kMinute, 8 * kHour}};
+  const ScratchFolder folder;
+  StoreRig rig(plan, kVersion3, {.sample_retention = 10 * kMinute, .folder = folder.path()});
+  rig.stream(data, {kEpoch, kEpoch + kHour});
+  ASSERT_TRUE(rig.checkpoint("").ok());
+  for (int round = 0; round < 10; ++round) {
+    rig.now += 2 * kSecond;
+    rig.store.maintain();
+    ASSERT_TRUE(!rig.store.compact() || round < 5) << "it is still rewriting in round " << round;
+  }
+  EXPECT_EQ(rig.status_of("requests").samples.ranges().size(), 2);
 }
 
 TEST(DiskShare, RefusesWritesWhereNothingMayBeEvicted) {
