@@ -6,7 +6,7 @@ namespace sketchcar {
 namespace {
 
 /// Each stretch of panes is a section with an index of its own. Queries read the newer times from samples.
-constexpr Millis kShortestStretch = 5 * kMinute;
+constexpr Millis kShortestStretch = 15 * kMinute;
 
 Millis longest_stretch(const Catalog& catalog, const Metric& metric) {
   constexpr std::size_t kPanesPerStretch = 2'000'000;

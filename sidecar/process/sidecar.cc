@@ -26,7 +26,8 @@
 namespace sketchcar {
 namespace {
 
-constexpr Millis kMaintenanceTick = 100;
+/// Each pass reads the windows of its tables afresh, so fewer and longer ones make catching up cheaper.
+constexpr Millis kMaintenanceTick = 400;
 constexpr Millis kWatchTimeout = 15 * kSecond;
 constexpr std::chrono::seconds kFirstPollWait(2);
 
