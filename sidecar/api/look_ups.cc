@@ -107,11 +107,14 @@ Result<HttpResponse> LookUpApi::answer(const HttpRequest& request, LookUp::Kind 
   if (!result.gap.empty()) warnings.push_back("this may lack some values, as " + result.gap);
   AnswerSource source = AnswerSource::kLocal;
   if (look_up.range.last > result.complete_until) {
-    const Status added =
-        is_outage(engine_.upstream_status()) ? engine_.upstream_status() : add_newest(request, result);
-    if (!added.ok() && !is_outage(engine_.upstream_status())) return added.error();
-    if (added.ok()) source = AnswerSource::kMixed;
-    if (!added.ok()) warnings.push_back(outage_warning(result.complete_until));
+    const bool is_in_reach = engine_.check_in_reach().ok();
+    const Status added = is_in_reach ? add_newest(request, result) : Status();
+    if (!added.ok() && engine_.check_in_reach().ok()) return added.error();
+    if (is_in_reach && added.ok()) {
+      source = AnswerSource::kMixed;
+    } else {
+      warnings.push_back(outage_warning(result.complete_until));
+    }
   }
   HttpResponse response =
       json_response(200, json_of(result, asked.limit, std::move(warnings), setup->dialect.version));

@@ -18,9 +18,8 @@
 namespace sketchcar {
 namespace {
 
-/// For the newest samples. By the end of the first, an upstream that hangs is known to be out of reach.
+/// For the newest samples. By its end, an upstream that hangs is known to be out of reach.
 constexpr std::chrono::seconds kPatience(20);
-constexpr std::chrono::seconds kPatienceInOutage(1);
 
 void note_asked(Store& store, const QueryParameters& asked, const Dialect& server) {
   const ExprPtr fixed = fix_anchors(*asked.expr, {asked.grid.start, asked.end.value_or(asked.grid.end())});
@@ -129,21 +128,23 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   Present present(query, engine_.store());
   query.unsettled_from = present.first_step();
   const Grid settled = query.grid.within({kStartOfTime, present.first_step() - 1});
-  Caller caller = request.caller;
-  if (settled.count < query.grid.count) {
-    const Moment deadline = began + (is_outage(engine_.upstream_status()) ? kPatienceInOutage : kPatience);
-    caller.deadline = std::min(deadline, caller.deadline.value_or(deadline));
+  const bool needs_present = settled.count < query.grid.count;
+  Status reached = needs_present ? engine_.check_in_reach() : Status();
+  if (reached.ok()) {
+    Caller caller = request.caller;
+    caller.deadline = std::min(began + kPatience, caller.deadline.value_or(Moment::max()));
+    if (const Status fetched = present.fetch(*newest_samples_, began, setup.external_labels, caller);
+        !fetched.ok()) {
+      log_debug("upstream is asked for a query's last points, and not their samples: {}",
+                fetched.error().message);
+      reached = engine_.check_in_reach();
+    }
   }
-  const Status fetched = present.fetch(*newest_samples_, began, setup.external_labels, caller);
-  const Status reached = fetched.ok() ? Status() : engine_.upstream_status();
-  const bool stops_early = is_outage(reached);
+  const bool stops_early = !reached.ok();
   if (stops_early) {
-    if (settled.count == 0) return Error{ErrorCode::kUnavailable, reached.error().message};
+    if (settled.count == 0) return reached.error();
     query.end = query.end.value_or(query.grid.end());
     query.grid = settled;
-  } else if (!fetched.ok()) {
-    log_debug("upstream is asked for a query's last points, and not their samples: {}",
-              fetched.error().message);
   }
 
   HttpClient& client = *proxy_.upstream();

@@ -7,8 +7,9 @@ bool is_missing_route(const HttpResponse& reply) {
          (reply.status == 400 && reply.body.find("unsupported path requested") != std::string::npos);
 }
 
-Result<Json> fetch_data(HttpClient& upstream, const std::string& target) {
-  ASSIGN_OR_RETURN(const HttpResponse reply, upstream.send({.method = "GET", .target = target}));
+Result<Json> fetch_data(HttpClient& upstream, const std::string& target, const Caller& caller) {
+  ASSIGN_OR_RETURN(const HttpResponse reply,
+                   upstream.send({.method = "GET", .target = target, .caller = caller}));
   if (is_missing_route(reply)) return Json();
   if (reply.status != 200) {
     const ErrorCode code = reply.status < 500 ? ErrorCode::kUnsupported : ErrorCode::kUnavailable;

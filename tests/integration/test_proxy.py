@@ -98,5 +98,11 @@ class Proxy(EndToEndTest):
         self.assert_same_from("local", self.prometheus, self.sketchcar, PLANNED, LAST_HALF_HOUR)
         self.assertEqual(client.get("/-/healthy").status, 200)
 
-        self.upstream.restore()
-        self.assert_same_from("upstream", self.prometheus, self.sketchcar, FORWARDED, Instant(END))
+    def test_an_outage_is_over_for_the_very_next_request(self) -> None:
+        self.addCleanup(self.upstream.restore)
+        for _ in range(3):
+            self.upstream.cut()
+            self.sketchcar.wait_until(lambda: self.sketchcar.status()["upstream"]["error"], "the outage to be noticed")
+            self.upstream.restore()
+            self.assert_same_from("upstream", self.prometheus, self.sketchcar, FORWARDED, Instant(END))
+            self.assert_same_bytes("GET", "/api/v1/label/path/values", {})
