@@ -94,8 +94,13 @@ Millis Store::complete_until() const {
 
 std::size_t Store::count_series(const Selector& selector, TimeRange range) const {
   std::size_t count = 0;
-  for (MetricParts& metric : catalog_->parts_for(selector, range))
-    count += Selection(metric.name, std::move(metric.parts), selector).size();
+  for (const MetricParts& metric : catalog_->parts_for(selector, range)) {
+    std::size_t most = 0;
+    for (const Part& part : metric.parts)
+      part.layer->with_index(
+          [&](const SeriesIndex& index) { most = std::max(most, index.select(selector).size()); });
+    count += most;
+  }
   return count;
 }
 

@@ -126,7 +126,7 @@ class Store {
   std::map<std::string, Millis, std::less<>> complete_until(const Selector& selector) const;
   /// Likewise for a metric whose samples are dated by their scrape.
   Millis complete_until() const;
-  /// Of those that may have a sample in `range`.
+  /// About how many have a sample in `range`.
   std::size_t count_series(const Selector& selector, TimeRange range) const;
   /// Gives `visit` what has arrived of each series in `range`, and the last sample in the hour before that.
   /// Stops and returns false once `visit` does.

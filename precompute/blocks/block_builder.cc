@@ -30,6 +30,20 @@ void copy_panes(const Selection& selection, std::size_t series, const PaneLayout
   }
 }
 
+/// Gives `take` each series that has samples in `range`.
+void for_each_series(const Selection& selection, TimeRange range,
+                     absl::FunctionRef<void(const Labels&, SampleSpan)> take) {
+  constexpr std::size_t kBatch = 32;
+  SampleBuffer samples;
+  for (std::size_t series = 0; series < selection.size(); ++series) {
+    if (series % kBatch == 0)
+      selection.prefetch(series, std::min(kBatch, selection.size() - series), range, Reading::kSamples);
+    samples.clear();
+    selection.read(series, range, samples);
+    if (samples.size() > 0) take(selection.labels(series), samples.span());
+  }
+}
+
 }  // namespace
 
 void BlockBuilder::add(std::shared_ptr<const PaneLayout> layout,
@@ -49,12 +63,8 @@ void BlockBuilder::add_copy(const Selection& selection, const std::shared_ptr<co
       }
       return;
     }
-    SampleBuffer samples;
-    for (std::size_t series = 0; series < selection.size(); ++series) {
-      samples.clear();
-      selection.read(series, kAllTime, samples);
-      section.add_samples(selection.labels(series), samples.span());
-    }
+    for_each_series(selection, kAllTime,
+                    [&](const Labels& labels, SampleSpan samples) { section.add_samples(labels, samples); });
   });
 }
 
@@ -62,14 +72,10 @@ void BlockBuilder::add_panes(const Selection& selection, const std::shared_ptr<c
                              TimeRange range) {
   add(layout, [&](SectionWriter& section) {
     PaneEncoder panes(*layout);
-    SampleBuffer samples;
-    for (std::size_t series = 0; series < selection.size(); ++series) {
-      samples.clear();
-      selection.read(series, range, samples);
-      if (samples.size() == 0) continue;
-      panes.add(samples.span());
-      section.add_panes(selection.labels(series), panes);
-    }
+    for_each_series(selection, range, [&](const Labels& labels, SampleSpan samples) {
+      panes.add(samples);
+      section.add_panes(labels, panes);
+    });
   });
 }
 

@@ -17,13 +17,24 @@ std::size_t summary_bytes(const ChunkEntry& entry) {
   return (entry.flags & ChunkEntry::kHasSummary) != 0 ? section::summary_layout().record_bytes() : 0;
 }
 
-/// About what a chunk's body takes.
-constexpr std::size_t kChunkBytes = 768;
-
-void prefetch_bytes(std::string_view bytes, std::size_t most) {
+// Unless it is inlined, GCC drops a function that only prefetches as one without effects.
+[[gnu::always_inline]] inline void prefetch_bytes(std::string_view bytes) {
   constexpr std::size_t kLineBytes = 64;
-  for (std::size_t at = 0; at < std::min(most, bytes.size()); at += kLineBytes)
-    __builtin_prefetch(&bytes[at]);
+  if (bytes.empty()) return;
+  for (std::size_t at = 0; at < bytes.size(); at += kLineBytes) __builtin_prefetch(&bytes[at]);
+  __builtin_prefetch(&bytes.back());
+}
+
+/// A column's two ends say how it is packed, and its words lie between them in order of time.
+[[gnu::always_inline]] inline void prefetch_column(std::string_view bytes, TimeRange span, TimeRange wanted) {
+  constexpr std::size_t kMargin = 32;
+  if (bytes.empty()) return;
+  const double bytes_per_time = static_cast<double>(bytes.size()) / static_cast<double>(span.length());
+  const auto from = static_cast<std::size_t>(bytes_per_time * static_cast<double>(wanted.first - span.first));
+  const auto size = static_cast<std::size_t>(bytes_per_time * static_cast<double>(wanted.length()));
+  __builtin_prefetch(&bytes.front());
+  prefetch_bytes(bytes.substr(std::min(from, bytes.size()), size + kMargin));
+  __builtin_prefetch(&bytes.back());
 }
 
 bool are_panes_well_formed(std::string_view bytes, const PaneLayout& layout) {
@@ -125,17 +136,6 @@ std::uint32_t BlockSection::times_key(std::uint32_t series, Millis time) const {
   return found.chunks == 0 ? 0 : entries_of(found)[likely_chunk(found, time)].column;
 }
 
-void BlockSection::prefetch(std::uint32_t series, Millis time) const {
-  const section::Series& found = opened_->index.series()[series];
-  if (found.chunks == 0) return;
-  const ChunkEntry& entry = entries_of(found)[likely_chunk(found, time)];
-  // The entry has not been checked yet.
-  const std::span<const section::TimeColumn> columns = opened_->index.columns();
-  if (entry.column >= columns.size() || entry.offset > found.bytes) return;
-  prefetch_bytes(data_of(found).substr(entry.offset), kChunkBytes);
-  prefetch_bytes(bytes_.substr(columns[entry.column].offset), kChunkBytes / 4);
-}
-
 template <typename Visitor>
 void BlockSection::for_each_chunk(std::uint32_t series, TimeRange range, Visitor visit) const {
   const section::Series* const found = checked(series);
@@ -163,6 +163,36 @@ void BlockSection::for_each_chunk(std::uint32_t series, TimeRange range, Visitor
   }
 }
 
+void BlockSection::prefetch(std::span<const std::uint32_t> series, TimeRange range, Reading of) const {
+  const std::span<const section::Series> all = opened_->index.series();
+  const std::span<const section::TimeColumn> columns = opened_->index.columns();
+  const auto likely_entry = [&](std::uint32_t one) {
+    return entries_of(all[one]).data() + likely_chunk(all[one], range.first);
+  };
+  // Each pass needs what the one before has asked for.
+  for (const std::uint32_t one : series) __builtin_prefetch(likely_entry(one));
+  for (const std::uint32_t one : series) {
+    if (all[one].chunks > 0 && likely_entry(one)->column < columns.size())
+      __builtin_prefetch(&columns[likely_entry(one)->column]);
+  }
+  const char* last_times = nullptr;
+  for (const std::uint32_t one : series) {
+    // Loads for any more would be forgotten before they were needed.
+    int left = of == Reading::kSamples ? 1 : 4;
+    for_each_chunk(one, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
+      const TimeRange wanted = chunk.span.clipped(range);
+      if (of == Reading::kSummaries && wanted == chunk.span && summary_bytes(entry) > 0) {
+        prefetch_bytes({chunk.values.data() - summary_bytes(entry), summary_bytes(entry)});
+      } else {
+        prefetch_column(chunk.values, chunk.span, wanted);
+        if (std::exchange(last_times, chunk.times.data()) != chunk.times.data())
+          prefetch_column(chunk.times, chunk.span, wanted);
+      }
+      return --left > 0;
+    });
+  }
+}
+
 void BlockSection::decode(const Chunk& chunk, TimeRange range, SampleBuffer& out) const {
   if (!chunk.decode(range, out)) is_damaged_ = true;
 }
@@ -181,7 +211,7 @@ bool BlockSection::read_sharing(std::uint32_t series, TimeRange range, SeriesCol
   bool may_be_stale = false;
   for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
     if (chunk.span.last < range.last)
-      prefetch_bytes({chunk.values.end(), bytes_.end()}, std::size_t{entry.bytes} + 64);
+      prefetch_bytes(std::string_view(chunk.values.end(), bytes_.end()).substr(0, entry.bytes));
     if (!out.add(chunk, range)) is_damaged_ = true;
     may_be_stale |= (entry.flags & ChunkEntry::kHasStaleMarker) != 0;
     return true;

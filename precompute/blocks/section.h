@@ -31,7 +31,7 @@ class BlockSection final : public Layer {
   bool read(std::uint32_t series, TimeRange range, SampleBuffer& out) const override;
   bool read_sharing(std::uint32_t series, TimeRange range, SeriesColumns& out) const override;
   std::uint32_t times_key(std::uint32_t series, Millis time) const override;
-  void prefetch(std::uint32_t series, Millis time) const override;
+  void prefetch(std::span<const std::uint32_t> series, TimeRange range, Reading of) const override;
   bool has_sample(std::uint32_t series, TimeRange range) const override;
   void summarise(std::uint32_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,
                  SampleBuffer& scratch) const override;

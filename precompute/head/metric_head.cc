@@ -56,6 +56,11 @@ bool MetricHead::read(std::uint32_t series, TimeRange range, SampleBuffer& out) 
   return held.samples.read(range, out);
 }
 
+void MetricHead::prefetch(std::span<const std::uint32_t> series, TimeRange range, Reading /*of*/) const {
+  for (const std::uint32_t one : series) __builtin_prefetch(&at(one), 1);
+  for (const std::uint32_t one : series) at(one).samples.prefetch_since(range.first);
+}
+
 bool MetricHead::has_sample(std::uint32_t series, TimeRange range) const {
   const HeadSeries& held = at(series);
   const std::lock_guard lock(held.lock);

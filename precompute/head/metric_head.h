@@ -34,7 +34,7 @@ class MetricHead final : public Layer {
 
   void with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const override;
   bool read(std::uint32_t series, TimeRange range, SampleBuffer& out) const override;
-  void prefetch(std::uint32_t series, Millis /*time*/) const override { at(series).samples.prefetch_end(); }
+  void prefetch(std::span<const std::uint32_t> series, TimeRange range, Reading of) const override;
   bool has_sample(std::uint32_t series, TimeRange range) const override;
   Millis interval() const override;
 

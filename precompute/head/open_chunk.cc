@@ -50,9 +50,34 @@ constexpr std::array<std::size_t, 48> kCapacities = [] {
 std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value); }
 unsigned bytes_in(std::uint64_t word) { return (static_cast<unsigned>(std::bit_width(word)) + 7) / 8; }
 
-std::uint64_t load_bytes(const std::uint8_t* at, unsigned count) {
-  return count == 0 ? 0 : load_word(at) & (~std::uint64_t{0} >> (64 - 8 * count));
-}
+/// All that a tag says, in a form that is applied without a branch.
+struct TagForm {
+  std::uint64_t interval_mask = 0;
+  std::uint64_t whole_mask = 0;
+  std::uint64_t xor_mask = 0;
+  std::uint8_t bytes = 0;  // With the tag.
+  std::uint8_t interval_bytes = 0;
+  std::uint8_t small_increase = 0;
+  std::uint8_t shift = 0;
+};
+
+constexpr std::array<TagForm, 256> kTagForms = [] {
+  const auto mask_of = [](unsigned bytes) { return bytes == 0 ? 0 : ~std::uint64_t{0} >> (64 - 8 * bytes); };
+  std::array<TagForm, 256> forms{};
+  for (unsigned tag = 0; tag < forms.size(); ++tag) {
+    const unsigned form = tag & 63;
+    const unsigned interval_bytes = kIntervalBytes[tag >> 6];
+    const ValueForm value = kValueForms[form];
+    forms[tag] = {mask_of(interval_bytes),
+                  form < kFirstXorForm ? mask_of(value.bytes) : 0,
+                  form < kFirstXorForm ? 0 : mask_of(value.bytes),
+                  static_cast<std::uint8_t>(interval_bytes + value.bytes + 1),
+                  static_cast<std::uint8_t>(interval_bytes),
+                  static_cast<std::uint8_t>(form < kFirstWholeForm ? form : 0),
+                  value.shift};
+  }
+  return forms;
+}();
 
 struct ValueChange {
   unsigned form;
@@ -89,19 +114,17 @@ class OpenChunk::Cursor {
   /// Returns false at the first sample.
   bool step_back() {
     if (end_ == first_) return false;
-    const unsigned tag = *--end_;
-    const unsigned form = tag & 63;
-    end_ -= kValueForms[form].bytes;
-    const std::uint64_t word = load_bytes(end_, kValueForms[form].bytes);
-    if (form >= kFirstXorForm) {
-      sample.value = std::bit_cast<double>(bits_of(sample.value) ^ word << kValueForms[form].shift);
-    } else if (form > 0) {
-      sample.value -=
-          static_cast<double>(form < kFirstWholeForm ? form : static_cast<std::int64_t>(unzigzag(word)));
-    }
-    end_ -= kIntervalBytes[tag >> 6];
+    const TagForm& form = kTagForms[end_[-1]];
+    end_ -= form.bytes;
+    const std::uint64_t word = load_word(end_ + form.interval_bytes);
+    const auto whole = static_cast<std::int64_t>(unzigzag(word & form.whole_mask) + form.small_increase);
+    // Subtracting zero would change the bits of a stale marker.
+    const std::uint64_t is_whole = -static_cast<std::uint64_t>(whole != 0);
+    sample.value =
+        std::bit_cast<double>((bits_of(sample.value - static_cast<double>(whole)) & is_whole) |
+                              ((bits_of(sample.value) ^ (word & form.xor_mask) << form.shift) & ~is_whole));
     sample.time -= interval_;
-    interval_ -= static_cast<Millis>(unzigzag(load_bytes(end_, kIntervalBytes[tag >> 6])));
+    interval_ -= static_cast<Millis>(unzigzag(load_word(end_) & form.interval_mask));
     return true;
   }
 
@@ -125,6 +148,18 @@ class OpenChunk::Cursor {
 OpenChunk::~OpenChunk() { std::free(bytes_); }
 
 std::size_t OpenChunk::memory_bytes() const { return size_class_ == 0 ? 0 : kCapacities[size_class_] + 8; }
+
+void OpenChunk::prefetch_since(Millis time) const {
+  constexpr double kMostBytes = 1024;
+  constexpr std::uint32_t kLineBytes = 64;
+  const std::uint32_t size = byte_count_;
+  const double held = static_cast<double>(interval_) * count_ + 1;
+  const double share =
+      std::clamp((static_cast<double>(newest_) - static_cast<double>(time)) / held, 0.0, 1.0);
+  const auto wanted = static_cast<std::uint32_t>(std::min(share * size, kMostBytes));
+  for (std::uint32_t back = 0; back < wanted + kLineBytes; back += kLineBytes)
+    __builtin_prefetch(bytes_ + (size - std::min(back, size)));
+}
 
 void OpenChunk::grow() {
   void* const larger = std::realloc(bytes_, kCapacities[size_class_ + 1]);  // NOLINT(*-no-malloc)
@@ -175,14 +210,16 @@ bool OpenChunk::read(TimeRange range, SampleBuffer& out) const {
   out.resize(first + count_);
   Millis* const times = out.times();
   double* const values = out.values();
-  std::size_t end = first;
+  std::size_t at = out.size();
   for (bool has_more = true; has_more && cursor.sample.time >= range.first; has_more = cursor.step_back()) {
-    times[end] = cursor.sample.time;
-    values[end++] = cursor.sample.value;
+    times[--at] = cursor.sample.time;
+    values[at] = cursor.sample.value;
   }
-  std::reverse(times + first, times + end);
-  std::reverse(values + first, values + end);
-  out.resize(end);
+  if (at > first) {
+    std::copy(times + at, times + out.size(), times + first);
+    std::copy(values + at, values + out.size(), values + first);
+    out.resize(first + out.size() - at);
+  }
   return has_stale_marker_;
 }
 

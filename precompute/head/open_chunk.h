@@ -25,6 +25,8 @@ class OpenChunk {
   __attribute__((no_sanitize("thread"))) void prefetch_end() const {
     __builtin_prefetch(bytes_ + byte_count_, 1);
   }
+  /// Likewise, for a read that goes back to `time`.
+  __attribute__((no_sanitize("thread"))) void prefetch_since(Millis time) const;
   /// Requires sample.time > newest().
   void append(Sample sample);
   /// Takes samples of any time. Where one is held already, that stays.

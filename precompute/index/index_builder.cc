@@ -20,8 +20,12 @@ std::uint32_t IndexBuilder::add(SeriesId id, const Labels& labels) {
   const auto series = static_cast<std::uint32_t>(ids_.size());
   ids_.push_back(id);
   by_id_.insert(series);
+  // Most labels are those of the series before, which spares hashing them.
+  std::size_t before = series_starts_[series > 0 ? series - 1 : 0];
   for (const Label label : labels) {
-    const std::optional<std::uint32_t> known = find_pair(label);
+    const bool repeats = before < series_starts_[series] && this->label(series_pairs_[before]) == label;
+    const std::optional<std::uint32_t> known = repeats ? series_pairs_[before] : find_pair(label);
+    ++before;
     const std::uint32_t pair = known ? *known : add_pair(label);
     pairs_[pair].series.push_back(series);
     series_pairs_.push_back(pair);

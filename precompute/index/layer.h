@@ -26,6 +26,8 @@ struct LayerSize {
   }
 };
 
+enum class Reading { kSamples, kSummaries };
+
 /// Some series of one metric with their samples, or their panes: a head, or a section of a block.
 /// Safe on any thread. What turns out to be damaged reads as empty, so check is_damaged() afterwards.
 class Layer {
@@ -46,8 +48,10 @@ class Layer {
   }
   /// A number that series mostly have in common if they share their times around `time`.
   virtual std::uint32_t times_key(std::uint32_t /*series*/, Millis /*time*/) const { return 0; }
-  /// Has the processor start to load what a read from `time` on needs first.
-  virtual void prefetch(std::uint32_t /*series*/, Millis /*time*/) const {}
+  /// Has the processor start to load what reading `range` of each of `series` needs first. The loads of
+  /// several series overlap, where each would otherwise wait for its own.
+  virtual void prefetch(std::span<const std::uint32_t> /*series*/, TimeRange /*range*/,
+                        Reading /*of*/) const {}
   virtual bool has_sample(std::uint32_t series, TimeRange range) const = 0;
   /// Appends the samples in `range` to `summary`.
   virtual void summarise(std::uint32_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,

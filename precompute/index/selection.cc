@@ -1,5 +1,7 @@
 #include "precompute/index/selection.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -189,12 +191,19 @@ bool Selection::read_sharing(std::size_t series, TimeRange range, SeriesColumns&
   return may_be_stale || std::ranges::any_of(newest.values, is_stale);
 }
 
-void Selection::prefetch(std::size_t series, Millis time) const {
-  int left = 3;  // Parts. Loads for any more would be forgotten before they were needed.
-  for (const Member member : members(series)) {
-    if (parts_[member.part].span().last < time) continue;
-    parts_[member.part].layer->prefetch(member.series, time);
-    if (--left == 0) return;
+void Selection::prefetch(std::size_t first, std::size_t count, TimeRange range, Reading of) const {
+  int left = 4;  // Parts. Loads for any more would be forgotten before they were needed.
+  const auto all = std::span(members_).subspan(starts_[first], starts_[first + count] - starts_[first]);
+  absl::InlinedVector<std::uint32_t, 64> series;
+  for (std::uint32_t part = 0; part < parts_.size() && left > 0; ++part) {
+    const TimeRange wanted = parts_[part].span().clipped(range);
+    if (wanted.empty()) continue;
+    series.clear();
+    for (const Member member : all) {
+      if (member.part == part) series.push_back(member.series);
+    }
+    if (!series.empty()) parts_[part].layer->prefetch(series, wanted, of);
+    --left;
   }
 }
 
@@ -205,7 +214,11 @@ void Selection::summarise(std::size_t series, TimeRange range, SummaryParts part
   for (Millis at = range.first; at <= range.last && edge != edges_.end(); at = *edge++) {
     const TimeRange stretch{at, std::min(range.last, *edge - 1)};
     if (stretch.empty()) continue;
-    const auto counts = [&](Member member) { return parts_[member.part].visible.overlaps(stretch); };
+    const auto counts = [&](Member member) {
+      const Part& part = parts_[member.part];
+      return !part.span().clipped(stretch).empty() &&
+             (part.visible.ranges().size() == 1 || part.visible.overlaps(stretch));
+    };
     const auto has_any = [&](Member member) {
       return counts(member) && parts_[member.part].layer->has_sample(member.series, stretch);
     };

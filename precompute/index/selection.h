@@ -50,7 +50,7 @@ class Selection {
   /// As those of a Layer.
   bool read(std::size_t series, TimeRange range, SampleBuffer& out) const;
   bool read_sharing(std::size_t series, TimeRange range, SeriesColumns& out) const;
-  void prefetch(std::size_t series, Millis time) const;
+  void prefetch(std::size_t first, std::size_t count, TimeRange range, Reading of) const;
   void summarise(std::size_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,
                  SampleBuffer& scratch) const;
 

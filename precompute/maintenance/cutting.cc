@@ -11,6 +11,8 @@ namespace {
 
 using MetricList = std::vector<std::shared_ptr<Metric>>;
 
+constexpr std::size_t kWorthABlock = 1 << 20;
+
 /// A head is read one sample after another, and a late sample has all of its series written again.
 bool is_long(const LayerSize& head, std::size_t factor = 1) {
   constexpr std::size_t kSamplesPerSeries = 240;
@@ -89,8 +91,9 @@ Status cut_due_heads(Catalog& catalog) {
       if (!metric->head) continue;
       sample_count += metric->head->size.samples;
       is_any_due |= is_long(metric->head->size) || !metric->takes_samples;
-      // Those that are halfway there share the block.
-      if (is_long(metric->head->size, 2) || !metric->takes_samples) due.push_back(metric);
+      // Those that are halfway there share the block, unless they are worth one of their own.
+      const std::size_t factor = metric->head->size.bytes < kWorthABlock ? 2 : 1;
+      if (is_long(metric->head->size, factor) || !metric->takes_samples) due.push_back(metric);
     }
   }
   // One block must stay a small part of the disk.

@@ -23,7 +23,7 @@ class RowReader {
 /// A reader whose series share no work.
 class SingleRowReader : public RowReader {
  public:
-  std::size_t read(std::size_t first, std::span<EstimateRow> rows) final;
+  std::size_t read(std::size_t first, std::span<EstimateRow> rows) override;
 
  private:
   /// `row` is absent throughout. Returns false where it cannot be had.

@@ -37,8 +37,7 @@ class SampleReader final : public RowReader {
       Windows slice = windows_;
       slice.ends = windows_.ends.slice(step, std::min(steps_per_slice_, windows_.ends.count - step));
       if (!slice.parameter.empty()) slice.parameter = slice.parameter.subspan(step, slice.ends.count);
-      // The loads of several series overlap, where each would otherwise wait for its own.
-      for (std::size_t i = 0; i < rows.size(); ++i) selection_.prefetch(first + i, slice.span().first);
+      selection_.prefetch(first, rows.size(), are_far_apart_ ? slice.at(0) : slice.span(), Reading::kSamples);
       for (std::size_t i = 0; i < rows.size(); ++i) {
         const std::span<double> out = rows[i].overwrite().subspan(step, slice.ends.count);
         const bool has_same_times = read_samples(first + i, slice);

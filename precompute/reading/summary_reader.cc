@@ -51,10 +51,13 @@ class SummaryReader final : public SingleRowReader {
         segments_(read.cover.segments()),
         sliding_(segments_, parts_) {}
 
+  std::size_t read(std::size_t first, std::span<EstimateRow> rows) override {
+    if (read_.cover.panes == 0)
+      read_.selection.prefetch(first, rows.size(), read_.request.windows.span(), Reading::kSummaries);
+    return SingleRowReader::read(first, rows);
+  }
+
   bool read_row(std::size_t series, EstimateRow& row) override {
-    constexpr std::size_t kAhead = 4;
-    if (read_.cover.panes == 0 && series + kAhead < read_.selection.size())
-      read_.selection.prefetch(series + kAhead, read_.request.windows.span().first);
     panes_.open(series);
     for (std::size_t i = 0; i < segments_.size(); ++i) {
       segments_[i] = {};

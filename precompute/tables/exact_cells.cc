@@ -36,6 +36,8 @@ class ExactCells final : public TableCells {
   Result<Matrix> read(const TableView& view, const Grid& grid) const override {
     if (view.regrouping) {
       Regrouper regrouper(view.aggregate->op, grid.count);
+      if (view.filters.empty() && *view.regrouping == expr_->as<Aggregate>()->grouping)
+        regrouper.reserve(rows_.size());
       visit(view, grid, [&](const Labels& labels, std::span<const double> values) {
         regrouper.add(view.output_of(labels), values);
       });

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "promql/model/cpu_dispatch.h"
+
 namespace sketchcar {
 namespace {
 
@@ -13,6 +15,11 @@ void merge_into(std::span<double> merged, std::span<const double> values, Combin
   }
 }
 
+SKETCHCAR_CPU_CLONES void mark_present(std::span<const double> values, double* __restrict merged) {
+  for (std::size_t step = 0; step < values.size(); ++step)
+    merged[step] = unless_absent(values[step], 1, merged[step]);
+}
+
 }  // namespace
 
 void Regrouper::add(const Labels& group, std::span<const double> values) {
@@ -20,8 +27,7 @@ void Regrouper::add(const Labels& group, std::span<const double> values) {
   if (row == merged_.rows()) merged_.add_row(group);
   const std::span<double> merged = merged_.values(row);
   if (op_ == AggregateOp::kGroup) {
-    for (std::size_t step = 0; step < values.size(); ++step)
-      merged[step] = is_absent(values[step]) ? merged[step] : 1;
+    mark_present(values, merged.data());
   } else if (op_ == AggregateOp::kMin) {
     merge_into(merged, values, [](double a, double b) { return b < a || std::isnan(a) ? b : a; });
   } else if (op_ == AggregateOp::kMax) {

@@ -13,6 +13,7 @@ class Regrouper {
   /// Requires is_regroupable(op).
   Regrouper(AggregateOp op, std::size_t steps) : op_(op), merged_(steps) {}
 
+  void reserve(std::size_t groups) { merged_.reserve(groups); }
   void add(const Labels& group, std::span<const double> values);
   /// Fails with kInexact where sums cancel so far that the rounding of the parts would show.
   Result<Matrix> finish();

@@ -21,9 +21,18 @@ std::span<const double> scalar_values(const Matrix& matrix) {
   return matrix.rows() == 0 ? std::span<const double>() : matrix.row(0).values;
 }
 
+bool is_computed(const Route& route, const Grid& grid) {
+  return !route.repeats && !route.tabulated.overlaps(grid.span()) && !route.fetched.overlaps(grid.span());
+}
+
 bool can_stream(const Route& route, const Grid& grid) {
   return route.window && !route.window->is_absence && (!route.window->is_anchored() || grid.count == 1) &&
-         !route.tabulated.overlaps(grid.span()) && !route.fetched.overlaps(grid.span());
+         is_computed(route, grid);
+}
+
+/// Which operand of a join is its "many" side.
+std::size_t many_side(const Binary& join) {
+  return join.matching.group == VectorMatching::Group::kRight ? 1 : 0;
 }
 
 /// Rows often come in order of size, in which each would displace the leaders of a ranking. A stride of
@@ -132,6 +141,7 @@ Result<Matrix> Evaluation::apply_window(const Route& route, const Grid& grid) {
 }
 
 Result<Doubt> Evaluation::stream(const Route& route, const Grid& grid, RowSink& sink) {
+  if (can_stream_join(route, grid)) return stream_join(route, grid, sink);
   if (!can_stream(route, grid)) {
     ASSIGN_OR_RETURN(const Matrix matrix, evaluate(route, grid));
     return pour(matrix, sink, allowance_);
@@ -139,6 +149,32 @@ Result<Doubt> Evaluation::stream(const Route& route, const Grid& grid, RowSink& 
   Result<Doubt> doubt = stream_window(route, grid, sink);
   if (!doubt.ok()) return after_failure(route, doubt.error());
   return doubt;
+}
+
+bool Evaluation::can_stream_join(const Route& route, const Grid& grid) const {
+  const auto* join = route.expr->as<Binary>();
+  if (join == nullptr || is_set_operator(join->op) || join->left->type != ValueType::kVector ||
+      join->right->type != ValueType::kVector || !is_computed(route, grid) ||
+      failures_.need_whole_sides.contains(route.expr))
+    return false;
+  const Route& many = route.operands[many_side(*join)];
+  return can_stream(many, grid) || can_stream_join(many, grid);
+}
+
+Result<Doubt> Evaluation::stream_join(const Route& route, const Grid& grid, RowSink& sink) {
+  const Binary& binary = *route.expr->as<Binary>();
+  ASSIGN_OR_RETURN(const Matrix one, evaluate(route.operands[1 - many_side(binary)], grid));
+  Claim claim(&allowance_);
+  RETURN_IF_ERROR(claim.resize(bytes_of(one)));
+  const std::unique_ptr<JoinStream> join = make_join_stream(binary, one, query_.dialect, sink, allowance_);
+  if (join->is_plain()) {
+    ASSIGN_OR_RETURN(const Doubt doubt, stream(route.operands[many_side(binary)], grid, *join));
+    RETURN_IF_ERROR(allowance_.check());
+    if (join->is_plain() && doubt.rank == 0 && doubt.delta == 0) return doubt;
+  }
+  failures_.need_whole_sides.insert(route.expr);
+  has_new_failure_ = true;
+  return Error{ErrorCode::kUnsupported, "the join needs both its sides whole"};
 }
 
 Result<Doubt> Evaluation::stream_window(const Route& route, const Grid& grid, RowSink& sink) {

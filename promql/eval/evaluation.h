@@ -51,6 +51,8 @@ class Evaluation {
   Result<Matrix> apply_window(const Route& route, const Grid& grid);
   /// Gives `sink` the rows of a node, without holding them all where it can.
   Result<Doubt> stream(const Route& route, const Grid& grid, RowSink& sink);
+  bool can_stream_join(const Route& route, const Grid& grid) const;
+  Result<Doubt> stream_join(const Route& route, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_window(const Route& route, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_subquery(const Route& route, const Windows& windows, RowSink& sink);
   Result<Doubt> read_series(const Route& route, const Grid& grid, const Windows& windows, RowSink& sink);

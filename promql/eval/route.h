@@ -17,6 +17,7 @@ struct FailedAttempts {
   std::map<const Expr*, TimeSet> failed_reads;  ///< By the ends of the windows.
   std::map<const Expr*, TimeSet> failed_tables;
   std::set<const Expr*> need_exact_input;
+  std::set<const Expr*> need_whole_sides;  ///< Joins that did not stream.
 };
 
 /// Where the value of one node comes from at each time of a grid: from a table, from upstream, or else from

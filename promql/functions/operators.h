@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "promql/model/allowance.h"
 #include "promql/parser/ast.h"
 
@@ -13,6 +15,17 @@ bool takes_intervals(BinaryOp op);
 /// `allowance` is for the rows that a join has beyond those of that side.
 Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect,
                             Allowance& allowance);
+
+/// Takes the "many" side of a join row by row, and passes each result on, so that neither is held whole.
+class JoinStream : public RowSink {
+ public:
+  /// False once a value is approximate, or two rows share a key or a result's labels. What was passed on is
+  /// then not the join, which needs apply_binary().
+  virtual bool is_plain() const = 0;
+};
+/// Requires arithmetic or a comparison between two vectors. The references must outlive the result.
+std::unique_ptr<JoinStream> make_join_stream(const Binary& binary, const Matrix& one, const Dialect& dialect,
+                                             RowSink& next, Allowance& allowance);
 
 Result<Matrix> negate(Matrix matrix, const Dialect& dialect);
 

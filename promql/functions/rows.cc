@@ -36,7 +36,7 @@ SKETCHCAR_CPU_CLONES void copy_present(const double* from, double* to, std::size
 }  // namespace
 
 bool has_values(std::span<const double> values) {
-  return !std::all_of(values.begin(), values.end(), [](double value) { return is_absent(value); });
+  return !values.empty() && (!is_absent(values.front()) || count_stale_markers(values) < values.size());
 }
 
 bool overlap(std::span<const double> a, std::span<const double> b) {

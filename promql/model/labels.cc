@@ -1,5 +1,6 @@
 #include "promql/model/labels.h"
 
+#include <absl/container/inlined_vector.h>
 #include <fmt/format.h>
 #include <xxhash.h>
 
@@ -24,11 +25,24 @@ bool has_label_before_name(const Labels& labels) {
   return labels.begin() != labels.end() && (*labels.begin()).name < kNameLabel;
 }
 
+using LabelList = absl::InlinedVector<Label, 16>;
+
+/// Those of `labels` whose names pass `is_kept`, and whether that is all of them.
+template <typename IsKept>
+std::pair<LabelList, bool> filtered(const Labels& labels, IsKept is_kept) {
+  std::pair<LabelList, bool> result{{}, true};
+  const auto take = [&](Label label) {
+    is_kept(label.name) ? result.first.push_back(label) : void(result.second = false);
+  };
+  if (!labels.metric_name().empty()) take({kNameLabel, labels.metric_name()});
+  for (const Label label : labels) take(label);
+  return result;
+}
+
 }  // namespace
 
 Labels::Labels(std::span<const Label> labels) {
-  thread_local std::vector<Label> sorted;
-  sorted.clear();
+  LabelList sorted;
   std::string_view name;
   std::size_t others_size = 0;
   for (const Label& label : labels) {
@@ -40,10 +54,10 @@ Labels::Labels(std::span<const Label> labels) {
     }
   }
   if (name.empty() && sorted.empty()) return;
-  std::sort(sorted.begin(), sorted.end());
+  if (!std::ranges::is_sorted(sorted, {}, &Label::name)) std::ranges::sort(sorted, {}, &Label::name);
 
-  auto block =
-      std::make_shared<Header[]>(1 + (name.size() + others_size + sizeof(Header) - 1) / sizeof(Header));
+  auto block = std::make_shared_for_overwrite<Header[]>(1 + (name.size() + others_size + sizeof(Header) - 1) /
+                                                                sizeof(Header));
   char* const others_start = write_text(reinterpret_cast<char*>(block.get() + 1), name);
   char* out = others_start;
   for (const Label& label : sorted) {
@@ -84,22 +98,21 @@ Labels Labels::without_name() const {
 }
 
 Labels Labels::with(std::string_view name, std::string_view value) const {
-  std::vector<Label> labels = all();
-  std::erase_if(labels, [name](const Label& label) { return label.name == name; });
+  LabelList labels = filtered(*this, [name](std::string_view own) { return own != name; }).first;
   labels.push_back({name, value});
   return Labels(labels);
 }
 
 Labels Labels::keeping(std::span<const std::string> names) const {
-  std::vector<Label> labels = all();
-  std::erase_if(labels, [names](const Label& label) { return !is_listed(names, label.name); });
-  return Labels(labels);
+  const auto [kept, are_all] =
+      filtered(*this, [names](std::string_view own) { return is_listed(names, own); });
+  return are_all ? *this : Labels(kept);
 }
 
 Labels Labels::dropping(std::span<const std::string> names) const {
-  std::vector<Label> labels = all();
-  std::erase_if(labels, [names](const Label& label) { return is_listed(names, label.name); });
-  return Labels(labels);
+  const auto [kept, are_all] =
+      filtered(*this, [names](std::string_view own) { return !is_listed(names, own); });
+  return are_all ? *this : Labels(kept);
 }
 
 std::size_t Labels::memory_bytes() const {

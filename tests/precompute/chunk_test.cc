@@ -44,6 +44,8 @@ constexpr ValueShape kValueShapes[] = {
      [](Random& random, double previous) { return random() % 50 == 0 ? 0 : previous + below(random, 200); },
      1.6},
     {"hundredths", [](Random& random, double) { return (below(random, 60'000) - 30'000) / 100; }, 2.3},
+    {"billionths", [](Random& random, double) { return below(random, std::uint64_t{1} << 50) / 1e9; }},
+    {"eighteen places", [](Random& random, double) { return below(random, 1 << 30) / 1e18; }},
     {"summed hundredths", [](Random& random, double previous) { return previous + below(random, 200) / 100; },
      2.3},
     {"single precision",

@@ -255,6 +255,7 @@ TEST_F(Auditing, KeepsToItsShareOfUpstreamTime) {
 }
 
 TEST_F(Auditing, ComparesThePresentAtOnce) {
+  node_.engine.note_upstream({});
   EXPECT_EQ(node_.ask(kEnd).headers.get(kSourceHeader), "mixed");
   node_.api.auditor().step();
   EXPECT_EQ(node_.audits("agreed"), 1);

@@ -1,12 +1,31 @@
 // Arithmetic and comparison between two vectors.
 
+#include <absl/container/flat_hash_set.h>
+
 #include "promql/functions/group_index.h"
+#include "promql/functions/operators.h"
 #include "promql/functions/operators/matching.h"
 #include "promql/functions/operators/row_operator.h"
 #include "promql/functions/rows.h"
 
 namespace sketchcar {
 namespace {
+
+/// What each match copies from the "one" side.
+std::size_t included_bytes(const Binary& binary, const Labels& one) {
+  std::size_t bytes = 0;
+  for (const std::string& name : binary.matching.included) bytes += name.size() + one.get(name).size();
+  return bytes;
+}
+
+Labels result_labels(const Binary& binary, bool drops_name, const Labels& many, const Labels& one) {
+  const VectorMatching& matching = binary.matching;
+  Labels labels = drops_name ? many.without_name() : many;
+  if (matching.group == VectorMatching::Group::kNone)
+    return matching.on ? labels.keeping(matching.labels) : labels.dropping(matching.labels);
+  for (const std::string& name : matching.included) labels = labels.with(name, one.get(name));
+  return binary.returns_bool ? labels.without_name() : labels;
+}
 
 /// In a one-to-one match, the left side plays the "many".
 class Join {
@@ -31,7 +50,7 @@ class Join {
       if (!number) continue;
       Key& key = keys_[*number];
       for (const std::size_t partner : key.partners) {
-        RETURN_IF_ERROR(allowance.keep_labels(included_bytes(one_.labels(partner))));
+        RETURN_IF_ERROR(allowance.keep_labels(included_bytes(binary_, one_.labels(partner))));
         RETURN_IF_ERROR(emit(row, partner, key));
       }
       // A row whose partner changes over time gives a row for each.
@@ -101,24 +120,8 @@ class Join {
       }
       key.outputs.push_back(result_.rows());
     }
-    result_.accept(result_labels(many_.labels(row), one_.labels(partner)), values);
+    result_.accept(result_labels(binary_, drops_name_, many_.labels(row), one_.labels(partner)), values);
     return {};
-  }
-
-  /// What each match copies from the "one" side.
-  std::size_t included_bytes(const Labels& one) const {
-    std::size_t bytes = 0;
-    for (const std::string& name : binary_.matching.included) bytes += name.size() + one.get(name).size();
-    return bytes;
-  }
-
-  Labels result_labels(const Labels& many, const Labels& one) const {
-    const VectorMatching& matching = binary_.matching;
-    Labels labels = drops_name_ ? many.without_name() : many;
-    if (is_one_to_one_ && matching.on) return labels.keeping(matching.labels);
-    if (is_one_to_one_) return matching.labels.empty() ? labels : labels.dropping(matching.labels);
-    for (const std::string& name : matching.included) labels = labels.with(name, one.get(name));
-    return binary_.returns_bool ? labels.without_name() : labels;
   }
 
   const Binary& binary_;
@@ -133,7 +136,62 @@ class Join {
   Matrix result_;
 };
 
+class JoinInPassing final : public JoinStream {
+ public:
+  JoinInPassing(const Binary& binary, const Matrix& one, const Dialect& dialect, RowSink& next,
+                Allowance& allowance)
+      : binary_(binary),
+        drops_name_(drops_name(binary, dialect)),
+        one_(one),
+        next_(next),
+        allowance_(allowance),
+        index_(binary.matching),
+        combine_(binary, one.steps(), /*keeps_right=*/false),
+        is_taken_(one.rows()) {
+    is_plain_ = one.is_exact() && one.doubt.rank == 0 && one.doubt.delta == 0;
+    for (std::size_t row = 0; row < one.rows() && is_plain_; ++row)
+      is_plain_ = index_.add(one.labels(row)) == row;
+  }
+
+  bool is_plain() const override { return is_plain_; }
+  void expect(std::size_t rows) override {
+    result_hashes_.reserve(rows);
+    next_.expect(rows);
+  }
+
+  void accept(const Labels& labels, const Row& row) override {
+    is_plain_ = is_plain_ && row.is_exact();
+    const std::optional<std::size_t> partner = is_plain_ ? index_.find(labels) : std::nullopt;
+    if (!partner || !allowance_.keep_labels(included_bytes(binary_, one_.labels(*partner))).ok()) return;
+    const VectorMatching::Group group = binary_.matching.group;
+    const Row values = *(group == VectorMatching::Group::kRight ? combine_(one_.row(*partner), row)
+                                                                : combine_(row, one_.row(*partner)));
+    if (!has_values(values.values)) return;
+    const Labels result = result_labels(binary_, drops_name_, labels, one_.labels(*partner));
+    is_plain_ = result_hashes_.insert(result.hash()).second && !is_taken_[*partner];
+    is_taken_[*partner] = group == VectorMatching::Group::kNone;
+    next_.accept(result, values);
+  }
+
+ private:
+  const Binary& binary_;
+  const bool drops_name_;
+  const Matrix& one_;
+  RowSink& next_;
+  Allowance& allowance_;
+  GroupIndex index_;
+  RowOperator combine_;
+  std::vector<bool> is_taken_;  // By a one-to-one match.
+  absl::flat_hash_set<std::uint64_t> result_hashes_;
+  bool is_plain_ = true;
+};
+
 }  // namespace
+
+std::unique_ptr<JoinStream> make_join_stream(const Binary& binary, const Matrix& one, const Dialect& dialect,
+                                             RowSink& next, Allowance& allowance) {
+  return std::make_unique<JoinInPassing>(binary, one, dialect, next, allowance);
+}
 
 Result<Matrix> join_vectors(const Binary& binary, const Matrix& left, const Matrix& right,
                             const Dialect& dialect, Allowance& allowance) {
