@@ -78,7 +78,11 @@ bool SeriesColumns::finish_series(bool drops_stale_markers) {
     if (is_stale(samples_.span().values.back())) samples_.resize(size() - 1);
     if (count_stale_markers(samples_.span().values) > 0) drop_stale_markers(edit());
   }
-  return std::exchange(last_size_, size()) == size() && has_same_origins && !is_edited_;
+  const bool has_same_size = std::exchange(last_size_, size()) == size();
+  const std::span<const Millis> times = is_edited_ ? samples_.span().times : std::span<const Millis>();
+  const bool has_same_edits = std::ranges::equal(times, edited_times_);
+  if (!has_same_edits) edited_times_.assign(times.begin(), times.end());
+  return has_same_size && has_same_edits && (is_edited_ || has_same_origins);
 }
 
 }  // namespace sketchcar

@@ -16,7 +16,7 @@ class SeriesColumns {
   /// As Chunk::decode.
   bool add(const Chunk& chunk, TimeRange range);
   void add(SampleSpan samples);
-  /// For changing what was added, after which nothing more is shared with or by this series.
+  /// For changing what was added, after which no decoding is shared with or by this series.
   SampleBuffer& edit();
   /// Returns whether the times are sure to be those of the series before.
   bool finish_series(bool drops_stale_markers);
@@ -40,6 +40,7 @@ class SeriesColumns {
 
   SampleBuffer samples_;
   std::vector<Origin> origins_;  // Those from `next_` on are of times that are still there, past the end.
+  std::vector<Millis> edited_times_;  // Of the last series, if it was edited.
   std::size_t next_ = 0;
   std::size_t last_size_ = 0;
   bool never_falls_ = true;

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <random>
 
+#include "promql/functions/statistics.h"
+#include "promql/functions/window/lane_quantiles.h"
 #include "promql/functions/window_function.h"
 #include "tests/support/vector_targets.h"
 
@@ -65,13 +67,44 @@ TEST(WindowVectors, AgreeWithSingleWindowsOnEveryProcessor) {
           for (const char* name :
                {"rate", "increase", "delta", "irate", "idelta", "last_over_time", "count_over_time",
                 "sum_over_time", "avg_over_time", "min_over_time", "max_over_time", "stdvar_over_time",
-                "deriv", "predict_linear", "changes", "resets"}) {
+                "deriv", "predict_linear", "changes", "resets", "quantile_over_time"}) {
             expect_as_one_by_one(*find_window_function(name), samples.span(), windows);
           }
         }
       }
     }
   });
+}
+
+TEST(LaneQuantiles, AgreeWithSelectionAtEverySize) {
+  std::mt19937_64 dice(3);
+  const std::array<double, 4> odd_values{absent_value(), kNotANumber, kInfiniteValue, -kInfiniteValue};
+  const std::array<double, 7> some_phis{0, 0.1, 0.5, 0.99, 1, -1, kNotANumber};
+  LaneQuantiles quantiles;
+  for (std::size_t count = 0; count <= LaneQuantiles::kMostValues; ++count) {
+    const std::size_t width = 1 + dice() % kLanes;
+    std::vector<std::vector<double>> sets(width);
+    std::vector<double> values(width);
+    quantiles.clear();
+    for (std::size_t nth = 0; nth < count; ++nth) {
+      for (std::size_t lane = 0; lane < width; ++lane) {
+        values[lane] =
+            dice() % 12 == 0 ? odd_values[dice() % odd_values.size()] : static_cast<double>(dice() % 500);
+        if (!is_absent(values[lane])) sets[lane].push_back(values[lane]);
+      }
+      quantiles.add(values);
+    }
+    std::vector<double> phis(width);
+    for (double& phi : phis) phi = some_phis[dice() % some_phis.size()];
+    quantiles.read(phis, values);
+    for (std::size_t lane = 0; lane < width; ++lane) {
+      ASSERT_EQ(is_absent(values[lane]), sets[lane].empty());
+      if (sets[lane].empty()) continue;
+      const double expected = quantile_by_selection(sets[lane], phis[lane]);
+      ASSERT_TRUE(values[lane] == expected || (std::isnan(values[lane]) && std::isnan(expected)))
+          << values[lane] << " for " << expected << ", of " << count;
+    }
+  }
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "promql/functions/statistics.h"
+#include "promql/functions/window/lane_quantiles.h"
 #include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
@@ -113,10 +114,22 @@ void keep_row(std::span<const double> values, GroupState& state) {
   append(state, values);
 }
 
+void read_quantile_in_lanes(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
+  LaneQuantiles quantiles;
+  for (std::size_t first = 0; first < out.size(); first += kLanes) {
+    const std::size_t width = std::min(kLanes, out.size() - first);
+    quantiles.clear();
+    for (std::size_t at = first; at < state.size(); at += out.size()) quantiles.add({&state[at], width});
+    quantiles.read(aggregation.parameter.subspan(first), out.subspan(first, width));
+  }
+}
+
 void read_quantile(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
   constexpr std::size_t kBlock = 8;  // Steps gathered in one pass over the rows: a cache line of each.
   const std::size_t steps = out.size();
   const std::size_t rows = state.size() / steps;
+  if (steps >= kLanes / 2 && rows <= LaneQuantiles::kMostValues)
+    return read_quantile_in_lanes(state, aggregation, out);
   std::vector<double> gathered(std::min(kBlock, steps) * rows);
   for (std::size_t first = 0; first < steps; first += kBlock) {
     const std::size_t width = std::min(kBlock, steps - first);

@@ -4,7 +4,9 @@
 
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
+#include "promql/functions/window/lane_quantiles.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -89,8 +91,32 @@ class SlidingQuantile {
   std::size_t below_ = 0;
 };
 
+SKETCHCAR_CPU_CLONES Lanes<> values_or_absent(WindowLanes& lanes, int nth) {
+  const Lanes<>& values = lanes.values(nth);
+  Lanes<> kept;
+  for (std::size_t lane = 0; lane < kLanes; ++lane)
+    kept[lane] = lanes.has(lane, nth, values[lane], absent_value());
+  return kept;
+}
+
+void quantiles_in_lanes(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  thread_local LaneQuantiles quantiles;
+  for (std::size_t first = 0; first < windows.ends.count; first += kLanes) {
+    WindowLanes lanes(samples, windows, first);
+    quantiles.clear();
+    for (int nth = 0; nth < lanes.longest; ++nth) quantiles.add(values_or_absent(lanes, nth));
+    quantiles.read(windows.parameter.subspan(first), out.subspan(first, lanes.size));
+  }
+}
+
 void quantile_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  // Sliding costs little for each window, however long.
+  constexpr std::size_t kWorthSliding = 16;
   const bool slides = overlap_heavily(windows);
+  const std::size_t most = slides ? kWorthSliding : LaneQuantiles::kMostValues;
+  const auto is_short = [most](std::uint32_t from, std::uint32_t to) { return to <= from + most; };
+  if (windows.ends.count >= kLanes / 2 && std::ranges::equal(windows.from(), windows.to(), is_short))
+    return quantiles_in_lanes(samples, windows, out);
   SlidingQuantile sliding(samples.values);
   walk_windows(windows, 1, out, [&](Extent extent, std::size_t step) {
     const double phi = windows.parameter[step];
