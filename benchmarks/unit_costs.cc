@@ -2,6 +2,7 @@
 
 #include "benchmarks/measuring.h"
 #include "precompute/chunks/chunk.h"
+#include "precompute/chunks/word_loops.h"
 #include "precompute/head/open_chunk.h"
 #include "precompute/panes/pane_run.h"
 #include "precompute/tables/table_cells.h"
@@ -62,7 +63,7 @@ void sample_decoded(benchmark::State& state) {
   const std::size_t time_bytes = bytes.size();
   encode_values(samples.values, bytes);
   const std::size_t value_bytes = bytes.size() - time_bytes;
-  bytes.append(sizeof(std::uint64_t), '\0');
+  bytes.append(kSpareBytes, '\0');
   const Chunk chunk{.span = {samples.times.front(), samples.times.back()},
                     .count = samples.size(),
                     .times = {bytes.data(), time_bytes},

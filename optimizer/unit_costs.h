@@ -2,25 +2,18 @@
 
 namespace sketchcar {
 
-/// What the store's basic steps take, in nanoseconds and bytes. Where a name follows, it is the case of
-/// sketchcar_benchmarks that measures it. The others are estimates.
+/// What the store's basic steps take beside ReadCosts, in nanoseconds and bytes. Where a name follows, it is
+/// the case of sketchcar_benchmarks that measures it. The others are estimates.
 struct UnitCosts {
-  double read_sample_ns = 0.6;  ///< sample_decoded, and a share of the times
-  double open_block_ns = 300;   ///< For each series, in each block that a read touches.
-  double read_chunk_summary_ns = 30;
-  double chunk_samples = 512;
-  double seek_samples = 64;          ///< Finding a time in a chunk is like decoding this many.
-  double fold_sample_ns = 8;         ///< sample_folded, into a pane
-  double sketch_sample_ns = 27;      ///< sample_folded/sum_and_sketch
-  double read_pane_ns = 25;          ///< pane_read
-  double read_sketch_pane_ns = 150;  ///< sketch_pane_read
-  double operate_ns = 3.4;           ///< table_built/exact, taken for any operator on one value
-  double ddsketch_update_ns = 7;     ///< table_built/ddsketch
-  double sketch_update_ns = 45;      ///< table_built, for the other families
-  double read_cell_ns = 0.4;         ///< table_read/exact
-  double read_key_ns = 220;          ///< table_read, for Count-Min and Count-Sketch
-  double read_sketch_byte_ns = 1;    ///< table_read over a cell's size, for the other families
-  double rank_sample_ns = 8;         ///< Reading one sample for an exact quantile.
+  double open_block_ns = 300;      ///< For each series, in each block that a read touches.
+  double fold_sample_ns = 8;       ///< sample_folded, into a pane
+  double sketch_sample_ns = 27;    ///< sample_folded/sum_and_sketch
+  double operate_ns = 3.4;         ///< table_built/exact, taken for any operator on one value
+  double ddsketch_update_ns = 7;   ///< table_built/ddsketch
+  double sketch_update_ns = 45;    ///< table_built, for the other families
+  double read_cell_ns = 0.4;       ///< table_read/exact
+  double read_key_ns = 220;        ///< table_read, for Count-Min and Count-Sketch
+  double read_sketch_byte_ns = 1;  ///< table_read over a cell's size, for the other families
   double rank_value_ns = 15;
   double write_pane_ns = 200;
   double write_value_ns = 25;  ///< One value of the response.

@@ -6,6 +6,7 @@
 
 #include "optimizer/costs/cost_model.h"
 #include "optimizer/costs/sizes.h"
+#include "precompute/reading/read_costs.h"
 
 namespace sketchcar {
 namespace {
@@ -57,8 +58,9 @@ class LeafCosting {
 
     const ReadTimes times = ReadTimes::of(demand_, [&](const Reads& reads) {
       const bool can_use_panes = length > 0 && !(leaf_.is_quantile() && &reads == &demand_.build);
-      double each = can_use_panes ? from_panes(reads, length) : from_samples(reads);
-      if (can_use_panes && !service.needs_panes) each = std::min(each, from_samples(reads));
+      const ReadCosts costs({leaf_.function, leaf_.length, node_.step, reads.points, metric_.interval});
+      double each = can_use_panes ? from_panes(costs, reads, length) : costs.without_panes();
+      if (!service.needs_panes) each = std::min(each, costs.without_panes());
       return series_ * (opening(reads) + each + reads.points * units_.operate_ns);
     });
     const Prices& prices = workload_.options.prices;
@@ -74,37 +76,23 @@ class LeafCosting {
  private:
   // These give the time for one series.
 
-  double sample_ns() const { return leaf_.is_quantile() ? units_.rank_sample_ns : units_.read_sample_ns; }
-
   double opening(const Reads& reads) const {
     const double blocks =
         ratio(leaf_.length, kBlockLength) + (reads.points - 1) * ratio(node_.step, kBlockLength);
     return (1 + std::log2(1 + blocks)) * units_.open_block_ns;
   }
 
-  double from_samples(const Reads& reads) const {
-    const double window = ratio(leaf_.length, metric_.interval);
-    const double slide = ratio(std::min(node_.step, leaf_.length), metric_.interval);
-    const double decoded = (window + (reads.points - 1) * slide) * sample_ns();
-    if (!is_summarised(leaf_)) return decoded;
-    // A window takes whole chunks from their summaries, and decodes half a chunk at each end.
-    const double summarised = units_.chunk_samples * units_.read_sample_ns +
-                              window / units_.chunk_samples * units_.read_chunk_summary_ns;
-    return std::min(decoded, reads.points * summarised);
-  }
-
-  double from_panes(const Reads& reads, Millis length) const {
-    const double pane_ns = leaf_.is_quantile() ? units_.read_sketch_pane_ns : units_.read_pane_ns;
+  double from_panes(const ReadCosts& costs, const Reads& reads, Millis length) const {
     // With levels four apart, a stretch takes about three panes from each.
     const auto panes_in = [&](Millis span) {
       const double finest = std::max(1.0, ratio(span, length));
       return std::min(finest, 1 + 1.5 * std::log2(finest));
     };
     const bool is_aligned = reads.is_on_grid && leaf_.grain % length == 0;
-    const double edges =
-        2 * units_.seek_samples * units_.read_sample_ns + ratio(length, metric_.interval) * sample_ns();
-    const double slides = (reads.points - 1) * (1 + panes_in(std::min(node_.step, leaf_.length)));
-    return (panes_in(leaf_.length) + slides) * pane_ns + (is_aligned ? 0 : reads.points * edges);
+    const double cut_windows = is_aligned ? 0 : reads.points;
+    const double slides = (reads.points - 1) * panes_in(std::min(node_.step, leaf_.length));
+    return costs.of_panes(panes_in(leaf_.length) + slides, 2 * cut_windows,
+                          cut_windows * static_cast<double>(length));
   }
 
   /// Panes are kept for all the metric's series, whichever of them the selector matches.

@@ -4,12 +4,16 @@
 
 #include <algorithm>
 
+#include "precompute/chunks/word_loops.h"
 #include "precompute/panes/pane_run.h"
 
 namespace sketchcar {
 namespace {
 
 using section::ChunkEntry;
+
+// What follows a chunk is at least an index with one series.
+static_assert(sizeof(section::Header) + sizeof(section::Series) >= kSpareBytes);
 
 std::uint64_t checksum_of(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 

@@ -121,15 +121,9 @@ Offsets read_offsets(ByteReader& in, WordSlice slice, std::uint64_t slope, std::
   reference = unzigzag(in.varint());
   const unsigned width = in.byte();
   if (width > kMaxShiftedWidth && width != 64) in.fail();
-  const std::size_t readable = in.remaining() + kSpareBytes;
   const std::uint8_t* const packed = in.take((slice.count * width + 7) / 8);
   if (!in.ok()) return {};
-  const std::size_t skipped = slice.from * width / 8;
-  return {packed + skipped,
-          readable - skipped,
-          slice.to - slice.from,
-          width,
-          reference + slope * slice.from,
+  return {packed + slice.from * width / 8, slice.to - slice.from, width, reference + slope * slice.from,
           slope};
 }
 

@@ -14,8 +14,6 @@ namespace sketchcar {
 // so any 64 bits survive. chunk.h gives the layout.
 
 constexpr std::size_t kMaxPackedWords = 512;
-/// Loads and stores are whole words, so this many bytes past a pack must be addressable.
-constexpr std::size_t kSpareBytes = 8;
 constexpr std::size_t kMaxPackedBytes = 3 + kMaxVarintBytes + kMaxPackedWords * (8 + 2 + kMaxVarintBytes);
 
 using Words = std::span<const std::uint64_t>;

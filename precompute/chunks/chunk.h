@@ -48,7 +48,7 @@ struct Chunk {
 
   TimeRange span;
   std::size_t count = 0;  ///< From 1 to kMaxSamples.
-  /// Eight bytes past each of these must be readable.
+  /// kSpareBytes past each of these must be readable.
   std::string_view times;
   std::string_view values;
   bool never_falls = false;  ///< As in a SampleSpan.

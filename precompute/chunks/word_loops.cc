@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "precompute/encoding/byte_stream.h"
 
@@ -51,21 +50,6 @@ HWY_INLINE void unpack(Offsets offsets, Store store) {
   if (width <= 32) {
     const hn::Repartition<std::uint32_t, decltype(kWords)> halves;
     const hn::Repartition<std::uint8_t, decltype(kWords)> bytes;
-    // A load reaches this far, so the last ones are from a copy.
-    constexpr std::size_t kReach = 64;
-    const std::size_t size = (offsets.count * width + 7) / 8;
-    const std::size_t in_place =
-        offsets.readable < kReach
-            ? 0
-            : std::min<std::size_t>(
-                  static_cast<std::uint32_t>(std::min(offsets.readable, size + kReach) - kReach) / width + 1,
-                  (offsets.count + 7) / 8);
-    const std::size_t eights = (offsets.count + 7) / 8;
-    std::array<std::uint8_t, 2 * kReach> rest;
-    if (in_place < eights) {
-      rest.fill(0);
-      std::memcpy(rest.data(), offsets.packed + in_place * width, size - in_place * width);
-    }
     for (std::size_t first = 0; first < 8; first += lanes) {
       const Words bits = line_from(first * width % 8, width);
       const Words lower = hn::ShiftRight<5>(bits);
@@ -73,16 +57,13 @@ HWY_INLINE void unpack(Offsets offsets, Store store) {
       const auto picks = hn::IndicesFromVec(halves, hn::BitCast(halves, both));
       const Words shifts = hn::And(bits, hn::Set(kWords, 31));
       Words line = line_from(offsets.first + first * offsets.slope, offsets.slope);
-      const auto take = [&](const std::uint8_t* from, std::size_t eight, std::size_t end) HWY_ATTR {
-        for (from += first * width / 8; eight < end; ++eight, from += width) {
-          const auto picked = hn::TableLookupLanes(hn::BitCast(halves, hn::LoadU(bytes, from)), picks);
-          const Words shifted = hn::Shr(hn::BitCast(kWords, picked), shifts);
-          store(8 * eight + first, hn::Add(hn::And(shifted, hn::Set(kWords, mask)), line));
-          line = hn::Add(line, hn::Set(kWords, 8 * offsets.slope));
-        }
-      };
-      take(offsets.packed, 0, in_place);
-      take(rest.data(), in_place, eights);
+      const std::uint8_t* from = offsets.packed + first * width / 8;
+      for (std::size_t eight = 0; eight < offsets.count; eight += 8, from += width) {
+        const auto picked = hn::TableLookupLanes(hn::BitCast(halves, hn::LoadU(bytes, from)), picks);
+        const Words shifted = hn::Shr(hn::BitCast(kWords, picked), shifts);
+        store(eight + first, hn::Add(hn::And(shifted, hn::Set(kWords, mask)), line));
+        line = hn::Add(line, hn::Set(kWords, 8 * offsets.slope));
+      }
     }
     return;
   }

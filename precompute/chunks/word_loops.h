@@ -10,6 +10,8 @@ namespace sketchcar {
 // past the `count` that it is given. All integer arithmetic wraps.
 
 constexpr std::size_t kSpareWords = 8;
+/// Loads are whole vectors, so this many bytes past packed offsets must be addressable.
+constexpr std::size_t kSpareBytes = 64;
 
 /// Adding this rounds a number below 2^51 to an integer, and leaves that in the low bits. It converts both
 /// ways in vector registers, which AVX2 has no instruction for.
@@ -18,7 +20,6 @@ constexpr double kRounder = 0x1.8p52;
 /// Offsets of one width from a straight line: word i is first + slope * i + offset i.
 struct Offsets {
   const std::uint8_t* packed = nullptr;
-  std::size_t readable = 0;  ///< Bytes from there on: at least eight past the last offset.
   std::size_t count = 0;
   unsigned width = 0;
   std::uint64_t first = 0;

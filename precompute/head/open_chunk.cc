@@ -1,5 +1,6 @@
 #include "precompute/head/open_chunk.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>

@@ -69,7 +69,7 @@ class Selection::Joiner {
 };
 
 Selection::Selection(std::string_view metric, std::vector<Part> parts, const Selector& selector,
-                     std::span<const TailSamples> newest)
+                     std::span<const TailSamples> newest, Reading reading)
     : metric_(metric), parts_(std::move(parts)) {
   Joiner joiner;
   std::vector<Member> found;
@@ -86,7 +86,8 @@ Selection::Selection(std::string_view metric, std::vector<Part> parts, const Sel
         if (joiner.size() > known) first_seen.push_back(series);
       }
     });
-    place_by_times(parts_[part], first_seen, places);
+    if (reading == Reading::kSamples) place_by_times(parts_[part], first_seen, places);
+    while (places.size() < joiner.size()) places.push_back(static_cast<std::uint32_t>(places.size()));
     for (const TimeRange range : parts_[part].visible.ranges())
       edges_.insert(edges_.end(), {range.first, range.last + 1});
   }

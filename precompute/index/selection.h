@@ -34,7 +34,7 @@ class Selection {
 
   /// Takes no notice of matchers on the metric name. What `newest` points to must outlive it.
   Selection(std::string_view metric, std::vector<Part> parts, const Selector& selector,
-            std::span<const TailSamples> newest = {});
+            std::span<const TailSamples> newest = {}, Reading reading = Reading::kSamples);
 
   std::size_t size() const { return starts_.size() - 1; }
   std::size_t memory_bytes() const;

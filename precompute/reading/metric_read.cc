@@ -1,6 +1,6 @@
 #include "precompute/reading/metric_read.h"
 
-#include "precompute/chunks/chunk.h"
+#include "precompute/reading/read_costs.h"
 #include "precompute/reading/row_pipeline.h"
 #include "precompute/threads/worker_pool.h"
 
@@ -10,54 +10,6 @@ namespace {
 constexpr Millis kAssumedInterval = 15 * kSecond;
 
 bool is_quantile(const WindowFunction& function) { return function.name == "quantile_over_time"; }
-
-/// Rough times for one series, in nanoseconds.
-class ReadCosts {
- public:
-  ReadCosts(const SeriesRead& request, Millis interval)
-      : windows_(request.windows),
-        interval_(static_cast<double>(interval)),
-        sketches_(is_quantile(request.function)),
-        per_sample_((request.function.parts & (kSumPart | kVariancePart)) != 0 ? kPerSample
-                                                                               : kPerPassedSample) {}
-
-  double of_samples() const { return kPerPiece + (sketches_ ? 8 : per_sample_) * samples_in(length_read()); }
-
-  double of_chunk_summaries() const {
-    const std::size_t pieces = std::min(
-        2 * windows_.ends.count - 1, windows_.ends.step > windows_.length ? windows_.ends.count : SIZE_MAX);
-    return of_pieces(pieces, length_read()) + kPerSummary * static_cast<double>(windows_.ends.count);
-  }
-
-  double of(const WindowCover& cover) const {
-    return (sketches_ ? 300 : kPerSummary) * static_cast<double>(cover.panes + cover.windows.size()) +
-           of_pieces(cover.sample_pieces, cover.sample_length);
-  }
-
- private:
-  static constexpr double kPerPiece = 200;
-  static constexpr double kPerSample = 2;
-  static constexpr double kPerPassedSample = 0.7;  // One that is decoded, and at most compared.
-  static constexpr double kPerSummary = 40;
-
-  double samples_in(Millis length) const { return static_cast<double>(length) / interval_; }
-  Millis length_read() const {
-    const double all = static_cast<double>(windows_.ends.count) * static_cast<double>(windows_.length);
-    return static_cast<Millis>(std::min(static_cast<double>(windows_.span().length()), all));
-  }
-  double of_pieces(std::size_t pieces, Millis length) const {
-    const double samples = samples_in(length);
-    if (sketches_) return kPerPiece * static_cast<double>(pieces) + 8 * samples;
-    const double decoded = std::min(samples, static_cast<double>(pieces * Chunk::kMaxSamples));
-    return kPerPiece * static_cast<double>(pieces) + per_sample_ * decoded +
-           kPerSummary * (samples - decoded) / Chunk::kMaxSamples;
-  }
-
-  const Windows& windows_;
-  const double interval_;
-  const bool sketches_;
-  const double per_sample_;
-};
 
 /// Turns to the second reader for a series that the first cannot give.
 class EitherReader final : public RowReader {
@@ -95,7 +47,8 @@ class MetricReader {
     if (uses_panes_)
       metric_.parts.insert(metric_.parts.begin(), metric_.coverage.panes.begin(),
                            metric_.coverage.panes.end());
-    const Selection selection(metric_.name, std::move(metric_.parts), request_.selector, metric_.tail);
+    const Selection selection(metric_.name, std::move(metric_.parts), request_.selector, metric_.tail,
+                              cover ? Reading::kSummaries : Reading::kSamples);
     Claim claim(request_.allowance);
     RETURN_IF_ERROR(
         claim.resize(selection.memory_bytes() + (Helpers::most() + 1) * buffered * 2 * sizeof(Sample)));
@@ -130,16 +83,18 @@ class MetricReader {
 
   /// Nothing for reading plain samples.
   std::optional<WindowCover> choose_cover() {
-    const ReadCosts costs(request_, interval_);
-    const bool can_summarise =
-        request_.function.from_summary != nullptr && !request_.function.reads_stale_markers;
-    const double without_panes =
-        std::min(costs.of_samples(), can_summarise ? costs.of_chunk_summaries() : costs.of_samples());
+    const Windows& windows = request_.windows;
+    const ReadCosts costs({&request_.function, windows.length, windows.ends.step,
+                           static_cast<double>(windows.ends.count), interval_});
+    const double without_panes = costs.without_panes();
     std::optional<WindowCover> cover = cover_of_panes();
-    least_cost_ = cover ? std::min(costs.of(*cover), without_panes) : without_panes;
-    uses_panes_ =
-        cover &&
-        (!has_samples_ || (cover->panes > 0 && (metric_.prefers_panes || costs.of(*cover) < without_panes)));
+    const double with_panes =
+        cover ? costs.of_panes(static_cast<double>(cover->panes), static_cast<double>(cover->sample_pieces),
+                               static_cast<double>(cover->sample_length))
+              : without_panes;
+    least_cost_ = std::min(with_panes, without_panes);
+    uses_panes_ = cover && (!has_samples_ ||
+                            (cover->panes > 0 && (metric_.prefers_panes || with_panes < without_panes)));
     if (uses_panes_) return cover;
     if (has_samples_ && without_panes < costs.of_samples()) return WindowCover::of_samples(request_.windows);
     return std::nullopt;

@@ -13,12 +13,17 @@ namespace sketchcar {
 inline double absent_value() { return stale_marker(); }
 inline bool is_absent(double value) { return is_stale(value); }
 
-/// `result` if `value` is present. By a mask, since a conditional keeps a loop from being vectorised.
+/// By a mask, since a conditional keeps a loop from being vectorised.
+[[gnu::always_inline]] inline double kept_if(bool is_kept, double value, double otherwise = absent_value()) {
+  const std::uint64_t mask = -static_cast<std::uint64_t>(is_kept);
+  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(value) & mask) |
+                               (std::bit_cast<std::uint64_t>(otherwise) & ~mask));
+}
+
+/// `result` if `value` is present.
 [[gnu::always_inline]] inline double unless_absent(double value, double result,
                                                    double otherwise = absent_value()) {
-  const std::uint64_t mask = -static_cast<std::uint64_t>(!is_absent(value));
-  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(result) & mask) |
-                               (std::bit_cast<std::uint64_t>(otherwise) & ~mask));
+  return kept_if(!is_absent(value), result, otherwise);
 }
 
 /// One series' values at each step of a grid. Whether a value is present is always certain.

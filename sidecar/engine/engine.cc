@@ -4,7 +4,6 @@
 
 #include "sidecar/storage/storage.h"
 #include "sidecar/support/log.h"
-#include "sidecar/upstream/facts.h"
 
 namespace sketchcar {
 namespace {
@@ -272,16 +271,6 @@ void Engine::note_upstream(const Status& status) {
 Status Engine::upstream_status() const {
   const std::lock_guard lock(mutex_);
   return upstream_status_;
-}
-
-Status Engine::check_in_reach() const {
-  constexpr std::chrono::milliseconds kPatience(500);
-  const Status last = upstream_status();
-  if (upstream_ == nullptr || !is_outage(last)) return {};
-  const Result<std::string> stamp =
-      fetch_run_stamp(*upstream_, {.deadline = Caller::Steady::now() + kPatience});
-  if (stamp.ok() || !is_outage(stamp.error())) return {};
-  return Error{ErrorCode::kUnavailable, last.error().message};
 }
 
 std::optional<BackfillProgress> Engine::backfill_progress() const {

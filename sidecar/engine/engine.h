@@ -88,9 +88,6 @@ class Engine {
   /// Records the outcome of the latest attempt to ask upstream about itself.
   void note_upstream(const Status& status);
   Status upstream_status() const;
-  /// Fails with kUnavailable if that attempt met an outage, and a brief one now does too. So no request
-  /// suffers from an outage that has just ended.
-  Status check_in_reach() const;
   /// Whether upstream's own metrics show the changes to its past.
   void note_past_watched(bool is_watched) { is_past_watched_ = is_watched; }
   bool is_past_watched() const { return is_past_watched_; }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "precompute/chunks/chunk.h"
+#include "precompute/chunks/word_loops.h"
 
 namespace sketchcar::testing {
 
@@ -17,9 +18,8 @@ struct EncodedChunk {
 
   /// Each column has only the spare bytes that Chunk asks for, so that a sanitizer sees a read past them.
   bool decode(TimeRange range, SampleBuffer& out) const {
-    constexpr std::size_t kSpare = 8;
-    const std::string padded_times = times + std::string(kSpare, '\xff');
-    const std::string padded_values = values + std::string(kSpare, '\xff');
+    const std::string padded_times = times + std::string(kSpareBytes, '\xff');
+    const std::string padded_values = values + std::string(kSpareBytes, '\xff');
     return Chunk{span, count, {padded_times.data(), times.size()}, {padded_values.data(), values.size()}}
         .decode(range, out);
   }

@@ -11,13 +11,6 @@ namespace {
 
 using Column = std::span<const double>;
 
-/// `value` where `is_kept`, otherwise absent. A mask, since the compiler would make a branch of a
-/// conditional.
-inline double kept_if(bool is_kept, double value) {
-  const std::uint64_t mask = -static_cast<std::uint64_t>(is_kept);
-  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(value) & mask) | (kStaleBits & ~mask));
-}
-
 template <typename Combine>
 [[gnu::always_inline]] inline void zip(Column left, Column right, double* __restrict out, Combine combine) {
   for (std::size_t step = 0; step < left.size(); ++step) {

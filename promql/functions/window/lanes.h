@@ -6,6 +6,7 @@
 #include "promql/functions/placed_windows.h"
 #include "promql/functions/window/scans.h"
 #include "promql/model/compensated_sum.h"
+#include "promql/model/matrix.h"
 
 namespace sketchcar {
 
@@ -42,11 +43,9 @@ class WindowLanes {
     return times_;
   }
 
-  /// `if_so` where the window has that sample. By a mask, which vectorises.
+  /// `if_so` where the window has that sample.
   [[gnu::always_inline]] double has(std::size_t lane, int nth, double if_so, double if_not) const {
-    const std::uint64_t mask = -static_cast<std::uint64_t>(nth < counts[lane]);
-    return std::bit_cast<double>((std::bit_cast<std::uint64_t>(if_so) & mask) |
-                                 (std::bit_cast<std::uint64_t>(if_not) & ~mask));
+    return kept_if(nth < counts[lane], if_so, if_not);
   }
 
   const std::size_t first_step;
