@@ -1,5 +1,6 @@
 // The half of Evaluation that computes a node from its operands.
 
+#include <array>
 #include <numeric>
 
 #include "promql/eval/evaluation.h"
@@ -62,7 +63,10 @@ Result<Doubt> pour(const Matrix& matrix, RowSink& sink, Allowance& allowance, st
 }  // namespace
 
 Result<Matrix> Evaluation::compute(const Route& route, const Grid& grid) {
-  Result<Matrix> matrix = apply_node(route, grid);
+  return certified(route, apply_node(route, grid));
+}
+
+Result<Matrix> Evaluation::certified(const Route& route, Result<Matrix> matrix) {
   if (!matrix.ok()) return after_failure(route, matrix.error());
   if (const Status sound = check_intervals(*matrix); !sound.ok()) return after_failure(route, sound.error());
   return matrix;
@@ -163,15 +167,26 @@ bool Evaluation::can_stream_join(const Route& route, const Grid& grid) const {
 
 Result<Doubt> Evaluation::stream_join(const Route& route, const Grid& grid, RowSink& sink) {
   const Binary& binary = *route.expr->as<Binary>();
-  ASSIGN_OR_RETURN(const Matrix one, evaluate(route.operands[1 - many_side(binary)], grid));
+  const std::size_t many = many_side(binary);
+  std::array<Matrix, 2> sides;
+  ASSIGN_OR_RETURN(sides[1 - many], evaluate(route.operands[1 - many], grid));
   Claim claim(&allowance_);
-  RETURN_IF_ERROR(claim.resize(bytes_of(one)));
-  const std::unique_ptr<JoinStream> join = make_join_stream(binary, one, query_.dialect, sink, allowance_);
-  if (join->is_plain()) {
-    ASSIGN_OR_RETURN(const Doubt doubt, stream(route.operands[many_side(binary)], grid, *join));
-    RETURN_IF_ERROR(allowance_.check());
-    if (join->is_plain() && doubt.rank == 0 && doubt.delta == 0) return doubt;
+  RETURN_IF_ERROR(claim.resize(bytes_of(sides[1 - many])));
+  const std::unique_ptr<JoinStream> join =
+      make_join_stream(binary, sides[1 - many], query_.dialect, sink, allowance_);
+  if (!join->is_plain()) {
+    ASSIGN_OR_RETURN(sides[many], evaluate(route.operands[many], grid));
+    RETURN_IF_ERROR(claim.add(2 * bytes_of(sides[many])));
+    ASSIGN_OR_RETURN(const Matrix joined,
+                     certified(route, apply_binary(binary, std::move(sides[0]), std::move(sides[1]),
+                                                   query_.dialect, allowance_)));
+    RETURN_IF_ERROR(claim.resize(0));
+    RETURN_IF_ERROR(allowance_.check_points(joined.rows(), grid.count));
+    return pour(joined, sink, allowance_);
   }
+  ASSIGN_OR_RETURN(const Doubt doubt, stream(route.operands[many], grid, *join));
+  RETURN_IF_ERROR(allowance_.check());
+  if (join->is_plain() && doubt.rank == 0 && doubt.delta == 0) return doubt;
   failures_.need_whole_sides.insert(route.expr);
   has_new_failure_ = true;
   return Error{ErrorCode::kUnsupported, "the join needs both its sides whole"};

@@ -45,6 +45,8 @@ class Evaluation {
 
   // How it is computed from its operands: computation.cc.
   Result<Matrix> compute(const Route& route, const Grid& grid);
+  /// Fails if `matrix` or its intervals do, as after_failure() says.
+  Result<Matrix> certified(const Route& route, Result<Matrix> matrix);
   Result<Matrix> apply_node(const Route& route, const Grid& grid);
   Result<Matrix> apply_aggregate(const Route& route, const Grid& grid);
   Result<Matrix> apply_call(const Call& call, std::span<Matrix> arguments, const Grid& grid);

@@ -8,7 +8,6 @@
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/http/hop_headers.h"
 #include "sidecar/support/json.h"
-#include "sidecar/upstream/reach.h"
 
 namespace sketchcar {
 namespace {
@@ -108,9 +107,9 @@ Result<HttpResponse> LookUpApi::answer(const HttpRequest& request, LookUp::Kind 
   if (!result.gap.empty()) warnings.push_back("this may lack some values, as " + result.gap);
   AnswerSource source = AnswerSource::kLocal;
   if (look_up.range.last > result.complete_until) {
-    const bool is_in_reach = check_in_reach(engine_, *proxy_.upstream()).ok();
+    const bool is_in_reach = reach_.check(engine_, *proxy_.upstream()).ok();
     const Status added = is_in_reach ? add_newest(request, result) : Status();
-    if (!added.ok() && check_in_reach(engine_, *proxy_.upstream()).ok()) return added.error();
+    if (!added.ok() && reach_.check(engine_, *proxy_.upstream()).ok()) return added.error();
     if (is_in_reach && added.ok()) {
       source = AnswerSource::kMixed;
     } else {

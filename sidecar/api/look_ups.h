@@ -2,6 +2,7 @@
 
 #include "sidecar/api/proxy.h"
 #include "sidecar/engine/engine.h"
+#include "sidecar/upstream/reach.h"
 
 namespace sketchcar {
 
@@ -24,6 +25,7 @@ class LookUpApi {
   Engine& engine_;
   const Proxy& proxy_;
   const Clock clock_;
+  ReachCheck reach_;
 };
 
 }  // namespace sketchcar

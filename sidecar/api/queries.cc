@@ -14,7 +14,6 @@
 #include "sidecar/trust/band.h"
 #include "sidecar/trust/forwarding_check.h"
 #include "sidecar/upstream/http_upstream.h"
-#include "sidecar/upstream/reach.h"
 
 namespace sketchcar {
 namespace {
@@ -130,7 +129,7 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   query.unsettled_from = present.first_step();
   const Grid settled = query.grid.within({kStartOfTime, present.first_step() - 1});
   const bool needs_present = settled.count < query.grid.count;
-  Status reached = needs_present ? check_in_reach(engine_, *proxy_.upstream()) : Status();
+  Status reached = needs_present ? reach_.check(engine_, *proxy_.upstream()) : Status();
   if (reached.ok()) {
     Caller caller = request.caller;
     caller.deadline = std::min(began + kPatience, caller.deadline.value_or(Moment::max()));
@@ -138,7 +137,7 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
         !fetched.ok()) {
       log_debug("upstream is asked for a query's last points, and not their samples: {}",
                 fetched.error().message);
-      reached = check_in_reach(engine_, *proxy_.upstream());
+      reached = reach_.check(engine_, *proxy_.upstream());
     }
   }
   const bool stops_early = !reached.ok();

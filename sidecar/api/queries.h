@@ -8,6 +8,7 @@
 #include "sidecar/engine/engine.h"
 #include "sidecar/present/shared_reads.h"
 #include "sidecar/trust/auditor.h"
+#include "sidecar/upstream/reach.h"
 
 namespace sketchcar {
 
@@ -54,6 +55,7 @@ class QueryApi {
   const Clock clock_;
   mutable std::optional<SharedReads> newest_samples_;  // With an upstream.
   std::vector<QueryListener> listeners_;
+  ReachCheck reach_;
   std::atomic<bool> is_aborted_ = false;
 };
 

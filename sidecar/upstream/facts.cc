@@ -131,8 +131,8 @@ Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed) 
   return facts;
 }
 
-Result<std::string> fetch_run_stamp(HttpClient& upstream, const Caller& caller) {
-  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/runtimeinfo", caller));
+Result<std::string> fetch_run_stamp(HttpClient& upstream) {
+  ASSIGN_OR_RETURN(const Json data, fetch_data(upstream, "/api/v1/status/runtimeinfo"));
   // A reload that fails may still have rebuilt the write queues.
   return text_at(data, "startTime") + text_at(data, "lastConfigTime") + text_at(data, "reloadConfigSuccess");
 }

@@ -38,6 +38,6 @@ struct UpstreamFacts {
 Result<UpstreamFacts> fetch_facts(HttpClient& upstream, const Dialect& assumed);
 
 /// A text that changes whenever Prometheus starts or reloads. Empty if it will not say.
-Result<std::string> fetch_run_stamp(HttpClient& upstream, const Caller& caller = {});
+Result<std::string> fetch_run_stamp(HttpClient& upstream);
 
 }  // namespace sketchcar

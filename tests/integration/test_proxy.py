@@ -4,8 +4,10 @@ import gzip
 
 from support import FORWARDED, EndToEndTest
 from testbed import remote_write
-from testbed.client import Instant, Parameters, Range
+from testbed.client import Client, Instant, Parameters, Range, Response
+from testbed.gateway import Gateway
 from testbed.relay import Relay
+from testbed.responder import Request
 from testbed.rough import rough_data
 from testbed.series import HOUR, MINUTE, now, round_down
 from testbed.servers import Prometheus, Sketchcar
@@ -13,6 +15,11 @@ from testbed.servers import Prometheus, Sketchcar
 PLANNED = "sum by (zone) (rate(requests_total[5m]))"
 END = round_down(now(), MINUTE) - MINUTE  # With no stream, backfill stays a little behind the clock.
 LAST_HALF_HOUR = Range(END - 30 * MINUTE, END, MINUTE)
+
+
+class HidingGateway(Gateway):
+    def answer(self, request: Request) -> Response:
+        return Response(404, {}, b"hidden") if "runtimeinfo" in request.target else super().answer(request)
 
 
 class Proxy(EndToEndTest):
@@ -106,3 +113,15 @@ class Proxy(EndToEndTest):
             self.upstream.restore()
             self.assert_same_from("upstream", self.prometheus, self.sketchcar, FORWARDED, Instant(END))
             self.assert_same_bytes("GET", "/api/v1/label/path/values", {})
+
+    def test_the_past_is_served_behind_a_gateway_that_answers_a_route_itself(self) -> None:
+        path = self.enterContext(Relay(self.prometheus.address))
+        gateway = self.enterContext(HidingGateway(Client(path.address.url)))
+        sketchcar = self.enterContext(Sketchcar({"upstream": {"url": gateway.address.url}}))
+        sketchcar.wait_until_settled()
+        to_now = Range(now() - 30 * MINUTE, now(), MINUTE)
+        sketchcar.wait_until(lambda: sketchcar.client.query(PLANNED, LAST_HALF_HOUR).source == "local", "access")
+        path.cut()
+        sketchcar.wait_until(lambda: sketchcar.status()["upstream"]["error"], "the outage to be noticed")
+        for response in (sketchcar.client.query(PLANNED, to_now), sketchcar.client.get("/api/v1/label/zone/values")):
+            self.assertIn("out of reach", response.successful().json()["warnings"][0])
