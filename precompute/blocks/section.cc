@@ -12,6 +12,8 @@ namespace {
 
 using section::ChunkEntry;
 
+constexpr std::size_t kPrefetchedSeries = 64;
+
 // What follows a chunk is at least an index with one series.
 static_assert(sizeof(section::Header) + sizeof(section::Series) >= kSpareBytes);
 
@@ -135,11 +137,6 @@ std::size_t BlockSection::likely_chunk(const section::Series& series, Millis tim
       series.chunks - 1);
 }
 
-std::uint32_t BlockSection::times_key(std::uint32_t series, Millis time) const {
-  const section::Series& found = opened_->index.series()[series];
-  return found.chunks == 0 ? 0 : entries_of(found)[likely_chunk(found, time)].column;
-}
-
 template <typename Visitor>
 void BlockSection::for_each_chunk(std::uint32_t series, TimeRange range, Visitor visit) const {
   const section::Series* const found = checked(series);
@@ -167,18 +164,37 @@ void BlockSection::for_each_chunk(std::uint32_t series, TimeRange range, Visitor
   }
 }
 
-void BlockSection::prefetch(std::span<const std::uint32_t> series, TimeRange range, Reading of) const {
+void BlockSection::prefetch_entries(std::span<const std::uint32_t> series, Millis time) const {
   const std::span<const section::Series> all = opened_->index.series();
   const std::span<const section::TimeColumn> columns = opened_->index.columns();
-  const auto likely_entry = [&](std::uint32_t one) {
-    return entries_of(all[one]).data() + likely_chunk(all[one], range.first);
-  };
-  // Each pass needs what the one before has asked for.
-  for (const std::uint32_t one : series) __builtin_prefetch(likely_entry(one));
-  for (const std::uint32_t one : series) {
-    if (all[one].chunks > 0 && likely_entry(one)->column < columns.size())
-      __builtin_prefetch(&columns[likely_entry(one)->column]);
+  std::array<const ChunkEntry*, kPrefetchedSeries> likely;
+  std::size_t count = 0;
+  // The second pass needs what the first has asked for.
+  for (const std::uint32_t one : series.first(std::min(series.size(), likely.size()))) {
+    if (all[one].chunks == 0) continue;
+    likely[count] = entries_of(all[one]).data() + likely_chunk(all[one], time);
+    __builtin_prefetch(likely[count++]);
   }
+  for (const ChunkEntry* entry : std::span(likely).first(count)) {
+    if (entry->column < columns.size()) __builtin_prefetch(&columns[entry->column]);
+  }
+}
+
+void BlockSection::find_times_keys(std::span<const std::uint32_t> series, TimeRange range,
+                                   std::uint32_t* keys) const {
+  if (layout_) return Layer::find_times_keys(series, range, keys);
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    if (i % kPrefetchedSeries == 0) prefetch_entries(series.subspan(i), range.first);
+    keys[i] = kNoSamples;
+    for_each_chunk(series[i], range, [&](const Chunk&, const ChunkEntry& entry) {
+      keys[i] = entry.column;
+      return false;
+    });
+  }
+}
+
+void BlockSection::prefetch(std::span<const std::uint32_t> series, TimeRange range, Reading of) const {
+  prefetch_entries(series, range.first);
   const char* last_times = nullptr;
   for (const std::uint32_t one : series) {
     // Loads for any more would be forgotten before they were needed.
@@ -216,7 +232,7 @@ bool BlockSection::read_sharing(std::uint32_t series, TimeRange range, SeriesCol
   for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
     if (chunk.span.last < range.last)
       prefetch_bytes(std::string_view(chunk.values.end(), bytes_.end()).substr(0, entry.bytes));
-    if (!out.add(chunk, range)) is_damaged_ = true;
+    out.add(chunk, range, is_damaged_);
     may_be_stale |= (entry.flags & ChunkEntry::kHasStaleMarker) != 0;
     return true;
   });

@@ -30,7 +30,8 @@ class BlockSection final : public Layer {
   void with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const override;
   bool read(std::uint32_t series, TimeRange range, SampleBuffer& out) const override;
   bool read_sharing(std::uint32_t series, TimeRange range, SeriesColumns& out) const override;
-  std::uint32_t times_key(std::uint32_t series, Millis time) const override;
+  void find_times_keys(std::span<const std::uint32_t> series, TimeRange range,
+                       std::uint32_t* keys) const override;
   void prefetch(std::span<const std::uint32_t> series, TimeRange range, Reading of) const override;
   bool has_sample(std::uint32_t series, TimeRange range) const override;
   void summarise(std::uint32_t series, TimeRange range, SummaryParts parts, WindowSummary& summary,
@@ -56,6 +57,8 @@ class BlockSection final : public Layer {
   std::span<const section::ChunkEntry> entries_of(const section::Series& series) const;
   /// Which chunk would hold `time` if the series ran evenly through the section.
   std::size_t likely_chunk(const section::Series& series, Millis time) const;
+  /// Starts to load what for_each_chunk() needs to find `time` in each of `series`.
+  void prefetch_entries(std::span<const std::uint32_t> series, Millis time) const;
   /// Gives `visit` each chunk that overlaps `range`, with its entry, until that returns false.
   template <typename Visitor>
   void for_each_chunk(std::uint32_t series, TimeRange range, Visitor visit) const;

@@ -47,12 +47,6 @@ std::optional<Chunk::Slice> find_times(const Chunk& chunk, TimeRange wanted, Mil
   return Chunk::Slice{static_cast<std::size_t>(first - times), static_cast<std::size_t>(end - times)};
 }
 
-void make_room(const Chunk& chunk, SampleBuffer& out) {
-  const std::size_t size = out.size();
-  out.resize(size + chunk.count + kSpareWords);
-  out.resize(size);
-}
-
 void append_bytes(const std::uint8_t* first, const std::uint8_t* end, std::string& out) {
   out.append(reinterpret_cast<const char*>(first), static_cast<std::size_t>(end - first));
 }
@@ -62,7 +56,7 @@ void append_bytes(const std::uint8_t* first, const std::uint8_t* end, std::strin
 std::optional<Chunk::Slice> Chunk::decode_times(TimeRange range, SampleBuffer& out) const {
   const TimeRange wanted = span.clipped(range);
   if (wanted.empty()) return Slice();
-  make_room(*this, out);
+  out.make_room(count + kSpareWords);
   Millis* const column = out.times() + out.size();
   if (wanted == span)
     return read_times(*this, WordSlice::whole(count), column) ? std::optional(Slice{0, count}) : std::nullopt;
@@ -71,22 +65,36 @@ std::optional<Chunk::Slice> Chunk::decode_times(TimeRange range, SampleBuffer& o
   return found;
 }
 
-bool Chunk::decode_values(Slice slice, SampleBuffer& out) const {
-  const std::size_t size = slice.to - slice.from;
-  if (size == 0) return true;
-  make_room(*this, out);
-  double* const column = out.values() + out.size();
+bool Chunk::decode_values(Slice slice, double* out) const {
   ByteReader in(values);
-  read_values(in, {.count = count, .from = slice.from & -WordSlice::kAlignment, .to = slice.to}, column);
-  if (!in.ok()) return false;
-  if (slice.from > 0) std::memmove(column, column + slice.from, size * sizeof(double));
-  out.resize(out.size() + size);
-  return true;
+  read_values(in, {.count = count, .from = slice.from & -WordSlice::kAlignment, .to = slice.to}, out);
+  if (slice.from > 0) std::memmove(out, out + slice.from, slice.size() * sizeof(double));
+  return in.ok();
+}
+
+bool Chunk::decode_values_at(Slice slice, std::size_t first, std::span<const std::uint32_t>& indices,
+                             double* out) const {
+  ByteReader in(values);
+  const std::optional<DecimalLine> line = DecimalLine::read(in, count);
+  if (!line) return decode_values(slice, out);
+  out[0] = line->unpatched(slice.from);
+  out[slice.size() - 1] = line->unpatched(slice.to - 1);
+  const std::uint32_t* next = indices.data();
+  const std::uint32_t* const end = next + indices.size();
+  for (; next != end && *next - first < slice.size(); ++next)
+    out[*next - first] = line->unpatched(*next - first + slice.from);
+  indices = {next, end};
+  read_patches(in, count, [&](std::size_t index, std::uint64_t offset) {
+    if (index - slice.from < slice.size()) out[index - slice.from] = line->value(index, offset);
+  });
+  return in.ok();
 }
 
 bool Chunk::decode(TimeRange range, SampleBuffer& out) const {
   const std::optional<Slice> slice = decode_times(range, out);
-  return slice && decode_values(*slice, out);
+  if (!slice || (slice->size() > 0 && !decode_values(*slice, out.values() + out.size()))) return false;
+  out.resize(out.size() + slice->size());
+  return true;
 }
 
 void encode_times(std::span<const Millis> times, std::string& out) {

@@ -41,10 +41,17 @@ struct Chunk {
   struct Slice {
     std::size_t from = 0;
     std::size_t to = 0;
+
+    std::size_t size() const { return to - from; }
   };
-  // The two halves of decode(). The first writes past the end of `out`, and the second takes that in.
+  /// The first half of decode(). It writes past the end of `out`.
   std::optional<Slice> decode_times(TimeRange range, SampleBuffer& out) const;
-  bool decode_values(Slice slice, SampleBuffer& out) const;
+  /// The second half, for a slice that is not empty. `out` needs room for `count` and kSpareWords more.
+  bool decode_values(Slice slice, double* out) const;
+  /// Likewise, but sets only the slice's outer values and those that `indices` begins with, which it removes.
+  /// They never fall, and count the slice's first value as `first`.
+  bool decode_values_at(Slice slice, std::size_t first, std::span<const std::uint32_t>& indices,
+                        double* out) const;
 
   TimeRange span;
   std::size_t count = 0;  ///< From 1 to kMaxSamples.

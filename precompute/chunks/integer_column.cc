@@ -61,6 +61,14 @@ void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   add_up_steps(parameter, slice.to, out);
 }
 
+std::optional<Offsets> read_line(ByteReader& in, std::size_t count) {
+  if (in.byte() != kLine) return std::nullopt;
+  const std::uint64_t slope = unzigzag(in.varint());
+  std::uint64_t reference = 0;
+  const Offsets offsets = read_offsets(in, WordSlice::whole(count), slope, reference);
+  return in.ok() ? std::optional(offsets) : std::nullopt;
+}
+
 void read_digits(ByteReader& in, WordSlice slice, double scale, double* out) {
   if (ByteReader line = in; line.byte() == kLine) {
     const std::uint64_t slope = unzigzag(line.varint());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "precompute/chunks/bit_packing.h"
 
 namespace sketchcar {
@@ -15,5 +17,7 @@ std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out);
 void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out);
 /// Likewise, but gives values_of_digits() of the words.
 void read_digits(ByteReader& in, WordSlice slice, double scale, double* out);
+/// Reads a column up to its patches, if it is one of distances from a line and is whole so far.
+std::optional<Offsets> read_line(ByteReader& in, std::size_t count);
 
 }  // namespace sketchcar

@@ -16,7 +16,7 @@ void drop_stale_markers(SampleBuffer& samples) {
 }
 
 void join_runs(SampleBuffer& samples, std::size_t first, std::size_t second) {
-  if (!runs_overlap(samples.span(), first, second)) return;
+  if (!runs_overlap(samples.span().times, first, second)) return;
   const Millis* const times = samples.times();
   const auto shared =
       static_cast<std::size_t>(std::lower_bound(times + first, times + second, times[second]) - times);

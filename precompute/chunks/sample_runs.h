@@ -11,8 +11,8 @@ void drop_stale_markers(SampleBuffer& samples);
 void join_runs(SampleBuffer& samples, std::size_t first, std::size_t second);
 
 /// Whether join_runs() would change anything.
-inline bool runs_overlap(SampleSpan samples, std::size_t first, std::size_t second) {
-  return first != second && second != samples.size() && samples.times[second - 1] >= samples.times[second];
+inline bool runs_overlap(std::span<const Millis> times, std::size_t first, std::size_t second) {
+  return first != second && second != times.size() && times[second - 1] >= times[second];
 }
 
 }  // namespace sketchcar

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "precompute/chunks/sample_runs.h"
+#include "precompute/chunks/word_loops.h"
 
 namespace sketchcar {
 
@@ -14,6 +15,8 @@ void SeriesColumns::start_series() {
   never_falls_ = true;
   next_ = 0;
   samples_.clear();
+  waiting_.clear();
+  plain_values_.clear();
 }
 
 void SeriesColumns::remember(const Origin& origin) {
@@ -22,13 +25,7 @@ void SeriesColumns::remember(const Origin& origin) {
   has_new_times_ = true;
 }
 
-void SeriesColumns::note_falls(std::size_t first, bool never_fall) {
-  const double* const values = samples_.values();
-  never_falls_ =
-      never_falls_ && never_fall && (first == 0 || first == size() || values[first - 1] <= values[first]);
-}
-
-bool SeriesColumns::add(const Chunk& chunk, TimeRange range) {
+void SeriesColumns::add(const Chunk& chunk, TimeRange range, std::atomic<bool>& is_damaged) {
   const TimeRange wanted = chunk.span.clipped(range);
   if (next_ < origins_.size() && origins_[next_].column == chunk.times.data() &&
       origins_[next_].range == wanted) {
@@ -37,23 +34,24 @@ bool SeriesColumns::add(const Chunk& chunk, TimeRange range) {
     remember({chunk.times.data(), wanted, *slice});
   } else {
     edit();
-    return false;
+    is_damaged = true;
+    return;
   }
-  const std::size_t first = size();
-  if (!chunk.decode_values(origins_[next_ - 1].slice, samples_)) {
-    edit();
-    return false;
-  }
-  note_falls(first, chunk.never_falls);
-  return true;
+  const Chunk::Slice slice = origins_[next_ - 1].slice;
+  if (slice.size() == 0) return;
+  waiting_.push_back({size(), slice, chunk, &is_damaged});
+  samples_.make_room(chunk.count + kSpareWords);
+  samples_.resize(size() + slice.size());
+  never_falls_ = never_falls_ && chunk.never_falls;
 }
 
 void SeriesColumns::add(SampleSpan samples) {
   if (samples.empty()) return;
   const std::size_t at = samples_.size();
   samples_.resize(at + samples.size());
-  std::ranges::copy(samples.values, samples_.values() + at);
-  note_falls(at, never_falls_ && std::ranges::is_sorted(samples.values));
+  waiting_.push_back({at, {plain_values_.size(), plain_values_.size() + samples.size()}});
+  append(plain_values_, samples.values);
+  never_falls_ = never_falls_ && std::ranges::is_sorted(samples.values);
   if (next_ < origins_.size() && origins_[next_].column == nullptr &&
       origins_[next_].slice.to == samples.size() &&
       std::equal(samples.times.begin(), samples.times.end(), samples_.times() + at)) {
@@ -64,7 +62,39 @@ void SeriesColumns::add(SampleSpan samples) {
   remember({.slice = {0, samples.size()}});
 }
 
+// In order, since decoding a chunk may write past its end.
+template <typename DecodeChunk>
+SampleSpan SeriesColumns::decode_each(DecodeChunk decode_chunk) {
+  bool never_falls = never_falls_ && !is_edited_;
+  for (const Waiting& run : waiting_) {
+    double* const out = samples_.values() + run.first;
+    if (run.is_damaged == nullptr) {
+      std::copy_n(&plain_values_[run.slice.from], run.slice.size(), out);
+    } else if (!decode_chunk(run, out)) {
+      *run.is_damaged = true;
+    }
+    never_falls = never_falls && (run.first == 0 || out[-1] <= out[0]);
+  }
+  return {times(), samples_.span().values, never_falls};
+}
+
+SampleSpan SeriesColumns::decode() {
+  const SampleSpan samples =
+      decode_each([](const Waiting& run, double* out) { return run.chunk.decode_values(run.slice, out); });
+  waiting_.clear();
+  never_falls_ = samples.never_falls;
+  return samples;
+}
+
+SampleSpan SeriesColumns::decode_at(std::span<const std::uint32_t> indices) {
+  return decode_each([&](const Waiting& run, double* out) {
+    while (!indices.empty() && indices.front() < run.first) indices = indices.subspan(1);
+    return run.chunk.decode_values_at(run.slice, run.first, indices, out);
+  });
+}
+
 SampleBuffer& SeriesColumns::edit() {
+  decode();
   origins_.resize(next_);
   is_edited_ = true;
   return samples_;
@@ -75,13 +105,13 @@ bool SeriesColumns::finish_series(bool drops_stale_markers) {
   origins_.resize(next_);
   if (drops_stale_markers && size() > 0) {
     // A series that has ended has just one, whose loss moves no time.
-    if (is_stale(samples_.span().values.back())) samples_.resize(size() - 1);
+    if (is_stale(decode().values.back())) samples_.resize(size() - 1);
     if (count_stale_markers(samples_.span().values) > 0) drop_stale_markers(edit());
   }
   const bool has_same_size = std::exchange(last_size_, size()) == size();
-  const std::span<const Millis> times = is_edited_ ? samples_.span().times : std::span<const Millis>();
-  const bool has_same_edits = std::ranges::equal(times, edited_times_);
-  if (!has_same_edits) edited_times_.assign(times.begin(), times.end());
+  const std::span<const Millis> edited = is_edited_ ? times() : std::span<const Millis>();
+  const bool has_same_edits = std::ranges::equal(edited, edited_times_);
+  if (!has_same_edits) edited_times_.assign(edited.begin(), edited.end());
   return has_same_size && has_same_edits && (is_edited_ || has_same_origins);
 }
 

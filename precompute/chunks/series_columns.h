@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "precompute/chunks/chunk.h"
@@ -7,14 +8,14 @@
 namespace sketchcar {
 
 /// The samples of one series after another. The series of one target share their columns of times, so it
-/// keeps the last series' times and, where the next has the same, decodes only values.
-/// The chunks that it is given must stay where they are for as long as it lives.
+/// keeps the last series' times and decodes none where the next has the same. Values wait until it is known
+/// which of them are wanted. The chunks that it is given must stay where they are for as long as it lives.
 class SeriesColumns {
  public:
   void reserve(std::size_t samples) { edit().resize(samples); }
   void start_series();
-  /// As Chunk::decode.
-  bool add(const Chunk& chunk, TimeRange range);
+  /// Takes the samples in `range`. Sets `is_damaged`, now or on decoding, if they are malformed.
+  void add(const Chunk& chunk, TimeRange range, std::atomic<bool>& is_damaged);
   void add(SampleSpan samples);
   /// For changing what was added, after which no decoding is shared with or by this series.
   SampleBuffer& edit();
@@ -22,9 +23,13 @@ class SeriesColumns {
   bool finish_series(bool drops_stale_markers);
 
   std::size_t size() const { return samples_.size(); }
-  SampleSpan span() const {
-    return {samples_.span().times, samples_.span().values, never_falls_ && !is_edited_};
-  }
+  std::span<const Millis> times() const { return samples_.span().times; }
+  /// False only if no chunk has a value that is lower than the one before. One may still fall between two.
+  bool may_fall_in_a_chunk() const { return !never_falls_; }
+
+  SampleSpan decode();
+  /// Gives the values at `indices`, which never fall, and anything at the others. decode() may follow.
+  SampleSpan decode_at(std::span<const std::uint32_t> indices);
 
  private:
   /// Where a run of the times came from.
@@ -33,13 +38,22 @@ class SeriesColumns {
     TimeRange range;
     Chunk::Slice slice;
   };
+  /// Values that are yet to be decoded, or copied from `plain_values_` where there is no chunk.
+  struct Waiting {
+    std::size_t first = 0;
+    Chunk::Slice slice;
+    Chunk chunk;
+    std::atomic<bool>* is_damaged = nullptr;
+  };
 
   void remember(const Origin& origin);
-  /// Takes in the values from `first` on.
-  void note_falls(std::size_t first, bool never_fall);
+  template <typename DecodeChunk>
+  SampleSpan decode_each(DecodeChunk decode_chunk);
 
   SampleBuffer samples_;
   std::vector<Origin> origins_;  // Those from `next_` on are of times that are still there, past the end.
+  std::vector<Waiting> waiting_;
+  ValueColumn plain_values_;
   std::vector<Millis> edited_times_;  // Of the last series, if it was edited.
   std::size_t next_ = 0;
   std::size_t last_size_ = 0;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "precompute/encoding/byte_stream.h"
-
 // Highway compiles this file once for each kind of processor.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "precompute/chunks/word_loops.cc"
@@ -44,36 +42,52 @@ HWY_INLINE void unpack(Offsets offsets, Store store) {
     }
     return;
   }
-  const std::uint64_t mask = ~std::uint64_t{0} >> (64 - width);
 #if HWY_TARGET != HWY_SCALAR
-  // Eight offsets fill `width` bytes. Each lane takes the two 32-bit halves in which its offset lies.
+  // Eight offsets fill `width` bytes, so a vector finds its offsets in the same places of each eight.
+  const auto unpack_with = [&](std::size_t first, Words shifts, auto load) HWY_ATTR {
+    const Words mask = hn::Set(kWords, ~std::uint64_t{0} >> (64 - width));
+    Words line = line_from(offsets.first + first * offsets.slope, offsets.slope);
+    const std::uint8_t* from = offsets.packed + first * width / 8;
+#pragma GCC unroll 2
+    for (std::size_t eight = 0; eight < offsets.count; eight += 8, from += width) {
+      store(eight + first, hn::Add(hn::And(hn::Shr(hn::BitCast(kWords, load(from)), shifts), mask), line));
+      line = hn::Add(line, hn::Set(kWords, 8 * offsets.slope));
+    }
+  };
+  const hn::Repartition<std::uint8_t, decltype(kWords)> bytes;
+  // Shuffling within 16 bytes is the cheapest. What a lane takes from past those lies above its offset.
+  if (lanes * width + 7 <= 128 && width <= 56 && lanes < 8) {
+    for (std::size_t first = 0; first < 8; first += lanes) {
+      const Words bits = line_from(first * width % 8, width);
+      const auto lowest = hn::And(hn::Iota(bytes, 0), hn::Set(bytes, 8));
+      const auto starts = hn::TableLookupBytes(hn::BitCast(bytes, hn::ShiftRight<3>(bits)), lowest);
+      const auto picks =
+          hn::And(hn::Add(starts, hn::And(hn::Iota(bytes, 0), hn::Set(bytes, 7))), hn::Set(bytes, 15));
+      unpack_with(first, hn::And(bits, hn::Set(kWords, 7)), [&](const std::uint8_t* from) HWY_ATTR {
+        return hn::TableLookupBytes(hn::LoadDup128(bytes, from), picks);
+      });
+    }
+    return;
+  }
+  // Each lane takes the two 32-bit halves in which its offset lies.
   if (width <= 32) {
     const hn::Repartition<std::uint32_t, decltype(kWords)> halves;
-    const hn::Repartition<std::uint8_t, decltype(kWords)> bytes;
     for (std::size_t first = 0; first < 8; first += lanes) {
       const Words bits = line_from(first * width % 8, width);
       const Words lower = hn::ShiftRight<5>(bits);
       const Words both = hn::Or(lower, hn::ShiftLeft<32>(hn::Add(lower, hn::Set(kWords, 1))));
       const auto picks = hn::IndicesFromVec(halves, hn::BitCast(halves, both));
-      const Words shifts = hn::And(bits, hn::Set(kWords, 31));
-      Words line = line_from(offsets.first + first * offsets.slope, offsets.slope);
-      const std::uint8_t* from = offsets.packed + first * width / 8;
-      for (std::size_t eight = 0; eight < offsets.count; eight += 8, from += width) {
-        const auto picked = hn::TableLookupLanes(hn::BitCast(halves, hn::LoadU(bytes, from)), picks);
-        const Words shifted = hn::Shr(hn::BitCast(kWords, picked), shifts);
-        store(eight + first, hn::Add(hn::And(shifted, hn::Set(kWords, mask)), line));
-        line = hn::Add(line, hn::Set(kWords, 8 * offsets.slope));
-      }
+      unpack_with(first, hn::And(bits, hn::Set(kWords, 31)), [&](const std::uint8_t* from) HWY_ATTR {
+        return hn::TableLookupLanes(hn::BitCast(halves, hn::LoadU(bytes, from)), picks);
+      });
     }
     return;
   }
 #endif
   std::array<std::uint64_t, kSpareWords> words{};
   for (std::size_t first = 0; first < offsets.count; first += lanes) {
-    for (std::size_t i = first; i < std::min(first + lanes, offsets.count); ++i) {
-      const std::uint64_t offset = (load_word(offsets.packed + i * width / 8) >> (i * width % 8)) & mask;
-      words[i - first] = offsets.first + offsets.slope * i + offset;
-    }
+    for (std::size_t i = first; i < std::min(first + lanes, offsets.count); ++i)
+      words[i - first] = offsets.on_line(i) + offsets.offset(i);
     store(first, hn::LoadU(kWords, words.data()));
   }
 }

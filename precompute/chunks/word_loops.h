@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <span>
 
+#include "precompute/encoding/byte_stream.h"
+
 namespace sketchcar {
 
 // The inner loops of decoding, in the widest vectors that the processor has. Each may touch kSpareWords words
@@ -19,6 +21,12 @@ constexpr double kRounder = 0x1.8p52;
 
 /// Offsets of one width from a straight line: word i is first + slope * i + offset i.
 struct Offsets {
+  std::uint64_t on_line(std::size_t index) const { return first + slope * index; }
+  std::uint64_t offset(std::size_t index) const {
+    const std::uint64_t mask = width == 0 ? 0 : ~std::uint64_t{0} >> (64 - width);
+    return (load_word(packed + index * width / 8) >> (index * width % 8)) & mask;
+  }
+
   const std::uint8_t* packed = nullptr;
   std::size_t count = 0;
   unsigned width = 0;

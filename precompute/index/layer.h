@@ -32,6 +32,9 @@ enum class Reading { kSamples, kSummaries };
 /// Safe on any thread. What turns out to be damaged reads as empty, so check is_damaged() afterwards.
 class Layer {
  public:
+  static constexpr std::uint32_t kNoSamples = UINT32_MAX;
+  static constexpr std::uint32_t kUnknownTimes = UINT32_MAX - 1;
+
   virtual ~Layer() = default;
 
   /// No series is added while `use` runs, which may call any other method. The numbers stay valid afterwards.
@@ -46,8 +49,12 @@ class Layer {
     out.add(own.span());
     return may_be_stale;
   }
-  /// A number that series mostly have in common if they share their times around `time`.
-  virtual std::uint32_t times_key(std::uint32_t /*series*/, Millis /*time*/) const { return 0; }
+  /// Sets a number for each of `series` that they mostly have in common if they share their times in `range`.
+  /// One that has no sample there may get kNoSamples.
+  virtual void find_times_keys(std::span<const std::uint32_t> series, TimeRange /*range*/,
+                               std::uint32_t* keys) const {
+    std::fill_n(keys, series.size(), kUnknownTimes);
+  }
   /// Has the processor start to load what reading `range` of each of `series` needs first. The loads of
   /// several series overlap, where each would otherwise wait for its own.
   virtual void prefetch(std::span<const std::uint32_t> /*series*/, TimeRange /*range*/,

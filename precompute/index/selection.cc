@@ -12,20 +12,9 @@ namespace sketchcar {
 
 namespace {
 
-/// Appends a place for each of `series`, after those given so far, such that series which share their times
-/// are neighbours. Readers then share the work on those.
-void place_by_times(const Part& part, std::span<const std::uint32_t> series,
-                    std::vector<std::uint32_t>& places) {
-  if (series.empty()) return;
-  const Millis time = part.span().first;
-  std::vector<std::uint64_t> order(series.size());
-  for (std::size_t i = 0; i < series.size(); ++i)
-    order[i] = std::uint64_t{part.layer->times_key(series[i], time)} << 32 | i;
-  if (!std::ranges::is_sorted(order)) std::ranges::sort(order);
-  const std::size_t first = places.size();
-  places.resize(first + series.size());
-  for (std::size_t i = 0; i < order.size(); ++i)
-    places[first + static_cast<std::uint32_t>(order[i])] = static_cast<std::uint32_t>(first + i);
+template <typename Item>
+void make_room(std::vector<Item>& items, std::size_t more) {
+  if (items.size() + more > items.capacity()) items.reserve(2 * items.size() + more);
 }
 
 bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, SampleBuffer& out) {
@@ -34,6 +23,8 @@ bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, Sampl
 bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, SeriesColumns& out) {
   return layer.read_sharing(series, range, out);
 }
+std::span<const Millis> times_of(const SampleBuffer& samples) { return samples.span().times; }
+std::span<const Millis> times_of(const SeriesColumns& columns) { return columns.times(); }
 SampleBuffer& editable(SampleBuffer& samples) { return samples; }
 SampleBuffer& editable(SeriesColumns& columns) { return columns.edit(); }
 
@@ -77,17 +68,28 @@ Selection::Selection(std::string_view metric, std::vector<Part> parts, const Sel
   std::vector<std::uint32_t> places;  // By the joiner's number.
   for (std::uint32_t part = 0; part < parts_.size(); ++part) {
     joiner.start_part();
-    std::vector<std::uint32_t> first_seen;
+    std::vector<std::uint64_t> first_seen;  // The key of each one's times, and then its number.
     parts_[part].layer->with_index([&](const SeriesIndex& index) {
-      for (const std::uint32_t series : index.select(selector)) {
+      const std::vector<std::uint32_t> chosen = index.select(selector);
+      std::vector<std::uint32_t> keys(chosen.size());
+      parts_[part].layer->find_times_keys(chosen, parts_[part].span(), keys.data());
+      make_room(found, chosen.size());
+      make_room(owners, chosen.size());
+      for (std::size_t i = 0; i < chosen.size(); ++i) {
+        if (keys[i] == Layer::kNoSamples) continue;
         const std::size_t known = joiner.size();
-        found.push_back({part, series});
-        owners.push_back(joiner.number_of(index.id(series)));
-        if (joiner.size() > known) first_seen.push_back(series);
+        found.push_back({part, chosen[i]});
+        owners.push_back(joiner.number_of(index.id(chosen[i])));
+        if (joiner.size() > known) first_seen.push_back(std::uint64_t{keys[i]} << 32 | known);
       }
     });
-    if (reading == Reading::kSamples) place_by_times(parts_[part], first_seen, places);
-    while (places.size() < joiner.size()) places.push_back(static_cast<std::uint32_t>(places.size()));
+    // Series that share their times become neighbours, so that readers share the work on those.
+    if (reading == Reading::kSamples && !std::ranges::is_sorted(first_seen)) std::ranges::sort(first_seen);
+    places.resize(joiner.size());
+    for (const std::uint64_t one : first_seen) {
+      places[static_cast<std::uint32_t>(one)] = static_cast<std::uint32_t>(times_keys_.size());
+      times_keys_.push_back(static_cast<std::uint32_t>(one >> 32));
+    }
     for (const TimeRange range : parts_[part].visible.ranges())
       edges_.insert(edges_.end(), {range.first, range.last + 1});
   }
@@ -109,8 +111,13 @@ Selection::Selection(std::string_view metric, std::vector<Part> parts, const Sel
 }
 
 std::size_t Selection::memory_bytes() const {
-  constexpr std::size_t kBytesPerSeries = 32;  // With its group.
+  constexpr std::size_t kBytesPerSeries = 36;  // With its group.
   return members_.size() * sizeof(Member) + size() * kBytesPerSeries;
+}
+
+bool Selection::may_share_times(std::size_t series) const {
+  return series < times_keys_.size() && times_keys_[series] != Layer::kUnknownTimes &&
+         times_keys_[series] == times_keys_[series - 1];
 }
 
 Labels Selection::labels(std::size_t series) const {
@@ -172,7 +179,7 @@ bool Selection::read_parts(std::size_t series, TimeRange range, Columns& out) co
       if (const TimeRange wanted = visible.clipped(range); !wanted.empty())
         may_be_stale |= read_layer(*part.layer, member.series, wanted, out);
     }
-    if (runs_overlap(out.span(), first, second)) join_runs(editable(out), first, second);
+    if (runs_overlap(times_of(out), first, second)) join_runs(editable(out), first, second);
   }
   return may_be_stale;
 }

@@ -32,7 +32,8 @@ class Selection {
     std::uint32_t series;
   };
 
-  /// Takes no notice of matchers on the metric name. What `newest` points to must outlive it.
+  /// Takes no notice of matchers on the metric name, and may leave out series that have no visible sample.
+  /// What `newest` points to must outlive it.
   Selection(std::string_view metric, std::vector<Part> parts, const Selector& selector,
             std::span<const TailSamples> newest = {}, Reading reading = Reading::kSamples);
 
@@ -44,6 +45,8 @@ class Selection {
     return std::span(members_).subspan(starts_[series], starts_[series + 1] - starts_[series]);
   }
 
+  /// Whether it is likely to have the times of the series before it, which there must be.
+  bool may_share_times(std::size_t series) const;
   Labels labels(std::size_t series) const;
   SeriesGroups groups(const Grouping& grouping) const;
 
@@ -69,6 +72,7 @@ class Selection {
   std::vector<Millis> edges_;  // Ascending: each time at which the parts that count change.
   std::vector<Member> members_;
   std::vector<std::uint32_t> starts_;       // Into `members_`, and then its size.
+  std::vector<std::uint32_t> times_keys_;   // By series, for those that a part has.
   std::vector<const TailSamples*> newest_;  // By series, unless there are none.
 };
 

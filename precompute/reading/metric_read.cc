@@ -63,10 +63,11 @@ class MetricReader {
       return std::make_unique<EitherReader>(std::move(reader),
                                             make_sample_reader(request_, selection, interval_));
     };
-    const std::optional<std::size_t> failed =
-        read_rows({selection, request_.windows.ends.count, make_reader, is_worth_sharing(selection.size()),
-                   groups.of_series, request_.allowance},
-                  sink);
+    RowJob job{selection,        request_.windows.ends.count, make_reader, is_worth_sharing(selection.size()),
+               groups.of_series, request_.allowance};
+    Claim forks(request_.allowance);
+    job.may_fork_groups = is_worth_forking(job, groups.groups.size(), sink, forks);
+    const std::optional<std::size_t> failed = read_rows(job, sink);
     RETURN_IF_ERROR(selection.check());
     if (!failed) return request_.allowance != nullptr ? request_.allowance->check() : Status();
     return make_error(ErrorCode::kInexact,
@@ -79,6 +80,15 @@ class MetricReader {
     constexpr double kNanosecondsToWake = 60'000;
     const double for_each = least_cost_ + static_cast<double>(request_.windows.ends.count);
     return read_.is_awaited && for_each * static_cast<double>(series) > kNanosecondsToWake;
+  }
+
+  /// If so, `claim` has the memory for it.
+  bool is_worth_forking(const RowJob& job, std::size_t groups, RowSink& sink, Claim& claim) const {
+    constexpr std::size_t kLeastSeriesPerGroup = 8;
+    return job.may_use_helpers && !uses_panes_ && groups > 0 &&
+           groups * kLeastSeriesPerGroup <= job.selection.size() && sink.by_group()->fork() != nullptr &&
+           claim.try_resize(Helpers::most() * groups *
+                            (job.steps * GroupSink::kForkedBytesPerStep + bytes_of(1, 1)));
   }
 
   /// Nothing for reading plain samples.

@@ -11,25 +11,46 @@
 namespace sketchcar {
 namespace {
 
-constexpr std::size_t kCellsPerBlock = 20 * 1024;
-
-constexpr std::size_t kSeriesPerBlock = 64;
+/// Where each block of rows starts, and then where the last ends. A block stays in a core's own cache, and
+/// seldom parts series that share their times.
+std::vector<std::size_t> block_starts(const RowJob& job) {
+  constexpr std::size_t kCellsPerBlock = 16 * 1024;
+  constexpr std::size_t kMostSeries = 64;
+  const std::size_t size = job.selection.size();
+  const std::size_t most = std::clamp<std::size_t>(kCellsPerBlock / job.steps, 1, kMostSeries);
+  const std::size_t least = std::clamp<std::size_t>(size / 12, 1, (most + 1) / 2);
+  std::vector<std::size_t> starts{0};
+  for (std::size_t series = 1; series < size; ++series) {
+    const std::size_t rows = series - starts.back();
+    if (rows == most || (rows >= least && !job.selection.may_share_times(series))) starts.push_back(series);
+  }
+  starts.push_back(size);
+  return starts;
+}
 
 struct RowBlock {
+  void fill(const RowJob& job, RowReader& reader, std::size_t from, std::size_t to) {
+    first = from;
+    count = to - from;
+    rows.reserve(count);
+    while (rows.size() < count) rows.emplace_back(job.steps);
+    read = reader.read(first, std::span(rows).first(count));
+  }
+
+  void give(const RowJob& job, RowSink& sink, GroupSink* groups) const {
+    for (std::size_t i = 0; i < read; ++i) {
+      if (rows[i].empty()) continue;
+      groups != nullptr ? groups->accept_in(*job.groups[first + i], rows[i].row())
+                        : sink.accept(job.selection.labels(first + i), rows[i].row());
+    }
+  }
+
   std::size_t first = 0;
   std::size_t count = 0;
   std::vector<EstimateRow> rows;
   std::size_t read = 0;  // Less than `count` where one failed.
   bool is_ready = false;
 };
-
-void give(const RowBlock& block, const RowJob& job, RowSink& sink, GroupSink* groups) {
-  for (std::size_t i = 0; i < block.read; ++i) {
-    if (block.rows[i].empty()) continue;
-    groups != nullptr ? groups->accept_in(*job.groups[block.first + i], block.rows[i].row())
-                      : sink.accept(job.selection.labels(block.first + i), block.rows[i].row());
-  }
-}
 
 /// The system lets a thread run for milliseconds, so behind twenty heavy reads a write or a small query would
 /// wait for many times its own length.
@@ -45,9 +66,8 @@ class Pipeline {
  public:
   explicit Pipeline(const RowJob& job)
       : job_(job),
-        block_rows_(std::clamp<std::size_t>(std::min(kCellsPerBlock / job.steps, job.selection.size() / 12),
-                                            1, kSeriesPerBlock)),
-        blocks_((job.selection.size() + block_rows_ - 1) / block_rows_),
+        starts_(block_starts(job)),
+        blocks_(starts_.size() - 1),
         ring_(job.may_use_helpers ? 4 * (Helpers::most() + 1) : 1) {}
 
   std::optional<std::size_t> run(RowSink& sink) {
@@ -60,7 +80,7 @@ class Pipeline {
     const std::unique_ptr<RowReader> reader = job_.make_reader();
     for (std::size_t next = 0; next < blocks_; ++next) {
       const RowBlock& block = await(next, *reader);
-      give(block, job_, sink, groups);
+      block.give(job_, sink, groups);
       if (block.read < block.count) return block.first + block.read;
       if (job_.is_called_off()) break;
     }
@@ -99,21 +119,18 @@ class Pipeline {
   }
 
   void read_next(RowReader& reader, std::unique_lock<std::mutex>& lock) {
-    const std::size_t first = claimed_ * block_rows_;
-    RowBlock& block = ring_[claimed_++ % ring_.size()];
+    const std::size_t index = claimed_++;
+    RowBlock& block = ring_[index % ring_.size()];
     lock.unlock();
-    block.first = first;
-    block.count = std::min(block_rows_, job_.selection.size() - first);
-    while (block.rows.size() < block.count) block.rows.emplace_back(job_.steps);
-    block.read = reader.read(first, std::span(block.rows).first(block.count));
-    if (first > 0) give_way();
+    block.fill(job_, reader, starts_[index], starts_[index + 1]);
+    if (index > 0) give_way();
     lock.lock();
     block.is_ready = true;
     has_block_.notify_one();
   }
 
   const RowJob& job_;
-  const std::size_t block_rows_;
+  const std::vector<std::size_t> starts_;
   const std::size_t blocks_;
 
   std::mutex mutex_;  // Guards the counts, and whether each block is ready.
@@ -124,10 +141,46 @@ class Pipeline {
   std::size_t released_ = 0;
 };
 
+/// Each thread adds up the rows that it computes, since handing a row to another core can take longer than
+/// computing it.
+std::optional<std::size_t> read_into_forks(const RowJob& job, RowSink& sink) {
+  const std::vector<std::size_t> starts = block_starts(job);
+  const std::size_t blocks = starts.size() - 1;
+  std::atomic<std::size_t> next = 0;
+  std::atomic<std::size_t> failed = job.selection.size();
+  const auto add_up = [&](GroupSink& groups, bool is_helper) {
+    const std::unique_ptr<RowReader> reader = job.make_reader();
+    RowBlock block;
+    for (std::size_t index = next++; index < blocks; index = next++) {
+      block.fill(job, *reader, starts[index], starts[index + 1]);
+      block.give(job, sink, &groups);
+      if (block.read < block.count) failed = block.first + block.read;
+      if (block.read < block.count || (!is_helper && job.is_called_off())) next = blocks;
+      give_way();
+    }
+  };
+
+  GroupSink& groups = *sink.by_group();
+  std::vector<std::unique_ptr<GroupSink>> forks(Helpers::most());
+  {
+    std::atomic<std::size_t> next_fork = 0;
+    const Helpers helpers([&] {
+      if (next < blocks) add_up(*(forks[next_fork++] = groups.fork()), true);
+    });
+    const absl::Cleanup on_exit = [&] { next = blocks; };
+    add_up(groups, false);
+  }
+  for (const std::unique_ptr<GroupSink>& fork : forks) {
+    if (fork) groups.merge(*fork);
+  }
+  return failed < job.selection.size() ? std::optional(failed.load()) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::size_t> read_rows(const RowJob& job, RowSink& sink) {
-  return job.selection.size() == 0 ? std::nullopt : Pipeline(job).run(sink);
+  if (job.selection.size() == 0) return std::nullopt;
+  return job.may_fork_groups ? read_into_forks(job, sink) : Pipeline(job).run(sink);
 }
 
 }  // namespace sketchcar

@@ -14,7 +14,7 @@ bool are_far_apart(const Windows& windows, Millis interval) {
 
 /// So many windows are computed at once, which bounds the memory for a long range.
 std::size_t steps_per_slice(const Windows& windows, Millis interval) {
-  constexpr Millis kSamplesPerSlice = 16 * 1024;
+  constexpr Millis kSamplesPerSlice = 6 * 1024;
   const Millis length = std::max(kSamplesPerSlice * interval, 2 * windows.length);
   const Millis steps = length / (are_far_apart(windows, interval) ? windows.length + 1 : windows.ends.step);
   return std::clamp<std::size_t>(static_cast<std::size_t>(steps), 1, windows.ends.count);
@@ -45,9 +45,8 @@ class SampleReader final : public RowReader {
           std::ranges::fill(out, absent_value());
           continue;
         }
-        if (!has_same_times || placed_.ends.start != slice.ends.start)
-          placed_.place(slice, samples_.span().times);
-        function_.over_placed(samples_.span(), placed_, out);
+        if (!has_same_times || placed_.ends.start != slice.ends.start) place(slice);
+        function_.over_placed(decode(), placed_, out);
       }
     }
     return rows.size();
@@ -63,6 +62,26 @@ class SampleReader final : public RowReader {
     return samples_.finish_series(may_be_stale && !function_.reads_stale_markers);
   }
 
+  void place(const Windows& slice) {
+    // One value by itself takes as long as this many in a run.
+    constexpr std::size_t kValuesPerPick = 4;
+    placed_.place(slice, samples_.times());
+    wanted_.clear();
+    const auto is_few = [&](std::size_t values) { return values * kValuesPerPick < samples_.size(); };
+    if (function_.values_read == ValuesRead::kAll || !is_few(slice.ends.count)) return;
+    function_.list_values_read(placed_, wanted_);
+    if (!is_few(wanted_.size())) wanted_.clear();
+  }
+
+  SampleSpan decode() {
+    const bool minds_falls = function_.values_read == ValuesRead::kOuterOfRising;
+    if (!wanted_.empty() && !(minds_falls && samples_.may_fall_in_a_chunk())) {
+      const SampleSpan picked = samples_.decode_at(wanted_);
+      if (picked.never_falls || !minds_falls) return picked;
+    }
+    return samples_.decode();
+  }
+
   static constexpr std::size_t kMostReserved = 30 * 1024;
 
   const WindowFunction& function_;
@@ -72,6 +91,7 @@ class SampleReader final : public RowReader {
   const std::size_t steps_per_slice_;
   SeriesColumns samples_;
   PlacedWindows placed_;
+  std::vector<std::uint32_t> wanted_;  // The values that the function reads, if they are few.
 };
 
 }  // namespace

@@ -103,7 +103,7 @@ struct PointStart {
   explicit PointStart(Millis time) : text() {
     char* out = write(text.data(), time < 0 ? "[-" : "[");
     const Millis magnitude = std::abs(time);
-    out = std::to_chars(out, out + 16, magnitude / kSecond).ptr;
+    out = write_integer(out, static_cast<std::uint64_t>(magnitude / kSecond));
     if (const Millis fraction = magnitude % kSecond; fraction != 0) {
       std::to_chars(out, out + 4,
                     kSecond + fraction);  // The leading 1 keeps the zeros, and becomes the point.
@@ -195,13 +195,11 @@ class AnswerWriter::SeriesWriter {
     const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
     std::vector<std::string_view> texts((end_row - next_row_ + sizes_.rows_per_slot - 1) /
                                         sizes_.rows_per_slot);
-    std::size_t size = json.size();
-    json.resize(size + texts.size() * sizes_.slot_bytes);
-    char* const slots = json.data() + size;
+    std::vector<char, SpareBlockAllocator<char>> slots(texts.size() * sizes_.slot_bytes);
     std::atomic<std::size_t> next_slot = 0;
     const auto fill_slots = [&] {
       for (std::size_t slot = next_slot++; slot < texts.size(); slot = next_slot++) {
-        char* const start = slots + slot * sizes_.slot_bytes;
+        char* const start = slots.data() + slot * sizes_.slot_bytes;
         char* out = start;
         const std::size_t first = next_row_ + slot * sizes_.rows_per_slot;
         for (std::size_t row = first; row < std::min(first + sizes_.rows_per_slot, end_row); ++row)
@@ -214,13 +212,15 @@ class AnswerWriter::SeriesWriter {
     is_shared ? share_(fill_slots) : fill_slots();
     next_row_ = end_row;
 
+    constexpr std::size_t kEndBytes = 8;
+    std::size_t size = json.size() + kEndBytes;
+    for (const std::string_view text : texts) size += text.size();
+    json.reserve(size);
     for (std::string_view text : texts) {
       if (text.empty()) continue;
       if (!std::exchange(has_written_, true)) text.remove_prefix(1);
-      std::memmove(json.data() + size, text.data(), text.size());
-      size += text.size();
+      json += text;
     }
-    json.resize(size);
   }
 
   // It starts with a comma. Nothing at all for a series with no value.
@@ -286,7 +286,7 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
 
 std::size_t json_bytes(const Matrix& matrix) {
   const JsonSizes sizes(matrix);
-  return sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
+  return 2 * sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
 }
 
 std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,

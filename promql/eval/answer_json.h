@@ -14,7 +14,7 @@ namespace sketchcar {
 class AnswerWriter {
  public:
   /// A piece is no longer than this and one series.
-  static constexpr std::size_t kPieceBytes = 384 << 10;
+  static constexpr std::size_t kPieceBytes = 768 << 10;
 
   /// Runs some work on this thread, and on any others that are idle.
   using Share = void (*)(const std::function<void()>& work);

@@ -40,6 +40,8 @@ class LimitedSink final : public RowSink, private GroupSink {
  private:
   const Grouping& grouping() const override { return groups_->grouping(); }
   void accept_in(const KnownGroup& group, const Row& row) override;
+  std::unique_ptr<GroupSink> fork() const override { return groups_->fork(); }
+  void merge(GroupSink& forked) override { groups_->merge(forked); }
 
   void count(std::size_t points);
   Status claim();

@@ -1,8 +1,38 @@
 #include "promql/functions/placed_windows.h"
 
-#include "promql/functions/window/scans.h"
+#include <algorithm>
 
 namespace sketchcar {
+namespace {
+
+/// Sets out[step] to the number of `times` that are at or before each step. Scrapes are regular, so each
+/// count is guessed from the one before, and the processor runs ahead on that guess while it is checked.
+void count_times_until(std::span<const Millis> times, const Grid grid, std::uint32_t* out) {
+  std::uint32_t* const end = out + grid.count;
+  if (times.empty()) return std::fill(out, end, 0);
+  out = std::fill_n(out, grid.within({kStartOfTime, times.front() - 1}).count, 0);
+  if (const Grid inner = grid.within({times.front(), times.back() - 1}); inner.count > 0) {
+    const auto stride = static_cast<std::size_t>(
+        std::min(static_cast<double>(grid.step) / static_cast<double>(times.back() - times.front()), 1.0) *
+            static_cast<double>(times.size() - 1) +
+        0.5);
+    const Millis* const last = &times.back();
+    const Millis* later = &*std::ranges::upper_bound(times, inner.start);
+    Millis time = inner.start;
+    for (std::size_t left = inner.count; left > 0; --left, time += grid.step) {
+      while (later[-1] > time) [[unlikely]]
+        --later;
+      while (*later <= time) [[unlikely]]
+        ++later;
+      *out++ = static_cast<std::uint32_t>(later - times.data());
+      if (stride <= static_cast<std::size_t>(last - later)) [[likely]]
+        later += stride;
+    }
+  }
+  std::fill(out, end, static_cast<std::uint32_t>(times.size()));
+}
+
+}  // namespace
 
 void PlacedWindows::place(const Windows& windows, std::span<const Millis> times) {
   static_cast<Windows&>(*this) = windows;
@@ -13,7 +43,7 @@ void PlacedWindows::place(const Windows& windows, std::span<const Millis> times)
   const bool shares_edges = ends.count > 1 && behind > 0 && behind % ends.step == 0 &&
                             behind / ends.step < static_cast<Millis>(ends.count);
   first_end_ = shares_edges ? static_cast<std::size_t>(behind / ends.step) : ends.count;
-  edges_.resize(first_end_ + ends.count + kSpareCounts);
+  edges_.resize(first_end_ + ends.count);
   starts.count = first_end_;
   count_times_until(times, starts, edges_.data());
   count_times_until(times, ends, edges_.data() + first_end_);

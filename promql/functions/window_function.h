@@ -17,6 +17,15 @@ enum class IntervalRule {
   kIgnoresValues,
 };
 
+/// Which values of a window over_placed() reads. It may be given anything in place of the others.
+enum class ValuesRead {
+  kAll,
+  kLast,
+  kLastTwo,
+  kOuter,
+  kOuterOfRising,  ///< All, unless the samples never fall.
+};
+
 /// A function from one series' samples in a window to one value.
 struct WindowFunction {
   std::string_view name;
@@ -27,8 +36,11 @@ struct WindowFunction {
   /// Fills `out` with a value, or absent_value(), for each window. `samples` may reach beyond them, and has
   /// one at least.
   void (*over_placed)(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) = nullptr;
+  ValuesRead values_read = ValuesRead::kAll;
   /// The same, for a series that shares its times with no other, or has no samples.
   void over_samples(SampleSpan samples, const Windows& windows, std::span<double> out) const;
+  /// Sets `out` to the indices of the values that over_placed() reads, in order. Requires that it is not all.
+  void list_values_read(const PlacedWindows& windows, std::vector<std::uint32_t>& out) const;
 
   /// Null where no summary is enough. Gives what over_samples() would for window `step`, from a summary of
   /// just that window with at least `parts`; or nothing where it cannot be sure, as after an overflow.

@@ -70,7 +70,7 @@ constexpr std::uint64_t kAsciiZeros = 0x3030303030303030;
   return tens | (twos - tens * 10) << 8U;
 }
 
-char* write_eight_digits(char* out, std::uint64_t number) {
+[[gnu::always_inline]] inline char* write_eight_digits(char* out, std::uint64_t number) {
   const std::uint64_t text = spread_digits(number) | kAsciiZeros;
   std::memcpy(out, &text, sizeof text);
   return out + sizeof text;
@@ -84,44 +84,44 @@ char* write_up_to_eight_digits(char* out, std::uint64_t number) {
   return out + sizeof text - leading_zeros;
 }
 
-char* write_integer(char* out, std::uint64_t number) {
-  if (number < kEightDigits) return write_up_to_eight_digits(out, number);
-  const std::uint64_t upper = number / kEightDigits;
-  out = upper < kEightDigits
-            ? write_up_to_eight_digits(out, upper)
-            : write_eight_digits(write_up_to_eight_digits(out, upper / kEightDigits), upper % kEightDigits);
-  return write_eight_digits(out, number % kEightDigits);
-}
-
 char* write_zeros(char* out, int count) { return std::fill_n(out, count, '0'); }
 
-// Moves the digits from `at` on, of which there are at most 16, to make room for the point.
-void insert_point(char* at) {
-  std::array<char, 16> fraction;
-  std::memcpy(fraction.data(), at, fraction.size());
-  *at = '.';
-  std::memcpy(at + 1, fraction.data(), fraction.size());
+constexpr std::array<std::uint64_t, 19> kPowersOfTen = [] {
+  std::array<std::uint64_t, 19> powers{1};
+  for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 10 * powers[i - 1];
+  return powers;
+}();
+
+// Writes 18 digits, of which the first `count` are those of `number`. Fractions have 15 to 17 digits by
+// chance, so any branch on their length would often be mispredicted.
+[[gnu::always_inline]] inline char* write_long_number(char* out, std::uint64_t number, int count) {
+  const std::uint64_t all = number * kPowersOfTen[18 - count];
+  const std::uint64_t upper = all / kEightDigits;
+  const std::uint64_t top = all / (kEightDigits * kEightDigits);
+  std::memcpy(out, fmt::detail::digits2(top), 2);
+  write_eight_digits(write_eight_digits(out + 2, upper - top * kEightDigits), all - upper * kEightDigits);
+  return out + count;
 }
 
 char* write_plain_magnitude(char* out, double magnitude) {
   constexpr double kExactIntegers = 0x1p53;
-  if (magnitude < kExactIntegers) {
-    const auto whole = static_cast<std::int64_t>(magnitude);
-    if (static_cast<double>(whole) == magnitude) return write_integer(out, whole);
-  }
+  const auto whole = static_cast<std::int64_t>(std::min(magnitude, kExactIntegers));
+  if (static_cast<double>(whole) == magnitude) return write_integer(out, whole);
   // Dragonbox's shortest digits, laid out here, take a fraction of the time of std::to_chars.
   const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(magnitude);
   if (exponent >= 0) return write_zeros(write_integer(out, significand), exponent);
-  if (magnitude >= 1) {
-    char* const end = write_integer(out, significand);
-    insert_point(end + exponent);
-    return end + 1;
+  const int digits = fmt::detail::count_digits(significand);
+  if (whole > 0) {
+    // Moving the whole part up by a place leaves a zero where the point goes.
+    char* const end = write_long_number(out, significand + 9 * whole * kPowersOfTen[-exponent], digits + 1);
+    end[exponent - 1] = '.';
+    return end;
   }
-  const int zeros = -exponent - fmt::detail::count_digits(significand);
+  const int zeros = -exponent - digits;
   constexpr std::string_view kStart = "0.000000";
   std::memcpy(out, kStart.data(), kStart.size());
   if (zeros > 6) write_zeros(out + 2, zeros);
-  return write_integer(out + 2 + zeros, significand);
+  return write_long_number(out + 2 + zeros, significand, digits);
 }
 
 char* write_plain_float(char* out, double value) {
@@ -134,6 +134,15 @@ char* write_plain_float(char* out, double value) {
 }
 
 }  // namespace
+
+char* write_integer(char* out, std::uint64_t number) {
+  if (number < kEightDigits) return write_up_to_eight_digits(out, number);
+  const std::uint64_t upper = number / kEightDigits;
+  out = upper < kEightDigits
+            ? write_up_to_eight_digits(out, upper)
+            : write_eight_digits(write_up_to_eight_digits(out, upper / kEightDigits), upper % kEightDigits);
+  return write_eight_digits(out, number % kEightDigits);
+}
 
 std::optional<double> parse_float(std::string_view text) {
   if (equals_ignoring_case(text, "nan")) return std::numeric_limits<double>::quiet_NaN();

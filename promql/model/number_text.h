@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,9 @@ std::optional<double> parse_float(std::string_view text);
 
 /// The shortest digits that read back as `value`, never with an exponent: count_values' label.
 std::string format_plain_float(double value);
+
+/// Returns the end, and may scribble on the first 8 bytes whatever that is.
+char* write_integer(char* out, std::uint64_t number);
 
 /// The most that write_sample_value() leaves, and how far past `out` it may scribble.
 constexpr std::size_t kMaxSampleValueSize = 25;

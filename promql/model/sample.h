@@ -51,11 +51,14 @@ class SampleBuffer {
 
   void clear() { size_ = 0; }
   void resize(std::size_t size) {
-    if (size > times_.size()) {
-      times_.resize(std::max(size, 2 * times_.size()));
-      values_.resize(times_.size());
-    }
+    if (size > times_.size()) [[unlikely]]
+      grow(size);
     size_ = size;
+  }
+  /// Lets so many be written past the end.
+  void make_room(std::size_t more) {
+    if (size_ + more > times_.size()) [[unlikely]]
+      grow(size_ + more);
   }
   void push_back(Sample sample) {
     resize(size_ + 1);
@@ -71,6 +74,8 @@ class SampleBuffer {
   }
 
  private:
+  void grow(std::size_t capacity);
+
   std::vector<Millis, SpareBlockAllocator<Millis>> times_;
   ValueColumn values_;
   std::size_t size_ = 0;

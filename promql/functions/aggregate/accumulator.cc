@@ -32,9 +32,22 @@ void add_to_sum(std::span<const double> values, GroupState& state) {
   add_scaled(values, kIsMean ? kMeanScale : 1, counts, counts + values.size(), counts + 2 * values.size());
 }
 
+SKETCHCAR_CPU_CLONES void merge_sums(const GroupState& other, GroupState& state) {
+  const std::size_t steps = state.size() / 3;
+  const double* const more = other.data();
+  double* __restrict const counts = state.data();
+  for (std::size_t step = 0; step < steps; ++step) {
+    counts[step] += more[step];
+    add_finite(counts[steps + step], counts[2 * steps + step], more[steps + step]);
+    counts[2 * steps + step] += more[2 * steps + step];
+  }
+}
+
+bool compensates_sums(const Dialect& dialect) { return dialect.since(2, 54); }
+
 template <bool kIsMean>
 void read_sum(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
-  const bool compensates = kIsMean || aggregation.dialect.since(2, 54);
+  const bool compensates = kIsMean || compensates_sums(aggregation.dialect);
   for (std::size_t step = 0; step < out.size(); ++step) {
     if (state[step] == 0) continue;
     const CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
@@ -49,6 +62,10 @@ void read_sum(const GroupState& state, const Aggregation& aggregation, std::span
 SKETCHCAR_CPU_CLONES void add_to_count(std::span<const double> values, GroupState& state) {
   double* const counts = state.data();
   for (std::size_t step = 0; step < values.size(); ++step) counts[step] += presence(values[step]);
+}
+
+void merge_counts(const GroupState& other, GroupState& state) {
+  std::ranges::transform(state, other, state.begin(), std::plus());
 }
 
 template <bool kIsGroup>
@@ -72,6 +89,11 @@ SKETCHCAR_CPU_CLONES void keep_extreme(std::span<const double> values, double si
 template <int kSign>
 void add_to_extreme(std::span<const double> values, GroupState& state) {
   keep_extreme(values, kSign, state.data());
+}
+
+template <int kSign>
+void merge_extremes(const GroupState& other, GroupState& state) {
+  keep_extreme(other, kSign, state.data());
 }
 
 void read_extreme(const GroupState& state, const Aggregation&, std::span<double> out) {
@@ -151,14 +173,15 @@ void read_quantile(const GroupState& state, const Aggregation& aggregation, std:
 
 }  // namespace
 
-Accumulator accumulator_for(AggregateOp op) {
+Accumulator accumulator_for(AggregateOp op, const Dialect& dialect) {
   switch (op) {
-    case AggregateOp::kSum: return {3, 0, add_to_sum<false>, read_sum<false>};
-    case AggregateOp::kAvg: return {3, 0, add_to_sum<true>, read_sum<true>};
-    case AggregateOp::kMin: return {1, absent_value(), add_to_extreme<-1>, read_extreme};
-    case AggregateOp::kMax: return {1, absent_value(), add_to_extreme<1>, read_extreme};
-    case AggregateOp::kCount: return {1, 0, add_to_count, read_count<false>, true};
-    case AggregateOp::kGroup: return {1, 0, add_to_count, read_count<true>, true};
+    case AggregateOp::kSum:
+      return {3, 0, add_to_sum<false>, read_sum<false>, compensates_sums(dialect) ? merge_sums : nullptr};
+    case AggregateOp::kAvg: return {3, 0, add_to_sum<true>, read_sum<true>, merge_sums};
+    case AggregateOp::kMin: return {1, absent_value(), add_to_extreme<-1>, read_extreme, merge_extremes<-1>};
+    case AggregateOp::kMax: return {1, absent_value(), add_to_extreme<1>, read_extreme, merge_extremes<1>};
+    case AggregateOp::kCount: return {1, 0, add_to_count, read_count<false>, merge_counts, true};
+    case AggregateOp::kGroup: return {1, 0, add_to_count, read_count<true>, merge_counts, true};
     case AggregateOp::kStddev: return {3, 0, add_to_variance, read_variance<true>};
     case AggregateOp::kStdvar: return {3, 0, add_to_variance, read_variance<false>};
     default: return {0, 0, keep_row, read_quantile};

@@ -17,10 +17,12 @@ struct Accumulator {
   void (*add)(std::span<const double> values, GroupState& state) = nullptr;
   /// `out` is absent throughout to begin with.
   void (*read)(const GroupState& state, const Aggregation& aggregation, std::span<double> out) = nullptr;
+  /// Adds the state of other rows. Null where the order of the rows matters, or nothing would be saved.
+  void (*merge)(const GroupState& other, GroupState& state) = nullptr;
   bool ignores_values = false;
 };
 
 /// Requires an operator that gives one value for each group.
-Accumulator accumulator_for(AggregateOp op);
+Accumulator accumulator_for(AggregateOp op, const Dialect& dialect);
 
 }  // namespace sketchcar

@@ -11,11 +11,11 @@ namespace sketchcar {
 namespace {
 
 /// Each operator that takes intervals is monotone, so it runs again over the low ends and over the high ends.
-class Reducer final : public Collector, private GroupSink {
+class Reducer final : public Collector, public GroupSink {
  public:
   explicit Reducer(const Aggregation& aggregation)
       : aggregation_(aggregation),
-        accumulator_(accumulator_for(aggregation.aggregate.op)),
+        accumulator_(accumulator_for(aggregation.aggregate.op, aggregation.dialect)),
         index_(aggregation.aggregate.grouping) {}
 
   void accept(const Labels& labels, const Row& row) override { add(row, group_of(labels)); }
@@ -36,6 +36,8 @@ class Reducer final : public Collector, private GroupSink {
 
   Result<Matrix> finish(Doubt doubt) override {
     if (doubt.rank > 0 && !accumulator_.ignores_values) return uncertified("an aggregate of quantiles");
+    // Whichever thread met a group first, the answer has one order.
+    if (!places_.empty()) std::ranges::sort(groups_, {}, &Group::known_number);
     Matrix result(aggregation_.steps);
     result.doubt.delta = union_bound(doubt.delta, largest_group_);
     result.reserve(groups_.size());
@@ -59,6 +61,7 @@ class Reducer final : public Collector, private GroupSink {
     GroupState high;
     bool has_intervals = false;
     std::size_t rows = 0;
+    std::uint32_t known_number = 0;
   };
 
   static constexpr std::uint32_t kUnseen = std::numeric_limits<std::uint32_t>::max();
@@ -67,6 +70,19 @@ class Reducer final : public Collector, private GroupSink {
 
   const Grouping& grouping() const override { return aggregation_.aggregate.grouping; }
   void accept_in(const KnownGroup& known, const Row& row) override { add(row, group_of(known)); }
+
+  std::unique_ptr<GroupSink> fork() const override {
+    return accumulator_.merge != nullptr ? std::make_unique<Reducer>(aggregation_) : nullptr;
+  }
+
+  void merge(GroupSink& forked) override {
+    for (Group& other : dynamic_cast<Reducer&>(forked).groups_) {
+      Group& group = group_of(KnownGroup{std::move(other.labels), other.known_number});
+      accumulator_.merge(other.values, group.values);
+      rows_ += other.rows;
+      largest_group_ = std::max(largest_group_, group.rows += other.rows);
+    }
+  }
 
   void add(const Row& row, Group& group) {
     if (!row.is_exact() && !group.has_intervals && !accumulator_.ignores_values) {
@@ -98,6 +114,7 @@ class Reducer final : public Collector, private GroupSink {
     if (known.number >= places_.size()) places_.resize(2 * std::size_t{known.number} + 1, kUnseen);
     places_[known.number] = static_cast<std::uint32_t>(groups_.size());
     start_group(known.labels);
+    groups_.back().known_number = known.number;
   }
 
   void start_group(Labels labels) {

@@ -5,7 +5,6 @@
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
-#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -22,37 +21,24 @@ struct Extreme {
 };
 
 template <bool kIsMax>
-double extreme_of(std::span<const double> values) {
-  constexpr double kSign = kIsMax ? 1 : -1;
+void extreme_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  if (is_worth_sliding(windows)) {
+    SlidingFold<Extreme<kIsMax>> sliding(samples);
+    walk_windows(windows, 1, out, [&](Extent extent, std::size_t) { return sliding.over(extent).best; });
+  } else {
+    find_extremes(kIsMax, samples.values.data(), windows.from(), windows.to().data(), out.data());
+  }
   constexpr double kWorst = Extreme<kIsMax>::kWorst;
-  const double best = kSign * greatest_of(values, kSign);
-  return best != kWorst || std::ranges::count(values, kWorst) > 0 ? best : kNotANumber;
-}
-
-/// The greatest of the values times `sign`, times `sign`.
-SKETCHCAR_CPU_CLONES Lanes<> extremes_of(WindowLanes& lanes, double sign) {
-  Lanes<> best;
-  best.fill(-kInfiniteValue);
-  for (int nth = 0; nth < lanes.longest; ++nth) {
-    const Lanes<>& values = lanes.values(nth);
-    for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      const double value = lanes.has(lane, nth, sign * values[lane], -kInfiniteValue);
-      best[lane] = value > best[lane] ? value : best[lane];
+  for (std::size_t step = 0; step < windows.ends.count; ++step) {
+    if (std::bit_cast<std::uint64_t>(out[step]) != std::bit_cast<std::uint64_t>(kWorst)) [[likely]]
+      continue;
+    const Extent extent{windows.from()[step], windows.to()[step]};
+    if (extent.to <= extent.from) {
+      out[step] = absent_value();
+    } else if (std::ranges::count(extent.of(samples).values, kWorst) == 0) {
+      out[step] = kNotANumber;
     }
   }
-  for (double& value : best) value *= sign;
-  return best;
-}
-
-template <bool kIsMax>
-void extreme_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
-  fold_windows<Extreme<kIsMax>>(
-      samples, windows, 1, out,
-      [](SampleSpan window, std::size_t) { return extreme_of<kIsMax>(window.values); },
-      [](WindowLanes& lanes) { return extremes_of(lanes, kIsMax ? 1 : -1); },
-      [](const Extreme<kIsMax>& fold, Sample, double, std::size_t) {
-        return fold.best != fold.kWorst ? std::optional(fold.best) : std::nullopt;
-      });
 }
 
 template <bool kIsMax>

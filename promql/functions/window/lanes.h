@@ -20,18 +20,7 @@ using Lanes = std::array<Number, kLanes>;
 class WindowLanes {
  public:
   /// Requires a sample or more.
-  WindowLanes(SampleSpan samples, const PlacedWindows& windows, std::size_t first)
-      : first_step(first),
-        size(std::min(kLanes, windows.ends.count - first)),
-        samples_(samples),
-        starts_(windows.from().subspan(first, size)) {
-    for (std::size_t lane = 0; lane < size; ++lane) {
-      const auto count =
-          static_cast<int>(std::max(windows.to()[first + lane], starts_[lane]) - starts_[lane]);
-      counts[lane] = count;
-      longest = std::max(longest, count);
-    }
-  }
+  WindowLanes(SampleSpan samples, const PlacedWindows& windows, std::size_t first);
 
   // Sample number `nth` of each window, or anything where it has no such sample.
   const Lanes<>& values(int nth) {
@@ -48,10 +37,14 @@ class WindowLanes {
     return kept_if(nth < counts[lane], if_so, if_not);
   }
 
+  /// Copies out each window's result, or absence if it has under `fewest` samples. Returns whether all the
+  /// results that it copied are finite.
+  bool put(const Lanes<>& results, std::size_t fewest, double* out) const;
+
   const std::size_t first_step;
   const std::size_t size;  ///< The lanes after these count no samples.
   alignas(64) Lanes<> counts{};
-  int longest = 0;
+  const int longest;
 
  private:
   SampleSpan samples_;

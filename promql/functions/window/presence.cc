@@ -52,15 +52,18 @@ std::optional<double> unless_stale(const WindowSummary& summary, const Windows&,
 constexpr std::array kFunctions{
     WindowFunction{.name = "count_over_time",
                    .over_placed = from_samples<count_of>,
+                   .values_read = ValuesRead::kLast,
                    .from_summary = ignoring_staleness<count_of>,
                    .interval_rule = IntervalRule::kIgnoresValues},
     WindowFunction{.name = "present_over_time",
                    .over_placed = from_samples<one>,
+                   .values_read = ValuesRead::kLast,
                    .from_summary = ignoring_staleness<one>,
                    .interval_rule = IntervalRule::kIgnoresValues},
     WindowFunction{.name = "last_over_time",
                    .keeps_metric_name = true,
                    .over_placed = last_values,
+                   .values_read = ValuesRead::kLast,
                    .from_summary = ignoring_staleness<last_value>,
                    .interval_rule = IntervalRule::kMonotone},
 };
@@ -69,11 +72,13 @@ constexpr WindowFunction kInstantValue{.name = "instant_value",
                                        .keeps_metric_name = true,
                                        .reads_stale_markers = true,
                                        .over_placed = last_values,
+                                       .values_read = ValuesRead::kLast,
                                        .from_summary = unless_stale<last_value>};
 
 constexpr WindowFunction kInstantTimestamp{.name = "timestamp",
                                            .reads_stale_markers = true,
                                            .over_placed = from_samples<last_time>,
+                                           .values_read = ValuesRead::kLast,
                                            .from_summary = unless_stale<last_time>};
 
 }  // namespace

@@ -59,24 +59,46 @@ Spacing spacing_of(Millis first, Millis last, std::size_t count, const Windows& 
           static_cast<double>(last - first), static_cast<double>(static_cast<std::int64_t>(count))};
 }
 
+/// Exact below 2^51. Unlike a cast it vectorises with AVX2.
+[[gnu::always_inline]] inline double as_double(Millis whole) {
+  constexpr double kShifted = 0x1.8p52;
+  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(kShifted) + static_cast<std::uint64_t>(whole)) -
+         kShifted;
+}
+
 /// Gives each window's factor, which is absent where it has too few samples. Also the least ratio of a
 /// counter's first value to its change at which it certainly did not start from zero inside the window.
 SKETCHCAR_CPU_CLONES void find_factors(Kind kind, const PlacedWindows& windows, const Millis* firsts,
                                        const Millis* lasts, double* __restrict factors,
                                        double* __restrict ratios) {
   constexpr double kMargin = 1.000001;
+  constexpr std::size_t kRun = 16;
   const Extrapolation extrapolation(kind, windows);
   const std::uint32_t* const from = windows.from().data();
   const std::uint32_t* const to = windows.to().data();
   const Grid starts = windows.ends.shifted(-windows.length);
-  Millis start = starts.start;
-  for (std::size_t step = 0; step < starts.count; ++step, start += starts.step) {
-    const Spacing spacing{static_cast<double>(firsts[step] - start),
-                          static_cast<double>(lasts[step] - firsts[step]),
-                          static_cast<double>(static_cast<std::int32_t>(to[step] - from[step]))};
-    const double factor = extrapolation.factor(spacing);
-    factors[step] = spacing.count >= 2 ? factor : absent_value();
-    ratios[step] = spacing.lead * kMargin / spacing.sampled;
+  for (std::size_t first = 0; first < starts.count; first += kRun) {
+    const std::size_t end = std::min(first + kRun, starts.count);
+    // Scrapes are regular, so most windows are the one before moved by a step, which spares the divisions.
+    Millis differences = first == 0 ? 1 : 0;
+    for (std::size_t step = std::max<std::size_t>(first, 1); step < end; ++step) {
+      differences |= (firsts[step] - firsts[step - 1] - starts.step) |
+                     (lasts[step] - lasts[step - 1] - starts.step) |
+                     (to[step] - to[step - 1] - from[step] + from[step - 1]);
+    }
+    if (differences == 0) {
+      std::fill(factors + first, factors + end, double{factors[first - 1]});
+      std::fill(ratios + first, ratios + end, double{ratios[first - 1]});
+      continue;
+    }
+    Millis start = starts.at(first);
+    for (std::size_t step = first; step < end; ++step, start += starts.step) {
+      const Spacing spacing{as_double(firsts[step] - start), as_double(lasts[step] - firsts[step]),
+                            as_double(Millis{to[step]} - Millis{from[step]})};
+      const double factor = extrapolation.factor(spacing);
+      factors[step] = spacing.count >= 2 ? factor : absent_value();
+      ratios[step] = spacing.lead * kMargin / spacing.sampled;
+    }
   }
 }
 
@@ -210,6 +232,7 @@ template <Kind kKind>
 constexpr WindowFunction extrapolating(std::string_view name) {
   return {.name = name,
           .over_placed = kKind == Kind::kDelta ? delta : counter_change<kKind>,
+          .values_read = kKind == Kind::kDelta ? ValuesRead::kOuter : ValuesRead::kOuterOfRising,
           .from_summary = extrapolated_summary<kKind>,
           .parts = kKind == Kind::kDelta ? kEndsPart : SummaryParts{kEndsPart | kCounterPart}};
 }
@@ -220,10 +243,12 @@ constexpr std::array kFunctions{
     extrapolating<Kind::kDelta>("delta"),
     WindowFunction{.name = "irate",
                    .over_placed = irate,
+                   .values_read = ValuesRead::kLastTwo,
                    .from_summary = of_last_two_summary<instant_rate>,
                    .parts = kEndsPart},
     WindowFunction{.name = "idelta",
                    .over_placed = idelta,
+                   .values_read = ValuesRead::kLastTwo,
                    .from_summary = of_last_two_summary<instant_delta>,
                    .parts = kEndsPart},
 };

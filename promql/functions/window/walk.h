@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -45,6 +44,13 @@ Item* scratch_column(std::size_t count) {
 inline bool overlap_heavily(const Windows& windows) {
   constexpr Millis kOverlap = 4;
   return windows.ends.count >= kOverlap && windows.length / kOverlap >= windows.ends.step;
+}
+
+/// Likewise, where short windows have a quick way of their own.
+inline bool is_worth_sliding(const PlacedWindows& windows) {
+  constexpr std::size_t kShortWindow = 16;
+  const auto is_short = [](std::uint32_t from, std::uint32_t to) { return to <= from + kShortWindow; };
+  return overlap_heavily(windows) && !std::ranges::equal(windows.from(), windows.to(), is_short);
 }
 
 /// Folds a sliding window in constant amortised time by the two-stack method. It never subtracts, so a value
@@ -102,19 +108,16 @@ class SlidingFold {
 template <typename Fold, typename InOrder, typename InLanes, typename FromFold>
 void fold_windows(SampleSpan samples, const PlacedWindows& windows, std::size_t fewest, std::span<double> out,
                   InOrder in_order, InLanes in_lanes, FromFold from_fold) {
-  constexpr std::size_t kShortWindow = 16;
-  const auto is_long = [](std::uint32_t from, std::uint32_t to) { return to > from + kShortWindow; };
-  const bool slides =
-      overlap_heavily(windows) && !std::ranges::equal(windows.from(), windows.to(), std::not_fn(is_long));
+  const bool slides = is_worth_sliding(windows);
   if (!slides && windows.ends.count >= kLanes / 4) {
     for (std::size_t first = 0; first < windows.ends.count; first += kLanes) {
       WindowLanes lanes(samples, windows, first);
       const Lanes<> values = in_lanes(lanes);
-      for (std::size_t lane = 0, step = first; lane < lanes.size; ++lane, ++step) {
-        out[step] = lanes.counts[lane] < static_cast<double>(fewest) ? absent_value()
-                    : std::isfinite(values[lane])
-                        ? values[lane]
-                        : in_order(Extent{windows.from()[step], windows.to()[step]}.of(samples), step);
+      if (lanes.put(values, fewest, &out[first])) continue;
+      for (std::size_t step = first; step < first + lanes.size; ++step) {
+        const Extent extent{windows.from()[step], windows.to()[step]};
+        if (extent.to >= extent.from + fewest && !std::isfinite(out[step]))
+          out[step] = in_order(extent.of(samples), step);
       }
     }
     return;
