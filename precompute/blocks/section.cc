@@ -23,14 +23,6 @@ std::size_t summary_bytes(const ChunkEntry& entry) {
   return (entry.flags & ChunkEntry::kHasSummary) != 0 ? section::summary_layout().record_bytes() : 0;
 }
 
-// Unless it is inlined, GCC drops a function that only prefetches as one without effects.
-[[gnu::always_inline]] inline void prefetch_bytes(std::string_view bytes) {
-  constexpr std::size_t kLineBytes = 64;
-  if (bytes.empty()) return;
-  for (std::size_t at = 0; at < bytes.size(); at += kLineBytes) __builtin_prefetch(&bytes[at]);
-  __builtin_prefetch(&bytes.back());
-}
-
 /// A column's two ends say how it is packed, and its words lie between them in order of time.
 [[gnu::always_inline]] inline void prefetch_column(std::string_view bytes, TimeRange span, TimeRange wanted) {
   constexpr std::size_t kMargin = 32;
@@ -230,8 +222,6 @@ bool BlockSection::read(std::uint32_t series, TimeRange range, SampleBuffer& out
 bool BlockSection::read_sharing(std::uint32_t series, TimeRange range, SeriesColumns& out) const {
   bool may_be_stale = false;
   for_each_chunk(series, range, [&](const Chunk& chunk, const ChunkEntry& entry) {
-    if (chunk.span.last < range.last)
-      prefetch_bytes(std::string_view(chunk.values.end(), bytes_.end()).substr(0, entry.bytes));
     out.add(chunk, range, is_damaged_);
     may_be_stale |= (entry.flags & ChunkEntry::kHasStaleMarker) != 0;
     return true;

@@ -7,9 +7,6 @@
 namespace sketchcar {
 namespace {
 
-/// One load holds any offset up to this width, wherever in a byte it starts. Wider ones get whole words.
-constexpr unsigned kMaxShiftedWidth = 56;
-
 constexpr std::uint64_t mask_of(unsigned width) {
   return width == 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;
 }
@@ -115,16 +112,6 @@ std::uint8_t* write_packed(Words words, const PackingPlan& plan, std::uint8_t* o
   }
   write_index(patch_count_at, patch_count, words.size());
   return out;
-}
-
-Offsets read_offsets(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t& reference) {
-  reference = unzigzag(in.varint());
-  const unsigned width = in.byte();
-  if (width > kMaxShiftedWidth && width != 64) in.fail();
-  const std::uint8_t* const packed = in.take((slice.count * width + 7) / 8);
-  if (!in.ok()) return {};
-  return {packed + slice.from * width / 8, slice.to - slice.from, width, reference + slope * slice.from,
-          slope};
 }
 
 void read_packed(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t* out) {

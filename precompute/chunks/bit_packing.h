@@ -16,6 +16,9 @@ namespace sketchcar {
 constexpr std::size_t kMaxPackedWords = 512;
 constexpr std::size_t kMaxPackedBytes = 3 + kMaxVarintBytes + kMaxPackedWords * (8 + 2 + kMaxVarintBytes);
 
+/// One load holds any offset up to this width, wherever in a byte it starts. Wider ones get whole words.
+constexpr unsigned kMaxShiftedWidth = 56;
+
 using Words = std::span<const std::uint64_t>;
 using WordArray = std::array<std::uint64_t, kMaxPackedWords + kSpareWords>;
 
@@ -45,7 +48,15 @@ std::uint8_t* write_packed(Words words, const PackingPlan& plan, std::uint8_t* o
 // The readers fail `in` on damage, and then may leave anything in their output.
 
 /// Reads a pack up to its patches, and returns the offsets of `slice`, with slope * index added to each word.
-Offsets read_offsets(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t& reference);
+inline Offsets read_offsets(ByteReader& in, WordSlice slice, std::uint64_t slope, std::uint64_t& reference) {
+  reference = unzigzag(in.varint());
+  const unsigned width = in.byte();
+  if (width > kMaxShiftedWidth && width != 64) in.fail();
+  const std::uint8_t* const packed = in.take((slice.count * width + 7) / 8);
+  if (!in.ok()) return {};
+  return {packed + slice.from * width / 8, slice.to - slice.from, width, reference + slope * slice.from,
+          slope};
+}
 
 /// Reads the rest of a pack of `count` words, and gives `take` the index and offset of each patch.
 template <typename Take>

@@ -72,21 +72,12 @@ bool Chunk::decode_values(Slice slice, double* out) const {
   return in.ok();
 }
 
-bool Chunk::decode_values_at(Slice slice, std::size_t first, std::span<const std::uint32_t>& indices,
+bool Chunk::decode_values_at(Slice slice, std::size_t first, const std::uint32_t*& indices,
                              double* out) const {
   ByteReader in(values);
-  const std::optional<DecimalLine> line = DecimalLine::read(in, count);
-  if (!line) return decode_values(slice, out);
-  out[0] = line->unpatched(slice.from);
-  out[slice.size() - 1] = line->unpatched(slice.to - 1);
-  const std::uint32_t* next = indices.data();
-  const std::uint32_t* const end = next + indices.size();
-  for (; next != end && *next - first < slice.size(); ++next)
-    out[*next - first] = line->unpatched(*next - first + slice.from);
-  indices = {next, end};
-  read_patches(in, count, [&](std::size_t index, std::uint64_t offset) {
-    if (index - slice.from < slice.size()) out[index - slice.from] = line->value(index, offset);
-  });
+  Picks picks{count, slice.from, slice.to, first, indices};
+  if (!pick_values(in, picks, out)) return decode_values(slice, out);
+  indices = picks.indices;
   return in.ok();
 }
 

@@ -48,10 +48,8 @@ struct Chunk {
   std::optional<Slice> decode_times(TimeRange range, SampleBuffer& out) const;
   /// The second half, for a slice that is not empty. `out` needs room for `count` and kSpareWords more.
   bool decode_values(Slice slice, double* out) const;
-  /// Likewise, but sets only the slice's outer values and those that `indices` begins with, which it removes.
-  /// They never fall, and count the slice's first value as `first`.
-  bool decode_values_at(Slice slice, std::size_t first, std::span<const std::uint32_t>& indices,
-                        double* out) const;
+  /// Likewise, but may set only the slice's outer values and those at `indices`, which are as in Picks.
+  bool decode_values_at(Slice slice, std::size_t first, const std::uint32_t*& indices, double* out) const;
 
   TimeRange span;
   std::size_t count = 0;  ///< From 1 to kMaxSamples.
@@ -60,6 +58,14 @@ struct Chunk {
   std::string_view values;
   bool never_falls = false;  ///< As in a SampleSpan.
 };
+
+// Unless it is inlined, GCC drops a function that only prefetches as one without effects.
+[[gnu::always_inline]] inline void prefetch_bytes(std::string_view bytes) {
+  constexpr std::size_t kLineBytes = 64;
+  if (bytes.empty()) return;
+  for (std::size_t at = 0; at < bytes.size(); at += kLineBytes) __builtin_prefetch(&bytes[at]);
+  __builtin_prefetch(&bytes.back());
+}
 
 // These append a column of 1 to Chunk::kMaxSamples items to `out`.
 void encode_times(std::span<const Millis> times, std::string& out);

@@ -1,6 +1,9 @@
 #include "precompute/chunks/integer_column.h"
 
 #include <algorithm>
+#include <functional>
+
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -26,6 +29,36 @@ void read_broken_line(ByteReader& in, WordSlice slice, std::uint64_t first, std:
   });
   pieces[count++] = {slice.to, first};
   draw_line(slice.from, std::span(pieces).first(count), usual, out);
+}
+
+[[gnu::flatten]] SKETCHCAR_CPU_CLONES bool pick_from_line(ByteReader& column, Picks& picks, double scale,
+                                                          double* out) {
+  ByteReader in = column;
+  if (in.byte() != kLine) return false;
+  const std::uint64_t slope = unzigzag(in.varint());
+  std::uint64_t reference = 0;
+  const Offsets words = read_offsets(in, WordSlice::whole(picks.count), slope, reference);
+  if (!in.ok()) return false;
+  const std::size_t from = picks.from;
+  const std::size_t to = picks.to;
+  const auto pick_all = [&](auto scaled) {
+    const auto put = [&](std::size_t index, std::uint64_t offset) {
+      out[index - from] =
+          scaled(static_cast<double>(static_cast<std::int64_t>(words.on_line(index) + offset)));
+    };
+    put(from, words.offset(from));
+    put(to - 1, words.offset(to - 1));
+    const std::size_t shift = from - picks.first;
+    const std::uint32_t* next = picks.indices;
+    for (; *next + shift < to; ++next) put(*next + shift, words.offset(*next + shift));
+    picks.indices = next;
+    read_patches(in, picks.count, [&](std::size_t index, std::uint64_t offset) {
+      if (index - from < to - from) put(index, offset);
+    });
+  };
+  scale == 1 ? pick_all(std::identity()) : pick_all([scale](double digits) { return digits / scale; });
+  if (!in.ok()) column.fail();
+  return true;
 }
 
 }  // namespace
@@ -61,12 +94,8 @@ void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   add_up_steps(parameter, slice.to, out);
 }
 
-std::optional<Offsets> read_line(ByteReader& in, std::size_t count) {
-  if (in.byte() != kLine) return std::nullopt;
-  const std::uint64_t slope = unzigzag(in.varint());
-  std::uint64_t reference = 0;
-  const Offsets offsets = read_offsets(in, WordSlice::whole(count), slope, reference);
-  return in.ok() ? std::optional(offsets) : std::nullopt;
+bool pick_digits(ByteReader& in, Picks& picks, double scale, double* out) {
+  return pick_from_line(in, picks, scale, out);
 }
 
 void read_digits(ByteReader& in, WordSlice slice, double scale, double* out) {

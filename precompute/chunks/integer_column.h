@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "precompute/chunks/bit_packing.h"
 
 namespace sketchcar {
@@ -17,7 +15,19 @@ std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out);
 void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out);
 /// Likewise, but gives values_of_digits() of the words.
 void read_digits(ByteReader& in, WordSlice slice, double scale, double* out);
-/// Reads a column up to its patches, if it is one of distances from a line and is whole so far.
-std::optional<Offsets> read_line(ByteReader& in, std::size_t count);
+
+/// Some of the words at [from, to) of a column of `count`: the outer two, and those that `indices` begins
+/// with.
+struct Picks {
+  std::size_t count = 0;
+  std::size_t from = 0;
+  std::size_t to = 0;
+  std::size_t first = 0;  ///< What the indices call the word at `from`.
+  /// They never fall, and end with one that lies past all words. It is moved on as they are used.
+  const std::uint32_t* indices = nullptr;
+};
+/// As read_digits(), but out[0] stands for the word at `from`, and only the picks are sure to be set. Returns
+/// false for a column of steps.
+bool pick_digits(ByteReader& in, Picks& picks, double scale, double* out);
 
 }  // namespace sketchcar

@@ -39,7 +39,13 @@ void SeriesColumns::add(const Chunk& chunk, TimeRange range, std::atomic<bool>& 
   }
   const Chunk::Slice slice = origins_[next_ - 1].slice;
   if (slice.size() == 0) return;
-  waiting_.push_back({size(), slice, chunk, &is_damaged});
+  // Field by field: a copy would load in wide pieces what was just stored in narrow ones, and stall.
+  Waiting& run = waiting_.emplace_back();
+  run.first = size();
+  run.slice = slice;
+  run.count = chunk.count;
+  run.values = {chunk.values.data(), chunk.values.size()};
+  run.is_damaged = &is_damaged;
   samples_.make_room(chunk.count + kSpareWords);
   samples_.resize(size() + slice.size());
   never_falls_ = never_falls_ && chunk.never_falls;
@@ -68,6 +74,7 @@ SampleSpan SeriesColumns::decode_each(DecodeChunk decode_chunk) {
   bool never_falls = never_falls_ && !is_edited_;
   for (const Waiting& run : waiting_) {
     double* const out = samples_.values() + run.first;
+    if (&run != &waiting_.back()) prefetch_bytes((&run)[1].values);
     if (run.is_damaged == nullptr) {
       std::copy_n(&plain_values_[run.slice.from], run.slice.size(), out);
     } else if (!decode_chunk(run, out)) {
@@ -80,16 +87,16 @@ SampleSpan SeriesColumns::decode_each(DecodeChunk decode_chunk) {
 
 SampleSpan SeriesColumns::decode() {
   const SampleSpan samples =
-      decode_each([](const Waiting& run, double* out) { return run.chunk.decode_values(run.slice, out); });
+      decode_each([](const Waiting& run, double* out) { return run.chunk().decode_values(run.slice, out); });
   waiting_.clear();
   never_falls_ = samples.never_falls;
   return samples;
 }
 
-SampleSpan SeriesColumns::decode_at(std::span<const std::uint32_t> indices) {
+SampleSpan SeriesColumns::decode_at(const std::uint32_t* indices) {
   return decode_each([&](const Waiting& run, double* out) {
-    while (!indices.empty() && indices.front() < run.first) indices = indices.subspan(1);
-    return run.chunk.decode_values_at(run.slice, run.first, indices, out);
+    while (*indices < run.first) ++indices;
+    return run.chunk().decode_values_at(run.slice, run.first, indices, out);
   });
 }
 

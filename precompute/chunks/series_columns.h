@@ -28,8 +28,9 @@ class SeriesColumns {
   bool may_fall_in_a_chunk() const { return !never_falls_; }
 
   SampleSpan decode();
-  /// Gives the values at `indices`, which never fall, and anything at the others. decode() may follow.
-  SampleSpan decode_at(std::span<const std::uint32_t> indices);
+  /// Gives the values at `indices`, and anything at the others. They never fall, and end with one that lies
+  /// past all samples. decode() may follow.
+  SampleSpan decode_at(const std::uint32_t* indices);
 
  private:
   /// Where a run of the times came from.
@@ -40,9 +41,12 @@ class SeriesColumns {
   };
   /// Values that are yet to be decoded, or copied from `plain_values_` where there is no chunk.
   struct Waiting {
+    Chunk chunk() const { return {.count = count, .values = values}; }
+
     std::size_t first = 0;
     Chunk::Slice slice;
-    Chunk chunk;
+    std::size_t count = 0;
+    std::string_view values;
     std::atomic<bool>* is_damaged = nullptr;
   };
 

@@ -116,12 +116,10 @@ std::uint8_t* write_values(Values values, std::uint8_t* out) {
   return has_corrections ? write_packed(corrections, plan, out) : out;
 }
 
-std::optional<DecimalLine> DecimalLine::read(ByteReader& in, std::size_t count) {
+bool pick_values(ByteReader& in, Picks& picks, double* out) {
   const std::uint8_t flags = in.byte();
   const unsigned places = in.byte();
-  if (flags != 0 || places >= kPowersOfTen.size()) return std::nullopt;
-  const std::optional<Offsets> words = read_line(in, count);
-  return words ? std::optional<DecimalLine>({*words, kPowersOfTen[places]}) : std::nullopt;
+  return flags == 0 && places < kPowersOfTen.size() && pick_digits(in, picks, kPowersOfTen[places], out);
 }
 
 void read_values(ByteReader& in, WordSlice slice, double* out) {

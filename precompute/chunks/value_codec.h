@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "precompute/chunks/integer_column.h"
 
 namespace sketchcar {
@@ -17,19 +15,7 @@ std::uint8_t* write_values(std::span<const double> values, std::uint8_t* out);
 /// Requires a slice of a value or more. Fails `in` on damage.
 void read_values(ByteReader& in, WordSlice slice, double* out);
 
-/// Values whose digits are offsets from a line, so that any one of them takes a single load.
-struct DecimalLine {
-  /// Reads `count` values up to the patches of their pack. Gives nothing for damage or another form.
-  static std::optional<DecimalLine> read(ByteReader& in, std::size_t count);
-
-  double value(std::size_t index, std::uint64_t offset) const {
-    const auto digits = static_cast<double>(static_cast<std::int64_t>(words.on_line(index) + offset));
-    return scale == 1 ? digits : digits / scale;
-  }
-  double unpatched(std::size_t index) const { return value(index, words.offset(index)); }
-
-  Offsets words;
-  double scale = 1;
-};
+/// Sets at least the values that `picks` names. Returns false for a form whose values cannot be had singly.
+bool pick_values(ByteReader& in, Picks& picks, double* out);
 
 }  // namespace sketchcar

@@ -70,13 +70,13 @@ class SampleReader final : public RowReader {
     const auto is_few = [&](std::size_t values) { return values * kValuesPerPick < samples_.size(); };
     if (function_.values_read == ValuesRead::kAll || !is_few(slice.ends.count)) return;
     function_.list_values_read(placed_, wanted_);
-    if (!is_few(wanted_.size())) wanted_.clear();
+    is_few(wanted_.size()) ? wanted_.push_back(UINT32_MAX) : wanted_.clear();
   }
 
   SampleSpan decode() {
     const bool minds_falls = function_.values_read == ValuesRead::kOuterOfRising;
     if (!wanted_.empty() && !(minds_falls && samples_.may_fall_in_a_chunk())) {
-      const SampleSpan picked = samples_.decode_at(wanted_);
+      const SampleSpan picked = samples_.decode_at(wanted_.data());
       if (picked.never_falls || !minds_falls) return picked;
     }
     return samples_.decode();

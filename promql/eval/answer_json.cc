@@ -125,9 +125,9 @@ void append_single(std::string& json, const Answer& answer) {
 constexpr std::string_view kPointEnd = "\"],";
 constexpr std::size_t kMaxPointSize = sizeof(PointStart) + kMaxSampleValueSize + kPointEnd.size();
 
-char* write_point(char* out, const PointStart& start, double value) {
+char* write_point(char* out, const PointStart& start, double value, ShortestDigits digits) {
   std::memcpy(out, &start, sizeof start);
-  return write(write_sample_value(out + start.size, value), kPointEnd);
+  return write(write_sample_value(out + start.size, value, digits), kPointEnd);
 }
 
 void append_sampled(std::string& json, const SampledSeries& series, Escaping escaping) {
@@ -138,7 +138,8 @@ void append_sampled(std::string& json, const SampledSeries& series, Escaping esc
   char* out = write(write_labels(write(json.data() + start, R"({"metric":)"), series.labels, escaping),
                     R"(,"values":[)");
   for (std::size_t i = 0; i < samples.size(); ++i)
-    out = write_point(out, PointStart(samples.times[i]), samples.values[i]);
+    out = write_point(out, PointStart(samples.times[i]), samples.values[i],
+                      ShortestDigits::of(samples.values[i]));
   json.resize(write(out - 1, "]}") - json.data());
 }
 
@@ -233,10 +234,14 @@ class AnswerWriter::SeriesWriter {
   }
 
   char* write_points(char* out, std::span<const double> values) const {
-    const PointStart* start = starts_.data();
-    for (const double value : values) {
-      if (!is_absent(value)) out = write_point(out, *start, value);
-      ++start;
+    std::array<ShortestDigits, 64> digits;
+    for (std::size_t first = 0; first < values.size(); first += digits.size()) {
+      const std::size_t count = std::min(digits.size(), values.size() - first);
+      for (std::size_t i = 0; i < count; ++i) digits[i] = ShortestDigits::of(values[first + i]);
+      for (std::size_t i = 0; i < count; ++i) {
+        if (!is_absent(values[first + i]))
+          out = write_point(out, starts_[first + i], values[first + i], digits[i]);
+      }
     }
     return out;
   }

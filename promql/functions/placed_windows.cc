@@ -16,17 +16,17 @@ void count_times_until(std::span<const Millis> times, const Grid grid, std::uint
         std::min(static_cast<double>(grid.step) / static_cast<double>(times.back() - times.front()), 1.0) *
             static_cast<double>(times.size() - 1) +
         0.5);
-    const Millis* const last = &times.back();
-    const Millis* later = &*std::ranges::upper_bound(times, inner.start);
+    auto count = static_cast<std::size_t>(std::ranges::upper_bound(times, inner.start) - times.begin());
     Millis time = inner.start;
-    for (std::size_t left = inner.count; left > 0; --left, time += grid.step) {
-      while (later[-1] > time) [[unlikely]]
-        --later;
-      while (*later <= time) [[unlikely]]
-        ++later;
-      *out++ = static_cast<std::uint32_t>(later - times.data());
-      if (stride <= static_cast<std::size_t>(last - later)) [[likely]]
-        later += stride;
+    for (const std::uint32_t* const inner_end = out + inner.count; out != inner_end;) {
+      count = std::min(count, times.size() - 1);
+      while (times[count - 1] > time) --count;
+      while (times[count] <= time) ++count;
+      do {
+        *out++ = static_cast<std::uint32_t>(count);
+        count += stride;
+        time += grid.step;
+      } while (out != inner_end && count < times.size() && times[count - 1] <= time && time < times[count]);
     }
   }
   std::fill(out, end, static_cast<std::uint32_t>(times.size()));

@@ -103,13 +103,14 @@ constexpr std::array<std::uint64_t, 19> kPowersOfTen = [] {
   return out + count;
 }
 
-char* write_plain_magnitude(char* out, double magnitude) {
-  constexpr double kExactIntegers = 0x1p53;
-  const auto whole = static_cast<std::int64_t>(std::min(magnitude, kExactIntegers));
-  if (static_cast<double>(whole) == magnitude) return write_integer(out, whole);
-  // Dragonbox's shortest digits, laid out here, take a fraction of the time of std::to_chars.
-  const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(magnitude);
+/// What lies before the point, or 2^53 for a magnitude past that.
+std::int64_t whole_part(double magnitude) { return static_cast<std::int64_t>(std::min(0x1p53, magnitude)); }
+
+[[gnu::always_inline]] inline char* write_plain_magnitude(char* out, double magnitude,
+                                                          ShortestDigits shortest) {
+  const auto [significand, exponent] = shortest;
   if (exponent >= 0) return write_zeros(write_integer(out, significand), exponent);
+  const std::int64_t whole = whole_part(magnitude);
   const int digits = fmt::detail::count_digits(significand);
   if (whole > 0) {
     // Moving the whole part up by a place leaves a zero where the point goes.
@@ -124,13 +125,13 @@ char* write_plain_magnitude(char* out, double magnitude) {
   return write_long_number(out + 2 + zeros, significand, digits);
 }
 
-char* write_plain_float(char* out, double value) {
+[[gnu::always_inline]] inline char* write_plain_float(char* out, double value, ShortestDigits digits) {
   if (!std::isfinite(value)) [[unlikely]] {
     const std::string_view name = std::isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
     return std::copy(name.begin(), name.end(), out);
   }
   *out = '-';
-  return write_plain_magnitude(out + (std::signbit(value) ? 1 : 0), std::abs(value));
+  return write_plain_magnitude(out + (std::signbit(value) ? 1 : 0), std::abs(value), digits);
 }
 
 }  // namespace
@@ -155,15 +156,29 @@ std::optional<double> parse_float(std::string_view text) {
 std::string format_plain_float(double value) {
   constexpr std::size_t kMostZeros = 323;
   std::array<char, kMostZeros + kSampleValueScratch> text;
-  return {text.data(), write_plain_float(text.data(), value)};
+  return {text.data(), write_plain_float(text.data(), value, ShortestDigits::of(value))};
+}
+
+ShortestDigits ShortestDigits::of(double value) {
+  const double magnitude = std::abs(value);
+  const std::int64_t whole = whole_part(magnitude);
+  if (static_cast<double>(whole) == magnitude || !std::isfinite(magnitude))
+    return {static_cast<std::uint64_t>(whole), 0};
+  // Dragonbox's digits, laid out here, take a fraction of the time of std::to_chars.
+  const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(magnitude);
+  return {significand, exponent};
 }
 
 char* write_sample_value(char* out, double value) {
+  return write_sample_value(out, value, ShortestDigits::of(value));
+}
+
+char* write_sample_value(char* out, double value, ShortestDigits digits) {
   const double magnitude = std::abs(value);
   if ((magnitude < 1e-6 && magnitude != 0) || (magnitude >= 1e21 && !std::isinf(magnitude))) [[unlikely]] {
     return std::to_chars(out, out + kMaxSampleValueSize, value, std::chars_format::scientific).ptr;
   }
-  return write_plain_float(out, value);
+  return write_plain_float(out, value, digits);
 }
 
 }  // namespace sketchcar

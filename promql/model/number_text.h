@@ -24,4 +24,16 @@ constexpr std::size_t kSampleValueScratch = 64;
 /// but with an exponent below 1e-6 and from 1e21.
 char* write_sample_value(char* out, double value);
 
+/// The fewest digits that read back as the magnitude of a number: significand * 10^exponent.
+struct ShortestDigits {
+  /// Gives anything for what is not finite.
+  static ShortestDigits of(double value);
+
+  std::uint64_t significand;
+  int exponent;
+};
+/// Finding digits takes branches that cannot be predicted, and laying them out none. So many values are
+/// written sooner if the digits of all are found first.
+char* write_sample_value(char* out, double value, ShortestDigits digits);
+
 }  // namespace sketchcar

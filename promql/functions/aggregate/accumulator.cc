@@ -45,17 +45,24 @@ SKETCHCAR_CPU_CLONES void merge_sums(const GroupState& other, GroupState& state)
 
 bool compensates_sums(const Dialect& dialect) { return dialect.since(2, 54); }
 
+SKETCHCAR_CPU_CLONES void read_compensated(const double* counts, std::span<double> out) {
+  const double* const sums = counts + out.size();
+  const double* const errors = sums + out.size();
+  for (std::size_t step = 0; step < out.size(); ++step) {
+    const double value = sums[step] + errors[step];
+    out[step] = kept_if(counts[step] != 0, kept_if(std::isfinite(value), value, sums[step]));
+  }
+}
+
 template <bool kIsMean>
 void read_sum(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
-  const bool compensates = kIsMean || compensates_sums(aggregation.dialect);
+  if (!kIsMean && compensates_sums(aggregation.dialect)) return read_compensated(state.data(), out);
   for (std::size_t step = 0; step < out.size(); ++step) {
     if (state[step] == 0) continue;
     const CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
-    if (!compensates || !std::isfinite(sum.value())) {
-      out[step] = sum.sum;
-    } else {
-      out[step] = kIsMean ? mean_of(sum, state[step], aggregation.dialect) / kMeanScale : sum.value();
-    }
+    out[step] = kIsMean && std::isfinite(sum.value())
+                    ? mean_of(sum, state[step], aggregation.dialect) / kMeanScale
+                    : sum.sum;
   }
 }
 
