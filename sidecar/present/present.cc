@@ -106,7 +106,8 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
   for (const SeriesChoice& choice : choices_) {
     const std::size_t series =
         store_.count_series(choice.selector(), {range_.first - 2 * kMinute, range_.last});
-    requests.push_back({choice, range_, since, series, external_labels, caller});
+    requests.push_back(
+        {choice, range_, since, series, external_labels, caller, nullptr, streamed_until(choice)});
   }
   if (std::optional<Parts> parts = fetch_late_targets(reads, requests)) {
     tail_.parts = *std::move(parts);
@@ -117,6 +118,16 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
   }
   tail_.fetched_until = range_.last;
   return {};
+}
+
+Millis Present::streamed_until(const SeriesChoice& choice) const {
+  const Millis on_time = store_.complete_until();
+  if (on_time < range_.first) return kStartOfTime;
+  Millis longest = 0;
+  for (const auto& [metric, length] : store_.backdatings()) {
+    if (choice.metrics.empty() || choice.metrics.contains(metric)) longest = std::max(longest, length);
+  }
+  return on_time - longest;
 }
 
 // Prometheus takes about three times as long to send a series as to aggregate a short window of it.

@@ -27,6 +27,8 @@ class Present {
   /// Takes what it can from the store. Gives nothing where the scrapes do not show what that is.
   std::optional<Parts> fetch_late_targets(SharedReads& reads,
                                           const std::vector<SharedReads::Request>& requests);
+  /// As in SharedReads::Request.
+  Millis streamed_until(const SeriesChoice& choice) const;
   bool are_last_points_cheaper(const std::vector<SharedReads::Request>& requests) const;
   void add_read(const Selector& selector, TimeRange first_window, Millis last_end);
 

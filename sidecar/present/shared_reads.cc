@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "precompute/chunks/chunk.h"
 #include "sidecar/backfill/remote_read.h"
 #include "sidecar/present/scrapes.h"
 
@@ -48,6 +49,17 @@ bool covers(const NewestSamples& read, const SharedReads::Request& request) {
          read.choice.includes(request.choice);
 }
 
+/// Whether some series owes a sample that would be dated by `time`. Its samples may then be dated back, and
+/// that one may come at any moment.
+bool is_any_overdue(const FetchedSeries& series, Millis time) {
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    const SampleSpan samples = series.samples(i);
+    const Millis interval = samples.size() > 1 ? usual_interval(samples.times) : 0;
+    if (!is_stale(samples.values.back()) && samples.times.back() + interval <= time) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Result<SharedReads::Read> SharedReads::get(const Request& request) {
@@ -57,11 +69,46 @@ Result<SharedReads::Read> SharedReads::get(const Request& request) {
     const Read latest = await_latest(request, lock);
     if (request.caller.is_overdue()) return request.caller.why_overdue();
     if (latest && latest->asked_at >= request.since) return latest;
+    if (latest && std::min(latest->settled_until, request.streamed_until) >= request.range.first) {
+      lock.unlock();
+      return extend(latest, request);
+    }
     if (!latest || latest == refuted || !latest->scrapes || !request.scrapes) return fetch(request, lock);
     lock.unlock();
     if (agree(*latest->scrapes, *request.scrapes, Scrapes::reports(), request.range)) return latest;
     refuted = latest;
   }
+}
+
+// What could yet change the settled part is a sample that remote write will never send, of a series that
+// showed no sign of it. Like any change that only Prometheus knows of, it is followed within seconds.
+Result<SharedReads::Read> SharedReads::extend(const Read& earlier, const Request& request) {
+  const Millis settled = std::min(earlier->settled_until, request.streamed_until);
+  if (request.range.last <= settled) return earlier;
+  Request rest = request;
+  rest.range.first = settled + 1;
+  ASSIGN_OR_RETURN(const Read later, get(rest));
+
+  const auto whole = std::make_shared<NewestSamples>(NewestSamples{
+      .choice = request.choice, .range = request.range, .memory = request.caller.new_allowance()});
+  absl::flat_hash_map<Labels, std::array<SampleSpan, 2>> halves(later->series.size());
+  const Selector selector = request.choice.selector();
+  for (const auto& [half, range] : {std::pair(0, TimeRange{request.range.first, settled}), {1, rest.range}}) {
+    const NewestSamples& read = half == 0 ? *earlier : *later;
+    const bool are_all_chosen = request.choice.includes(read.choice);
+    for (std::size_t i = 0; i < read.series.size(); ++i) {
+      if (are_all_chosen || selector.matches(read.series.labels(i)))
+        halves[read.series.labels(i)][half] = read.series.samples(i).within(range);
+    }
+  }
+  for (const auto& [labels, both] : halves) {
+    RETURN_IF_ERROR(whole->memory->keep(labels.memory_bytes() +
+                                        FetchedSeries::bytes_for(both[0].size() + both[1].size())));
+    for (const SampleSpan samples : both) {
+      if (!samples.empty()) whole->series.add(labels, samples);
+    }
+  }
+  return Read(whole);
 }
 
 // Waiting for a read that began too early is no waste: those who come meanwhile then share the next.
@@ -87,7 +134,7 @@ SharedReads::Read SharedReads::await_latest(const Request& request, std::unique_
 
 bool SharedReads::are_scrapes_worth_reading(std::size_t series) const {
   constexpr std::size_t kFewSeries = 200;
-  return series >= std::max(kFewSeries, 3 * report_series_);
+  return series >= std::max(kFewSeries, 3 * report_series_) && steady_now() >= scrapes_nothing_until_.load();
 }
 
 Result<SharedReads::Read> SharedReads::scrapes_for(const Request& request) {
@@ -98,6 +145,8 @@ Result<SharedReads::Read> SharedReads::scrapes_for(const Request& request) {
                                       request.external_labels,
                                       request.caller}));
   report_series_ = scrapes->series.size();
+  // As where agents push all the series. It is asked again now and then.
+  if (report_series_ == 0) scrapes_nothing_until_ = steady_now() + std::chrono::minutes(1);
   return scrapes;
 }
 
@@ -112,6 +161,9 @@ Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique
   lock.unlock();
   const Status status = fill(*read, request);
   read->answered_at = steady_now();
+  const Millis streamed = std::min(request.streamed_until, read->range.last);
+  if (streamed >= read->range.first && !is_any_overdue(read->series, streamed))
+    read->settled_until = streamed;
   lock.lock();
   place->is_under_way = false;
   // It takes the place of those that it includes, so that what is kept does not grow with the traffic.

@@ -28,6 +28,8 @@ struct NewestSamples {
   /// Scrapes::reports() from just before, if those vouch for all its series.
   std::shared_ptr<const NewestSamples> scrapes;
   std::shared_ptr<Allowance> memory;
+  /// Up to here, no sample was still to be expected.
+  Millis settled_until = kStartOfTime;
 };
 
 /// Reads the newest samples from upstream, and lets the queries of one visit share them. Safe on any thread.
@@ -43,6 +45,9 @@ class SharedReads {
     const ExternalLabels& external_labels;
     const Caller& caller;
     Read scrapes;  ///< If set, these vouch for the series, which need be no newer.
+    /// Samples up to here would have come by now, had remote write sent them. It may lie in `range` where
+    /// Prometheus has started a new queue, or a hole is being repaired.
+    Millis streamed_until = kStartOfTime;
   };
 
   /// `upstream` must outlive this. A read is kept for others for `shelf_life`, and counts against the memory
@@ -64,6 +69,7 @@ class SharedReads {
   };
 
   Read await_latest(const Request& request, std::unique_lock<std::mutex>& lock);
+  Result<Read> extend(const Read& earlier, const Request& request);
   Result<Read> fetch(const Request& request, std::unique_lock<std::mutex>& lock);
   Millis drop_old();
   Status fill(NewestSamples& read, const Request& request);
@@ -71,7 +77,8 @@ class SharedReads {
   HttpClient& upstream_;
   const std::chrono::seconds shelf_life_;
   std::atomic<std::size_t> report_series_ = 0;  // As of the last read of them.
-  std::mutex mutex_;                            // Guards the rest.
+  std::atomic<Moment> scrapes_nothing_until_;
+  std::mutex mutex_;  // Guards the rest.
   std::condition_variable finished_;
   std::list<Shelved> shelf_;  // The latest first.
   Ticker dropping_{[this] { return drop_old(); }};
