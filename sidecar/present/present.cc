@@ -39,7 +39,7 @@ Result<std::vector<std::shared_ptr<const FetchedSeries>>> fetch_all(
     for (std::size_t i = 0; i < got.size(); ++i) {
       if (i == largest) continue;
       ASSIGN_OR_RETURN(SharedReads::Read again, get(i));
-      is_steady = is_steady && agree(*got[i], *again, requests[i].choice, requests[i].range);
+      is_steady = is_steady && agree(got[i]->series, again->series, requests[i].choice, requests[i].range);
       got[i] = std::move(again);
     }
     if (!is_steady) continue;

@@ -75,7 +75,8 @@ Result<SharedReads::Read> SharedReads::get(const Request& request) {
     }
     if (!latest || latest == refuted || !latest->scrapes || !request.scrapes) return fetch(request, lock);
     lock.unlock();
-    if (agree(*latest->scrapes, *request.scrapes, Scrapes::reports(), request.range)) return latest;
+    if (agree(latest->scrapes->series, request.scrapes->series, Scrapes::reports(), request.range))
+      return latest;
     refuted = latest;
   }
 }
@@ -199,24 +200,22 @@ Millis SharedReads::drop_old() {
   return kSecond;
 }
 
-bool agree(const NewestSamples& a, const NewestSamples& b, const SeriesChoice& choice, TimeRange range) {
+bool agree(const FetchedSeries& a, const FetchedSeries& b, const SeriesChoice& choice, TimeRange range) {
   if (&a == &b) return true;
   const Selector selector = choice.selector();
-  const auto samples_of = [&](const FetchedSeries& series) {
-    absl::flat_hash_map<Labels, SampleSpan> chosen;
-    for (std::size_t i = 0; i < series.size(); ++i) {
-      const SampleSpan samples = series.samples(i).within(range);
-      if (!samples.empty() && selector.matches(series.labels(i))) chosen.emplace(series.labels(i), samples);
-    }
-    return chosen;
-  };
-  const auto ours = samples_of(a.series);
-  const auto theirs = samples_of(b.series);
+  absl::flat_hash_map<Labels, SampleSpan> unmatched(a.size());
+  for (std::size_t i = 0; i < a.size(); ++i) unmatched.emplace(a.labels(i), a.samples(i));
   // A sample never changes its value, so the times tell.
-  return ours.size() == theirs.size() && std::ranges::all_of(ours, [&](const auto& entry) {
-           const auto found = theirs.find(entry.first);
-           return found != theirs.end() && std::ranges::equal(entry.second.times, found->second.times);
-         });
+  const auto differ = [&](const Labels& labels, SampleSpan ours, SampleSpan theirs) {
+    return !std::ranges::equal(ours.within(range).times, theirs.within(range).times) &&
+           selector.matches(labels);
+  };
+  for (std::size_t i = 0; i < b.size(); ++i) {
+    const auto found = unmatched.find(b.labels(i));
+    const SampleSpan ours = found != unmatched.end() ? std::exchange(found->second, {}) : SampleSpan();
+    if (differ(b.labels(i), ours, b.samples(i))) return false;
+  }
+  return std::ranges::none_of(unmatched, [&](const auto& one) { return differ(one.first, one.second, {}); });
 }
 
 }  // namespace sketchcar

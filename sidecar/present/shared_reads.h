@@ -84,7 +84,7 @@ class SharedReads {
   Ticker dropping_{[this] { return drop_old(); }};
 };
 
-/// Whether both reads have the same samples in `range` of the series of `choice`, which both must include.
-bool agree(const NewestSamples& a, const NewestSamples& b, const SeriesChoice& choice, TimeRange range);
+/// Whether both have the same samples in `range` of the series of `choice`, which both must include.
+bool agree(const FetchedSeries& a, const FetchedSeries& b, const SeriesChoice& choice, TimeRange range);
 
 }  // namespace sketchcar

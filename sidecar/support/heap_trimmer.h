@@ -1,11 +1,13 @@
 #pragma once
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <ctime>
+#include <fstream>
 #include <limits>
 
 #include "config/settings.h"
@@ -35,7 +37,8 @@ class HeapTrimmer {
     constexpr int kPauseOverWork = 200;
     const std::chrono::nanoseconds began = thread_cpu_time();
     keep_room_for(series);
-    malloc_trim(0);
+    // The next dashboard would take the pages back, at a cost that shows only beside so little data.
+    if (anonymous_bytes() > std::min(room_bytes_ / 4, 24 * kMebibyte)) malloc_trim(0);
     const std::chrono::nanoseconds pause = (thread_cpu_time() - began) * kPauseOverWork;
     due_ = std::chrono::steady_clock::now() + kInterval +
            std::min<std::chrono::nanoseconds>(pause, std::chrono::minutes(1));
@@ -43,6 +46,15 @@ class HeapTrimmer {
 
  private:
   static constexpr int kMostHeaps = 16;
+
+  static std::size_t anonymous_bytes() {
+    std::size_t mapped = 0;
+    std::size_t resident = 0;
+    std::size_t shared = 0;
+    const bool is_known =
+        static_cast<bool>(std::ifstream("/proc/self/statm") >> mapped >> resident >> shared);
+    return is_known ? (resident - shared) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) : SIZE_MAX;
+  }
 
   static std::chrono::nanoseconds thread_cpu_time() {
     timespec used{};
