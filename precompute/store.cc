@@ -6,6 +6,7 @@
 #include "precompute/maintenance/compaction.h"
 #include "precompute/maintenance/cutting.h"
 #include "precompute/maintenance/maintenance.h"
+#include "precompute/maintenance/preloading.h"
 #include "precompute/maintenance/replan.h"
 #include "precompute/query_shape.h"
 #include "precompute/reading/label_search.h"
@@ -30,6 +31,7 @@ Status Store::make_room() { return sketchcar::make_room(*catalog_); }
 WriteOutcome Store::write(const WriteBatch& batch) { return ingest(*catalog_, batch); }
 bool Store::maintain() { return sketchcar::maintain(*catalog_); }
 bool Store::compact() { return sketchcar::compact(*catalog_); }
+std::size_t Store::preload() const { return sketchcar::preload(*catalog_); }
 
 std::vector<std::string> Store::take_troubles() {
   const std::lock_guard lock(catalog_->mutex);

@@ -101,6 +101,9 @@ class Store {
   bool maintain();
   /// Merges small blocks, and copies what is still wanted out of those that are mostly waste.
   bool compact();
+  /// Brings the newest blocks into memory, up to half the memory limit, and returns their bytes. A system may
+  /// drop mapped pages that lie unused for a minute or two, and a first visit would then wait for the disk.
+  std::size_t preload() const;
   /// Gives what has gone wrong with blocks since the last call, in words for the log.
   std::vector<std::string> take_troubles();
   std::size_t disk_bytes() const;  // Of blocks.

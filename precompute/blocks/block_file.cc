@@ -47,6 +47,15 @@ Status BlockFile::sync() const {
   return file.sync();
 }
 
+void touch_pages(std::string_view mapped) {
+  constexpr std::size_t kStrideBytes = 1 << 20;  // Meanwhile no other thread can map or unmap memory.
+  static const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(mapped.data()) % page_bytes;
+  char* const first = const_cast<char*>(mapped.data()) - lead;
+  for (std::size_t at = 0; at < lead + mapped.size(); at += kStrideBytes)
+    madvise(first + at, std::min(kStrideBytes, lead + mapped.size() - at), MADV_POPULATE_READ);
+}
+
 BlockWriter::BlockWriter(BlockFolder& folder)
     : folder_(folder), number_(folder.take_number()), pending_(file_preamble(kBlock)) {}
 

@@ -33,6 +33,9 @@ class BlockFile {
   BlockFolder& folder_;
 };
 
+/// Brings mapped bytes into memory, and counts as a use of them. It is only advice, and does not fail.
+void touch_pages(std::string_view mapped);
+
 /// Writes a block from start to end. Unless it is finished, the file is removed.
 class BlockWriter {
  public:

@@ -26,6 +26,7 @@ class BlockSection final : public Layer {
   const section::Location& place() const { return place_; }
   /// Checks all of it afresh, before it is copied under new checksums.
   void check_again() const;
+  void preload() const { touch_pages(bytes_); }
 
   void with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const override;
   bool read(std::uint32_t series, TimeRange range, SampleBuffer& out) const override;

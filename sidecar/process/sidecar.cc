@@ -5,6 +5,8 @@
 #include <random>
 #include <utility>
 
+#include "precompute/blocks/block_file.h"
+#include "promql/model/seconds.h"
 #include "sidecar/api/api.h"
 #include "sidecar/api/cors.h"
 #include "sidecar/global/transmitter.h"
@@ -22,6 +24,10 @@
 #include "sidecar/upstream/count_check.h"
 #include "sidecar/upstream/metrics_poller.h"
 #include "sidecar/upstream/query_queue.h"
+
+// The linker marks the ends of the program's code; see end(3).
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" const char __executable_start, etext;
 
 namespace sketchcar {
 namespace {
@@ -67,6 +73,7 @@ struct Sidecar::Parts {
                url ? HttpServer::Handler(std::bind_front(&Api::forward, &api)) : nullptr),
         maintenance([this] { return maintain(); }),
         compacting([this] { return engine.store().compact() ? 0 : kMaintenanceTick; }),
+        preloading([this] { return preload(); }),
         logging_exclusions([this] {
           engine.log_exclusions();
           return kSecond;
@@ -89,6 +96,15 @@ struct Sidecar::Parts {
     if (engine.store().maintain()) return 0;
     if (heap.is_due()) heap.trim(engine.store().status().series);
     return kMaintenanceTick;
+  }
+
+  /// Where memory is so short that the pages must be read again each time, that takes a hundredth of the
+  /// time.
+  Millis preload() {
+    const auto began = std::chrono::steady_clock::now();
+    engine.store().preload();
+    touch_pages({&__executable_start, &etext});
+    return std::max(20 * kSecond, static_cast<Millis>(100 * kSecond * seconds_since(began)));
   }
 
   void start_learning() {
@@ -157,6 +173,7 @@ struct Sidecar::Parts {
   HeapTrimmer heap;
   Ticker maintenance;
   Ticker compacting;
+  Ticker preloading;
   Ticker logging_exclusions;
   Ticker planner;
   std::promise<void> first_poll;
