@@ -3,6 +3,8 @@
 #include "promql/functions/aggregate/accumulator.h"
 
 #include <cmath>
+#include <functional>
+#include <utility>
 
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/lane_quantiles.h"
@@ -59,7 +61,10 @@ void read_sum(const GroupState& state, const Aggregation& aggregation, std::span
   if (!kIsMean && compensates_sums(aggregation.dialect)) return read_compensated(state.data(), out);
   for (std::size_t step = 0; step < out.size(); ++step) {
     if (state[step] == 0) continue;
-    const CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
+    CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
+    // How a total is split between the two parts depends on the order of the rows, and must not show.
+    if (kIsMean && std::isfinite(sum.value()))
+      add_finite(sum.sum, sum.compensation, std::exchange(sum.compensation, 0));
     out[step] = kIsMean && std::isfinite(sum.value())
                     ? mean_of(sum, state[step], aggregation.dialect) / kMeanScale
                     : sum.sum;
