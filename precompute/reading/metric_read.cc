@@ -77,7 +77,7 @@ class MetricReader {
 
  private:
   bool is_worth_sharing(std::size_t series) const {
-    constexpr double kNanosecondsToWake = 60'000;
+    constexpr double kNanosecondsToWake = 30'000;
     const double for_each = least_cost_ + static_cast<double>(request_.windows.ends.count);
     return read_.is_awaited && for_each * static_cast<double>(series) > kNanosecondsToWake;
   }

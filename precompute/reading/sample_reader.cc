@@ -64,7 +64,7 @@ class SampleReader final : public RowReader {
 
   void place(const Windows& slice) {
     // One value by itself takes as long as this many in a run.
-    constexpr std::size_t kValuesPerPick = 4;
+    constexpr std::size_t kValuesPerPick = 6;
     placed_.place(slice, samples_.times());
     wanted_.clear();
     const auto is_few = [&](std::size_t values) { return values * kValuesPerPick < samples_.size(); };

@@ -192,7 +192,7 @@ class AnswerWriter::SeriesWriter {
 
  private:
   void append_rows(std::string& json) {
-    constexpr std::size_t kPointsWorthSharing = 4000;
+    constexpr std::size_t kPointsWorthSharing = 1500;
     const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
     std::vector<std::string_view> texts((end_row - next_row_ + sizes_.rows_per_slot - 1) /
                                         sizes_.rows_per_slot);
