@@ -220,7 +220,7 @@ std::vector<MetricStatus> Store::metric_statuses() const { return statuses_of_me
 
 void Store::for_each_series(const std::function<void(const Labels&)>& visit) const {
   for (MetricParts& metric : catalog_->parts_for({}, kAllTime)) {
-    const Selection selection(metric.name, std::move(metric.parts), {});
+    const Selection selection(metric.name, std::move(metric.parts), {}, {}, Reading::kLabels);
     for (std::size_t series = 0; series < selection.size(); ++series) visit(selection.labels(series));
   }
 }

@@ -174,7 +174,7 @@ void BlockSection::prefetch_entries(std::span<const std::uint32_t> series, Milli
 
 void BlockSection::find_times_keys(std::span<const std::uint32_t> series, TimeRange range,
                                    std::uint32_t* keys) const {
-  if (layout_) return Layer::find_times_keys(series, range, keys);
+  if (layout_) return;
   for (std::size_t i = 0; i < series.size(); ++i) {
     if (i % kPrefetchedSeries == 0) prefetch_entries(series.subspan(i), range.first);
     keys[i] = kNoSamples;

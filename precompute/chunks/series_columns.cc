@@ -75,7 +75,7 @@ SampleSpan SeriesColumns::decode_each(DecodeChunk decode_chunk) {
   for (const Waiting& run : waiting_) {
     double* const out = samples_.values() + run.first;
     if (&run != &waiting_.back()) prefetch_bytes((&run)[1].values);
-    if (run.is_damaged == nullptr) {
+    if (run.is_plain()) {
       std::copy_n(&plain_values_[run.slice.from], run.slice.size(), out);
     } else if (!decode_chunk(run, out)) {
       *run.is_damaged = true;

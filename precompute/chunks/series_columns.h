@@ -27,9 +27,11 @@ class SeriesColumns {
   /// False only if no chunk has a value that is lower than the one before. One may still fall between two.
   bool may_fall_in_a_chunk() const { return !never_falls_; }
 
+  static constexpr std::uint32_t kLastIndex = UINT32_MAX;
+
   SampleSpan decode();
-  /// Gives the values at `indices`, and anything at the others. They never fall, and end with one that lies
-  /// past all samples. decode() may follow.
+  /// Gives the values at `indices`, and anything at the others. They never fall, and end with kLastIndex.
+  /// decode() may follow.
   SampleSpan decode_at(const std::uint32_t* indices);
 
  private:
@@ -41,6 +43,7 @@ class SeriesColumns {
   };
   /// Values that are yet to be decoded, or copied from `plain_values_` where there is no chunk.
   struct Waiting {
+    bool is_plain() const { return is_damaged == nullptr; }
     Chunk chunk() const { return {.count = count, .values = values}; }
 
     std::size_t first = 0;

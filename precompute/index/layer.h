@@ -26,7 +26,7 @@ struct LayerSize {
   }
 };
 
-enum class Reading { kSamples, kSummaries };
+enum class Reading { kSamples, kSummaries, kLabels };
 
 /// Some series of one metric with their samples, or their panes: a head, or a section of a block.
 /// Safe on any thread. What turns out to be damaged reads as empty, so check is_damaged() afterwards.
@@ -49,12 +49,10 @@ class Layer {
     out.add(own.span());
     return may_be_stale;
   }
-  /// Sets a number for each of `series` that they mostly have in common if they share their times in `range`.
-  /// One that has no sample there may get kNoSamples.
-  virtual void find_times_keys(std::span<const std::uint32_t> series, TimeRange /*range*/,
-                               std::uint32_t* keys) const {
-    std::fill_n(keys, series.size(), kUnknownTimes);
-  }
+  /// Where it can, sets a number for each of `series` that they mostly have in common if they share their
+  /// times in `range`, or kNoSamples for one that has none there.
+  virtual void find_times_keys(std::span<const std::uint32_t> /*series*/, TimeRange /*range*/,
+                               std::uint32_t* /*keys*/) const {}
   /// Has the processor start to load what reading `range` of each of `series` needs first. The loads of
   /// several series overlap, where each would otherwise wait for its own.
   virtual void prefetch(std::span<const std::uint32_t> /*series*/, TimeRange /*range*/,

@@ -71,8 +71,10 @@ Selection::Selection(std::string_view metric, std::vector<Part> parts, const Sel
     std::vector<std::uint64_t> first_seen;  // The key of each one's times, and then its number.
     parts_[part].layer->with_index([&](const SeriesIndex& index) {
       const std::vector<std::uint32_t> chosen = index.select(selector);
-      std::vector<std::uint32_t> keys(chosen.size());
-      parts_[part].layer->find_times_keys(chosen, parts_[part].span(), keys.data());
+      std::vector<std::uint32_t> keys(chosen.size(), Layer::kUnknownTimes);
+      // That checks each series' data, which would be a waste for its labels alone.
+      if (reading != Reading::kLabels)
+        parts_[part].layer->find_times_keys(chosen, parts_[part].span(), keys.data());
       make_room(found, chosen.size());
       make_room(owners, chosen.size());
       for (std::size_t i = 0; i < chosen.size(); ++i) {

@@ -70,7 +70,8 @@ class SampleReader final : public RowReader {
     const auto is_few = [&](std::size_t values) { return values * kValuesPerPick < samples_.size(); };
     if (function_.values_read == ValuesRead::kAll || !is_few(slice.ends.count)) return;
     function_.list_values_read(placed_, wanted_);
-    is_few(wanted_.size()) ? wanted_.push_back(UINT32_MAX) : wanted_.clear();
+    wanted_.push_back(SeriesColumns::kLastIndex);
+    if (!is_few(wanted_.size())) wanted_.clear();
   }
 
   SampleSpan decode() {

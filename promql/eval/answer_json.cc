@@ -196,11 +196,13 @@ class AnswerWriter::SeriesWriter {
     const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
     std::vector<std::string_view> texts((end_row - next_row_ + sizes_.rows_per_slot - 1) /
                                         sizes_.rows_per_slot);
-    std::vector<char, SpareBlockAllocator<char>> slots(texts.size() * sizes_.slot_bytes);
+    std::size_t size = json.size();
+    json.resize(size + texts.size() * sizes_.slot_bytes);
+    char* const slots = json.data() + size;
     std::atomic<std::size_t> next_slot = 0;
     const auto fill_slots = [&] {
       for (std::size_t slot = next_slot++; slot < texts.size(); slot = next_slot++) {
-        char* const start = slots.data() + slot * sizes_.slot_bytes;
+        char* const start = slots + slot * sizes_.slot_bytes;
         char* out = start;
         const std::size_t first = next_row_ + slot * sizes_.rows_per_slot;
         for (std::size_t row = first; row < std::min(first + sizes_.rows_per_slot, end_row); ++row)
@@ -213,15 +215,13 @@ class AnswerWriter::SeriesWriter {
     is_shared ? share_(fill_slots) : fill_slots();
     next_row_ = end_row;
 
-    constexpr std::size_t kEndBytes = 8;
-    std::size_t size = json.size() + kEndBytes;
-    for (const std::string_view text : texts) size += text.size();
-    json.reserve(size);
     for (std::string_view text : texts) {
       if (text.empty()) continue;
       if (!std::exchange(has_written_, true)) text.remove_prefix(1);
-      json += text;
+      std::memmove(json.data() + size, text.data(), text.size());
+      size += text.size();
     }
+    json.resize(size);
   }
 
   // It starts with a comma. Nothing at all for a series with no value.
@@ -291,7 +291,7 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
 
 std::size_t json_bytes(const Matrix& matrix) {
   const JsonSizes sizes(matrix);
-  return 2 * sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
+  return sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
 }
 
 std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,

@@ -1,6 +1,7 @@
 #include "sidecar/present/shared_reads.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
 
@@ -27,8 +28,13 @@ class Collector final : public SeriesSink {
     if (sample_count_ > kMaxSamples)
       return Error{ErrorCode::kTooLarge, "its newest samples are too many to fetch"};
     RETURN_IF_ERROR(read_.memory->keep(labels.memory_bytes() + FetchedSeries::bytes_for(samples.size())));
-    if (read_.series.add(labels, samples)) return {};
-    return Error{ErrorCode::kUnsupported, "upstream's chunks overlap"};
+    const std::size_t known = read_.series.size();
+    if (!read_.series.add(labels, samples))
+      return Error{ErrorCode::kUnsupported, "upstream's chunks overlap"};
+    // As where chunks of an unknown encoding are read again in parts. Readers take each series in one piece.
+    if (read_.series.size() > known && !hashes_.insert(labels.hash()).second)
+      return Error{ErrorCode::kUnsupported, "upstream sends a series in several places"};
+    return {};
   }
   void take_native_histograms(std::string_view /*metric*/) override { met_histograms_ = true; }
   Status check_still_wanted() override { return {}; }
@@ -40,6 +46,7 @@ class Collector final : public SeriesSink {
 
  private:
   NewestSamples& read_;
+  absl::flat_hash_set<std::uint64_t> hashes_;
   std::size_t sample_count_ = 0;
   bool met_histograms_ = false;
 };
@@ -88,20 +95,22 @@ Result<SharedReads::Read> SharedReads::extend(const Read& earlier, const Request
   if (request.range.last <= settled) return earlier;
   Request rest = request;
   rest.range.first = settled + 1;
+  rest.streamed_until = kStartOfTime;  // So short a read cannot show which series are overdue.
   ASSIGN_OR_RETURN(const Read later, get(rest));
 
   const auto whole = std::make_shared<NewestSamples>(NewestSamples{
       .choice = request.choice, .range = request.range, .memory = request.caller.new_allowance()});
   absl::flat_hash_map<Labels, std::array<SampleSpan, 2>> halves(later->series.size());
   const Selector selector = request.choice.selector();
-  for (const auto& [half, range] : {std::pair(0, TimeRange{request.range.first, settled}), {1, rest.range}}) {
-    const NewestSamples& read = half == 0 ? *earlier : *later;
+  const auto take_half = [&](std::size_t half, const NewestSamples& read, TimeRange range) {
     const bool are_all_chosen = request.choice.includes(read.choice);
     for (std::size_t i = 0; i < read.series.size(); ++i) {
       if (are_all_chosen || selector.matches(read.series.labels(i)))
         halves[read.series.labels(i)][half] = read.series.samples(i).within(range);
     }
-  }
+  };
+  take_half(0, *earlier, {request.range.first, settled});
+  take_half(1, *later, rest.range);
   for (const auto& [labels, both] : halves) {
     RETURN_IF_ERROR(whole->memory->keep(labels.memory_bytes() +
                                         FetchedSeries::bytes_for(both[0].size() + both[1].size())));

@@ -45,6 +45,11 @@ void check_round_trip(SampleSpan samples) {
     require(chunk.decode(range, decoded) && are_same_bits(decoded.span(), samples.within(range)),
             "a chunk keeps every bit");
   }
+  std::vector<double> picked;
+  require(chunk.pick(picked), "values can be picked");
+  for (std::size_t i = 0; i < samples.size(); i += 3)
+    require(std::bit_cast<std::uint64_t>(picked[i]) == std::bit_cast<std::uint64_t>(samples.values[i]),
+            "a picked value keeps every bit");
 }
 
 struct CheckingSink final : SeriesSink {
@@ -100,6 +105,8 @@ bool check_own_chunk(std::string_view bytes) {
   require(part.size() <= (is_part_decoded ? chunk.count : 0), "a part is no more than the whole");
   SampleBuffer samples;
   const bool is_decoded = chunk.decode(kAllTime, samples);
+  std::vector<double> picked;
+  require(chunk.pick(picked) || !is_decoded, "what decodes whole can be picked from");
   require(samples.size() == (is_decoded ? chunk.count : 0), "a chunk gives all its samples or none");
   const SampleSpan all = samples.span();
   if (is_decoded && is_ascending(all) && all.within(kAsked).size() == all.size()) check_round_trip(all);

@@ -24,6 +24,17 @@ struct EncodedChunk {
         .decode(range, out);
   }
 
+  /// Sets at least every third value.
+  bool pick(std::vector<double>& out) const {
+    const std::string padded = values + std::string(kSpareBytes, '\xff');
+    std::vector<std::uint32_t> indices;
+    for (std::uint32_t index = 0; index < count + 3; index += 3) indices.push_back(index);
+    const std::uint32_t* next = indices.data();
+    out.resize(count + kSpareWords);
+    return Chunk{span, count, {}, {padded.data(), values.size()}}.decode_values_at({0, count}, 0, next,
+                                                                                   out.data());
+  }
+
   TimeRange span;
   std::size_t count = 0;
   std::string times;

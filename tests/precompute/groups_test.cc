@@ -1,5 +1,9 @@
 // Aggregations whose groups the index numbers, against sums worked out from the raw samples.
 
+#include <cmath>
+#include <random>
+
+#include "promql/eval/answer_json.h"
 #include "tests/precompute/store_rig.h"
 
 namespace sketchcar::testing {
@@ -111,6 +115,31 @@ TEST(Groups, AsManyAsThereAreSeriesAreRight) {
   rig.write(data, {kEpoch, kLast});
   EXPECT_TRUE(sums_right(rig, data, "pod", {kLast, kMinute, 1}));
   EXPECT_TRUE(sums_right(rig, data, "service", {kLast - kMinute, kMinute, 2}));
+}
+
+// Adding 0 keeps the rows on one thread, in one order.
+TEST(Groups, ThatSeveralCoresFillGiveTheSameBitsAsOneCore) {
+  constexpr Millis kLast = kEpoch + 3 * kHour;
+  Dataset data = flat_levels(600, 5, {kEpoch, kLast});
+  std::mt19937_64 dice(9);
+  for (auto& [labels, samples] : data) {
+    samples.resize(dice() % 4 == 0 ? 1 + dice() % 150 : samples.size());
+    for (Sample& sample : samples) sample.value = static_cast<double>(dice() % 2'000'000) / 1000 - 1000;
+    if (dice() % 20 == 0)
+      samples[dice() % samples.size()].value = std::array{NAN, INFINITY, -INFINITY}[dice() % 3];
+  }
+  StoreRig rig(samples_only_plan());
+  rig.now = kLast;
+  rig.write(data, {kEpoch, kLast});
+  const Grid grid{kEpoch + 10 * kMinute, 15 * kSecond, 600};
+  for (const char* op : {"sum", "avg", "min", "max", "count", "group"}) {
+    const Result<Answer> alone = rig.ask(fmt::format("{} by (service) (level + 0)", op), grid);
+    ASSERT_TRUE(alone.ok());
+    for (int round = 0; round < 3; ++round) {
+      const Result<Answer> shared = rig.ask(fmt::format("{} by (service) (level)", op), grid);
+      ASSERT_TRUE(shared.ok() && to_json(*shared) == to_json(*alone)) << op;
+    }
+  }
 }
 
 TEST(Groups, ADroppedNameFormsNoGroupAndTwoMetricsShareTheirs) {

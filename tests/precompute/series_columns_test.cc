@@ -26,6 +26,8 @@ class Shelf {
     return {kept.data(), kept.size() - kSpareBytes};
   }
 
+  std::atomic<bool> is_damaged = false;
+
  private:
   std::deque<std::vector<char>> columns_;
 };
@@ -75,11 +77,22 @@ SampleBuffer add_series(std::mt19937_64& dice, const Target& target, TimeRange r
     if (index + 1 == kChunks) {
       columns.add(wanted);
     } else {
-      EXPECT_TRUE(columns.add(chunk, range));
+      columns.add(chunk, range, shelf.is_damaged);
     }
   }
   drop_stale_markers(expected);
   return expected;
+}
+
+void expect_picks(std::mt19937_64& dice, SeriesColumns& columns, SampleSpan expected) {
+  std::vector<std::uint32_t> indices;
+  for (std::size_t index = dice() % 20; index < expected.size(); index += dice() % 20)
+    indices.push_back(static_cast<std::uint32_t>(index));
+  indices.push_back(SeriesColumns::kLastIndex);
+  const SampleSpan got = columns.decode_at(indices.data());
+  indices.pop_back();
+  for (const std::uint32_t index : indices) ASSERT_EQ(got.values[index], expected.values[index]) << index;
+  EXPECT_TRUE(!got.never_falls || std::ranges::is_sorted(expected.values));
 }
 
 TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
@@ -99,7 +112,8 @@ TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
       columns.start_series();
       const SampleBuffer expected = add_series(dice, target, range, shelf, columns);
       const bool has_same_times = columns.finish_series(/*drops_stale_markers=*/true);
-      const SampleSpan got = columns.span();
+      if (round % 2 == 0) expect_picks(dice, columns, expected.span());
+      const SampleSpan got = columns.decode();
       ASSERT_TRUE(std::ranges::equal(got.times, expected.span().times)) << round;
       ASSERT_TRUE(std::ranges::equal(got.values, expected.span().values)) << round;
       ASSERT_TRUE(!has_same_times || std::ranges::equal(got.times, last_times)) << round;
@@ -108,6 +122,7 @@ TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
       rising += got.never_falls ? 1 : 0;
       last_times.assign(got.times.begin(), got.times.end());
     }
+    EXPECT_FALSE(shelf.is_damaged);
     EXPECT_GT(shared, 60);
     EXPECT_GT(rising, 60);
   });

@@ -76,6 +76,52 @@ TEST(WindowVectors, AgreeWithSingleWindowsOnEveryProcessor) {
   });
 }
 
+TEST(WindowVectors, NeedNoValueBeyondThoseThatAFunctionLists) {
+  std::mt19937_64 dice(5);
+  std::vector<const WindowFunction*> functions{&instant_value(), &instant_timestamp()};
+  for (const char* name : {"rate", "increase", "delta", "irate", "idelta", "last_over_time",
+                           "count_over_time", "present_over_time"})
+    functions.push_back(find_window_function(name));
+  for (int round = 0; round < 200; ++round) {
+    const SampleBuffer series = rough_series(dice, 1 + dice() % 2000, true);
+    const std::span<const Millis> times = series.span().times;
+    const bool never_falls = std::ranges::is_sorted(series.span().values);
+    PlacedWindows placed;
+    placed.place({.ends = {-kMinute, static_cast<Millis>(1 + dice() % 40) * kInterval, 1 + dice() % 100},
+                  .length = static_cast<Millis>(1 + dice() % 90) * kInterval / 2},
+                 times);
+    for (const WindowFunction* function : functions) {
+      if (function->values_read == ValuesRead::kOuterOfRising && !never_falls) continue;
+      std::vector<std::uint32_t> listed;
+      function->list_values_read(placed, listed);
+      ASSERT_TRUE(std::ranges::is_sorted(listed));
+      std::vector<double> few(times.size(), -12345.6);
+      for (const std::uint32_t index : listed) few.at(index) = series.span().values[index];
+      std::vector<double> expected(placed.ends.count);
+      std::vector<double> got(placed.ends.count);
+      function->over_placed(series.span(), placed, expected);
+      function->over_placed({times, few, never_falls}, placed, got);
+      ASSERT_TRUE(std::ranges::equal(std::as_bytes(std::span(got)), std::as_bytes(std::span(expected))))
+          << function->name << " in round " << round;
+    }
+  }
+}
+
+TEST(WindowVectors, AnExtremeOfZerosHasTheSignOfTheFirst) {
+  for_each_vector_target([] {
+    const std::vector<Millis> times{1, 2, 3, 4, 5};
+    for (const double first : {0.0, -0.0}) {
+      const std::vector<double> values{first, -first, -first, -first, -first};
+      for (const char* name : {"min_over_time", "max_over_time"}) {
+        double extreme = 1;
+        find_window_function(name)->over_samples({times, values}, {.ends = {5, 1, 1}, .length = 10},
+                                                 {&extreme, 1});
+        EXPECT_TRUE(extreme == 0 && std::signbit(extreme) == std::signbit(first)) << name;
+      }
+    }
+  });
+}
+
 TEST(LaneQuantiles, AgreeWithSelectionAtEverySize) {
   std::mt19937_64 dice(3);
   const std::array<double, 4> odd_values{absent_value(), kNotANumber, kInfiniteValue, -kInfiniteValue};

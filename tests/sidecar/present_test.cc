@@ -15,13 +15,17 @@ namespace {
 
 constexpr Millis kNow = 20'000 * kDay;
 
-Selector selector_in(const std::string& body) {
+/// Also gives the time from which it reads.
+Selector selector_in(const std::string& body, Millis& start) {
   std::string message;
   EXPECT_TRUE(snappy::Uncompress(body.data(), body.size(), &message));
   protozero::pbf_reader request(message);
   request.next(1);
   Selector selector;
-  for (protozero::pbf_reader query = request.get_message(); query.next(3);) {
+  protozero::pbf_reader query = request.get_message();
+  query.next(1);
+  start = query.get_int64();
+  while (query.next(3)) {
     protozero::pbf_reader fields = query.get_message();
     fields.next();
     const auto type = static_cast<MatchType>(fields.get_enum());
@@ -87,7 +91,7 @@ class Newest : public testing::Test {
 
   HttpResponse answer(const HttpRequest& request) {
     const std::lock_guard lock(mutex_);
-    const Selector selector = selector_in(request.body);
+    const Selector selector = selector_in(request.body, read_from_);
     std::string series;
     for (const auto& [labels, samples] : upstream_) {
       if (!selector.matches(labels)) continue;
@@ -96,8 +100,8 @@ class Newest : public testing::Test {
       series += wire::series(labels.all(), encoded);
       series_read_ += labels.get("pod").empty() ? 0 : 1;
     }
-    if (!selector.matches({{"__name__", "up"}})) after_read_(++reads_);
-    return wire::samples_reply(series);
+    selector.matches({{"__name__", "up"}}) ? void(++report_reads_) : after_read_(++reads_);
+    return wire::samples_reply(series + more_series_);
   }
 
   /// The value of a query that gives one, or -1 if it gives none.
@@ -115,6 +119,9 @@ class Newest : public testing::Test {
   double scrapes_ = 0;
   int reads_ = 0;  // Other than of the reports on scrapes, like the next.
   int series_read_ = 0;
+  int report_reads_ = 0;
+  Millis read_from_ = 0;
+  std::string more_series_;
   std::function<void(int)> after_read_ = [](int) {};
   Store store_{{.has_upstream = true, .clock = [] { return kNow; }},
                {.metrics = {{"ready", kHour}, {"wanted", kHour}}},
@@ -212,6 +219,44 @@ TEST_F(Newest, OfManyPushedSeriesOnlyLongWindowsHaveTheirSamplesRead) {
   EXPECT_FALSE(Present(query, store_).fetch(shared_, std::chrono::steady_clock::now(), {}, {}).ok());
   EXPECT_EQ(reads_, 0);
   EXPECT_EQ(ask("sum(count_over_time(ready[30m]))"), 2400);
+}
+
+TEST_F(Newest, APrometheusThatScrapesNothingIsNotAskedForItsScrapesByEveryPanel) {
+  std::erase_if(upstream_, [](const auto& series) { return series.first.get("pod").empty(); });
+  EXPECT_EQ(ask("max(ready)"), 2);
+  scrape(kNow - kSecond);
+  EXPECT_EQ(ask("max(ready)"), 3);
+  EXPECT_EQ(report_reads_, 1);
+}
+
+TEST_F(Newest, AfterANewQueuePanelsShareWhatIsSettledAndReadTheRestAgain) {
+  store_.note_queue_start(kNow - 30 * kSecond);
+  EXPECT_EQ(ask("sum(count_over_time(ready[5m]))"), 400);
+  EXPECT_LT(read_from_, kNow - kMinute);
+  EXPECT_EQ(ask(R"(sum(count_over_time(ready{pod="1"}[1m] offset 30s)))"), 1);
+  EXPECT_EQ(reads_, 1);
+
+  scrape(kNow - kSecond, 201);
+  EXPECT_EQ(ask("sum(count_over_time(ready[5m]))"), 601);
+  EXPECT_EQ(read_from_, store_.complete_until() + 1);
+  EXPECT_EQ(ask(R"(sum(count_over_time(ready{pod=~"1|200"}[5m])))"), 4);
+}
+
+TEST_F(Newest, AfterANewQueueASeriesThatIsDatedBackEndsThatSharing) {
+  store_.note_queue_start(kNow - 30 * kSecond);
+  const Labels recorded{{"__name__", "ready"}, {"rule", "late"}};
+  upstream_[recorded] = {{kNow - 4 * kMinute, 10}, {kNow - 3 * kMinute, 11}};
+  EXPECT_EQ(ask("max(ready)"), 11);
+  upstream_[recorded].push_back({kNow - 2 * kMinute, 12});
+  EXPECT_EQ(ask("max(ready)"), 12);
+}
+
+TEST_F(Newest, ASeriesThatComesInTwoPlacesIsNotTakenForItsLastPiece) {
+  const Labels first = upstream_.begin()->first;
+  more_series_ = wire::series(first.all(), wire::sample(kNow - kSecond, 3));
+  const Query query{.expr = *parse_query(R"(count_over_time(ready{pod=~"0|1"}[1m]))"), .grid = {kNow, 1, 1}};
+  EXPECT_EQ(message_of(Present(query, store_).fetch(shared_, std::chrono::steady_clock::now(), {}, {})),
+            "upstream sends a series in several places");
 }
 
 TEST_F(Newest, PanelsThatAreAskedTogetherShareOneRead) {

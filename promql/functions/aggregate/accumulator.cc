@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <functional>
-#include <utility>
 
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/lane_quantiles.h"
@@ -56,17 +55,22 @@ SKETCHCAR_CPU_CLONES void read_compensated(const double* counts, std::span<doubl
   }
 }
 
+/// How a total is split between the two parts depends on the order of the rows, which must not show in a
+/// mean.
+CompensatedSum normalised(CompensatedSum total) {
+  CompensatedSum result{total.sum};
+  result.add(total.compensation);
+  return result;
+}
+
 template <bool kIsMean>
 void read_sum(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
   if (!kIsMean && compensates_sums(aggregation.dialect)) return read_compensated(state.data(), out);
   for (std::size_t step = 0; step < out.size(); ++step) {
     if (state[step] == 0) continue;
-    CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
-    // How a total is split between the two parts depends on the order of the rows, and must not show.
-    if (kIsMean && std::isfinite(sum.value()))
-      add_finite(sum.sum, sum.compensation, std::exchange(sum.compensation, 0));
+    const CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
     out[step] = kIsMean && std::isfinite(sum.value())
-                    ? mean_of(sum, state[step], aggregation.dialect) / kMeanScale
+                    ? mean_of(normalised(sum), state[step], aggregation.dialect) / kMeanScale
                     : sum.sum;
   }
 }

@@ -90,6 +90,8 @@ HWY_INLINE void extremes_in(const double* values, std::span<const std::uint32_t>
   for (std::size_t i = 0; i < from.size(); ++i) {
     if (to[i] >= from[i] + hn::Lanes(lanes)) {
       out[i] = extreme_in<kIsMax>(lanes, values + from[i], values + to[i]);
+      // Of zeros with either sign, Prometheus keeps the first.
+      if (out[i] == 0) out[i] = *std::find(values + from[i], values + to[i], 0.0);
       continue;
     }
     double best = (kIsMax ? -1 : 1) * std::numeric_limits<double>::infinity();
