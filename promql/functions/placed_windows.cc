@@ -1,6 +1,7 @@
 #include "promql/functions/placed_windows.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace sketchcar {
 namespace {
@@ -12,10 +13,9 @@ void count_times_until(std::span<const Millis> times, const Grid grid, std::uint
   if (times.empty()) return std::fill(out, end, 0);
   out = std::fill_n(out, grid.within({kStartOfTime, times.front() - 1}).count, 0);
   if (const Grid inner = grid.within({times.front(), times.back() - 1}); inner.count > 0) {
-    const auto stride = static_cast<std::size_t>(
-        std::min(static_cast<double>(grid.step) / static_cast<double>(times.back() - times.front()), 1.0) *
-            static_cast<double>(times.size() - 1) +
-        0.5);
+    const double share = static_cast<double>(grid.step) / static_cast<double>(times.back() - times.front());
+    const auto stride =
+        static_cast<std::size_t>(std::lround(std::min(share, 1.0) * static_cast<double>(times.size() - 1)));
     auto count = static_cast<std::size_t>(std::ranges::upper_bound(times, inner.start) - times.begin());
     Millis time = inner.start;
     for (const std::uint32_t* const inner_end = out + inner.count; out != inner_end;) {
