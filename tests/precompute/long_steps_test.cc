@@ -22,9 +22,9 @@ TEST_F(LongSteps, GiveWhatAllTheSamplesWould) {
   fill(rig, data_);
   for (const Millis step : {5 * kMinute, 10 * kMinute + 7, kHour}) {
     const Grid grid = Grid::multiples(step, {kEpoch + kHour, kEpoch + kLength - kHour});
-    for (const char* text :
-         {"rate(requests[615s])", "increase(requests[1m])", "irate(requests[5m])", "delta(drift[10m])",
-          "level", "timestamp(level)", "count_over_time(level[7m])", "max_over_time(drift[7m])"}) {
+    for (const char* text : {"rate(requests[615s])", "increase(requests[1m])", "irate(requests[5m])",
+                             "delta(drift[10m])", "level", "resets(requests[615s])", "timestamp(level)",
+                             "count_over_time(level[7m])", "max_over_time(drift[7m])"}) {
       EXPECT_TRUE(keeps_its_word(rig.ask(text, grid), truth(data_, text, grid))) << text << " at " << step;
     }
   }

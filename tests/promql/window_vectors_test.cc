@@ -80,7 +80,7 @@ TEST(WindowVectors, NeedNoValueBeyondThoseThatAFunctionLists) {
   std::mt19937_64 dice(5);
   std::vector<const WindowFunction*> functions{&instant_value(), &instant_timestamp()};
   for (const char* name : {"rate", "increase", "delta", "irate", "idelta", "last_over_time",
-                           "count_over_time", "present_over_time"})
+                           "count_over_time", "present_over_time", "resets"})
     functions.push_back(find_window_function(name));
   for (int round = 0; round < 200; ++round) {
     const SampleBuffer series = rough_series(dice, 1 + dice() % 2000, true);

@@ -15,15 +15,18 @@ bool is_change(double before, double after) {
 
 template <bool (*kCounts)(double, double)>
 void count_pairs(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
-  thread_local std::vector<std::size_t> scratch;
-  scratch.resize(samples.size());
-  const std::span<std::size_t> up_to = scratch;
-  for (std::size_t i = 1; i < samples.size(); ++i) {
-    up_to[i] = up_to[i - 1] + (kCounts(samples.values[i - 1], samples.values[i]) ? 1 : 0);
-  }
+  auto* const up_to = scratch_column<std::uint32_t>(samples.size());
+  std::uint32_t count = up_to[0] = 0;
+  for (std::size_t i = 1; i < samples.size(); ++i)
+    up_to[i] = count += kCounts(samples.values[i - 1], samples.values[i]) ? 1 : 0;
   walk_windows(windows, 1, out, [&](Extent extent, std::size_t) {
     return static_cast<double>(up_to[extent.to - 1] - up_to[extent.from]);
   });
+}
+
+void resets(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  if (!samples.never_falls) return count_pairs<is_reset>(samples, windows, out);
+  walk_windows(windows, 1, out, [](Extent, std::size_t) { return 0.0; });
 }
 
 template <std::uint64_t WindowSummary::* kCount>
@@ -33,7 +36,8 @@ std::optional<double> counted(const WindowSummary& summary, const Windows&, std:
 
 constexpr std::array kFunctions{
     WindowFunction{.name = "resets",
-                   .over_placed = count_pairs<is_reset>,
+                   .over_placed = resets,
+                   .values_read = ValuesRead::kOuterOfRising,
                    .from_summary = counted<&WindowSummary::resets>,
                    .parts = kEndsPart | kCounterPart},
     WindowFunction{.name = "changes",

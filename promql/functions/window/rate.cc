@@ -59,13 +59,6 @@ Spacing spacing_of(Millis first, Millis last, std::size_t count, const Windows& 
           static_cast<double>(last - first), static_cast<double>(static_cast<std::int64_t>(count))};
 }
 
-/// Exact below 2^51. Unlike a cast it vectorises with AVX2.
-[[gnu::always_inline]] inline double as_double(Millis whole) {
-  constexpr double kShifted = 0x1.8p52;
-  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(kShifted) + static_cast<std::uint64_t>(whole)) -
-         kShifted;
-}
-
 /// Gives each window's factor, which is absent where it has too few samples. Also the least ratio of a
 /// counter's first value to its change at which it certainly did not start from zero inside the window.
 SKETCHCAR_CPU_CLONES void find_factors(Kind kind, const PlacedWindows& windows, const Millis* firsts,

@@ -46,6 +46,10 @@ Line fit_in_order(SampleSpan samples, Millis origin) {
 /// As fit_in_order(), from the origin of each lane.
 SKETCHCAR_CPU_CLONES Lanes<Line> fit_in_lanes(WindowLanes& lanes, const Lanes<Millis> origins) {
   const Lanes<> firsts = lanes.values(0);
+  const Lanes<Millis> starts = lanes.times(0);
+  Lanes<> leads;
+  for (std::size_t lane = 0; lane < kLanes; ++lane)
+    leads[lane] = static_cast<double>(starts[lane] - origins[lane]);
   Lanes<> changes{};
   LaneSums xs;
   LaneSums ys;
@@ -55,7 +59,8 @@ SKETCHCAR_CPU_CLONES Lanes<Line> fit_in_lanes(WindowLanes& lanes, const Lanes<Mi
     const Lanes<>& values = lanes.values(nth);
     const Lanes<Millis>& times = lanes.times(nth);
     for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      const double x = lanes.has(lane, nth, to_seconds(times[lane] - origins[lane]), 0);
+      const double x =
+          lanes.has(lane, nth, (as_double(times[lane] - starts[lane]) + leads[lane]) / kSecond, 0);
       const double y = lanes.has(lane, nth, values[lane], 0);
       changes[lane] += lanes.has(lane, nth, std::abs(y - firsts[lane]), 0);
       xs.add(lane, x);
