@@ -33,15 +33,18 @@ void add_to_sum(std::span<const double> values, GroupState& state) {
   add_scaled(values, kIsMean ? kMeanScale : 1, counts, counts + values.size(), counts + 2 * values.size());
 }
 
-SKETCHCAR_CPU_CLONES void merge_sums(const GroupState& other, GroupState& state) {
-  const std::size_t steps = state.size() / 3;
-  const double* const more = other.data();
-  double* __restrict const counts = state.data();
+SKETCHCAR_CPU_CLONES void add_sums(const double* more, std::size_t steps, double* __restrict counts,
+                                   double* __restrict sums, double* __restrict errors) {
   for (std::size_t step = 0; step < steps; ++step) {
     counts[step] += more[step];
-    add_finite(counts[steps + step], counts[2 * steps + step], more[steps + step]);
-    counts[2 * steps + step] += more[2 * steps + step];
+    add_finite(sums[step], errors[step], more[steps + step]);
+    errors[step] += more[2 * steps + step];
   }
+}
+
+void merge_sums(const GroupState& other, GroupState& state) {
+  const std::size_t steps = state.size() / 3;
+  add_sums(other.data(), steps, state.data(), state.data() + steps, state.data() + 2 * steps);
 }
 
 bool compensates_sums(const Dialect& dialect) { return dialect.since(2, 54); }
