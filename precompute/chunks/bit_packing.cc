@@ -7,10 +7,6 @@
 namespace sketchcar {
 namespace {
 
-constexpr std::uint64_t mask_of(unsigned width) {
-  return width == 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;
-}
-
 /// An index and a varint, and a little for being slower to read than an offset.
 constexpr std::size_t patch_bits(unsigned width) { return 8 + 8 * ((width + 6) / 7) + 2; }
 

@@ -45,7 +45,7 @@ HWY_INLINE void unpack(Offsets offsets, Store store) {
 #if HWY_TARGET != HWY_SCALAR
   // Eight offsets fill `width` bytes, so a vector finds its offsets in the same places of each eight.
   const auto unpack_with = [&](std::size_t first, Words shifts, auto load) HWY_ATTR {
-    const Words mask = hn::Set(kWords, ~std::uint64_t{0} >> (64 - width));
+    const Words mask = hn::Set(kWords, mask_of(width));
     Words line = line_from(offsets.first + first * offsets.slope, offsets.slope);
     const std::uint8_t* from = offsets.packed + first * width / 8;
 #pragma GCC unroll 2

@@ -19,12 +19,15 @@ constexpr std::size_t kSpareBytes = 64;
 /// ways in vector registers, which AVX2 has no instruction for.
 constexpr double kRounder = 0x1.8p52;
 
+constexpr std::uint64_t mask_of(unsigned width) {
+  return width == 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;
+}
+
 /// Offsets of one width from a straight line: word i is first + slope * i + offset i.
 struct Offsets {
   std::uint64_t on_line(std::size_t index) const { return first + slope * index; }
   std::uint64_t offset(std::size_t index) const {
-    const std::uint64_t mask = width == 0 ? 0 : ~std::uint64_t{0} >> (64 - width);
-    return (load_word(packed + index * width / 8) >> (index * width % 8)) & mask;
+    return (load_word(packed + index * width / 8) >> (index * width % 8)) & mask_of(width);
   }
 
   const std::uint8_t* packed = nullptr;

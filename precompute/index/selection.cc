@@ -12,11 +12,6 @@ namespace sketchcar {
 
 namespace {
 
-template <typename Item>
-void make_room(std::vector<Item>& items, std::size_t more) {
-  if (items.size() + more > items.capacity()) items.reserve(2 * items.size() + more);
-}
-
 bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, SampleBuffer& out) {
   return layer.read(series, range, out);
 }
@@ -75,8 +70,6 @@ Selection::Selection(std::string_view metric, std::vector<Part> parts, const Sel
       // That checks each series' data, which would be a waste for its labels alone.
       if (reading != Reading::kLabels)
         parts_[part].layer->find_times_keys(chosen, parts_[part].span(), keys.data());
-      make_room(found, chosen.size());
-      make_room(owners, chosen.size());
       for (std::size_t i = 0; i < chosen.size(); ++i) {
         if (keys[i] == Layer::kNoSamples) continue;
         const std::size_t known = joiner.size();
