@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "promql/functions/rows.h"
 #include "promql/model/number_text.h"
 #include "promql/model/utf8.h"
 #include "promql/parser/vocabulary.h"
@@ -103,7 +104,7 @@ struct PointStart {
   explicit PointStart(Millis time) : text() {
     char* out = write(text.data(), time < 0 ? "[-" : "[");
     const Millis magnitude = std::abs(time);
-    out = write_integer(out, static_cast<std::uint64_t>(magnitude / kSecond));
+    out = std::to_chars(out, text.data() + text.size(), magnitude / kSecond).ptr;
     if (const Millis fraction = magnitude % kSecond; fraction != 0) {
       std::to_chars(out, out + 4,
                     kSecond + fraction);  // The leading 1 keeps the zeros, and becomes the point.
@@ -113,6 +114,26 @@ struct PointStart {
     size = static_cast<std::uint8_t>(write(out, ",\"") - text.data());
   }
 };
+
+/// Neighbouring steps mostly differ only in their last digits.
+std::vector<PointStart> point_starts(const Grid& grid) {
+  constexpr Millis kFourDigits = 10'000 * kSecond;
+  std::vector<PointStart> starts;
+  starts.reserve(grid.count);
+  while (starts.size() < grid.count) {
+    const Millis time = grid.at(starts.size());
+    const PointStart first = starts.emplace_back(time);
+    if (time < kFourDigits || time % kSecond != 0 || grid.step % kSecond != 0) continue;
+    for (Millis rest = time % kFourDigits + grid.step; rest < kFourDigits && starts.size() < grid.count;
+         rest += grid.step) {
+      char* out = &starts.emplace_back(first).text[first.size - 6];
+      const auto seconds = static_cast<unsigned>(rest / kSecond);
+      for (const unsigned digit : {seconds / 1000, seconds / 100 % 10, seconds / 10 % 10, seconds % 10})
+        *out++ = static_cast<char>('0' + digit);
+    }
+  }
+  return starts;
+}
 
 // Unlike a series' points, a scalar has no exponent, and its time has no trailing zeros.
 void append_single(std::string& json, const Answer& answer) {
@@ -125,9 +146,22 @@ void append_single(std::string& json, const Answer& answer) {
 constexpr std::string_view kPointEnd = "\"],";
 constexpr std::size_t kMaxPointSize = sizeof(PointStart) + kMaxSampleValueSize + kPointEnd.size();
 
-char* write_point(char* out, const PointStart& start, double value, ShortestDigits digits) {
-  std::memcpy(out, &start, sizeof start);
-  return write(write_sample_value(out + start.size, value, digits), kPointEnd);
+/// Writes the values that are present, each after `start_of` its index.
+template <typename StartOf>
+char* write_points(char* out, std::span<const double> values, StartOf start_of) {
+  constexpr std::size_t kRun = SampleValueTexts::kMostValues;
+  for (std::size_t first = 0; first < values.size(); first += kRun) {
+    const std::span<const double> run = values.subspan(first, std::min(kRun, values.size() - first));
+    if (!has_values(run)) continue;
+    const SampleValueTexts texts(run);
+    for (std::size_t i = 0; i < run.size(); ++i) {
+      if (is_absent(run[i])) continue;
+      const PointStart& start = start_of(first + i);
+      std::memcpy(out, &start, sizeof start);
+      out = write(texts.write(out + start.size, i), kPointEnd);
+    }
+  }
+  return out;
 }
 
 void append_sampled(std::string& json, const SampledSeries& series, Escaping escaping) {
@@ -137,9 +171,7 @@ void append_sampled(std::string& json, const SampledSeries& series, Escaping esc
               kSampleValueScratch);
   char* out = write(write_labels(write(json.data() + start, R"({"metric":)"), series.labels, escaping),
                     R"(,"values":[)");
-  for (std::size_t i = 0; i < samples.size(); ++i)
-    out = write_point(out, PointStart(samples.times[i]), samples.values[i],
-                      ShortestDigits::of(samples.values[i]));
+  out = write_points(out, samples.values, [&](std::size_t i) { return PointStart(samples.times[i]); });
   json.resize(write(out - 1, "]}") - json.data());
 }
 
@@ -176,10 +208,8 @@ class AnswerWriter::SeriesWriter {
         is_matrix_(answer.type == ValueType::kMatrix),
         escaping_(escaping),
         share_(share),
-        sizes_(matrix_) {
-    starts_.reserve(matrix_.steps());
-    for (std::size_t step = 0; step < matrix_.steps(); ++step) starts_.emplace_back(answer.grid.at(step));
-  }
+        sizes_(matrix_),
+        starts_(point_starts({answer.grid.start, answer.grid.step, matrix_.steps()})) {}
 
   bool is_done() const { return next_row_ == matrix_.rows() + sampled_.size(); }
 
@@ -192,7 +222,7 @@ class AnswerWriter::SeriesWriter {
 
  private:
   void append_rows(std::string& json) {
-    constexpr std::size_t kPointsWorthSharing = 1500;
+    constexpr std::size_t kPointsWorthSharing = 2500;
     const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
     std::vector<std::string_view> texts((end_row - next_row_ + sizes_.rows_per_slot - 1) /
                                         sizes_.rows_per_slot);
@@ -228,22 +258,11 @@ class AnswerWriter::SeriesWriter {
   char* write_series(char* const start, std::size_t row) const {
     char* out = write_labels(write(start, R"(,{"metric":)"), matrix_.labels(row), escaping_);
     char* const points = is_matrix_ ? write(out, R"(,"values":[)") : write(out, R"(,"value":)");
-    out = write_points(points, matrix_.row(row).values);
+    out = write_points(
+        points, matrix_.row(row).values,
+        [starts = starts_.data()](std::size_t step) -> const PointStart& { return starts[step]; });
     if (out == points) return start;
     return is_matrix_ ? write(out - 1, "]}") : write(out - 1, "}");
-  }
-
-  char* write_points(char* out, std::span<const double> values) const {
-    std::array<ShortestDigits, 64> digits;
-    for (std::size_t first = 0; first < values.size(); first += digits.size()) {
-      const std::size_t count = std::min(digits.size(), values.size() - first);
-      for (std::size_t i = 0; i < count; ++i) digits[i] = ShortestDigits::of(values[first + i]);
-      for (std::size_t i = 0; i < count; ++i) {
-        if (!is_absent(values[first + i]))
-          out = write_point(out, starts_[first + i], values[first + i], digits[i]);
-      }
-    }
-    return out;
   }
 
   const Matrix& matrix_;

@@ -1,7 +1,6 @@
 #include "promql/model/number_text.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
@@ -12,6 +11,7 @@
 #include <limits>
 
 #include "promql/model/ascii.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
@@ -57,93 +57,97 @@ std::optional<double> parse_magnitude(std::string_view text) {
   return digits ? parse_digits(*digits) : std::nullopt;
 }
 
-static_assert(std::endian::native == std::endian::little, "digits are packed into words, first digit lowest");
-constexpr std::uint64_t kEightDigits = 100'000'000;
-constexpr std::uint64_t kAsciiZeros = 0x3030303030303030;
+constexpr std::size_t kMostValues = SampleValueTexts::kMostValues;
 
-// One decimal digit a byte, for a number below 1e8. Each step halves every lane with one multiplication.
-[[gnu::always_inline]] inline std::uint64_t spread_digits(std::uint64_t number) {
-  const std::uint64_t fours = number / 10'000 | (number % 10'000) << 32U;
-  const std::uint64_t hundreds = (fours * 10'486 >> 20U) & 0x0000007F0000007F;
-  const std::uint64_t twos = hundreds | (fours - hundreds * 100) << 16U;
-  const std::uint64_t tens = (twos * 103 >> 10U) & 0x000F000F000F000F;
-  return tens | (twos - tens * 10) << 8U;
+/// Each is exact.
+constexpr std::array<double, 23> kPowersOfTen = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                 1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+/// None for a whole number, and for a fraction so many that the neighbouring doubles are 1 to 10 of the last
+/// place away. There are -1 from 2^53 on, and below 1e-6.
+[[gnu::always_inline]] inline int places_for(double magnitude) {
+  const int fraction_bits = 1075 - static_cast<int>(std::bit_cast<std::uint64_t>(magnitude) >> 52U);
+  const int is_fraction = -static_cast<int>(std::trunc(magnitude) != magnitude);
+  const int is_unusual =
+      -static_cast<int>(fraction_bits < 0) | (is_fraction & -static_cast<int>(magnitude < 1e-6));
+  constexpr int kLogOfTwo = 78'913;  // Times 2^18.
+  return (((fraction_bits * kLogOfTwo >> 18) + 1) & is_fraction) | is_unusual;
 }
 
-[[gnu::always_inline]] inline char* write_eight_digits(char* out, std::uint64_t number) {
-  const std::uint64_t text = spread_digits(number) | kAsciiZeros;
-  std::memcpy(out, &text, sizeof text);
-  return out + sizeof text;
-}
+// Sets three groups of eight digits for each value: the fewest that read back as it, and then zeros. At these
+// places, at most one multiple of ten does read back; failing that, the nearest number does (Giulietti, "The
+// Schubfach way to render doubles", 2020). A fused multiply-add keeps every step exact. No multiple of ten
+// lies midway between two doubles, and a power of two, whose lower neighbour is nearer, is one itself.
+SKETCHCAR_CPU_CLONES void find_digits(std::span<const double> values, std::int32_t* __restrict eights,
+                                      int* __restrict places) {
+  constexpr double kEight = 1e8;
+  constexpr std::uint64_t kExponentBits = 0x7ff0000000000000;
+  std::array<double, kMostValues> scales;
+  for (std::size_t i = 0; i < values.size(); ++i) places[i] = places_for(std::abs(values[i]));
+  for (std::size_t i = 0; i < values.size(); ++i) scales[i] = kPowersOfTen[std::max(places[i], 0)];
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double magnitude = std::abs(values[i]) < 0x1p53 ? std::abs(values[i]) : 0;
+    const double scaled = magnitude * scales[i];
+    const double error = std::fma(magnitude, scales[i], -scaled);
+    const double half_gap =
+        std::bit_cast<double>(std::bit_cast<std::uint64_t>(magnitude) & kExponentBits) * 0x1p-53 * scales[i];
 
-char* write_up_to_eight_digits(char* out, std::uint64_t number) {
-  const std::uint64_t digits = spread_digits(number);
-  const int leading_zeros = std::countr_zero(digits | std::uint64_t{1} << 56U) / 8;
-  const std::uint64_t text = (digits | kAsciiZeros) >> 8 * leading_zeros;
-  std::memcpy(out, &text, sizeof text);
-  return out + sizeof text - leading_zeros;
-}
+    const double upper = std::floor(scaled * (1 / kEight));
+    const double nearest = std::fma(-upper, kEight, scaled) + std::nearbyint(error);
+    const double rest = error - std::nearbyint(error);
+    const double ten = 10 * std::nearbyint((nearest + rest) * 0.1);
+    const double lower = std::abs(nearest - ten + rest) < half_gap ? ten : nearest;
 
-char* write_zeros(char* out, int count) { return std::fill_n(out, count, '0'); }
-
-constexpr std::array<std::uint64_t, 19> kPowersOfTen = [] {
-  std::array<std::uint64_t, 19> powers{1};
-  for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 10 * powers[i - 1];
-  return powers;
-}();
-
-// Writes 18 digits, of which the first `count` are those of `number`. Fractions have 15 to 17 digits by
-// chance, so any branch on their length would often be mispredicted.
-[[gnu::always_inline]] inline char* write_long_number(char* out, std::uint64_t number, int count) {
-  const std::uint64_t all = number * kPowersOfTen[18 - count];
-  const std::uint64_t upper = all / kEightDigits;
-  const std::uint64_t top = all / (kEightDigits * kEightDigits);
-  std::memcpy(out, fmt::detail::digits2(top), 2);
-  write_eight_digits(write_eight_digits(out + 2, upper - top * kEightDigits), all - upper * kEightDigits);
-  return out + count;
-}
-
-/// What lies before the point, or 2^53 for a magnitude past that.
-std::int64_t whole_part(double magnitude) { return static_cast<std::int64_t>(std::min(0x1p53, magnitude)); }
-
-[[gnu::always_inline]] inline char* write_plain_magnitude(char* out, double magnitude,
-                                                          ShortestDigits shortest) {
-  const auto [significand, exponent] = shortest;
-  if (exponent >= 0) return write_zeros(write_integer(out, significand), exponent);
-  const std::int64_t whole = whole_part(magnitude);
-  const int digits = fmt::detail::count_digits(significand);
-  if (whole > 0) {
-    // Moving the whole part up by a place leaves a zero where the point goes.
-    char* const end = write_long_number(out, significand + 9 * whole * kPowersOfTen[-exponent], digits + 1);
-    end[exponent - 1] = '.';
-    return end;
+    const double carry = std::floor((lower + 0.5) * (1 / kEight));
+    const double top = std::floor((upper + carry + 0.5) * (1 / kEight));
+    eights[3 * i] = static_cast<std::int32_t>(top);
+    eights[3 * i + 1] = static_cast<std::int32_t>(upper + carry - top * kEight);
+    eights[3 * i + 2] = static_cast<std::int32_t>(lower - carry * kEight);
   }
-  const int zeros = -exponent - digits;
-  constexpr std::string_view kStart = "0.000000";
-  std::memcpy(out, kStart.data(), kStart.size());
-  if (zeros > 6) write_zeros(out + 2, zeros);
-  return write_long_number(out + 2 + zeros, significand, digits);
 }
 
-[[gnu::always_inline]] inline char* write_plain_float(char* out, double value, ShortestDigits digits) {
-  if (!std::isfinite(value)) [[unlikely]] {
-    const std::string_view name = std::isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
-    return std::copy(name.begin(), name.end(), out);
+/// Writes each number as its quotient and remainder.
+template <unsigned kDivisor, typename Number, typename Half>
+[[gnu::always_inline]] inline void halve(const Number* numbers, std::size_t count, Half* __restrict halves,
+                                         Half zero = 0) {
+  for (std::size_t i = 0; i < count; ++i) {
+    halves[2 * i] = static_cast<Half>(zero + numbers[i] / kDivisor);
+    halves[2 * i + 1] = static_cast<Half>(zero + numbers[i] % kDivisor);
   }
-  *out = '-';
-  return write_plain_magnitude(out + (std::signbit(value) ? 1 : 0), std::abs(value), digits);
+}
+
+SKETCHCAR_CPU_CLONES void spell(std::span<const std::int32_t> eights, char* __restrict digits) {
+  std::array<std::uint16_t, 6 * kMostValues> fours;
+  std::array<std::uint16_t, 12 * kMostValues> twos;
+  halve<10'000>(eights.data(), eights.size(), fours.data());
+  halve<100>(fours.data(), 2 * eights.size(), twos.data());
+  halve<10>(twos.data(), 4 * eights.size(), digits, '0');
+}
+
+char* write_scientific(char* out, double value) {
+  return std::to_chars(out, out + kMaxSampleValueSize, value, std::chars_format::scientific).ptr;
+}
+
+/// Pads the shortest digits of a value that is very small or very large. std::to_chars would go on to give
+/// the true digits of a large one.
+std::string padded(double value) {
+  std::array<char, kMaxSampleValueSize> text;
+  char* const end = write_scientific(text.data(), std::abs(value));
+  char* const mark = std::find(text.data(), end, 'e');
+  int exponent = 0;
+  std::from_chars(mark + 2, end, exponent);
+  const std::string sign = value < 0 ? "-" : "";
+  const std::string digits(text.data(), std::remove(text.data(), mark, '.'));
+  return mark[1] == '+' ? sign + digits + std::string(exponent + 1 - digits.size(), '0')
+                        : sign + "0." + std::string(exponent - 1, '0') + digits;
+}
+
+bool has_exponent(double value) {
+  return std::isfinite(value) && value != 0 && (std::abs(value) < 1e-6 || std::abs(value) >= 1e21);
 }
 
 }  // namespace
-
-char* write_integer(char* out, std::uint64_t number) {
-  if (number < kEightDigits) return write_up_to_eight_digits(out, number);
-  const std::uint64_t upper = number / kEightDigits;
-  out = upper < kEightDigits
-            ? write_up_to_eight_digits(out, upper)
-            : write_eight_digits(write_up_to_eight_digits(out, upper / kEightDigits), upper % kEightDigits);
-  return write_eight_digits(out, number % kEightDigits);
-}
 
 std::optional<double> parse_float(std::string_view text) {
   if (equals_ignoring_case(text, "nan")) return std::numeric_limits<double>::quiet_NaN();
@@ -154,31 +158,27 @@ std::optional<double> parse_float(std::string_view text) {
 }
 
 std::string format_plain_float(double value) {
-  constexpr std::size_t kMostZeros = 323;
-  std::array<char, kMostZeros + kSampleValueScratch> text;
-  return {text.data(), write_plain_float(text.data(), value, ShortestDigits::of(value))};
+  std::array<char, kSampleValueScratch> text;
+  return has_exponent(value) ? padded(value)
+                             : std::string(text.data(), write_sample_value(text.data(), value));
 }
 
-ShortestDigits ShortestDigits::of(double value) {
-  const double magnitude = std::abs(value);
-  const std::int64_t whole = whole_part(magnitude);
-  if (static_cast<double>(whole) == magnitude || !std::isfinite(magnitude))
-    return {static_cast<std::uint64_t>(whole), 0};
-  // Dragonbox's digits, laid out here, take a fraction of the time of std::to_chars.
-  const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(magnitude);
-  return {significand, exponent};
+char* write_sample_value(char* out, double value) { return SampleValueTexts({&value, 1}).write(out, 0); }
+
+SampleValueTexts::SampleValueTexts(std::span<const double> values) : values_(values) {
+  std::array<std::int32_t, 3 * kMostValues> eights;
+  find_digits(values, eights.data(), places_.data());
+  spell(std::span(eights).first(3 * values.size()), digits_.data());
 }
 
-char* write_sample_value(char* out, double value) {
-  return write_sample_value(out, value, ShortestDigits::of(value));
-}
-
-char* write_sample_value(char* out, double value, ShortestDigits digits) {
-  const double magnitude = std::abs(value);
-  if ((magnitude < 1e-6 && magnitude != 0) || (magnitude >= 1e21 && !std::isinf(magnitude))) [[unlikely]] {
-    return std::to_chars(out, out + kMaxSampleValueSize, value, std::chars_format::scientific).ptr;
-  }
-  return write_plain_float(out, value, digits);
+char* SampleValueTexts::write_unusual(char* out, double value) {
+  if (std::isfinite(value))
+    return has_exponent(value) ? write_scientific(out, value) : std::ranges::copy(padded(value), out).out;
+  return std::ranges::copy(std::string_view(std::isnan(value) ? "NaN"
+                                            : value > 0       ? "+Inf"
+                                                              : "-Inf"),
+                           out)
+      .out;
 }
 
 }  // namespace sketchcar

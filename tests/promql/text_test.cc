@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <random>
 
@@ -54,6 +55,33 @@ TEST(NumberText, EveryValueReadsBackFromTheFewestDigits) {
     if (std::abs(value) >= 1e-4 && std::abs(value) < 1e16) {
       ASSERT_EQ(text, fmt::format("{}", value));
     }
+  }
+}
+
+TEST(NumberText, ARunOfValuesHasTheDigitsOfTheStandardLibrary) {
+  std::mt19937_64 random(2);
+  std::vector<double> values;
+  for (int exponent = -19; exponent < 53; ++exponent) {
+    for (const double edge : {std::ldexp(1, exponent), std::pow(10, exponent % 16 / 3 * 3)})
+      values.insert(values.end(), {edge, std::nextafter(edge, 0), std::nextafter(edge, kInfinity)});
+    for (int i = 0; i < 500; ++i) {
+      const double fraction = std::ldexp(static_cast<double>(random() >> 12 >> (i % 52) << (i % 52)), -52);
+      values.push_back(std::ldexp(i % 2 == 0 ? 1 + fraction : -1 - fraction, exponent));
+    }
+  }
+  std::erase_if(values, [](double value) { return std::abs(value) < 1e-6; });
+  for (std::span<const double> rest = values; !rest.empty();) {
+    const std::size_t count = std::min(1 + random() % SampleValueTexts::kMostValues, rest.size());
+    const SampleValueTexts texts(rest.first(count));
+    for (std::size_t i = 0; i < count; ++i) {
+      std::array<char, kSampleValueScratch> ours{};
+      std::array<char, kSampleValueScratch> theirs{};
+      ASSERT_EQ(std::string_view(ours.data(), texts.write(ours.data(), i)),
+                std::string_view(
+                    theirs.data(),
+                    std::to_chars(theirs.begin(), theirs.end(), rest[i], std::chars_format::fixed).ptr));
+    }
+    rest = rest.subspan(count);
   }
 }
 
@@ -152,6 +180,21 @@ TEST(AnswerJson, EachTypeHasPrometheussShape) {
             body("vector", "[]", R"(,"warnings":["a","b"],"infos":["c"])"));
   EXPECT_EQ(error_json("bad_data", "\"<\xFF"),
             R"({"status":"error","errorType":"bad_data","error":"\"\u003c\ufffd"})");
+}
+
+TEST(AnswerJson, EveryStepHasItsOwnTime) {
+  for (const Grid grid : {Grid{-20'000'000, 777'000, 60}, Grid{999'999'000'000, 15'000, 900},
+                          Grid{1'700'000'000'500, 1500, 9}}) {
+    Answer answer{.type = ValueType::kMatrix, .matrix = Matrix(grid.count), .grid = grid};
+    std::ranges::fill(answer.matrix.values(answer.matrix.add_row({})), 1);
+    std::string points;
+    for (std::size_t step = 0; step < grid.count; ++step) {
+      const Millis time = grid.at(step);
+      points += fmt::format(R"([{}{},"1"],)", time / kSecond, time % kSecond != 0 ? ".500" : "");
+    }
+    points.back() = ']';
+    EXPECT_NE(to_json(answer).find(points), std::string::npos) << grid.start;
+  }
 }
 
 TEST(AnswerJson, LabelsAreEscapedAsEachVersionDoes) {
