@@ -59,7 +59,7 @@ std::optional<ReadMode> mode_of(const HttpResponse& head) {
 /// Follows one reply, in whichever mode it comes.
 class ReplyReader {
  public:
-  explicit ReplyReader(SeriesDecoder& decoder) : decoder_(decoder) {}
+  ReplyReader(SeriesDecoder& decoder, SeriesSink& sink) : decoder_(decoder), sink_(sink) {}
 
   Status feed(const HttpResponse& head, std::string_view piece) {
     const std::optional<ReadMode> mode = mode_of(head);
@@ -83,6 +83,7 @@ class ReplyReader {
 
  private:
   Status decode_block(std::size_t query_count) {
+    if (sink_.has_series_of(body_)) return {};
     Decompressor decompressor;
     ASSIGN_OR_RETURN(const std::string_view message,
                      decompressor.inflate(Compression::kSnappy, body_, kMaxBlockBytes));
@@ -100,6 +101,7 @@ class ReplyReader {
   }
 
   SeriesDecoder& decoder_;
+  SeriesSink& sink_;
   FrameSplitter frames_;
   std::string body_;
 };
@@ -133,7 +135,7 @@ Result<ReadMode> read_once(HttpClient& upstream, const ReadQuery& wanted, ReadMo
   request.headers.set("Content-Encoding", "snappy");
   request.headers.set("Accept-Encoding", "snappy");
   request.headers.set("X-Prometheus-Remote-Read-Version", "0.1.0");
-  ReplyReader reader(decoder);
+  ReplyReader reader(decoder, sink);
   const auto take_piece = [&](const HttpResponse& head, std::string_view piece) -> Status {
     RETURN_IF_ERROR(sink.check_still_wanted());
     return reader.feed(head, piece);

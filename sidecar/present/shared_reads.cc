@@ -21,13 +21,16 @@ Moment steady_now() { return std::chrono::steady_clock::now(); }
 
 class Collector final : public SeriesSink {
  public:
-  explicit Collector(NewestSamples& read) : read_(read) {}
+  /// `earlier` may be null, and otherwise must span the times of `read`.
+  Collector(NewestSamples& read, const NewestSamples* earlier) : read_(read), earlier_(earlier) {}
 
   Status take_samples(const Labels& labels, SampleSpan samples) override {
     sample_count_ += samples.size();
     if (sample_count_ > kMaxSamples)
       return Error{ErrorCode::kTooLarge, "its newest samples are too many to fetch"};
-    RETURN_IF_ERROR(read_.memory->keep(labels.memory_bytes() + FetchedSeries::bytes_for(samples.size())));
+    const std::size_t bytes = labels.memory_bytes() + FetchedSeries::bytes_for(samples.size());
+    RETURN_IF_ERROR(read_.memory->keep(bytes));
+    read_.series_bytes += bytes;
     const std::size_t known = read_.series.size();
     if (!read_.series.add(labels, samples))
       return Error{ErrorCode::kUnsupported, "upstream's chunks overlap"};
@@ -39,6 +42,17 @@ class Collector final : public SeriesSink {
   void take_native_histograms(std::string_view /*metric*/) override { met_histograms_ = true; }
   Status check_still_wanted() override { return {}; }
 
+  // The panels of a dashboard read the same series within a moment, and mostly nothing has come in between.
+  bool has_series_of(std::string_view reply) override {
+    const bool is_repeat = earlier_ != nullptr && !reply.empty() && reply == earlier_->reply;
+    if (!read_.memory->keep(reply.size() + (is_repeat ? earlier_->series_bytes : 0)).ok()) return false;
+    read_.reply = reply;
+    if (!is_repeat) return false;
+    read_.series = earlier_->series;
+    read_.series_bytes = earlier_->series_bytes;
+    return true;
+  }
+
   Status finish() const {
     return met_histograms_ ? Error{ErrorCode::kUnsupported, "upstream's reply holds native histograms"}
                            : Status();
@@ -46,6 +60,7 @@ class Collector final : public SeriesSink {
 
  private:
   NewestSamples& read_;
+  const NewestSamples* const earlier_;
   absl::flat_hash_set<std::uint64_t> hashes_;
   std::size_t sample_count_ = 0;
   bool met_histograms_ = false;
@@ -80,7 +95,8 @@ Result<SharedReads::Read> SharedReads::get(const Request& request) {
       lock.unlock();
       return extend(latest, request);
     }
-    if (!latest || latest == refuted || !latest->scrapes || !request.scrapes) return fetch(request, lock);
+    if (!latest || latest == refuted || !latest->scrapes || !request.scrapes)
+      return fetch(request, latest, lock);
     lock.unlock();
     if (agree(latest->scrapes->series, request.scrapes->series, Scrapes::reports(), request.range))
       return latest;
@@ -97,6 +113,7 @@ Result<SharedReads::Read> SharedReads::extend(const Read& earlier, const Request
   rest.range.first = settled + 1;
   rest.streamed_until = kStartOfTime;  // So short a read cannot show which series are overdue.
   ASSIGN_OR_RETURN(const Read later, get(rest));
+  if (agree(earlier->series, later->series, request.choice, rest.range)) return earlier;
 
   const auto whole = std::make_shared<NewestSamples>(NewestSamples{
       .choice = request.choice, .range = request.range, .memory = request.caller.new_allowance()});
@@ -160,16 +177,17 @@ Result<SharedReads::Read> SharedReads::scrapes_for(const Request& request) {
   return scrapes;
 }
 
-Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique_lock<std::mutex>& lock) {
-  const auto read = std::make_shared<NewestSamples>(
-      NewestSamples{.choice = request.choice,
-                    .range = {request.range.first, request.range.last + kSpareTime},
-                    .asked_at = steady_now(),
-                    .scrapes = request.scrapes,
-                    .memory = request.caller.new_allowance()});
+Result<SharedReads::Read> SharedReads::fetch(const Request& request, const Read& earlier,
+                                             std::unique_lock<std::mutex>& lock) {
+  const auto read = std::make_shared<NewestSamples>(NewestSamples{
+      .choice = request.choice,
+      .range = {request.range.first, earlier ? earlier->range.last : request.range.last + kSpareTime},
+      .asked_at = steady_now(),
+      .scrapes = request.scrapes,
+      .memory = request.caller.new_allowance()});
   const auto place = shelf_.insert(shelf_.begin(), {read});
   lock.unlock();
-  const Status status = fill(*read, request);
+  const Status status = fill(*read, request, earlier.get());
   read->answered_at = steady_now();
   const Millis streamed = std::min(request.streamed_until, read->range.last);
   if (streamed >= read->range.first && !is_any_overdue(read->series, streamed))
@@ -188,13 +206,13 @@ Result<SharedReads::Read> SharedReads::fetch(const Request& request, std::unique
   return Read(read);
 }
 
-Status SharedReads::fill(NewestSamples& read, const Request& request) {
+Status SharedReads::fill(NewestSamples& read, const Request& request, const NewestSamples* earlier) {
   // Prometheus cuts each streamed chunk anew and sends it by itself, which takes twice as long for a few
   // samples. But a reply of samples is held whole.
   constexpr Millis kMostSeriesTime = 20'000 * 2 * kMinute;
   const auto series = static_cast<Millis>(std::max(request.expected_series, report_series_.load()));
   const bool is_small = series * read.range.length() <= kMostSeriesTime;
-  Collector collector(read);
+  Collector collector(read, earlier);
   RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range, {}, request.caller},
                               is_small ? ReadMode::kSamples : ReadMode::kChunks, request.external_labels,
                               collector));
@@ -212,14 +230,19 @@ Millis SharedReads::drop_old() {
 bool agree(const FetchedSeries& a, const FetchedSeries& b, const SeriesChoice& choice, TimeRange range) {
   if (&a == &b) return true;
   const Selector selector = choice.selector();
-  absl::flat_hash_map<Labels, SampleSpan> unmatched(a.size());
-  for (std::size_t i = 0; i < a.size(); ++i) unmatched.emplace(a.labels(i), a.samples(i));
   // A sample never changes its value, so the times tell.
   const auto differ = [&](const Labels& labels, SampleSpan ours, SampleSpan theirs) {
     return !std::ranges::equal(ours.within(range).times, theirs.within(range).times) &&
            selector.matches(labels);
   };
-  for (std::size_t i = 0; i < b.size(); ++i) {
+  // Both mostly list the same series in one order, which spares the hash table.
+  std::size_t first = 0;
+  for (; first < std::min(a.size(), b.size()) && a.labels(first) == b.labels(first); ++first) {
+    if (differ(a.labels(first), a.samples(first), b.samples(first))) return false;
+  }
+  absl::flat_hash_map<Labels, SampleSpan> unmatched(a.size() - first);
+  for (std::size_t i = first; i < a.size(); ++i) unmatched.emplace(a.labels(i), a.samples(i));
+  for (std::size_t i = first; i < b.size(); ++i) {
     const auto found = unmatched.find(b.labels(i));
     const SampleSpan ours = found != unmatched.end() ? std::exchange(found->second, {}) : SampleSpan();
     if (differ(b.labels(i), ours, b.samples(i))) return false;

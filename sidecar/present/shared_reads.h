@@ -25,11 +25,13 @@ struct NewestSamples {
   Moment asked_at;
   Moment answered_at;
   FetchedSeries series;
+  std::size_t series_bytes = 0;
   /// Scrapes::reports() from just before, if those vouch for all its series.
   std::shared_ptr<const NewestSamples> scrapes;
   std::shared_ptr<Allowance> memory;
   /// Up to here, no sample was still to be expected.
   Millis settled_until = kStartOfTime;
+  std::string reply;  ///< As it came, if that was in one block.
 };
 
 /// Reads the newest samples from upstream, and lets the queries of one visit share them. Safe on any thread.
@@ -70,9 +72,9 @@ class SharedReads {
 
   Read await_latest(const Request& request, std::unique_lock<std::mutex>& lock);
   Result<Read> extend(const Read& earlier, const Request& request);
-  Result<Read> fetch(const Request& request, std::unique_lock<std::mutex>& lock);
+  Result<Read> fetch(const Request& request, const Read& earlier, std::unique_lock<std::mutex>& lock);
   Millis drop_old();
-  Status fill(NewestSamples& read, const Request& request);
+  Status fill(NewestSamples& read, const Request& request, const NewestSamples* earlier);
 
   HttpClient& upstream_;
   const std::chrono::seconds shelf_life_;

@@ -229,6 +229,15 @@ TEST_F(Newest, APrometheusThatScrapesNothingIsNotAskedForItsScrapesByEveryPanel)
   EXPECT_EQ(report_reads_, 1);
 }
 
+TEST_F(Newest, AReplyThatRepeatsTheLastOneGivesItsSeriesAndAChangedOneDoesNot) {
+  std::erase_if(upstream_, [](const auto& series) { return series.first.get("pod").empty(); });
+  EXPECT_EQ(ask("sum(ready)"), 400);
+  EXPECT_EQ(ask("sum(ready)"), 400);
+  upstream_.begin()->second.push_back({kNow - kSecond, 10});
+  EXPECT_EQ(ask("sum(ready)"), 408);
+  EXPECT_EQ(reads_, 3);
+}
+
 TEST_F(Newest, AfterANewQueuePanelsShareWhatIsSettledAndReadTheRestAgain) {
   store_.note_queue_start(kNow - 30 * kSecond);
   EXPECT_EQ(ask("sum(count_over_time(ready[5m]))"), 400);
