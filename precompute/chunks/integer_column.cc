@@ -75,7 +75,7 @@ std::uint8_t* write_column(Words words, std::uint64_t slope, std::uint8_t* out) 
   const Words residuals(residual_array.data(), words.size());
   const PackingPlan by_line = plan_packing(residuals);
   // Any part of a line is read by itself, and twice as fast as steps, which is worth a few bits a word.
-  const std::size_t worth = std::min(by_steps.bits * 3 / 4, 4 * words.size());
+  const std::size_t worth = std::min(by_steps.bits, 5 * words.size());
   return by_line.bits <= by_steps.bits + worth ? write_shaped(kLine, slope, residuals, by_line, out)
                                                : write_shaped(kSteps, words[0], steps, by_steps, out);
 }

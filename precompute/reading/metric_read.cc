@@ -66,7 +66,8 @@ class MetricReader {
     RowJob job{selection,        request_.windows.ends.count, make_reader, is_worth_sharing(selection.size()),
                groups.of_series, request_.allowance};
     Claim forks(request_.allowance);
-    job.may_fork_groups = is_worth_forking(job, groups.groups.size(), sink, forks);
+    job.may_fork_groups = !groups.groups.empty() &&
+                          is_worth_forking(job, sink.by_group()->expect_groups(groups.groups), sink, forks);
     const std::optional<std::size_t> failed = read_rows(job, sink);
     RETURN_IF_ERROR(selection.check());
     if (!failed) return request_.allowance != nullptr ? request_.allowance->check() : Status();
@@ -84,9 +85,9 @@ class MetricReader {
 
   /// If so, `claim` has the memory for it.
   bool is_worth_forking(const RowJob& job, std::size_t groups, RowSink& sink, Claim& claim) const {
-    constexpr std::size_t kLeastSeriesPerGroup = 8;
-    return job.may_use_helpers && !uses_panes_ && groups > 0 &&
-           groups * kLeastSeriesPerGroup <= job.selection.size() && sink.by_group()->fork() != nullptr &&
+    constexpr std::size_t kLeastSeriesPerGroup = 3;
+    return job.may_use_helpers && !uses_panes_ && groups * kLeastSeriesPerGroup <= job.selection.size() &&
+           sink.by_group()->fork() != nullptr &&
            claim.try_resize(Helpers::most() * groups *
                             (job.steps * GroupSink::kForkedBytesPerStep + bytes_of(1, 1)));
   }

@@ -142,16 +142,18 @@ class Pipeline {
 };
 
 /// Each thread adds up the rows that it computes, since handing a row to another core can take longer than
-/// computing it.
+/// computing it. Helpers start from the far end, so that fewer groups are met by two threads.
 std::optional<std::size_t> read_into_forks(const RowJob& job, RowSink& sink) {
   const std::vector<std::size_t> starts = block_starts(job);
   const std::size_t blocks = starts.size() - 1;
   std::atomic<std::size_t> next = 0;
+  std::atomic<std::size_t> last = blocks;
   std::atomic<std::size_t> failed = job.selection.size();
   const auto add_up = [&](GroupSink& groups, bool is_helper) {
     const std::unique_ptr<RowReader> reader = job.make_reader();
     RowBlock block;
-    for (std::size_t index = next++; index < blocks; index = next++) {
+    for (std::size_t own = 0; next++ < blocks; ++own) {
+      const std::size_t index = is_helper ? --last : own;
       block.fill(job, *reader, starts[index], starts[index + 1]);
       block.give(job, sink, &groups);
       if (block.read < block.count) failed = block.first + block.read;

@@ -31,6 +31,13 @@ bool can_stream(const Route& route, const Grid& grid) {
          is_computed(route, grid);
 }
 
+/// Whether all that counts of its right side is which keys it has at each step.
+bool filters_by_presence(const Expr& expr) {
+  const auto* binary = expr.as<Binary>();
+  return binary != nullptr && binary->matching.on &&
+         (binary->op == BinaryOp::kAnd || binary->op == BinaryOp::kUnless);
+}
+
 /// Which operand of a join is its "many" side.
 std::size_t many_side(const Binary& join) {
   return join.matching.group == VectorMatching::Group::kRight ? 1 : 0;
@@ -81,7 +88,10 @@ Result<Matrix> Evaluation::apply_node(const Route& route, const Grid& grid) {
   Claim claim(&allowance_);
   std::size_t result_bytes = bytes_of(1, grid.count);
   for (const Route& operand : route.operands) {
-    ASSIGN_OR_RETURN(operands.emplace_back(), evaluate(operand, grid));
+    const bool is_filter = operands.size() == 1 && filters_by_presence(expr) && can_stream(operand, grid);
+    ASSIGN_OR_RETURN(operands.emplace_back(), is_filter
+                                                  ? occupied_keys(operand, expr.as<Binary>()->matching, grid)
+                                                  : evaluate(operand, grid));
     RETURN_IF_ERROR(claim.add(bytes_of(operands.back())));
     result_bytes = std::max(result_bytes, bytes_of(operands.back()));
   }
@@ -112,6 +122,16 @@ Result<Matrix> Evaluation::apply_aggregate(const Route& route, const Grid& grid)
     return sink.finish(doubt);
   }
   ASSIGN_OR_RETURN(const Doubt doubt, stream(inner, grid, sink));
+  return sink.finish(doubt);
+}
+
+Result<Matrix> Evaluation::occupied_keys(const Route& route, const VectorMatching& matching,
+                                         const Grid& grid) {
+  const Aggregate by_key{.op = AggregateOp::kGroup, .grouping = {.labels = matching.labels}};
+  ASSIGN_OR_RETURN(const std::unique_ptr<Collector> keys,
+                   make_aggregator(by_key, grid.count, {}, query_.dialect));
+  LimitedSink sink(*keys, allowance_);
+  ASSIGN_OR_RETURN(const Doubt doubt, stream(route, grid, sink));
   return sink.finish(doubt);
 }
 

@@ -49,6 +49,8 @@ class Evaluation {
   Result<Matrix> certified(const Route& route, Result<Matrix> matrix);
   Result<Matrix> apply_node(const Route& route, const Grid& grid);
   Result<Matrix> apply_aggregate(const Route& route, const Grid& grid);
+  /// A row for each key that the rows of a node have, which spares holding those.
+  Result<Matrix> occupied_keys(const Route& route, const VectorMatching& matching, const Grid& grid);
   Result<Matrix> apply_call(const Call& call, std::span<Matrix> arguments, const Grid& grid);
   Result<Matrix> apply_window(const Route& route, const Grid& grid);
   /// Gives `sink` the rows of a node, without holding them all where it can.

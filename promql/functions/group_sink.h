@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <span>
 
@@ -12,7 +13,7 @@ namespace sketchcar {
 /// One group of a grouping, as a source that remembers the groups of its series knows it.
 struct KnownGroup {
   Labels labels;
-  std::uint32_t number = 0;  ///< Distinct among the groups of one read, and small enough to index by.
+  std::uint32_t number = 0;  ///< Its place among the groups of one read.
 };
 
 /// Takes rows whose groups are known already, which spares an aggregation reading each series' labels.
@@ -24,6 +25,8 @@ class GroupSink {
   virtual ~GroupSink() = default;
 
   virtual const Grouping& grouping() const = 0;
+  /// Told once, before any row. Returns for how many groups it may keep state.
+  virtual std::size_t expect_groups(const std::deque<KnownGroup>& groups) { return groups.size(); }
   virtual void accept_in(const KnownGroup& group, const Row& row) = 0;
 
   /// An empty sink like this one, in which another thread may add up exact rows of the same read. Null where

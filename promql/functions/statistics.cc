@@ -77,9 +77,9 @@ void select_rank(std::span<double> values, std::size_t rank) {
   std::nth_element(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(rank), values.end());
 }
 
-double quantile_by_selection(std::span<double> values, double phi) {
+double quantile_by_selection(std::span<double> values, double phi, LeftOut left_out) {
   if (const auto fixed = quantile_out_of_range(phi)) return *fixed;
-  const QuantileRanks ranks(phi, values.size());
+  const QuantileRanks ranks(phi, values.size(), left_out);
   const std::size_t nans = move_nans_first(values);
   if (ranks.lower < nans) return kNotANumber;
   select_rank(values.subspan(nans), ranks.lower - nans);

@@ -21,14 +21,21 @@ inline std::optional<double> quantile_out_of_range(double phi) {
   return std::isnan(phi) ? kNotANumber : std::copysign(kInfiniteValue, phi);
 }
 
+/// How many values are not at hand, being known to lie below and above those that a quantile is taken from.
+struct LeftOut {
+  std::size_t below = 0;
+  std::size_t above = 0;
+};
+
 /// The two zero-based ranks between which PromQL interpolates a quantile.
 struct QuantileRanks {
-  /// Requires phi in [0, 1] and count > 0.
-  QuantileRanks(double phi, std::size_t count) {
-    const double rank = phi * static_cast<double>(count - 1);
-    lower = static_cast<std::size_t>(rank);
+  /// Among `count` values at hand. Requires phi in [0, 1] and count > 0.
+  QuantileRanks(double phi, std::size_t count, LeftOut left_out = {}) {
+    const double rank = phi * static_cast<double>(left_out.below + count + left_out.above - 1);
+    const auto whole = static_cast<std::size_t>(rank);
+    lower = whole - left_out.below;
     upper = std::min(lower + 1, count - 1);
-    weight = rank - static_cast<double>(lower);
+    weight = rank - static_cast<double>(whole);
   }
   /// A term of no weight still counts, so an infinite neighbour gives NaN.
   double blend(double at_lower, double at_upper) const { return at_lower * (1 - weight) + at_upper * weight; }
@@ -45,6 +52,6 @@ std::size_t move_nans_first(std::span<double> values);
 void select_rank(std::span<double> values, std::size_t rank);
 
 /// PromQL's quantile of at least one value, in linear time. Reorders `values`.
-double quantile_by_selection(std::span<double> values, double phi);
+double quantile_by_selection(std::span<double> values, double phi, LeftOut left_out = {});
 
 }  // namespace sketchcar

@@ -25,7 +25,7 @@ struct Spares {
   void shrink(Steady::time_point oldest) {
     while (!blocks.empty() && (bytes > limit || blocks.front().since < oldest)) {
       bytes -= blocks.front().bytes;
-      ::operator delete(blocks.front().block);
+      ::operator delete(blocks.front().block, std::align_val_t{64});
       blocks.erase(blocks.begin());
     }
   }
@@ -42,17 +42,21 @@ Spares& spares() {
   return shared;
 }
 
+/// A vector that is not aligned takes twice as long to store. For a short column, aligning it would take
+/// longer.
+std::align_val_t alignment_for(std::size_t bytes) { return std::align_val_t{bytes >= 2048 ? 64U : 16U}; }
+
 bool is_worth_keeping(std::size_t bytes) { return bytes >= kLeastBytes && bytes <= kMostBytes; }
 
 }  // namespace
 
 void* take_block(std::size_t bytes) {
-  if (!is_worth_keeping(bytes)) return ::operator new(bytes);
+  if (!is_worth_keeping(bytes)) return ::operator new(bytes, alignment_for(bytes));
   bytes = std::bit_ceil(bytes);
   Spares& kept = spares();
   const std::lock_guard lock(kept.mutex);
   const auto found = std::ranges::find(kept.blocks, bytes, &Spare::bytes);
-  if (found == kept.blocks.end()) return ::operator new(bytes);
+  if (found == kept.blocks.end()) return ::operator new(bytes, alignment_for(bytes));
   void* const block = found->block;
   kept.bytes -= bytes;
   kept.blocks.erase(found);
@@ -60,7 +64,7 @@ void* take_block(std::size_t bytes) {
 }
 
 void return_block(void* block, std::size_t bytes) {
-  if (!is_worth_keeping(bytes)) return ::operator delete(block);
+  if (!is_worth_keeping(bytes)) return ::operator delete(block, alignment_for(bytes));
   Spares& kept = spares();
   const std::lock_guard lock(kept.mutex);
   kept.blocks.push_back({block, std::bit_ceil(bytes), Steady::now()});

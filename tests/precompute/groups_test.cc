@@ -142,6 +142,47 @@ TEST(Groups, ThatSeveralCoresFillGiveTheSameBitsAsOneCore) {
   }
 }
 
+// Adding 0 has each row joined by its own labels.
+TEST(Groups, PassThroughAJoinAsTheirRowsWould) {
+  constexpr Millis kLast = kEpoch + 2 * kHour;
+  Dataset data;
+  for (int pod = 0; pod < 60; ++pod) {
+    const std::string name = fmt::format("p{}", pod);
+    const std::string team = fmt::format("t{}", pod % 4);
+    for (Millis at = kEpoch + pod * kMinute; at <= kLast; at += kMinute) {
+      const Sample sample{at, static_cast<double>(pod + (at - kEpoch) / kMinute)};
+      for (const char* mode : {"a", "b", "c"})
+        data[Labels{{kNameLabel, "level"}, {"pod", name}, {"mode", mode}}].push_back(sample);
+      if (pod % 7 != 0) data[Labels{{kNameLabel, "owner"}, {"pod", name}, {"team", team}}].push_back({at, 2});
+      if (pod < 3) data[Labels{{kNameLabel, "size"}, {"team", team}, {"floor", name}}].push_back(sample);
+    }
+  }
+  StoreRig rig(samples_only_plan());
+  rig.now = kLast;
+  rig.write(data, {kEpoch, kLast});
+  const Grid grid{kEpoch + 10 * kMinute, 15 * kSecond, 400};
+  const auto answer_to = [&](std::string_view text, std::string_view many) {
+    const Result<Answer> answer = rig.ask(fmt::format(fmt::runtime(text), many), grid);
+    return answer.ok() ? to_json(*answer) : answer.error().message;
+  };
+  const std::pair<const char*, const char*> cases[] = {
+      {"sum by (team) ({} * on (pod) group_left (team) owner)", R"("team":"t3")"},
+      {"max by (team, mode) (owner - on (pod) group_right (team) {})", R"("mode":"c","team":"t3")"},
+      {"quantile by (mode) (0.3, {} > on (pod) group_left owner)", R"("mode":"c")"},
+      {"count by (floor) ({} * on (pod) group_left (team) owner / on (team) group_left (floor) size)", "p2"},
+      {"sum({} * on (pod) group_left (mode) owner)", "grouping labels must ensure unique matches"},
+      {"sum({} * on (pod) owner)", "many-to-one matching must be explicit"},
+      {"owner and on (pod) {}", "p59"},
+      {"size unless on (floor, mode) {}", "p2"}};
+  for (const auto& [text, part] : cases) {
+    for (const std::string many : {"level", "delta(level[5m])"}) {
+      const std::string answer = answer_to(text, many);
+      EXPECT_NE(answer.find(part), std::string::npos) << text << answer.substr(0, 200);
+      EXPECT_TRUE(answer == answer_to(text, "(" + many + " + 0)")) << text;
+    }
+  }
+}
+
 TEST(Groups, ADroppedNameFormsNoGroupAndTwoMetricsShareTheirs) {
   const Dataset data = rough_dataset(3, 20 * kMinute);
   StoreRig rig(samples_only_plan());

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 
+#include "promql/functions/aggregate/row_quantiles.h"
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/lane_quantiles.h"
 #include "promql/functions/window_function.h"
@@ -44,7 +45,9 @@ void expect_as_one_by_one(const WindowFunction& function, SampleSpan samples, co
     function.over_samples(samples.within(single.span()), single, {&alone, 1});
     ASSERT_EQ(is_absent(together[step]), is_absent(alone)) << function.name << " at " << step;
     if (together[step] == alone || (std::isnan(together[step]) && std::isnan(alone))) continue;
-    const bool slides = windows.length >= 4 * windows.ends.step && windows.length > 10 * kInterval;
+    const bool fits_lines = function.name == "deriv" || function.name == "predict_linear";
+    const bool slides =
+        (fits_lines || windows.length >= 4 * windows.ends.step) && windows.length > 10 * kInterval;
     ASSERT_TRUE(slides) << function.name << " is not exact at " << step;
     ASSERT_NEAR(together[step], alone, 1e-9 * std::abs(alone)) << function.name << " at " << step;
   }
@@ -53,7 +56,7 @@ void expect_as_one_by_one(const WindowFunction& function, SampleSpan samples, co
 TEST(WindowVectors, AgreeWithSingleWindowsOnEveryProcessor) {
   for_each_vector_target([] {
     std::mt19937_64 dice(7);
-    for (const Millis step : {1, 5, 15, 20, 60, 600}) {
+    for (const Millis step : {1, 5, 15, 20, 30, 60, 600}) {
       for (const Millis length : {10, 60, 120, 615}) {
         const std::size_t steps = 1 + dice() % 150;
         const std::vector<double> parameter(steps, 0.9);
@@ -74,6 +77,27 @@ TEST(WindowVectors, AgreeWithSingleWindowsOnEveryProcessor) {
       }
     }
   });
+}
+
+TEST(WindowVectors, FitLinesToLevelsThatAreHighSteadyOrJumpy) {
+  std::mt19937_64 dice(11);
+  const std::vector<double> ahead(300, 3600);
+  for (int round = 0; round < 40; ++round) {
+    SampleBuffer samples = rough_series(dice, 3000, false);
+    const double slope = std::array{0.0, 0.1, -4096.0}[dice() % 3];
+    const double noise = std::array{0.0, 1e-6, 1.0, 1e6}[dice() % 4];
+    double level = std::pow(10, dice() % 13);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (dice() % 400 == 0) level = std::pow(10, dice() % 13);
+      samples.values()[i] =
+          level + slope * static_cast<double>(i) + (noise > 0 ? noise * samples.values()[i] : 0);
+    }
+    const Windows windows{.ends = {0, static_cast<Millis>(1 + dice() % 40) * kInterval, ahead.size()},
+                          .length = static_cast<Millis>(20 + dice() % 200) * kInterval,
+                          .parameter = ahead};
+    for (const char* name : {"deriv", "predict_linear"})
+      expect_as_one_by_one(*find_window_function(name), samples.span(), windows);
+  }
 }
 
 TEST(WindowVectors, NeedNoValueBeyondThoseThatAFunctionLists) {
@@ -149,6 +173,40 @@ TEST(LaneQuantiles, AgreeWithSelectionAtEverySize) {
       const double expected = quantile_by_selection(sets[lane], phis[lane]);
       ASSERT_TRUE(values[lane] == expected || (std::isnan(values[lane]) && std::isnan(expected)))
           << values[lane] << " for " << expected << ", of " << count;
+    }
+  }
+}
+
+TEST(RowQuantiles, AgreeWithSelectionWhetherOrNotRowsKeepToTheirLevels) {
+  std::mt19937_64 dice(4);
+  const std::array<double, 4> odd_values{absent_value(), kNotANumber, kInfiniteValue, -kInfiniteValue};
+  for (int round = 0; round < 150; ++round) {
+    const std::size_t steps = 1 + dice() % 200;
+    const std::uint64_t noise = std::array{1, 5, 2000}[dice() % 3];
+    const std::uint64_t rarity = std::array{10, 1000, 100'000}[dice() % 3];
+    std::vector<double> rows;
+    for (std::size_t count = 1 + dice() % (round % 3 == 0 ? 300 : 20); count > 0; --count) {
+      const std::uint64_t level = dice() % 200;
+      const std::size_t end = dice() % 8 == 0 ? dice() % steps : steps;
+      for (std::size_t step = 0; step < steps; ++step) {
+        const double value =
+            dice() % rarity == 0 ? odd_values[dice() % 4] : static_cast<double>(level + dice() % noise);
+        rows.push_back(step < end ? value : absent_value());
+      }
+    }
+    std::vector<double> phis(steps, std::array{0.0, 0.1, 0.5, 0.9, 1.0, 2.0}[dice() % 6]);
+    if (round % 10 == 0) phis[dice() % steps] = 0.3;
+    std::vector<double> got(steps);
+    find_row_quantiles(rows, phis, got);
+    for (std::size_t step = 0; step < steps; ++step) {
+      std::vector<double> present;
+      for (std::size_t at = step; at < rows.size(); at += steps) {
+        if (!is_absent(rows[at])) present.push_back(rows[at]);
+      }
+      ASSERT_EQ(is_absent(got[step]), present.empty());
+      const double expected = present.empty() ? kNotANumber : quantile_by_selection(present, phis[step]);
+      ASSERT_TRUE(got[step] == expected || (std::isnan(got[step]) && std::isnan(expected)))
+          << got[step] << " for " << expected << " in round " << round;
     }
   }
 }

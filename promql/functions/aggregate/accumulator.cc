@@ -5,8 +5,8 @@
 #include <cmath>
 #include <functional>
 
+#include "promql/functions/aggregate/row_quantiles.h"
 #include "promql/functions/statistics.h"
-#include "promql/functions/window/lane_quantiles.h"
 #include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
@@ -30,7 +30,8 @@ SKETCHCAR_CPU_CLONES void add_scaled(std::span<const double> values, double scal
 template <bool kIsMean>
 void add_to_sum(std::span<const double> values, GroupState& state) {
   double* const counts = state.data();
-  add_scaled(values, kIsMean ? kMeanScale : 1, counts, counts + values.size(), counts + 2 * values.size());
+  add_scaled(values, kIsMean ? kMeanScale : 1, counts, counts + state.size() / 3,
+             counts + 2 * state.size() / 3);
 }
 
 SKETCHCAR_CPU_CLONES void add_sums(const double* more, std::size_t steps, double* __restrict counts,
@@ -50,8 +51,8 @@ void merge_sums(const GroupState& other, GroupState& state) {
 bool compensates_sums(const Dialect& dialect) { return dialect.since(2, 54); }
 
 SKETCHCAR_CPU_CLONES void read_compensated(const double* counts, std::span<double> out) {
-  const double* const sums = counts + out.size();
-  const double* const errors = sums + out.size();
+  const double* const sums = counts + column_stride(out.size());
+  const double* const errors = sums + column_stride(out.size());
   for (std::size_t step = 0; step < out.size(); ++step) {
     const double value = sums[step] + errors[step];
     out[step] = kept_if(counts[step] != 0, kept_if(std::isfinite(value), value, sums[step]));
@@ -71,7 +72,7 @@ void read_sum(const GroupState& state, const Aggregation& aggregation, std::span
   if (!kIsMean && compensates_sums(aggregation.dialect)) return read_compensated(state.data(), out);
   for (std::size_t step = 0; step < out.size(); ++step) {
     if (state[step] == 0) continue;
-    const CompensatedSum sum{state[out.size() + step], state[2 * out.size() + step]};
+    const CompensatedSum sum{state[state.size() / 3 + step], state[2 * state.size() / 3 + step]};
     out[step] = kIsMean && std::isfinite(sum.value())
                     ? mean_of(normalised(sum), state[step], aggregation.dialect) / kMeanScale
                     : sum.sum;
@@ -116,7 +117,7 @@ void merge_extremes(const GroupState& other, GroupState& state) {
 }
 
 void read_extreme(const GroupState& state, const Aggregation&, std::span<double> out) {
-  std::copy(state.begin(), state.end(), out.begin());
+  std::copy_n(state.begin(), out.size(), out.begin());
 }
 
 // Columns: count, mean and squared deviations, by Welford's method.
@@ -135,7 +136,7 @@ SKETCHCAR_CPU_CLONES void add_deviations(std::span<const double> values, double*
 
 void add_to_variance(std::span<const double> values, GroupState& state) {
   double* const counts = state.data();
-  add_deviations(values, counts, counts + values.size(), counts + 2 * values.size());
+  add_deviations(values, counts, counts + state.size() / 3, counts + 2 * state.size() / 3);
 }
 
 template <bool kTakesRoot>
@@ -144,7 +145,8 @@ void read_variance(const GroupState& state, const Aggregation& aggregation, std:
   for (std::size_t step = 0; step < out.size(); ++step) {
     const double count = state[step];
     if (count == 0) continue;
-    const double variance = count == 1 && lone_value_gives_zero ? 0 : state[2 * out.size() + step] / count;
+    const double variance =
+        count == 1 && lone_value_gives_zero ? 0 : state[2 * state.size() / 3 + step] / count;
     out[step] = kTakesRoot ? std::sqrt(variance) : variance;
   }
 }
@@ -155,39 +157,8 @@ void keep_row(std::span<const double> values, GroupState& state) {
   append(state, values);
 }
 
-void read_quantile_in_lanes(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
-  LaneQuantiles quantiles;
-  for (std::size_t first = 0; first < out.size(); first += kLanes) {
-    const std::size_t width = std::min(kLanes, out.size() - first);
-    quantiles.clear();
-    for (std::size_t at = first; at < state.size(); at += out.size()) quantiles.add({&state[at], width});
-    quantiles.read(aggregation.parameter.subspan(first), out.subspan(first, width));
-  }
-}
-
 void read_quantile(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
-  constexpr std::size_t kBlock = 8;  // Steps gathered in one pass over the rows: a cache line of each.
-  const std::size_t steps = out.size();
-  const std::size_t rows = state.size() / steps;
-  if (steps >= kLanes / 2 && rows <= LaneQuantiles::kMostValues)
-    return read_quantile_in_lanes(state, aggregation, out);
-  std::vector<double> gathered(std::min(kBlock, steps) * rows);
-  for (std::size_t first = 0; first < steps; first += kBlock) {
-    const std::size_t width = std::min(kBlock, steps - first);
-    std::size_t sizes[kBlock] = {};
-    for (std::size_t row = 0; row < rows; ++row) {
-      for (std::size_t i = 0; i < width; ++i) {
-        const double value = state[row * steps + first + i];
-        gathered[i * rows + sizes[i]] = value;
-        sizes[i] += is_absent(value) ? 0 : 1;
-      }
-    }
-    for (std::size_t i = 0; i < width; ++i) {
-      if (sizes[i] == 0) continue;
-      out[first + i] = quantile_by_selection(std::span(gathered).subspan(i * rows, sizes[i]),
-                                             aggregation.parameter[first + i]);
-    }
-  }
+  find_row_quantiles(state, aggregation.parameter, out);
 }
 
 }  // namespace

@@ -10,6 +10,9 @@ namespace sketchcar {
 /// What one group of one aggregation has seen so far: a few columns, each with an entry for every step.
 using GroupState = ValueColumn;
 
+/// How far apart the columns lie, so that each is as well aligned as the first.
+constexpr std::size_t column_stride(std::size_t steps) { return steps < 64 ? steps : (steps + 7) / 8 * 8; }
+
 /// How one operator reduces a group's rows to one.
 struct Accumulator {
   std::size_t columns = 0;  ///< Of a new group's state.

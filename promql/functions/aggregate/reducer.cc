@@ -77,8 +77,10 @@ class Reducer final : public Collector, public GroupSink {
 
   void merge(GroupSink& forked) override {
     for (Group& other : dynamic_cast<Reducer&>(forked).groups_) {
-      Group& group = group_of(KnownGroup{std::move(other.labels), other.known_number});
-      accumulator_.merge(other.values, group.values);
+      const bool is_new = !has_place(other.known_number);
+      if (is_new) place(other.known_number, {std::move(other.labels), std::move(other.values)});
+      Group& group = groups_[places_[other.known_number]];
+      if (!is_new) accumulator_.merge(other.values, group.values);
       rows_ += other.rows;
       largest_group_ = std::max(largest_group_, group.rows += other.rows);
     }
@@ -100,30 +102,33 @@ class Reducer final : public Collector, public GroupSink {
 
   Group& group_of(const Labels& labels) {
     const std::size_t number = index_.add(labels);
-    if (number == groups_.size()) start_group(group_labels(labels, grouping()));
+    if (number == groups_.size()) groups_.push_back(new_group(group_labels(labels, grouping())));
     return groups_[number];
   }
 
   Group& group_of(const KnownGroup& known) {
-    if (known.number >= places_.size() || places_[known.number] == kUnseen) [[unlikely]]
-      place(known);
+    if (!has_place(known.number)) [[unlikely]]
+      place(known.number, new_group(known.labels));
     return groups_[places_[known.number]];
   }
 
-  [[gnu::noinline]] void place(const KnownGroup& known) {
-    if (known.number >= places_.size()) places_.resize(2 * std::size_t{known.number} + 1, kUnseen);
-    places_[known.number] = static_cast<std::uint32_t>(groups_.size());
-    start_group(known.labels);
-    groups_.back().known_number = known.number;
+  bool has_place(std::uint32_t known_number) const {
+    return known_number < places_.size() && places_[known_number] != kUnseen;
   }
 
-  void start_group(Labels labels) {
-    groups_.push_back(
-        {.labels = std::move(labels),
-         .values = GroupState(accumulator_.columns * aggregation_.steps, accumulator_.initial)});
+  void place(std::uint32_t known_number, Group group) {
+    if (known_number >= places_.size()) places_.resize(2 * std::size_t{known_number} + 1, kUnseen);
+    places_[known_number] = static_cast<std::uint32_t>(groups_.size());
+    groups_.emplace_back(std::move(group)).known_number = known_number;
+  }
+
+  [[gnu::noinline]] Group new_group(Labels labels) const {
+    Group group{std::move(labels),
+                GroupState(accumulator_.columns * column_stride(aggregation_.steps), accumulator_.initial)};
     const bool is_only_group = !grouping().without && grouping().labels.empty();
     if (keeps_rows() && is_only_group)
-      groups_.back().values.reserve(std::min(expected_rows_ * aggregation_.steps, kMostExpectedValues));
+      group.values.reserve(std::min(expected_rows_ * aggregation_.steps, kMostExpectedValues));
+    return group;
   }
 
   Aggregation aggregation_;

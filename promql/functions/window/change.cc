@@ -4,28 +4,36 @@
 
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
 
 namespace sketchcar {
 namespace {
 
-bool is_reset(double before, double after) { return after < before; }
-bool is_change(double before, double after) {
-  return after != before && !(std::isnan(before) && std::isnan(after));
+/// Sets marks[i] to whether value i differs from the one before in that way.
+SKETCHCAR_CPU_CLONES void mark_resets(std::span<const double> values, std::uint32_t* __restrict marks) {
+  for (std::size_t i = 1; i < values.size(); ++i) marks[i] = values[i] < values[i - 1] ? 1 : 0;
+}
+SKETCHCAR_CPU_CLONES void mark_changes(std::span<const double> values, std::uint32_t* __restrict marks) {
+  const auto is_number = [&](std::size_t i) { return static_cast<std::uint32_t>(!std::isnan(values[i])); };
+  for (std::size_t i = 1; i < values.size(); ++i)
+    marks[i] = static_cast<std::uint32_t>(values[i] != values[i - 1]) & (is_number(i) | is_number(i - 1));
 }
 
-template <bool (*kCounts)(double, double)>
+template <void (*kMark)(std::span<const double>, std::uint32_t*)>
 void count_pairs(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   auto* const up_to = scratch_column<std::uint32_t>(samples.size());
-  std::uint32_t count = up_to[0] = 0;
-  for (std::size_t i = 1; i < samples.size(); ++i)
-    up_to[i] = count += kCounts(samples.values[i - 1], samples.values[i]) ? 1 : 0;
+  up_to[0] = 0;
+  kMark(samples.values, up_to);
+  std::uint32_t count = 0;
+#pragma GCC unroll 8
+  for (std::uint32_t& mark : std::span(up_to, samples.size())) mark = count += mark;
   walk_windows(windows, 1, out, [&](Extent extent, std::size_t) {
     return static_cast<double>(up_to[extent.to - 1] - up_to[extent.from]);
   });
 }
 
 void resets(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
-  if (!samples.never_falls) return count_pairs<is_reset>(samples, windows, out);
+  if (!samples.never_falls) return count_pairs<mark_resets>(samples, windows, out);
   walk_windows(windows, 1, out, [](Extent, std::size_t) { return 0.0; });
 }
 
@@ -41,7 +49,7 @@ constexpr std::array kFunctions{
                    .from_summary = counted<&WindowSummary::resets>,
                    .parts = kEndsPart | kCounterPart},
     WindowFunction{.name = "changes",
-                   .over_placed = count_pairs<is_change>,
+                   .over_placed = count_pairs<mark_changes>,
                    .from_summary = counted<&WindowSummary::changes>,
                    .parts = kEndsPart | kCounterPart},
 };

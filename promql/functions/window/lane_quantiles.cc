@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "promql/functions/statistics.h"
 #include "promql/model/cpu_dispatch.h"
 #include "promql/model/matrix.h"
 
@@ -54,7 +53,7 @@ void LaneQuantiles::add(std::span<const double> values) {
   take_in(values, layers_.emplace_back().values.data(), counts_.data(), nans_.data());
 }
 
-void LaneQuantiles::read(std::span<const double> phis, std::span<double> out) {
+void LaneQuantiles::read(std::span<const double> phis, std::span<double> out, LeftOut left_out) {
   sort_layers(reinterpret_cast<double*>(layers_.data()), layers_.size());
   for (std::size_t lane = 0; lane < out.size(); ++lane) {
     const auto count = static_cast<std::size_t>(counts_[lane]);
@@ -62,7 +61,7 @@ void LaneQuantiles::read(std::span<const double> phis, std::span<double> out) {
       out[lane] = *fixed;
       continue;
     }
-    const QuantileRanks ranks(phis[lane], count);
+    const QuantileRanks ranks(phis[lane], count, left_out);
     out[lane] = static_cast<double>(ranks.lower) < nans_[lane]
                     ? kNotANumber
                     : ranks.blend(layers_[ranks.lower].values[lane], layers_[ranks.upper].values[lane]);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "promql/functions/statistics.h"
 #include "promql/functions/window/lanes.h"
 
 namespace sketchcar {
@@ -17,7 +18,7 @@ class LaneQuantiles {
   /// Adds to each set the value in its lane, unless that is absent. Lanes past the end get none.
   void add(std::span<const double> values);
   /// As quantile_by_selection() of each of the first sets, or absent for one that is empty.
-  void read(std::span<const double> phis, std::span<double> out);
+  void read(std::span<const double> phis, std::span<double> out, LeftOut left_out = {});
 
  private:
   struct alignas(64) Layer {

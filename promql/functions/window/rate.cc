@@ -59,74 +59,68 @@ Spacing spacing_of(Millis first, Millis last, std::size_t count, const Windows& 
           static_cast<double>(last - first), static_cast<double>(static_cast<std::int64_t>(count))};
 }
 
-/// Gives each window's factor, which is absent where it has too few samples. Also the least ratio of a
-/// counter's first value to its change at which it certainly did not start from zero inside the window.
+/// A window reaches back less than 1.1 times the time between its outer samples. So a counter whose first
+/// value is more than this many times its change did not start from zero inside it.
+constexpr double kNearZero = 1.11;
+
+/// Gives each window's factor, which is absent where it has too few samples.
 SKETCHCAR_CPU_CLONES void find_factors(Kind kind, const PlacedWindows& windows, const Millis* firsts,
-                                       const Millis* lasts, double* __restrict factors,
-                                       double* __restrict ratios) {
-  constexpr double kMargin = 1.000001;
-  constexpr std::size_t kRun = 16;
+                                       const Millis* lasts, double* __restrict factors) {
+  constexpr std::size_t kRun = 8;
   const Extrapolation extrapolation(kind, windows);
   const std::uint32_t* const from = windows.from().data();
   const std::uint32_t* const to = windows.to().data();
   const Grid starts = windows.ends.shifted(-windows.length);
-  for (std::size_t first = 0; first < starts.count; first += kRun) {
-    const std::size_t end = std::min(first + kRun, starts.count);
-    // Scrapes are regular, so most windows are the one before moved by a step, which spares the divisions.
-    Millis differences = first == 0 ? 1 : 0;
-    for (std::size_t step = std::max<std::size_t>(first, 1); step < end; ++step) {
-      differences |= (firsts[step] - firsts[step - 1] - starts.step) |
-                     (lasts[step] - lasts[step - 1] - starts.step) |
-                     (to[step] - to[step - 1] - from[step] + from[step - 1]);
-    }
-    if (differences == 0) {
-      std::fill(factors + first, factors + end, double{factors[first - 1]});
-      std::fill(ratios + first, ratios + end, double{ratios[first - 1]});
-      continue;
-    }
+  const auto compute = [&](std::size_t first, std::size_t count) __attribute__((always_inline)) {
     Millis start = starts.at(first);
-    for (std::size_t step = first; step < end; ++step, start += starts.step) {
+    for (std::size_t step = first; step < first + count; ++step, start += starts.step) {
       const Spacing spacing{as_double(firsts[step] - start), as_double(lasts[step] - firsts[step]),
                             as_double(Millis{to[step]} - Millis{from[step]})};
-      const double factor = extrapolation.factor(spacing);
-      factors[step] = spacing.count >= 2 ? factor : absent_value();
-      ratios[step] = spacing.lead * kMargin / spacing.sampled;
+      factors[step] = kept_if(spacing.count >= 2, extrapolation.factor(spacing));
+    }
+  };
+  // Scrapes are regular, so most windows are the one before moved by a step, which spares the divisions.
+  const auto are_alike = [&](std::size_t first) __attribute__((always_inline)) {
+    Millis times = 0;
+    std::uint32_t counts = 0;
+#pragma GCC unroll 1
+    for (std::size_t step = first; step < first + kRun; ++step) {
+      times |=
+          (firsts[step] - firsts[step - 1] - starts.step) | (lasts[step] - lasts[step - 1] - starts.step);
+      counts |= to[step] - to[step - 1] - from[step] + from[step - 1];
+    }
+    return (times | counts) == 0;
+  };
+  std::size_t first = 0;
+  for (; first + kRun <= starts.count; first += kRun) {
+    if (first > 0 && are_alike(first)) {
+      std::fill_n(factors + first, kRun, double{factors[first - 1]});
+    } else {
+      compute(first, kRun);
     }
   }
+  compute(first, starts.count - first);
 }
 
-/// The two columns of find_factors(), one after the other.
 const double* factors_of(Kind kind, std::span<const Millis> times, const PlacedWindows& windows) {
   const std::size_t steps = windows.ends.count;
-  return windows.derived(2, [&](double* columns) {
+  return windows.derived(1, [&](double* factors) {
     auto* const ends = scratch_column<Millis>(2 * steps);
     pick(times, windows.from(), 0, ends);
     pick(times, windows.to(), -1, ends + steps);
-    find_factors(kind, windows, ends, ends + steps, columns, columns + steps);
+    find_factors(kind, windows, ends, ends + steps, factors);
   });
-}
-
-/// Turns the last values in `out` into scaled changes. Returns whether a counter may have been zero.
-SKETCHCAR_CPU_CLONES bool scale_changes(const double* firsts, const double* factors, std::size_t steps,
-                                        double* __restrict out) {
-  const double* const ratios = factors + steps;
-  std::uint64_t near_zero = 0;
-  for (std::size_t step = 0; step < steps; ++step) {
-    const double change = out[step] - firsts[step];
-    const double share = unless_absent(factors[step], change, 0);
-    near_zero |= static_cast<std::uint64_t>(firsts[step] <= ratios[step] * share) &
-                 static_cast<std::uint64_t>(share > 0);
-    out[step] = unless_absent(factors[step], change * factors[step]);
-  }
-  return near_zero != 0;
 }
 
 /// Right for a gauge. It is for a counter too if that has no reset and this returns false.
 bool plain_changes(Kind kind, SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
-  auto* const firsts = scratch_column<double>(windows.ends.count);
-  pick(samples.values, windows.from(), 0, firsts);
-  pick(samples.values, windows.to(), -1, out.data());
-  return scale_changes(firsts, factors_of(kind, samples.times, windows), windows.ends.count, out.data());
+  std::size_t first = 0;
+  std::size_t end = windows.ends.count;
+  while (first < end && windows.to()[first] < 2) out[first++] = absent_value();
+  while (first < end && windows.from()[end - 1] + 2 > samples.size()) out[--end] = absent_value();
+  return scale_changes(samples.values.data(), windows.from().subspan(first, end - first),
+                       windows.to().data() + first, factors_of(kind, samples.times, windows) + first,
+                       kNearZero, out.data() + first);
 }
 
 void delta(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
@@ -149,7 +143,6 @@ void counter_change(SampleSpan samples, const PlacedWindows& windows, std::span<
   if (resets.empty() && !plain_changes(kKind, samples, windows, out)) return;
 
   const double* const factors = factors_of(kKind, samples.times, windows);
-  const double* const ratios = factors + windows.ends.count;
   const double* const values = samples.values.data();
   resets.push_back(static_cast<std::uint32_t>(samples.size()));
   const std::uint32_t* next_reset = resets.data();
@@ -157,7 +150,7 @@ void counter_change(SampleSpan samples, const PlacedWindows& windows, std::span<
     double change = values[extent.to - 1] - values[extent.from];
     while (*next_reset <= extent.from) ++next_reset;
     for (const std::uint32_t* reset = next_reset; *reset < extent.to; ++reset) change += values[*reset - 1];
-    const bool is_plain = values[extent.from] > ratios[step] * change || change == 0;
+    const bool is_plain = values[extent.from] > kNearZero * change || change == 0;
     return is_plain ? change * factors[step] : near_zero(kKind, samples, windows, step, change);
   });
 }

@@ -1,7 +1,10 @@
 #include "promql/functions/window/scans.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+
+#include "promql/model/matrix.h"
 
 // Highway compiles this file once for each kind of processor.
 #undef HWY_TARGET_INCLUDE
@@ -70,6 +73,69 @@ void pick_times(std::span<const Millis> items, std::span<const std::uint32_t> in
   pick_items(items, indices, shift, out);
 }
 
+bool scale_changes(const double* values, std::span<const std::uint32_t> from, const std::uint32_t* to,
+                   const double* factors, double near_zero, double* out) {
+  const auto scale = [=](auto lanes, std::size_t at, auto first, auto last) HWY_ATTR {
+    const hn::RebindToUnsigned<decltype(lanes)> words;
+    const auto factor = hn::LoadU(lanes, factors + at);
+    const auto is_absent =
+        hn::RebindMask(lanes, hn::Eq(hn::BitCast(words, factor), hn::Set(words, kStaleBits)));
+    const auto change = hn::Sub(last, first);
+    hn::StoreU(hn::IfThenElse(is_absent, factor, hn::Mul(change, factor)), lanes, out + at);
+    return hn::AndNot(is_absent, hn::And(hn::Le(first, hn::Mul(change, hn::Set(lanes, near_zero))),
+                                         hn::Gt(change, hn::Zero(lanes))));
+  };
+  std::size_t i = 0;
+  bool is_near = false;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::CappedTag<double, 4> lanes;
+  const hn::Repartition<std::uint32_t, decltype(lanes)> indices;
+  const std::size_t width = hn::Lanes(lanes);
+  const auto gather = [&](const double* items, const std::uint32_t* at) HWY_ATTR {
+    HWY_ALIGN std::array<double, 4> picked;
+#pragma GCC unroll 4
+    for (std::size_t lane = 0; lane < width; ++lane) picked[lane] = items[at[lane]];
+    return hn::Load(lanes, picked.data());
+  };
+  auto near = hn::FirstN(lanes, 0);
+  for (; i + 2 * width <= from.size(); i += 2 * width) {
+    const auto starts = hn::Sub(hn::LoadU(indices, &from[i]), hn::Set(indices, from[i]));
+    const auto ends = hn::Sub(hn::LoadU(indices, to + i), hn::Set(indices, to[i]));
+    const auto move_by = [&](auto strides) HWY_ATTR {
+      return hn::AllTrue(indices, hn::And(hn::Eq(starts, strides), hn::Eq(ends, strides)));
+    };
+    const auto scale_both = [&](auto firsts, auto lasts) HWY_ATTR {
+      near = hn::Or(near, hn::Or(scale(lanes, i, firsts(0), lasts(0)),
+                                 scale(lanes, i + width, firsts(width), lasts(width))));
+    };
+    const double* const first = values + from[i];
+    const double* const end = values + to[i];
+    // Steps of one or two scrapes need no gather.
+    if (move_by(hn::Iota(indices, 0))) {
+      scale_both([&](std::size_t at) HWY_ATTR { return hn::LoadU(lanes, first + at); },
+                 [&](std::size_t at) HWY_ATTR { return hn::LoadU(lanes, end - 1 + at); });
+    } else if (move_by(hn::ShiftLeft<1>(hn::Iota(indices, 0)))) {
+      const auto evens = [&](const double* at) HWY_ATTR {
+        return hn::ConcatEven(lanes, hn::LoadU(lanes, at + width), hn::LoadU(lanes, at));
+      };
+      const auto odds = [&](const double* at) HWY_ATTR {
+        return hn::ConcatOdd(lanes, hn::LoadU(lanes, at + width), hn::LoadU(lanes, at));
+      };
+      scale_both([&](std::size_t at) HWY_ATTR { return evens(first + 2 * at); },
+                 [&](std::size_t at) HWY_ATTR { return odds(end - 2 + 2 * at); });
+    } else {
+      scale_both([&](std::size_t at) HWY_ATTR { return gather(values, &from[i + at]); },
+                 [&](std::size_t at) HWY_ATTR { return gather(values - 1, to + i + at); });
+    }
+  }
+  is_near = !hn::AllFalse(lanes, near);
+#endif
+  for (const hn::CappedTag<double, 1> one; i < from.size(); ++i)
+    is_near |=
+        !hn::AllFalse(one, scale(one, i, hn::Set(one, values[from[i]]), hn::Set(one, values[to[i] - 1])));
+  return is_near;
+}
+
 template <bool kIsMax, typename Lanes>
 HWY_INLINE double extreme_in(Lanes lanes, const double* values, const double* end) {
   auto best = hn::Set(lanes, (kIsMax ? -1 : 1) * std::numeric_limits<double>::infinity());
@@ -132,9 +198,14 @@ namespace sketchcar {
 
 HWY_EXPORT(pick_values);
 HWY_EXPORT(pick_times);
+HWY_EXPORT(scale_changes);
 HWY_EXPORT(find_extremes);
 HWY_EXPORT(find_falls);
 
+bool scale_changes(const double* values, std::span<const std::uint32_t> from, const std::uint32_t* to,
+                   const double* factors, double near_zero, double* out) {
+  return HWY_DYNAMIC_DISPATCH(scale_changes)(values, from, to, factors, near_zero, out);
+}
 void find_extremes(bool is_max, const double* values, std::span<const std::uint32_t> from,
                    const std::uint32_t* to, double* out) {
   HWY_DYNAMIC_DISPATCH(find_extremes)(is_max, values, from, to, out);

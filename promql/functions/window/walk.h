@@ -46,11 +46,15 @@ inline bool overlap_heavily(const Windows& windows) {
   return windows.ends.count >= kOverlap && windows.length / kOverlap >= windows.ends.step;
 }
 
-/// Likewise, where short windows have a quick way of their own.
-inline bool is_worth_sliding(const PlacedWindows& windows) {
+/// Short windows have a quick way of their own, in lanes.
+inline bool are_short(const PlacedWindows& windows) {
   constexpr std::size_t kShortWindow = 16;
-  const auto is_short = [](std::uint32_t from, std::uint32_t to) { return to <= from + kShortWindow; };
-  return overlap_heavily(windows) && !std::ranges::equal(windows.from(), windows.to(), is_short);
+  return std::ranges::equal(windows.from(), windows.to(),
+                            [](std::uint32_t from, std::uint32_t to) { return to <= from + kShortWindow; });
+}
+
+inline bool is_worth_sliding(const PlacedWindows& windows) {
+  return overlap_heavily(windows) && !are_short(windows);
 }
 
 /// Folds a sliding window in constant amortised time by the two-stack method. It never subtracts, so a value
@@ -101,36 +105,39 @@ class SlidingFold {
   std::size_t reached_ = 0;
 };
 
-/// Evaluates a function that has three forms. in_order(samples, step) is the reference, with Prometheus's
-/// order of operations. in_lanes(lanes) gives the same for short windows, wherever it gives a finite number.
-/// from_fold(fold, anchor, count, step) serves long windows that overlap, and gives nothing where its
-/// rounding might stray from the reference.
+/// Evaluates each window by itself. in_order(samples, step) is the reference, with Prometheus's order of
+/// operations. in_lanes(lanes) gives the same for a run of windows, wherever it gives a finite number.
+template <typename InOrder, typename InLanes>
+void fold_each_window(SampleSpan samples, const PlacedWindows& windows, std::size_t fewest,
+                      std::span<double> out, InOrder in_order, InLanes in_lanes) {
+  if (windows.ends.count < kLanes / 4) {
+    return walk_windows(windows, fewest, out,
+                        [&](Extent extent, std::size_t step) { return in_order(extent.of(samples), step); });
+  }
+  for (std::size_t first = 0; first < windows.ends.count; first += kLanes) {
+    WindowLanes lanes(samples, windows, first);
+    const Lanes<> values = in_lanes(lanes);
+    if (lanes.put(values, fewest, &out[first])) continue;
+    for (std::size_t step = first; step < first + lanes.size; ++step) {
+      const Extent extent{windows.from()[step], windows.to()[step]};
+      if (extent.to >= extent.from + fewest && !std::isfinite(out[step]))
+        out[step] = in_order(extent.of(samples), step);
+    }
+  }
+}
+
+/// Likewise, but from_fold(fold, anchor, count, step) serves long windows that overlap. It gives nothing
+/// where its rounding might stray from the reference.
 template <typename Fold, typename InOrder, typename InLanes, typename FromFold>
 void fold_windows(SampleSpan samples, const PlacedWindows& windows, std::size_t fewest, std::span<double> out,
                   InOrder in_order, InLanes in_lanes, FromFold from_fold) {
-  const bool slides = is_worth_sliding(windows);
-  if (!slides && windows.ends.count >= kLanes / 4) {
-    for (std::size_t first = 0; first < windows.ends.count; first += kLanes) {
-      WindowLanes lanes(samples, windows, first);
-      const Lanes<> values = in_lanes(lanes);
-      if (lanes.put(values, fewest, &out[first])) continue;
-      for (std::size_t step = first; step < first + lanes.size; ++step) {
-        const Extent extent{windows.from()[step], windows.to()[step]};
-        if (extent.to >= extent.from + fewest && !std::isfinite(out[step]))
-          out[step] = in_order(extent.of(samples), step);
-      }
-    }
-    return;
-  }
+  if (!is_worth_sliding(windows)) return fold_each_window(samples, windows, fewest, out, in_order, in_lanes);
   SlidingFold<Fold> sliding(samples);
   walk_windows(windows, fewest, out, [&](Extent extent, std::size_t step) {
-    if (slides) {
-      const Fold fold = sliding.over(extent);
-      const std::optional<double> value =
-          from_fold(fold, sliding.anchor(), static_cast<double>(extent.size()), step);
-      if (value) return *value;
-    }
-    return in_order(extent.of(samples), step);
+    const Fold fold = sliding.over(extent);
+    const std::optional<double> value =
+        from_fold(fold, sliding.anchor(), static_cast<double>(extent.size()), step);
+    return value ? *value : in_order(extent.of(samples), step);
   });
 }
 
