@@ -105,7 +105,7 @@ void read_digits(ByteReader& in, WordSlice slice, double scale, double* out) {
     unpack_digits(read_offsets(line, slice, slope, reference), scale, out + slice.from);
     read_patches(line, slice.count, [=](std::size_t index, std::uint64_t offset) {
       const std::uint64_t word = reference + slope * index + offset;
-      out[index] = (std::bit_cast<double>(word + std::bit_cast<std::uint64_t>(kRounder)) - kRounder) / scale;
+      out[index] = as_double(static_cast<std::int64_t>(word)) / scale;
     });
     in = line;
     return;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "precompute/encoding/byte_stream.h"
+#include "promql/model/rounder.h"
 
 namespace sketchcar {
 
@@ -14,10 +15,6 @@ namespace sketchcar {
 constexpr std::size_t kSpareWords = 8;
 /// Loads are whole vectors, so this many bytes past packed offsets must be addressable.
 constexpr std::size_t kSpareBytes = 64;
-
-/// Adding this rounds a number below 2^51 to an integer, and leaves that in the low bits. It converts both
-/// ways in vector registers, which AVX2 has no instruction for.
-constexpr double kRounder = 0x1.8p52;
 
 constexpr std::uint64_t mask_of(unsigned width) {
   return width == 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;

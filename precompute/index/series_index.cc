@@ -23,13 +23,18 @@ std::uint32_t pair_named(const SeriesIndex& index, std::uint32_t series, std::st
   return kNoPair;
 }
 
-/// The series of each value, for a matcher that accepts only listed values of a label that is there.
+/// The series of each value, for a matcher that accepts only listed values of a label that is there. Nothing
+/// where merging those would take longer than filtering.
 std::optional<std::vector<Numbers>> listed_series(const SeriesIndex& index, const Matcher& matcher) {
   const std::vector<std::string>* values = matcher.accepted_values();
   if (values == nullptr || matcher.matches("")) return std::nullopt;
   std::vector<Numbers> lists;
+  std::size_t size = 0;
   for (const std::string& value : *values) {
-    if (const auto pair = index.find_pair({matcher.name(), value})) lists.push_back(index.series_with(*pair));
+    const std::optional<std::uint32_t> pair = index.find_pair({matcher.name(), value});
+    if (!pair) continue;
+    size += lists.emplace_back(index.series_with(*pair)).size();
+    if (lists.size() > 1 && !are_few(index, size)) return std::nullopt;
   }
   return lists;
 }
@@ -96,11 +101,10 @@ std::vector<std::uint32_t> SeriesIndex::select(const Selector& selector) const {
     lists = *std::move(listed);
   }
   std::vector<std::uint32_t> chosen;
-  if (narrowest != nullptr && (lists.size() <= 1 || are_few(*this, total_size(lists)))) {
+  if (narrowest != nullptr) {
     for (const Numbers list : lists) chosen.insert(chosen.end(), list.begin(), list.end());
     if (lists.size() > 1) std::ranges::sort(chosen);
   } else {
-    narrowest = nullptr;
     chosen.resize(size());
     std::iota(chosen.begin(), chosen.end(), 0);
   }

@@ -62,4 +62,8 @@ CollisionRisk collision_risk(const Expr& expr, const Dialect& dialect) {
                                                                             : CollisionRisk::kNone;
 }
 
+bool may_have_several_names(const Expr& expr, const Dialect& dialect) {
+  return names_of(expr, dialect) == Names::kSeveral;
+}
+
 }  // namespace sketchcar

@@ -16,4 +16,6 @@ enum class CollisionRisk {
 /// The risk at this node itself, whatever that of its operands.
 CollisionRisk collision_risk(const Expr& expr, const Dialect& dialect);
 
+bool may_have_several_names(const Expr& expr, const Dialect& dialect);
+
 }  // namespace sketchcar

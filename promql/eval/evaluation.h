@@ -1,6 +1,7 @@
 #pragma once
 
 #include "promql/eval/evaluator.h"
+#include "promql/eval/map_sink.h"
 #include "promql/eval/route.h"
 #include "promql/functions/aggregator.h"
 #include "promql/functions/notes.h"
@@ -51,11 +52,17 @@ class Evaluation {
   Result<Matrix> apply_aggregate(const Route& route, const Grid& grid);
   /// A row for each key that the rows of a node have, which spares holding those.
   Result<Matrix> occupied_keys(const Route& route, const VectorMatching& matching, const Grid& grid);
-  Result<Matrix> apply_call(const Call& call, std::span<Matrix> arguments, const Grid& grid);
+  /// For a node that is neither a window, an aggregation nor a number.
+  Operation operation_of(const Expr& expr, const Grid& grid);
   Result<Matrix> apply_window(const Route& route, const Grid& grid);
-  /// Gives `sink` the rows of a node, without holding them all where it can.
+
+  // How its rows reach a sink: streaming.cc.
+  /// Whether they need not all be held for that.
+  bool can_stream(const Route& route, const Grid& grid) const;
   Result<Doubt> stream(const Route& route, const Grid& grid, RowSink& sink);
-  bool can_stream_join(const Route& route, const Grid& grid) const;
+  /// Likewise, but rows that are held anyway come in the order that suits a ranking.
+  Result<Doubt> stream_scattered(const Route& route, const Grid& grid, RowSink& sink);
+  Result<Doubt> stream_mapped(const Route& route, std::size_t mapped, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_join(const Route& route, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_window(const Route& route, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_subquery(const Route& route, const Windows& windows, RowSink& sink);

@@ -37,6 +37,7 @@ struct InstantFunction {
   Result<Matrix> (*apply)(const Invocation& invocation) = nullptr;
   Tolerance tolerance = Tolerance::kExactOnly;
   bool reads_the_time = false;  ///< So its value may change from step to step though its arguments do not.
+  bool maps_values = false;  ///< It only changes each value of its first argument by itself, and drops names.
 };
 
 /// The function that PromQL calls `name`, or null if it takes a range vector or is not evaluated locally.

@@ -42,7 +42,7 @@ bool takes_intervals(BinaryOp op) {
   return op != BinaryOp::kModulo && op != BinaryOp::kPower && op != BinaryOp::kAtan2;
 }
 
-Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect,
+Result<Matrix> apply_binary(const Binary& binary, Matrix& left, Matrix& right, const Dialect& dialect,
                             Allowance& allowance) {
   if (is_set_operator(binary.op)) return apply_set_operator(binary, std::move(left), std::move(right));
   if (binary.right->type == ValueType::kScalar)

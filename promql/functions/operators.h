@@ -12,8 +12,9 @@ bool takes_intervals(BinaryOp op);
 
 /// Fails with kExecution where Prometheus's matching does, and with kInexact where intervals leave a
 /// comparison or the sign of a divisor open. Rows keep the order of the left side, or of the "many" side.
-/// `allowance` is for the rows that a join has beyond those of that side.
-Result<Matrix> apply_binary(const Binary& binary, Matrix left, Matrix right, const Dialect& dialect,
+/// `allowance` is for the rows that a join has beyond those of that side. May consume either side, but not a
+/// scalar beside a vector.
+Result<Matrix> apply_binary(const Binary& binary, Matrix& left, Matrix& right, const Dialect& dialect,
                             Allowance& allowance);
 
 /// Takes the "many" side of a join row by row, and passes each result on, so that neither is held whole.
@@ -23,7 +24,7 @@ class JoinStream : public RowSink {
   /// then not the join, which needs apply_binary().
   virtual bool is_plain() const = 0;
 };
-/// Requires arithmetic or a comparison between two vectors. The references must outlive the result.
+/// Requires two vectors, and any operator but `or`. The references must outlive the result.
 std::unique_ptr<JoinStream> make_join_stream(const Binary& binary, const Matrix& one, const Dialect& dialect,
                                              RowSink& next, Allowance& allowance);
 

@@ -21,6 +21,10 @@ void overlay(std::span<const double> from, std::span<double> to);
 void overlay(const Row& from, Matrix& matrix, std::size_t row, std::size_t first_step = 0);
 
 Matrix make_scalar(std::size_t steps, double value);
+/// Empty for a matrix without rows, which stands for a parameter that is not there.
+inline std::span<const double> scalar_values(const Matrix& matrix) {
+  return matrix.rows() == 0 ? std::span<const double>() : matrix.row(0).values;
+}
 /// The listed rows, in that order.
 Matrix select_rows(const Matrix& matrix, std::span<const std::size_t> rows);
 

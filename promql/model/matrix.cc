@@ -14,6 +14,13 @@ void Matrix::reserve(std::size_t rows) {
   values_.reserve(rows * steps_);
 }
 
+void Matrix::clear() {
+  has_intervals_ = false;
+  doubt = {};
+  labels_.clear();
+  for (ValueColumn* const column : {&values_, &low_, &high_}) column->clear();
+}
+
 std::size_t Matrix::add_row(Labels labels) {
   labels_.push_back(std::move(labels));
   values_.resize(values_.size() + steps_, absent_value());

@@ -80,6 +80,8 @@ class Matrix final : public RowSink {
   std::span<double> high(std::size_t row) { return {high_.data() + row * steps_, steps_}; }
 
   void reserve(std::size_t rows);
+  /// Keeps the room.
+  void clear();
   /// Appends a row that is absent at every step, and returns its index.
   std::size_t add_row(Labels labels);
   /// Appends a copy of `row`.

@@ -1,7 +1,7 @@
 #include "sidecar/http/url.h"
 
-#include <algorithm>
 #include <charconv>
+
 #include "sidecar/http/splitting.h"
 
 namespace sketchcar {
@@ -12,10 +12,25 @@ bool is_unreserved(char c) {
          c == '_' || c == '~';
 }
 
-Result<std::string> decode_field(std::string_view text) {
-  std::string spaced(text);
-  std::replace(spaced.begin(), spaced.end(), '+', ' ');
-  return percent_decode(spaced);
+Result<std::string> decode(std::string_view text, char plus) {
+  std::string decoded(text.size(), 0);
+  char* out = decoded.data();
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '%') {
+      *out++ = text[at] == '+' ? plus : text[at];
+      continue;
+    }
+    const std::string_view escape = text.substr(at, 3);
+    const char* end = escape.data() + escape.size();
+    unsigned char byte = 0;
+    if (escape.size() < 3 || std::from_chars(escape.data() + 1, end, byte, 16).ptr != end) {
+      return make_error(ErrorCode::kBadData, "invalid URL escape \"{}\"", escape);
+    }
+    *out++ = static_cast<char>(byte);
+    at += 2;
+  }
+  decoded.resize(static_cast<std::size_t>(out - decoded.data()));
+  return decoded;
 }
 
 }  // namespace
@@ -41,25 +56,7 @@ std::string percent_encode(std::string_view text) {
   return encoded;
 }
 
-Result<std::string> percent_decode(std::string_view text) {
-  std::string decoded;
-  decoded.reserve(text.size());
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%') {
-      decoded += text[at];
-      continue;
-    }
-    const std::string_view escape = text.substr(at, 3);
-    const char* end = escape.data() + escape.size();
-    unsigned char byte = 0;
-    if (escape.size() < 3 || std::from_chars(escape.data() + 1, end, byte, 16).ptr != end) {
-      return make_error(ErrorCode::kBadData, "invalid URL escape \"{}\"", escape);
-    }
-    decoded += static_cast<char>(byte);
-    at += 2;
-  }
-  return decoded;
-}
+Result<std::string> percent_decode(std::string_view text) { return decode(text, '+'); }
 
 std::string_view path_of(std::string_view target) { return take_until(target, '?'); }
 
@@ -95,8 +92,8 @@ Status Form::parse(std::string_view encoded) {
     if (field.find(';') != std::string_view::npos) {
       return make_error(ErrorCode::kBadData, "a semicolon in a parameter must be written as %3B");
     }
-    ASSIGN_OR_RETURN(std::string name, decode_field(take_until(field, '=')));
-    ASSIGN_OR_RETURN(std::string value, decode_field(field));
+    ASSIGN_OR_RETURN(std::string name, decode(take_until(field, '='), ' '));
+    ASSIGN_OR_RETURN(std::string value, decode(field, ' '));
     add(std::move(name), std::move(value));
   }
   return {};

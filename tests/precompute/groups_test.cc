@@ -117,7 +117,7 @@ TEST(Groups, AsManyAsThereAreSeriesAreRight) {
   EXPECT_TRUE(sums_right(rig, data, "service", {kLast - kMinute, kMinute, 2}));
 }
 
-// Adding 0 keeps the rows on one thread, in one order.
+// What is sorted is held whole, and so added up on one thread, in one order.
 TEST(Groups, ThatSeveralCoresFillGiveTheSameBitsAsOneCore) {
   constexpr Millis kLast = kEpoch + 3 * kHour;
   Dataset data = flat_levels(600, 5, {kEpoch, kLast});
@@ -133,7 +133,7 @@ TEST(Groups, ThatSeveralCoresFillGiveTheSameBitsAsOneCore) {
   rig.write(data, {kEpoch, kLast});
   const Grid grid{kEpoch + 10 * kMinute, 15 * kSecond, 600};
   for (const char* op : {"sum", "avg", "min", "max", "count", "group"}) {
-    const Result<Answer> alone = rig.ask(fmt::format("{} by (service) (level + 0)", op), grid);
+    const Result<Answer> alone = rig.ask(fmt::format("{} by (service) (sort(level))", op), grid);
     ASSERT_TRUE(alone.ok());
     for (int round = 0; round < 3; ++round) {
       const Result<Answer> shared = rig.ask(fmt::format("{} by (service) (level)", op), grid);
@@ -142,8 +142,8 @@ TEST(Groups, ThatSeveralCoresFillGiveTheSameBitsAsOneCore) {
   }
 }
 
-// Adding 0 has each row joined by its own labels.
-TEST(Groups, PassThroughAJoinAsTheirRowsWould) {
+// What is sorted is held whole, and each row of it taken by its own labels.
+TEST(Groups, PassThroughOperatorsAsTheirRowsWould) {
   constexpr Millis kLast = kEpoch + 2 * kHour;
   Dataset data;
   for (int pod = 0; pod < 60; ++pod) {
@@ -172,13 +172,22 @@ TEST(Groups, PassThroughAJoinAsTheirRowsWould) {
       {"count by (floor) ({} * on (pod) group_left (team) owner / on (team) group_left (floor) size)", "p2"},
       {"sum({} * on (pod) group_left (mode) owner)", "grouping labels must ensure unique matches"},
       {"sum({} * on (pod) owner)", "many-to-one matching must be explicit"},
+      {"sum by (team) (8 * -{} * on (pod) group_left (team) owner / time())", R"("team":"t3")"},
+      {"avg by (mode) (clamp(abs({}) - 3, 0, scalar(count(owner))))", R"("mode":"c")"},
+      {"count by (__name__, mode) (4 < {})", R"("mode":"c")"},
+      {"count by (__name__, mode) ({} > bool 4)", R"({"mode":"c"})"},
+      {"max without (pod) (round({} / 7))", R"({"mode":"c"})"},
+      {"sum by (mode) ({} and on (pod) (owner * time() % 600 > 0))", R"("mode":"c")"},
+      {"count by (pod) ({} unless on (pod) (owner * time() % 600 > 0))", "p56"},
+      {"min by (mode) (2 * ({} unless ignoring (mode, team) owner))", R"("mode":"c")"},
+      {"sum_over_time(({} * 2 and on (pod) owner)[5m:1m])", "p59"},
       {"owner and on (pod) {}", "p59"},
       {"size unless on (floor, mode) {}", "p2"}};
   for (const auto& [text, part] : cases) {
     for (const std::string many : {"level", "delta(level[5m])"}) {
       const std::string answer = answer_to(text, many);
       EXPECT_NE(answer.find(part), std::string::npos) << text << answer.substr(0, 200);
-      EXPECT_TRUE(answer == answer_to(text, "(" + many + " + 0)")) << text;
+      EXPECT_TRUE(answer == answer_to(text, "sort(" + many + ")")) << text;
     }
   }
 }
@@ -189,11 +198,58 @@ TEST(Groups, ADroppedNameFormsNoGroupAndTwoMetricsShareTheirs) {
   rig.stream(data, {kEpoch, kEpoch + 20 * kMinute});
   const Grid grid{kEpoch + 10 * kMinute, kMinute, 2};
   const std::pair<const char*, const char*> alike[] = {
-      {"sum by (__name__, service) (delta(level[5m]))", "sum by (service) (delta(level[5m]) + 0)"},
+      {"sum by (__name__, service) (delta(level[5m]))", "sum by (service) (sort(delta(level[5m])))"},
       {R"(sum by (pod) ({__name__=~"level|drift"}))", "sum by (pod) (level + drift)"},
-      {"max without (pod) (level)", "max by (service) (level + 0)"}};
+      {"max without (pod) (level)", "max by (service) (sort(level))"}};
   for (const auto& [text, other] : alike)
     EXPECT_TRUE(keeps_its_word(rig.ask(text, grid), truth(data, other, grid))) << text;
+  const Result<Answer> collided = rig.ask(R"(sum(abs({__name__=~"level|drift"})))", grid);
+  ASSERT_FALSE(collided.ok());
+  EXPECT_EQ(collided.error().message, "vector cannot contain metrics with the same labelset");
+}
+
+TEST(Groups, OfAnySizeKeepTheirBestRows) {
+  constexpr Millis kLast = kEpoch + 30 * kMinute;
+  const Grid grid{kEpoch + 10 * kMinute, kMinute, 21};
+  std::mt19937_64 dice(4);
+  Dataset data;
+  for (int service = 1; service <= 6; ++service) {
+    for (int pod = 0; pod < service; ++pod) {
+      auto& samples = data[Labels{
+          {kNameLabel, "level"}, {"pod", fmt::format("p{}", pod)}, {"service", fmt::format("s{}", service)}}];
+      for (Millis at = kEpoch + pod * 4 * kMinute; at <= kLast; at += kMinute)
+        samples.push_back({at, static_cast<double>(dice() % 1'000'000)});
+    }
+  }
+  StoreRig rig(samples_only_plan());
+  rig.now = kLast;
+  rig.write(data, {kEpoch, kLast});
+  Answer best{.matrix = Matrix(grid.count)};
+  for (const auto& [labels, samples] : data) {
+    const std::span<double> values = best.matrix.values(best.matrix.add_row(labels));
+    for (const Sample sample : samples) {
+      if (sample.time < grid.start) continue;
+      const auto beats = [&, service = labels.get("service")](const auto& other) {
+        const auto rival = std::ranges::find(other.second, sample.time, &Sample::time);
+        return other.first.get("service") == service && rival != other.second.end() &&
+               rival->value > sample.value;
+      };
+      if (std::ranges::count_if(data, beats) < 2 + sample.time / kMinute % 2)
+        values[grid.index_of(sample.time)] = sample.value;
+    }
+  }
+  EXPECT_TRUE(keeps_its_word(rig.ask("topk by (service) (2 + time() / 60 % 2, level)", grid), best));
+}
+
+TEST(Groups, WhoseValuesAddUpToZeroAreNotAbsent) {
+  StoreRig rig(samples_only_plan());
+  rig.now = kEpoch + 10 * kMinute;
+  rig.write(flat_levels(2, 1, {kEpoch, rig.now}), {kEpoch, rig.now});
+  for (const char* text : {"sum(level * -0)", "sum(level * 0)", "sum(level * 2 - 1200001)"}) {
+    const Result<Answer> answer = rig.ask(text, {rig.now, kMinute, 1});
+    ASSERT_TRUE(answer.ok() && answer->matrix.rows() == 1) << text;
+    EXPECT_EQ(answer->matrix.row(0).values[0], 0) << text;
+  }
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ Result<Answer> ask(std::string_view text, std::size_t series, std::size_t steps,
 TEST(QueryBudget, RefusesEachWayOfGrowing) {
   const std::pair<const char*, std::size_t> cases[] = {
       {"a", 300},
-      {"sum(abs(a))", 1000},
+      {"sum(sort(a))", 1000},
       {"sum(sum by (pod) (a))", 1000},
       {"quantile(0.5, a)", 1000},
       {"sum(topk(1, a))", 1000},

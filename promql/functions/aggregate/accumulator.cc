@@ -18,45 +18,66 @@ constexpr double kMeanScale = 0x1p-24;
 /// 1, or 0 where `value` is absent.
 inline double presence(double value) { return unless_absent(value, 1, 0); }
 
-// Columns: count, sum, and the sum's rounding error.
-SKETCHCAR_CPU_CLONES void add_scaled(std::span<const double> values, double scale, double* __restrict counts,
-                                     double* __restrict sums, double* __restrict errors) {
-  for (std::size_t step = 0; step < values.size(); ++step) {
-    add_finite(sums[step], errors[step], unless_absent(values[step], values[step], 0) * scale);
-    counts[step] += presence(values[step]);
-  }
+/// A sum starts from this, and adding anything else changes it. So it needs no count to show that it is
+/// absent.
+constexpr double kEmptySum = -0.0;
+
+// Columns: the sum, and its rounding error.
+SKETCHCAR_CPU_CLONES void add_values(std::span<const double> values, double* __restrict sums,
+                                     double* __restrict errors) {
+  for (std::size_t step = 0; step < values.size(); ++step)
+    add_finite(sums[step], errors[step], unless_absent(values[step], values[step] + 0.0, kEmptySum));
 }
 
-template <bool kIsMean>
 void add_to_sum(std::span<const double> values, GroupState& state) {
-  double* const counts = state.data();
-  add_scaled(values, kIsMean ? kMeanScale : 1, counts, counts + state.size() / 3,
-             counts + 2 * state.size() / 3);
+  add_values(values, state.data(), state.data() + state.size() / 2);
 }
 
-SKETCHCAR_CPU_CLONES void add_sums(const double* more, std::size_t steps, double* __restrict counts,
-                                   double* __restrict sums, double* __restrict errors) {
+SKETCHCAR_CPU_CLONES void add_sums(const double* more, std::size_t steps, double* __restrict sums,
+                                   double* __restrict errors) {
   for (std::size_t step = 0; step < steps; ++step) {
-    counts[step] += more[step];
-    add_finite(sums[step], errors[step], more[steps + step]);
-    errors[step] += more[2 * steps + step];
+    add_finite(sums[step], errors[step], more[step]);
+    errors[step] += more[steps + step];
   }
 }
 
 void merge_sums(const GroupState& other, GroupState& state) {
-  const std::size_t steps = state.size() / 3;
-  add_sums(other.data(), steps, state.data(), state.data() + steps, state.data() + 2 * steps);
+  const std::size_t steps = state.size() / 2;
+  add_sums(other.data(), steps, state.data(), state.data() + steps);
 }
 
 bool compensates_sums(const Dialect& dialect) { return dialect.since(2, 54); }
 
-SKETCHCAR_CPU_CLONES void read_compensated(const double* counts, std::span<double> out) {
-  const double* const sums = counts + column_stride(out.size());
-  const double* const errors = sums + column_stride(out.size());
+SKETCHCAR_CPU_CLONES void read_sum(const GroupState& state, const Aggregation& aggregation,
+                                   std::span<double> out) {
+  const double* const sums = state.data();
+  const double* const errors = sums + state.size() / 2;
+  const bool compensates = compensates_sums(aggregation.dialect);
   for (std::size_t step = 0; step < out.size(); ++step) {
-    const double value = sums[step] + errors[step];
-    out[step] = kept_if(counts[step] != 0, kept_if(std::isfinite(value), value, sums[step]));
+    const double value = sums[step] + kept_if(compensates, errors[step], 0);
+    const bool is_empty = std::bit_cast<std::uint64_t>(sums[step]) == std::bit_cast<std::uint64_t>(kEmptySum);
+    out[step] = kept_if(!is_empty, kept_if(std::isfinite(value), value, sums[step]));
   }
+}
+
+// Columns: the sum, its rounding error, and the count.
+SKETCHCAR_CPU_CLONES void add_scaled(std::span<const double> values, double* __restrict sums,
+                                     double* __restrict errors, double* __restrict counts) {
+  for (std::size_t step = 0; step < values.size(); ++step) {
+    add_finite(sums[step], errors[step], unless_absent(values[step], values[step], 0) * kMeanScale);
+    counts[step] += presence(values[step]);
+  }
+}
+
+void add_to_mean(std::span<const double> values, GroupState& state) {
+  const std::size_t steps = state.size() / 3;
+  add_scaled(values, state.data(), state.data() + steps, state.data() + 2 * steps);
+}
+
+void merge_means(const GroupState& other, GroupState& state) {
+  const std::size_t steps = state.size() / 3;
+  add_sums(other.data(), steps, state.data(), state.data() + steps);
+  for (std::size_t at = 2 * steps; at < state.size(); ++at) state[at] += other[at];
 }
 
 /// How a total is split between the two parts depends on the order of the rows, which must not show in a
@@ -67,15 +88,14 @@ CompensatedSum normalised(CompensatedSum total) {
   return result;
 }
 
-template <bool kIsMean>
-void read_sum(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
-  if (!kIsMean && compensates_sums(aggregation.dialect)) return read_compensated(state.data(), out);
+void read_mean(const GroupState& state, const Aggregation& aggregation, std::span<double> out) {
+  const std::size_t steps = state.size() / 3;
   for (std::size_t step = 0; step < out.size(); ++step) {
-    if (state[step] == 0) continue;
-    const CompensatedSum sum{state[state.size() / 3 + step], state[2 * state.size() / 3 + step]};
-    out[step] = kIsMean && std::isfinite(sum.value())
-                    ? mean_of(normalised(sum), state[step], aggregation.dialect) / kMeanScale
-                    : sum.sum;
+    const double count = state[2 * steps + step];
+    if (count == 0) continue;
+    const CompensatedSum sum{state[step], state[steps + step]};
+    out[step] = std::isfinite(sum.value()) ? mean_of(normalised(sum), count, aggregation.dialect) / kMeanScale
+                                           : sum.sum;
   }
 }
 
@@ -166,8 +186,8 @@ void read_quantile(const GroupState& state, const Aggregation& aggregation, std:
 Accumulator accumulator_for(AggregateOp op, const Dialect& dialect) {
   switch (op) {
     case AggregateOp::kSum:
-      return {3, 0, add_to_sum<false>, read_sum<false>, compensates_sums(dialect) ? merge_sums : nullptr};
-    case AggregateOp::kAvg: return {3, 0, add_to_sum<true>, read_sum<true>, merge_sums};
+      return {2, kEmptySum, add_to_sum, read_sum, compensates_sums(dialect) ? merge_sums : nullptr};
+    case AggregateOp::kAvg: return {3, 0, add_to_mean, read_mean, merge_means};
     case AggregateOp::kMin: return {1, absent_value(), add_to_extreme<-1>, read_extreme, merge_extremes<-1>};
     case AggregateOp::kMax: return {1, absent_value(), add_to_extreme<1>, read_extreme, merge_extremes<1>};
     case AggregateOp::kCount: return {1, 0, add_to_count, read_count<false>, merge_counts, true};

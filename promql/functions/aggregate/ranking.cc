@@ -1,7 +1,9 @@
 // topk and bottomk.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "promql/functions/aggregate/families.h"
 #include "promql/functions/group_index.h"
@@ -71,6 +73,8 @@ struct Leaders {
   std::vector<Merit> to_beat;
   std::vector<Merit> best_losers;
   std::size_t rows = 0;
+  /// Its rows among the unrivalled. There are no heaps for as long as every row has a place at every step.
+  std::vector<std::size_t> unrivalled;
 };
 
 class Ranking final : public Collector {
@@ -79,41 +83,48 @@ class Ranking final : public Collector {
       : steps_(aggregation.steps),
         flip_(aggregation.aggregate.op == AggregateOp::kBottomk ? kAbsent : 0),
         places_(std::move(places)),
+        fewest_places_(std::ranges::min(places_)),
         index_(aggregation.aggregate.grouping),
-        allowance_(aggregation.allowance) {}
+        allowance_(aggregation.allowance),
+        unrivalled_(steps_) {}
 
   void accept(const Labels& labels, const Row& row) override {
-    Leaders& leaders = leaders_of(labels);
+    const std::size_t number = index_.add(labels);
+    Leaders& leaders = number < groups_.size() ? groups_[number] : groups_.emplace_back();
     largest_group_ = std::max(largest_group_, ++leaders.rows);
     has_intervals_ = has_intervals_ || !row.is_exact();
-    const double* const at_best = (row.is_exact() ? row.values : flip_ == 0 ? row.high : row.low).data();
-    if (!screen(row.values, at_best, flip_, leaders.to_beat.data(), leaders.best_losers.data())) return;
-    contenders_.push_back({labels, {row.low.begin(), row.low.end()}, {row.high.begin(), row.high.end()}});
-    points_held_ += row.low.size();
-    for (std::size_t step = 0; step < steps_; ++step) {
-      const Entry entry{merit_of(row.values[step], flip_), contenders_.size() - 1};
-      if (entry.merit > leaders.to_beat[step]) admit(leaders, step, entry);
+    if (leaders.rows <= fewest_places_) {
+      leaders.unrivalled.push_back(unrivalled_.rows());
+      unrivalled_.accept(labels, row);
+      points_held_ += steps_;
+      return;
     }
+    if (leaders.sizes.empty()) start_heaps(leaders);
+    contend(leaders, labels, row);
   }
 
   std::size_t points_held() const override { return points_held_; }
   std::size_t bytes_needed() const override {
     return 2 * points_held_ * sizeof(Entry) + bytes_of(groups_.size(), 3 * steps_) +
-           bytes_of(contenders_.size(), 0);
+           bytes_of(contenders_.size(), 0) + 2 * bytes_of(unrivalled_);
   }
 
   Result<Matrix> finish(Doubt doubt) override {
     if (doubt.rank > 0) return uncertified("a ranking of quantiles");
-    Matrix winners(steps_);
+    std::vector<std::size_t> sure;
+    for (const Leaders& leaders : groups_)
+      sure.insert(sure.end(), leaders.unrivalled.begin(), leaders.unrivalled.end());
+    Matrix winners =
+        sure.size() == unrivalled_.rows() ? std::move(unrivalled_) : select_rows(unrivalled_, sure);
     winners.doubt.delta = union_bound(doubt.delta, largest_group_);
     if (has_intervals_) winners.add_intervals();
     std::vector<std::optional<std::size_t>> rows(contenders_.size());
     Claim claim(allowance_);  // Each step may have winners of its own.
     for (const Leaders& leaders : groups_) {
-      for (std::size_t at = 0; at < leaders.entries.size(); ++at) {
-        const Entry entry = leaders.entries[at];
+      std::size_t next_step = 0;
+      for (const Entry entry : leaders.entries) {
+        const std::size_t step = std::exchange(next_step, next_step + 1 == steps_ ? 0 : next_step + 1);
         if (entry.merit == kAbsent) continue;
-        const std::size_t step = at % steps_;
         if (merit_at_end(entry, step, /*best=*/false) < leaders.best_losers[step]) {
           return uncertified("which series rank among the first k");
         }
@@ -129,15 +140,26 @@ class Ranking final : public Collector {
   }
 
  private:
-  Leaders& leaders_of(const Labels& labels) {
-    const std::size_t number = index_.add(labels);
-    if (number < groups_.size()) return groups_[number];
-    Leaders& leaders = groups_.emplace_back();
+  void start_heaps(Leaders& leaders) {
     leaders.sizes.resize(steps_);
     leaders.best_losers.resize(steps_, kAbsent);
     leaders.to_beat.reserve(steps_);
     for (const std::size_t places : places_) leaders.to_beat.push_back(places == 0 ? kUnbeatable : kAbsent);
-    return leaders;
+    for (const std::size_t row : std::exchange(leaders.unrivalled, {})) {
+      contend(leaders, unrivalled_.labels(row), unrivalled_.row(row));
+      points_held_ -= steps_;
+    }
+  }
+
+  void contend(Leaders& leaders, const Labels& labels, const Row& row) {
+    const double* const at_best = (row.is_exact() ? row.values : flip_ == 0 ? row.high : row.low).data();
+    if (!screen(row.values, at_best, flip_, leaders.to_beat.data(), leaders.best_losers.data())) return;
+    contenders_.push_back({labels, {row.low.begin(), row.low.end()}, {row.high.begin(), row.high.end()}});
+    points_held_ += row.low.size();
+    for (std::size_t step = 0; step < steps_; ++step) {
+      const Entry entry{merit_of(row.values[step], flip_), contenders_.size() - 1};
+      if (entry.merit > leaders.to_beat[step]) admit(leaders, step, entry);
+    }
   }
 
   void admit(Leaders& leaders, std::size_t step, Entry entry) {
@@ -192,8 +214,10 @@ class Ranking final : public Collector {
   std::size_t steps_;
   Merit flip_;
   std::vector<std::size_t> places_;  // k at each step.
+  std::size_t fewest_places_;
   GroupIndex index_;
   Allowance* allowance_;
+  Matrix unrivalled_;  // The first rows of each group.
   std::vector<Leaders> groups_;
   std::vector<Contender> contenders_;
   bool has_intervals_ = false;

@@ -1,5 +1,6 @@
 // clamp, clamp_min, clamp_max and round.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -12,9 +13,11 @@ namespace {
 
 // Go's math.Max: +Inf beats NaN, which beats all else, and 0 beats -0.
 double larger(double a, double b) {
+  if (a < b || a > b) [[likely]]
+    return std::max(a, b);
   if (a == kInfiniteValue || b == kInfiniteValue) return kInfiniteValue;
   if (std::isnan(a) || std::isnan(b)) return kNotANumber;
-  return a > b || (a == b && std::signbit(b)) ? a : b;
+  return std::signbit(b) ? a : b;
 }
 
 double smaller(double a, double b) { return -larger(-a, -b); }
@@ -50,10 +53,10 @@ Result<Matrix> round_values(const Invocation& invocation) {
 }
 
 constexpr std::array kFunctions{
-    InstantFunction{"clamp", clamp, Tolerance::kIntervals},
-    InstantFunction{"clamp_min", with_scalar<larger>, Tolerance::kIntervals},
-    InstantFunction{"clamp_max", with_scalar<smaller>, Tolerance::kIntervals},
-    InstantFunction{"round", round_values, Tolerance::kIntervals},
+    mapping("clamp", clamp, Tolerance::kIntervals),
+    mapping("clamp_min", with_scalar<larger>, Tolerance::kIntervals),
+    mapping("clamp_max", with_scalar<smaller>, Tolerance::kIntervals),
+    mapping("round", round_values, Tolerance::kIntervals),
 };
 
 }  // namespace

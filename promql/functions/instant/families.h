@@ -14,4 +14,9 @@ std::span<const InstantFunction> calendar_functions();
 std::span<const InstantFunction> conversion_functions();
 std::span<const InstantFunction> histogram_functions();
 
+constexpr InstantFunction mapping(std::string_view name, Result<Matrix> (*apply)(const Invocation&),
+                                  Tolerance tolerance) {
+  return {.name = name, .apply = apply, .tolerance = tolerance, .maps_values = true};
+}
+
 }  // namespace sketchcar

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -9,6 +10,7 @@
 #include "promql/functions/instant/families.h"
 #include "promql/functions/rows.h"
 #include "promql/functions/statistics.h"
+#include "promql/model/cpu_dispatch.h"
 #include "promql/model/number_text.h"
 
 namespace sketchcar {
@@ -31,9 +33,10 @@ struct Bucket {
   double count;
 };
 
+constexpr double kTolerance = 1e-12;
+
 /// Whether two different counts differ by no more than rounding might explain.
 bool nearly_equal(double a, double b) {
-  constexpr double kTolerance = 1e-12;
   const double difference = std::abs(a - b);
   const double scale = std::abs(a) + std::abs(b);
   // The product settles all but the closest pairs without a division.
@@ -85,23 +88,52 @@ std::size_t first_reaching(std::span<const Bucket> buckets, double rank) {
   return from;
 }
 
-double interpolate(std::span<const Bucket> buckets, double phi) {
-  if (buckets.size() < 2 || buckets.back().count == 0) return kNotANumber;
-  const double rank = phi * buckets.back().count;
-  const std::size_t index = first_reaching(buckets, rank);
-  if (index == buckets.size() - 1) return buckets[index - 1].bound;
-  const Bucket bucket = buckets[index];
+/// The quantile of `rank`, which bucket `index` of `size` is the first to reach.
+template <typename BucketAt>
+double interpolate(BucketAt bucket_at, std::size_t size, std::size_t index, double rank) {
+  if (size < 2 || bucket_at(size - 1).count == 0) return kNotANumber;
+  const Bucket below = index == 0 ? Bucket{0, 0} : bucket_at(index - 1);
+  if (index == size - 1) return below.bound;
+  const Bucket bucket = bucket_at(index);
   if (index == 0 && bucket.bound <= 0) return bucket.bound;
-  const Bucket below = index == 0 ? Bucket{0, 0} : buckets[index - 1];
   return below.bound + (bucket.bound - below.bound) * ((rank - below.count) / (bucket.count - below.count));
+}
+
+SKETCHCAR_CPU_CLONES void pass_bucket(const double* counts, const double* next, const double* totals,
+                                      std::span<const double> phis, double* __restrict passed) {
+  for (std::size_t step = 0; step < phis.size(); ++step) {
+    const double rise = next[step] - counts[step];
+    const double rounding = 2 * kTolerance * (std::abs(counts[step]) + std::abs(next[step]));
+    const double is_below = kept_if(counts[step] < phis[step] * totals[step], 1, 0);
+    passed[step] += kept_if(rise == 0, is_below, kept_if(rise > rounding, is_below, kNotANumber));
+  }
+}
+
+/// Which bucket is the first to reach the rank at each step, found for all steps at once. It is NaN where a
+/// bucket is missing or needs mending.
+std::vector<double> find_buckets(std::span<const BucketSeries> series, std::span<const double> phis) {
+  const bool are_bounds_plain = series.size() >= 2 && series.back().bound == kInfiniteValue &&
+                                std::ranges::adjacent_find(series, {}, &BucketSeries::bound) == series.end();
+  std::vector<double> passed(phis.size(), are_bounds_plain ? 0 : kNotANumber);
+  for (std::size_t i = 1; i < series.size(); ++i)
+    pass_bucket(series[i - 1].counts, series[i].counts, series.back().counts, phis, passed.data());
+  return passed;
 }
 
 void fill_quantiles(const Histogram& histogram, const Invocation& invocation, std::span<double> out) {
   const std::span<const double> phis = invocation.scalar(0);
+  const std::span<const BucketSeries> series = histogram.series;
   const bool ignores_rounding = invocation.dialect.since(2, 49);
-  std::vector<Bucket> room(histogram.series.size());
+  const std::vector<double> found = find_buckets(series, phis);
+  std::vector<Bucket> room(series.size());
   bool was_forced = false;
   for (std::size_t step = 0; step < out.size(); ++step) {
+    if (found[step] >= 0 && phis[step] >= 0 && phis[step] <= 1) {
+      out[step] = interpolate([&](std::size_t i) { return Bucket{series[i].bound, series[i].counts[step]}; },
+                              series.size(), static_cast<std::uint32_t>(found[step]),
+                              phis[step] * series.back().counts[step]);
+      continue;
+    }
     const std::span<Bucket> buckets = gather(histogram, step, room);
     if (buckets.empty()) continue;
     if (const auto fixed = quantile_out_of_range(phis[step])) {
@@ -110,7 +142,9 @@ void fill_quantiles(const Histogram& histogram, const Invocation& invocation, st
       out[step] = kNotANumber;
     } else {
       was_forced |= make_cumulative(buckets, ignores_rounding);
-      out[step] = interpolate(buckets, phis[step]);
+      const double rank = phis[step] * buckets.back().count;
+      out[step] = interpolate([&](std::size_t i) { return buckets[i]; }, buckets.size(),
+                              first_reaching(buckets, rank), rank);
     }
   }
   if (was_forced) {

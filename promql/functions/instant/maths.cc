@@ -21,13 +21,13 @@ Result<Matrix> each_value(const Invocation& invocation) {
 
 template <RealFunction kFunction>
 constexpr InstantFunction rising(std::string_view name) {
-  return {name, each_value<kFunction>, Tolerance::kIntervals};
+  return mapping(name, each_value<kFunction>, Tolerance::kIntervals);
 }
 
 /// For those that turn, or are undefined on both sides of their domain.
 template <RealFunction kFunction>
 constexpr InstantFunction exact_only(std::string_view name) {
-  return {name, each_value<kFunction>};
+  return mapping(name, each_value<kFunction>, Tolerance::kExactOnly);
 }
 
 Result<Matrix> absolute(const Invocation& invocation) {
@@ -65,7 +65,7 @@ double binary_log(double value) {
 }
 
 constexpr std::array kFunctions{
-    InstantFunction{"abs", absolute, Tolerance::kIntervals},
+    mapping("abs", absolute, Tolerance::kIntervals),
     InstantFunction{"pi", pi},
     rising<::ceil>("ceil"),
     rising<::floor>("floor"),

@@ -1,5 +1,6 @@
 #include "promql/functions/operators/row_operator.h"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 
@@ -35,6 +36,10 @@ SKETCHCAR_CPU_CLONES void compute(BinaryOp op, Column left, Column right, double
     case BinaryOp::kModulo: return zip(left, right, out, [](double a, double b) { return std::fmod(a, b); });
     case BinaryOp::kPower: return zip(left, right, out, [](double a, double b) { return std::pow(a, b); });
     case BinaryOp::kAtan2: return zip(left, right, out, [](double a, double b) { return std::atan2(a, b); });
+    case BinaryOp::kAnd: return zip(left, right, out, [](double a, double) { return a; });
+    case BinaryOp::kUnless:
+      std::ranges::transform(left, right, out, [](double a, double b) { return kept_if(is_absent(b), a); });
+      return;
     case BinaryOp::kEqual: return zip_truth(left, right, out, std::equal_to());
     case BinaryOp::kNotEqual: return zip_truth(left, right, out, std::not_equal_to());
     case BinaryOp::kLess: return zip_truth(left, right, out, std::less());

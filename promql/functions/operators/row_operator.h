@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "promql/model/matrix.h"
 #include "promql/parser/ast.h"
 
@@ -9,7 +7,7 @@ namespace sketchcar {
 
 bool drops_name(const Binary& binary, const Dialect& dialect);
 
-/// An arithmetic or comparison operator, applied to two rows step by step.
+/// An operator other than `or`, applied to two rows step by step. `and` and `unless` need exact rows.
 class RowOperator {
  public:
   /// A filtering comparison gives its left value, or with `keeps_right` its right one.
@@ -25,10 +23,10 @@ class RowOperator {
   BinaryOp op_;
   bool returns_bool_;
   bool keeps_right_;
-  std::vector<double> values_;
-  std::vector<double> low_;
-  std::vector<double> high_;
-  std::vector<double> corner_;
+  ValueColumn values_;
+  ValueColumn low_;
+  ValueColumn high_;
+  ValueColumn corner_;
 };
 
 }  // namespace sketchcar

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "promql/functions/placed_windows.h"
 #include "promql/functions/window/scans.h"
 #include "promql/model/compensated_sum.h"
 #include "promql/model/matrix.h"
+#include "promql/model/rounder.h"
 
 namespace sketchcar {
 
@@ -15,13 +15,6 @@ constexpr std::size_t kLanes = 64;
 /// A number for each of a run of windows.
 template <typename Number = double>
 using Lanes = std::array<Number, kLanes>;
-
-/// Exact below 2^51. Unlike a cast it vectorises with AVX2.
-[[gnu::always_inline]] inline double as_double(Millis whole) {
-  constexpr double kShifted = 0x1.8p52;
-  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(kShifted) + static_cast<std::uint64_t>(whole)) -
-         kShifted;
-}
 
 /// A run of windows side by side. A function takes the first sample of each, then the second of each, and so
 /// on. That keeps Prometheus's order of operations within a window, in loops that vectorise.

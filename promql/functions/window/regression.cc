@@ -1,10 +1,10 @@
 // deriv and predict_linear: a least-squares line through a window's samples.
 
 #include <array>
-#include <utility>
 
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
+#include "promql/functions/window/moments.h"
 #include "promql/functions/window/walk.h"
 #include "promql/model/cpu_dispatch.h"
 
@@ -79,139 +79,92 @@ SKETCHCAR_CPU_CLONES Lanes<Line> fit_in_lanes(WindowLanes& lanes, const Lanes<Mi
   return lines;
 }
 
-/// A line against seconds since an anchor, with how far rounding might set it apart from fit_in_order().
-struct RoughLine {
-  Line line;
-  Millis anchor = 0;
-  double slope_error = 0;
-  double level_error = 0;
-};
-
-/// Fits windows from the differences of running sums, which start afresh every few windows to stay small.
-class RunningFit {
- public:
-  /// `reach` bounds the seconds from a sample to the origin that fit_in_order() would use.
-  RunningFit(SampleSpan samples, double reach)
-      : samples_(samples), reach_(reach), before_(scratch_column<Sums>(samples.size() + 1)) {}
-
-  /// Requires a window that is not empty and has moved only forward.
-  [[gnu::always_inline]] RoughLine over(Extent extent) {
-    constexpr std::size_t kWindowsPerRun = 6;
-    if (extent.from >= reached_ || extent.to - start_ > kWindowsPerRun * extent.size()) restart(extent);
-    add_until(extent.to);
-    if (const double last = samples_.values[extent.to - 1]; last_move_ <= extent.from && std::isfinite(last))
-      return {{0, last}};
-
-    const Sums& earlier = before_[extent.from - start_];
-    const auto n = static_cast<double>(static_cast<std::int64_t>(extent.size()));
-    const double share = 1 / n;
-    const double xs = sums_.x - earlier.x;
-    const double mean = (sums_.y - earlier.y) * share;
-    const double inverse_variance = 1 / (sums_.xx - earlier.xx - xs * xs * share);
-    const double slope = (sums_.xy - earlier.xy - xs * mean) * inverse_variance;
-
-    // Prometheus rounds at the size of the values, and this at the size of the run.
-    const double rounding = std::numeric_limits<double>::epsilon() * (4 + std::sqrt(n));
-    const double level = std::abs(anchor_.value) + furthest_;
-    const auto run = static_cast<double>(static_cast<std::int64_t>(reached_ - start_));
-    const double span = seconds_to(reached_ - 1);
-    const double rounded =
-        n * reach_ * (level + std::abs(slope) * reach_) + run * span * (furthest_ + std::abs(slope) * span);
-    return {.line = {slope, anchor_.value + mean - slope * xs * share},
-            .anchor = anchor_.time,
-            .slope_error = rounding * rounded * std::abs(inverse_variance),
-            .level_error = rounding * (level + furthest_ * run * share)};
-  }
-
- private:
-  /// Over the samples' distances from the anchor, in seconds and in value.
-  struct Sums {
-    double x = 0;
-    double y = 0;
-    double xx = 0;
-    double xy = 0;
-  };
-
-  double seconds_to(std::size_t index) const {
-    return static_cast<double>(samples_.times[index] - anchor_.time) * (1.0 / kSecond);
-  }
-
-  [[gnu::always_inline]] void restart(Extent extent) {
-    start_ = reached_ = last_move_ = extent.from;
-    anchor_ = samples_[start_];
-    previous_ = anchor_.value;
-    sums_ = {};
-    furthest_ = 0;
-  }
-
-  [[gnu::always_inline]] void add_until(std::size_t end) {
-    for (; reached_ < end; ++reached_) {
-      const double value = samples_.values[reached_];
-      const double x = seconds_to(reached_);
-      const double y = value - anchor_.value;
-      before_[reached_ - start_] = sums_;
-      sums_ = {sums_.x + x, sums_.y + y, sums_.xx + x * x, sums_.xy + x * y};
-      furthest_ = std::max(furthest_, std::abs(y));
-      last_move_ = std::exchange(previous_, value) == value ? last_move_ : reached_;
-    }
-  }
-
-  const SampleSpan samples_;
-  const double reach_;
-  Sums* const before_;  // Each sample from `start_` on.
-  Sums sums_;
-  Sample anchor_;
-  double previous_ = 0;
-  double furthest_ = 0;
-  std::size_t start_ = 0;
-  std::size_t reached_ = 0;
-  std::size_t last_move_ = 0;  // The last sample that differs from the one before.
-};
-
-/// A value and how far it may be from Prometheus's.
-struct Rough {
-  double value;
-  double error;
-};
-
-/// As fold_each_window(), but long windows are fitted roughly wherever from_line(fit, step) is close enough.
-template <typename InOrder, typename InLanes, typename FromLine>
-void fit_windows(SampleSpan samples, const PlacedWindows& windows, double reach, std::span<double> out,
-                 InOrder in_order, InLanes in_lanes, FromLine from_line) {
-  constexpr std::size_t kFewSteps = 4;
+/// Sets out[i] to the slope of window `steps.from + i`, or to its line's value `ahead[i]` seconds after the
+/// evaluation time. It is NaN where the line may be flat, or rounding may set it apart from fit_in_order().
+/// `reach` bounds the seconds from a sample to the origin which that would use.
+SKETCHCAR_CPU_CLONES void fit_roughly(SampleSpan run, const Moments& sums, const PlacedWindows& windows,
+                                      Extent steps, double reach, bool predicts, double* __restrict out) {
   constexpr double kTolerance = 5e-10;
+  const std::uint32_t* const from = windows.from().data() + steps.from;
+  const std::uint32_t* const to = windows.to().data() + steps.from;
+  const double* const ahead = predicts ? windows.parameter.data() + steps.from : sums.x;
+  const double anchor = run.values[0];
+  const double size = std::abs(anchor) + sums.furthest;
+  const auto samples = static_cast<double>(run.size());
+  const double span = to_seconds(run.times.back() - run.times.front());
+  Millis now = windows.ends.at(steps.from) + windows.offset - run.times.front();
+  for (std::size_t i = 0; i < steps.size(); ++i, now += windows.ends.step) {
+    const double n = as_double(Millis{to[i]} - Millis{from[i]});
+    const double share = 1 / n;
+    const double mean = sums.y[i] * share;
+    const double inverse_variance = 1 / (sums.xx[i] - sums.x[i] * sums.x[i] * share);
+    const double slope = (sums.xy[i] - sums.x[i] * mean) * inverse_variance;
+    const double predicted =
+        anchor + mean + slope * (as_double(now) * (1.0 / kSecond) + ahead[i] - sums.x[i] * share);
+
+    // Prometheus rounds at the size of the values, and the running sums at that of their range in the run.
+    const double rounding = std::numeric_limits<double>::epsilon() * (4 + std::sqrt(n));
+    const double slope_error = rounding * std::abs(inverse_variance) *
+                               (n * reach * (size + std::abs(slope) * reach) +
+                                samples * span * (sums.furthest + std::abs(slope) * span));
+    const double predicted_error =
+        rounding * (size + sums.furthest * samples * share) + slope_error * (reach + std::abs(ahead[i]));
+
+    const double value = kept_if(predicts, predicted, slope);
+    const double error = kept_if(predicts, predicted_error, slope_error);
+    const double if_close = kept_if(error <= kTolerance * std::abs(value), value, kNotANumber);
+    out[i] = kept_if(std::abs(slope) > slope_error, if_close, kNotANumber);
+  }
+}
+
+/// As fold_each_window(), but long windows are fitted roughly wherever that is close enough. They are taken
+/// in runs of a few lengths, which keeps the running sums small.
+template <typename InOrder, typename InLanes>
+void fit_windows(SampleSpan samples, const PlacedWindows& windows, bool predicts, std::span<double> out,
+                 InOrder in_order, InLanes in_lanes) {
+  constexpr std::size_t kFewSteps = 4;
+  constexpr Millis kLengthsPerRun = 4;
+  constexpr std::size_t kVector = 8;
   if (windows.ends.count < kFewSteps || are_short(windows))
     return fold_each_window(samples, windows, 2, out, in_order, in_lanes);
-  RunningFit fit(samples, reach);
-  for (std::size_t step = 0; step < windows.ends.count; ++step) {
-    const Extent extent{windows.from()[step], windows.to()[step]};
-    if (extent.to < extent.from + 2) {
-      out[step] = absent_value();
-      continue;
-    }
-    const auto [value, error] = from_line(fit.over(extent), step);
-    const bool is_close = std::isfinite(value) && error <= kTolerance * std::abs(value);
-    out[step] = is_close ? value : in_order(extent.of(samples), step);
+
+  const double reach = to_seconds(windows.length + (predicts ? std::abs(windows.offset) : 0));
+  auto per_run = static_cast<std::size_t>(1 + kLengthsPerRun * windows.length / windows.ends.step);
+  if (per_run > kVector / 2) per_run = (per_run + kVector - 1) / kVector * kVector;
+  for (Extent steps; steps.to < windows.ends.count;) {
+    steps = {steps.to, std::min(steps.to + per_run, windows.ends.count)};
+    const Extent run{windows.from()[steps.from], windows.to()[steps.to - 1]};
+    if (run.size() < 2) continue;
+    const Moments sums = sum_moments(run.of(samples), windows.from().subspan(steps.from, steps.size()),
+                                     &windows.to()[steps.from]);
+    fit_roughly(run.of(samples), sums, windows, steps, reach, predicts, &out[steps.from]);
   }
+
+  std::size_t flat_until = 0;
+  walk_windows(windows, 2, out, [&](Extent window, std::size_t step) {
+    if (std::isfinite(out[step])) return out[step];
+    flat_until = std::max(flat_until, window.from + 1);
+    while (flat_until < window.to && samples.values[flat_until] == samples.values[window.from]) ++flat_until;
+    // Two samples stand for a window whose values are all equal.
+    return in_order(samples.slice(window.from, flat_until == window.to ? 2 : window.size()), step);
+  });
 }
 
 void deriv(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fit_windows(
-      samples, windows, to_seconds(windows.length), out,
+      samples, windows, /*predicts=*/false, out,
       [](SampleSpan window, std::size_t) { return fit_in_order(window, window.times[0]).slope; },
       [](WindowLanes& lanes) {
         Lanes<> slopes;
         std::ranges::transform(fit_in_lanes(lanes, lanes.times(0)), slopes.begin(), &Line::slope);
         return slopes;
-      },
-      [](const RoughLine& fit, std::size_t) { return Rough{fit.line.slope, fit.slope_error}; });
+      });
 }
 
 void predict_linear(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   const Grid times = windows.ends.shifted(windows.offset);
-  const double reach = to_seconds(windows.length + std::abs(windows.offset));
   fit_windows(
-      samples, windows, reach, out,
+      samples, windows, /*predicts=*/true, out,
       [&](SampleSpan window, std::size_t step) {
         return fit_in_order(window, times.at(step)).at(windows.parameter[step]);
       },
@@ -224,11 +177,6 @@ void predict_linear(SampleSpan samples, const PlacedWindows& windows, std::span<
         for (std::size_t lane = 0; lane < lanes.size; ++lane)
           values[lane] = lines[lane].at(windows.parameter[lanes.first_step + lane]);
         return values;
-      },
-      [&](const RoughLine& fit, std::size_t step) {
-        const double ahead = windows.parameter[step];
-        return Rough{fit.line.at(to_seconds(times.at(step) - fit.anchor) + ahead),
-                     fit.level_error + fit.slope_error * (reach + std::abs(ahead))};
       });
 }
 

@@ -56,6 +56,16 @@ HWY_INLINE void pick_items(std::span<const Item> items, std::span<const std::uin
       for (std::size_t lane = 0; lane < kBatch; lane += hn::Lanes(lanes))
         hn::StoreU(hn::LoadU(lanes, &items[first + lane]), lanes, out + i + lane);
       continue;
+#if HWY_TARGET != HWY_SCALAR
+    } else if (hn::Lanes(halves) == kBatch && first + 2 * kBatch <= size &&
+               hn::AllTrue(halves, hn::Eq(distances, hn::ShiftLeft<1>(hn::Iota(halves, 0))))) {
+      for (std::size_t lane = 0; lane < kBatch; lane += hn::Lanes(lanes)) {
+        const Item* const pairs = &items[first + 2 * lane];
+        hn::StoreU(hn::ConcatEven(lanes, hn::LoadU(lanes, pairs + hn::Lanes(lanes)), hn::LoadU(lanes, pairs)),
+                   lanes, out + i + lane);
+      }
+      continue;
+#endif
     }
 #pragma GCC unroll 8
     for (std::int64_t lane = 0; lane < kBatch; ++lane)
