@@ -45,9 +45,10 @@ void expect_as_one_by_one(const WindowFunction& function, SampleSpan samples, co
     function.over_samples(samples.within(single.span()), single, {&alone, 1});
     ASSERT_EQ(is_absent(together[step]), is_absent(alone)) << function.name << " at " << step;
     if (together[step] == alone || (std::isnan(together[step]) && std::isnan(alone))) continue;
-    const bool fits_lines = function.name == "deriv" || function.name == "predict_linear";
+    const bool is_costly =
+        function.name == "deriv" || function.name == "predict_linear" || function.name.starts_with("std");
     const bool slides =
-        (fits_lines || windows.length >= 4 * windows.ends.step) && windows.length > 10 * kInterval;
+        (is_costly || windows.length >= 4 * windows.ends.step) && windows.length > 10 * kInterval;
     ASSERT_TRUE(slides) << function.name << " is not exact at " << step;
     ASSERT_NEAR(together[step], alone, 1e-9 * std::abs(alone)) << function.name << " at " << step;
   }

@@ -26,10 +26,13 @@ class Replacement {
 
   /// False where `source` does not match.
   bool apply(std::string_view source, Parts& parts) {
-    if (!regex_.Match({source.data(), source.size()}, 0, source.size(), RE2::ANCHOR_BOTH, groups_.data(),
-                      static_cast<int>(groups_.size()))) {
-      return false;
+    // The series of one target are neighbours, and mostly have the same source.
+    if (source_ != source) {
+      const std::string& kept = source_.emplace(source);
+      does_match_ = regex_.Match(kept, 0, kept.size(), RE2::ANCHOR_BOTH, groups_.data(),
+                                 static_cast<int>(groups_.size()));
     }
+    if (!does_match_) return false;
     for (const Piece& piece : pieces_) {
       parts.push_back(piece.group
                           ? std::string_view(groups_[*piece.group].data(), groups_[*piece.group].size())
@@ -75,7 +78,9 @@ class Replacement {
 
   const RE2& regex_;
   std::vector<Piece> pieces_;
-  std::vector<re2::StringPiece> groups_;
+  std::optional<std::string> source_;  // The last one.
+  bool does_match_ = false;
+  std::vector<re2::StringPiece> groups_;  // Views of `source_`.
 };
 
 Status check_label_name(const Invocation& invocation, std::size_t argument, std::string_view role) {

@@ -4,7 +4,7 @@
 
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/families.h"
-#include "promql/functions/window/moments.h"
+#include "promql/functions/window/line_sums.h"
 #include "promql/functions/window/walk.h"
 #include "promql/model/cpu_dispatch.h"
 
@@ -82,7 +82,7 @@ SKETCHCAR_CPU_CLONES Lanes<Line> fit_in_lanes(WindowLanes& lanes, const Lanes<Mi
 /// Sets out[i] to the slope of window `steps.from + i`, or to its line's value `ahead[i]` seconds after the
 /// evaluation time. It is NaN where the line may be flat, or rounding may set it apart from fit_in_order().
 /// `reach` bounds the seconds from a sample to the origin which that would use.
-SKETCHCAR_CPU_CLONES void fit_roughly(SampleSpan run, const Moments& sums, const PlacedWindows& windows,
+SKETCHCAR_CPU_CLONES void fit_roughly(SampleSpan run, const LineSums& sums, const PlacedWindows& windows,
                                       Extent steps, double reach, bool predicts, double* __restrict out) {
   constexpr double kTolerance = 5e-10;
   const std::uint32_t* const from = windows.from().data() + steps.from;
@@ -122,11 +122,9 @@ SKETCHCAR_CPU_CLONES void fit_roughly(SampleSpan run, const Moments& sums, const
 template <typename InOrder, typename InLanes>
 void fit_windows(SampleSpan samples, const PlacedWindows& windows, bool predicts, std::span<double> out,
                  InOrder in_order, InLanes in_lanes) {
-  constexpr std::size_t kFewSteps = 4;
   constexpr Millis kLengthsPerRun = 4;
   constexpr std::size_t kVector = 8;
-  if (windows.ends.count < kFewSteps || are_short(windows))
-    return fold_each_window(samples, windows, 2, out, in_order, in_lanes);
+  if (!are_long_and_several(windows)) return fold_each_window(samples, windows, 2, out, in_order, in_lanes);
 
   const double reach = to_seconds(windows.length + (predicts ? std::abs(windows.offset) : 0));
   auto per_run = static_cast<std::size_t>(1 + kLengthsPerRun * windows.length / windows.ends.step);
@@ -135,8 +133,8 @@ void fit_windows(SampleSpan samples, const PlacedWindows& windows, bool predicts
     steps = {steps.to, std::min(steps.to + per_run, windows.ends.count)};
     const Extent run{windows.from()[steps.from], windows.to()[steps.to - 1]};
     if (run.size() < 2) continue;
-    const Moments sums = sum_moments(run.of(samples), windows.from().subspan(steps.from, steps.size()),
-                                     &windows.to()[steps.from]);
+    const LineSums sums = sum_for_lines(run.of(samples), windows.from().subspan(steps.from, steps.size()),
+                                        &windows.to()[steps.from]);
     fit_roughly(run.of(samples), sums, windows, steps, reach, predicts, &out[steps.from]);
   }
 

@@ -94,8 +94,8 @@ double mean_in_order(SampleSpan samples, const Dialect& dialect) {
 
 void sum_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Total>(
-      samples, windows, 1, out, [](SampleSpan window, std::size_t) { return total_of(window).sum.value(); },
-      sums_of,
+      samples, windows, is_worth_sliding(windows), out,
+      [](SampleSpan window, std::size_t) { return total_of(window).sum.value(); }, sums_of,
       [](const Total& total, Sample, double, std::size_t) {
         return total.is_robust() ? std::optional(total.sum.value()) : std::nullopt;
       });
@@ -103,7 +103,7 @@ void sum_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<d
 
 void avg_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Total>(
-      samples, windows, 1, out,
+      samples, windows, is_worth_sliding(windows), out,
       [&](SampleSpan window, std::size_t) { return mean_in_order(window, windows.dialect); },
       [&](WindowLanes& lanes) { return means_of(lanes, windows.dialect); },
       [&](const Total& total, Sample, double count, std::size_t) {

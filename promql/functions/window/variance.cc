@@ -75,7 +75,7 @@ std::optional<double> variance_of(const Moments& moments, Sample anchor, double 
 
 void stdvar_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Moments>(
-      samples, windows, 1, out,
+      samples, windows, are_long_and_several(windows), out,
       [&](SampleSpan window, std::size_t) { return variance_in_order(window.values, windows.dialect); },
       variances_of, variance_of);
 }

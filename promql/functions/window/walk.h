@@ -53,6 +53,12 @@ inline bool are_short(const PlacedWindows& windows) {
                             [](std::uint32_t from, std::uint32_t to) { return to <= from + kShortWindow; });
 }
 
+/// One window by itself always takes Prometheus's order of operations.
+inline bool are_long_and_several(const PlacedWindows& windows) {
+  constexpr std::size_t kFewSteps = 4;
+  return windows.ends.count >= kFewSteps && !are_short(windows);
+}
+
 inline bool is_worth_sliding(const PlacedWindows& windows) {
   return overlap_heavily(windows) && !are_short(windows);
 }
@@ -126,14 +132,14 @@ void fold_each_window(SampleSpan samples, const PlacedWindows& windows, std::siz
   }
 }
 
-/// Likewise, but from_fold(fold, anchor, count, step) serves long windows that overlap. It gives nothing
+/// Likewise, but if it `slides`, from_fold(fold, anchor, count, step) serves instead. That gives nothing
 /// where its rounding might stray from the reference.
 template <typename Fold, typename InOrder, typename InLanes, typename FromFold>
-void fold_windows(SampleSpan samples, const PlacedWindows& windows, std::size_t fewest, std::span<double> out,
+void fold_windows(SampleSpan samples, const PlacedWindows& windows, bool slides, std::span<double> out,
                   InOrder in_order, InLanes in_lanes, FromFold from_fold) {
-  if (!is_worth_sliding(windows)) return fold_each_window(samples, windows, fewest, out, in_order, in_lanes);
+  if (!slides) return fold_each_window(samples, windows, 1, out, in_order, in_lanes);
   SlidingFold<Fold> sliding(samples);
-  walk_windows(windows, fewest, out, [&](Extent extent, std::size_t step) {
+  walk_windows(windows, 1, out, [&](Extent extent, std::size_t step) {
     const Fold fold = sliding.over(extent);
     const std::optional<double> value =
         from_fold(fold, sliding.anchor(), static_cast<double>(extent.size()), step);

@@ -1,4 +1,4 @@
-#include "promql/functions/window/moments.h"
+#include "promql/functions/window/line_sums.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 // Highway compiles this file once for each kind of processor.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "promql/functions/window/moments.cc"
+#define HWY_TARGET_INCLUDE "promql/functions/window/line_sums.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -17,7 +17,7 @@ namespace sketchcar::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Each lane keeps running sums of its own, so the sum before a sample is that of the vector before it.
-Moments sum_moments(SampleSpan run, std::span<const std::uint32_t> from, const std::uint32_t* to) {
+LineSums sum_for_lines(SampleSpan run, std::span<const std::uint32_t> from, const std::uint32_t* to) {
   constexpr std::size_t kMostLanes = 4;
   constexpr std::size_t kKinds = 4;
   const hn::CappedTag<double, kMostLanes> lanes;
@@ -87,10 +87,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sketchcar {
 
-HWY_EXPORT(sum_moments);
+HWY_EXPORT(sum_for_lines);
 
-Moments sum_moments(SampleSpan run, std::span<const std::uint32_t> from, const std::uint32_t* to) {
-  return HWY_DYNAMIC_DISPATCH(sum_moments)(run, from, to);
+LineSums sum_for_lines(SampleSpan run, std::span<const std::uint32_t> from, const std::uint32_t* to) {
+  return HWY_DYNAMIC_DISPATCH(sum_for_lines)(run, from, to);
 }
 
 }  // namespace sketchcar

@@ -9,7 +9,7 @@ namespace sketchcar {
 
 /// For each of some windows, the sums that a line through its samples needs. Each sample is measured from the
 /// first of the first window: x in seconds, and y in value.
-struct Moments {
+struct LineSums {
   const double* x;
   const double* y;
   const double* xx;
@@ -19,6 +19,6 @@ struct Moments {
 
 /// `run` is the samples from index from[0] on, and window i those at [from[i], to[i]). The sums are the
 /// differences of running ones, and last until this thread's next call. Requires a sample or more.
-Moments sum_moments(SampleSpan run, std::span<const std::uint32_t> from, const std::uint32_t* to);
+LineSums sum_for_lines(SampleSpan run, std::span<const std::uint32_t> from, const std::uint32_t* to);
 
 }  // namespace sketchcar
