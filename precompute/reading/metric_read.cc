@@ -95,6 +95,7 @@ class MetricReader {
   /// Nothing for reading plain samples.
   std::optional<WindowCover> choose_cover() {
     const Windows& windows = request_.windows;
+    if (windows.keeps_order && has_samples_) return std::nullopt;
     const ReadCosts costs({&request_.function, windows.length, windows.ends.step,
                            static_cast<double>(windows.ends.count), interval_});
     const double without_panes = costs.without_panes();

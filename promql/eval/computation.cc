@@ -1,6 +1,7 @@
 // The part of Evaluation that computes a node from its operands.
 
 #include "promql/eval/evaluation.h"
+#include "promql/eval/rounding.h"
 #include "promql/eval/sinks.h"
 #include "promql/eval/stitcher.h"
 #include "promql/functions/instant_function.h"
@@ -46,11 +47,19 @@ Result<Matrix> Evaluation::apply_node(const Route& route, const Grid& grid) {
     RETURN_IF_ERROR(claim.add(bytes_of(operands.back())));
     result_bytes = std::max(result_bytes, bytes_of(operands.back()));
   }
-  RETURN_IF_ERROR(claim.add(result_bytes));
-  return operation_of(expr, grid)(operands);
+  constexpr std::size_t kCopiesToMindThresholds = 5;
+  RETURN_IF_ERROR(claim.add((route.minds_thresholds ? kCopiesToMindThresholds : 1) * result_bytes));
+  return operation_of(route, grid)(operands);
 }
 
-Operation Evaluation::operation_of(const Expr& expr, const Grid& grid) {
+Operation Evaluation::operation_of(const Route& route, const Grid& grid) {
+  const auto plain = [&](const Expr& expr) { return plain_operation_of(expr, grid); };
+  if (!route.minds_thresholds) return plain(*route.expr);
+  const auto rough = std::ranges::find_if(route.operands, &Route::is_rough) - route.operands.begin();
+  return minding_thresholds(*route.expr, static_cast<std::size_t>(rough), plain);
+}
+
+Operation Evaluation::plain_operation_of(const Expr& expr, const Grid& grid) {
   using Operands = std::span<Matrix>;
   if (const auto* call = expr.as<Call>()) {
     return [this, call, grid,

@@ -156,9 +156,11 @@ Result<Matrix> Evaluation::put_in_order(const Route& route, const Matrix& matrix
 }
 
 Error Evaluation::after_failure(const Route& route, Error error) {
-  if (error.code == ErrorCode::kInexact && !has_new_failure_ && route.input_precision != Precision::kExact) {
+  if (error.code != ErrorCode::kInexact || has_new_failure_) return error;
+  if (route.input_precision != Precision::kExact)
     has_new_failure_ = failures_.need_exact_input.insert(route.expr).second;
-  }
+  if (route.minds_thresholds && !has_new_failure_)
+    has_new_failure_ = failures_.need_order.insert(route.expr).second;
   return error;
 }
 

@@ -41,7 +41,7 @@ class Evaluation {
   Result<Matrix> read_table(const Route& route, const Grid& grid);
   Result<Matrix> fetch(const Route& route, const Grid& grid);
   Result<Matrix> put_in_order(const Route& route, const Matrix& matrix);
-  /// Notes a failure if exact input would cure `error`, and returns it.
+  /// Notes a failure if exact input or Prometheus's order would cure `error`, and returns it.
   Error after_failure(const Route& route, Error error);
 
   // How it is computed from its operands: computation.cc.
@@ -53,14 +53,17 @@ class Evaluation {
   /// A row for each key that the rows of a node have, which spares holding those.
   Result<Matrix> occupied_keys(const Route& route, const VectorMatching& matching, const Grid& grid);
   /// For a node that is neither a window, an aggregation nor a number.
-  Operation operation_of(const Expr& expr, const Grid& grid);
+  Operation operation_of(const Route& route, const Grid& grid);
+  Operation plain_operation_of(const Expr& expr, const Grid& grid);
   Result<Matrix> apply_window(const Route& route, const Grid& grid);
 
   // How its rows reach a sink: streaming.cc.
   /// Whether they need not all be held for that.
   bool can_stream(const Route& route, const Grid& grid) const;
   Result<Doubt> stream(const Route& route, const Grid& grid, RowSink& sink);
-  /// Likewise, but rows that are held anyway come in the order that suits a ranking.
+  /// Likewise, where it can_stream().
+  Result<Doubt> pass_through(const Route& route, const Grid& grid, RowSink& sink);
+  /// As stream(), but rows that are held anyway come in the order that suits a ranking.
   Result<Doubt> stream_scattered(const Route& route, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_mapped(const Route& route, std::size_t mapped, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_join(const Route& route, const Grid& grid, RowSink& sink);

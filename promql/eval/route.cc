@@ -1,5 +1,8 @@
 #include "promql/eval/route.h"
 
+#include <algorithm>
+
+#include "promql/eval/rounding.h"
 #include "promql/eval/traits.h"
 #include "promql/functions/aggregator.h"
 #include "promql/functions/instant_function.h"
@@ -114,6 +117,7 @@ void plan_table(const Router& router, Route& route) {
   // A table keeps no order of rows.
   if (route.expr->as<VectorSelector>() || (route.shows_order && inherits_order(*route.expr))) return;
   if (route.collision_risk == CollisionRisk::kDroppedNames && route.grid.count > 1) return;
+  if (route.keeps_order && (router.has_upstream || route.local == all_steps(route.grid))) return;
   TimeSet times = router.source.tabulated(*route.expr, route.grid, route.precision);
   remove_failures(times, router.failures.failed_tables, route.expr);
   route.tabulated = steps_in(times, route.grid);
@@ -140,6 +144,7 @@ void plan_repetition(const Router& router, Route& route) {
     return steps.empty() ? steps : all_steps(route.grid);
   };
   route.repeats = true;
+  route.is_rough = first.is_rough;
   route.reads_series = first.reads_series;
   route.local = repeated(first.local);
   route.partly_local = repeated(first.partly_local);
@@ -171,11 +176,18 @@ Route Router::plan(const Expr& expr, const Grid& grid, Precision precision, bool
     return route;
   }
   route.window = WindowCall::of(expr, dialect);
+  Router below = *this;
+  below.keeps_order = keeps_order || counts_equal_values(expr) || failures.need_order.contains(&expr);
   if (route.window) {
-    plan_window(*this, route);
+    plan_window(below, route);
   } else {
-    plan_operands(*this, route);
+    plan_operands(below, route);
   }
+  const bool has_rough_operand = std::ranges::any_of(route.operands, &Route::is_rough);
+  route.is_rough =
+      (route.window && route.window->function->is_rough) || (has_rough_operand && !drops_last_digits(expr));
+  route.keeps_order = keeps_order && route.is_rough;
+  route.minds_thresholds = has_rough_operand && !below.keeps_order && has_thresholds(expr);
   route.collision_risk = collision_risk(expr, dialect);
   for (const Route& operand : route.operands) {
     route.collision_risk = std::max(route.collision_risk, operand.collision_risk);

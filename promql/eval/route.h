@@ -17,6 +17,7 @@ struct FailedAttempts {
   std::map<const Expr*, TimeSet> failed_reads;  ///< By the ends of the windows.
   std::map<const Expr*, TimeSet> failed_tables;
   std::set<const Expr*> need_exact_input;
+  std::set<const Expr*> need_order;        ///< Nodes with thresholds that a rough operand came too close to.
   std::set<const Expr*> need_whole_sides;  ///< Joins that did not stream.
 };
 
@@ -30,6 +31,11 @@ struct Route {
   Precision precision = Precision::kExact;        ///< Of its table.
   Precision input_precision = Precision::kExact;  ///< Of the samples or operands that may be approximate.
   bool shows_order = false;                       ///< The order of its rows reaches the response.
+
+  // As rounding.h explains.
+  bool is_rough = false;          ///< Its values come from a rough function's.
+  bool keeps_order = false;       ///< That function must take Prometheus's order of operations all the same.
+  bool minds_thresholds = false;  ///< It has some, and an operand whose last digits may differ.
 
   /// Its one operand is the same node at the first step only, whose value every step repeats.
   bool repeats = false;
@@ -57,6 +63,7 @@ struct Router {
   const FailedAttempts& failures;
   bool has_upstream = false;
   Allowance* allowance = nullptr;  ///< Optional. If planning spends it, the route is not to be followed.
+  bool keeps_order = false;
 
   /// Requires a supported expression whose anchors are fixed times.
   Route plan(const Expr& expr, const Grid& grid, Precision precision, bool shows_order) const;

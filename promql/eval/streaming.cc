@@ -69,18 +69,22 @@ bool Evaluation::can_stream(const Route& route, const Grid& grid) const {
   if (route.window) return !route.window->is_absence && (!route.window->is_anchored() || grid.count == 1);
   if (const std::optional<std::size_t> mapped = mapped_operand(*route.expr)) {
     const Route& operand = route.operands[*mapped];
-    return can_stream(operand, grid) && !may_have_several_names(*operand.expr, query_.dialect);
+    return can_stream(operand, grid) &&
+           (mapped_operand(*operand.expr) || !may_have_several_names(*operand.expr, query_.dialect));
   }
   const auto* join = route.expr->as<Binary>();
-  return join != nullptr && join->op != BinaryOp::kOr && !failures_.need_whole_sides.contains(route.expr) &&
+  return join != nullptr && join->op != BinaryOp::kOr && !route.minds_thresholds &&
+         !failures_.need_whole_sides.contains(route.expr) &&
          can_stream(route.operands[many_side(*join)], grid);
 }
 
 Result<Doubt> Evaluation::stream(const Route& route, const Grid& grid, RowSink& sink) {
-  if (!can_stream(route, grid)) {
-    ASSIGN_OR_RETURN(const Matrix matrix, evaluate(route, grid));
-    return pour(matrix, sink, allowance_);
-  }
+  if (can_stream(route, grid)) return pass_through(route, grid, sink);
+  ASSIGN_OR_RETURN(const Matrix matrix, evaluate(route, grid));
+  return pour(matrix, sink, allowance_);
+}
+
+Result<Doubt> Evaluation::pass_through(const Route& route, const Grid& grid, RowSink& sink) {
   const std::optional<std::size_t> mapped = mapped_operand(*route.expr);
   Result<Doubt> doubt = route.window ? stream_window(route, grid, sink)
                         : mapped     ? stream_mapped(route, *mapped, grid, sink)
@@ -90,7 +94,7 @@ Result<Doubt> Evaluation::stream(const Route& route, const Grid& grid, RowSink& 
 }
 
 Result<Doubt> Evaluation::stream_scattered(const Route& route, const Grid& grid, RowSink& sink) {
-  if (can_stream(route, grid)) return stream(route, grid, sink);
+  if (can_stream(route, grid)) return pass_through(route, grid, sink);
   ASSIGN_OR_RETURN(const Matrix rows, evaluate(route, grid));
   return pour(rows, sink, allowance_, scattering_stride(rows.rows()));
 }
@@ -104,9 +108,9 @@ Result<Doubt> Evaluation::stream_mapped(const Route& route, std::size_t mapped, 
     if (i == mapped) continue;
     ASSIGN_OR_RETURN(operands[i], evaluate(route.operands[i], grid));
   }
-  const Operation operation = operation_of(*route.expr, grid);
+  const Operation operation = operation_of(route, grid);
   MapSink mapping(operation, std::move(operands), mapped, sink);
-  ASSIGN_OR_RETURN(const Doubt doubt, stream(route.operands[mapped], grid, mapping));
+  ASSIGN_OR_RETURN(const Doubt doubt, pass_through(route.operands[mapped], grid, mapping));
   return mapping.doubt(doubt);
 }
 
@@ -130,7 +134,7 @@ Result<Doubt> Evaluation::stream_join(const Route& route, const Grid& grid, RowS
     RETURN_IF_ERROR(allowance_.check_points(joined.rows(), grid.count));
     return pour(joined, sink, allowance_);
   }
-  ASSIGN_OR_RETURN(const Doubt doubt, stream(route.operands[many], grid, *join));
+  ASSIGN_OR_RETURN(const Doubt doubt, pass_through(route.operands[many], grid, *join));
   RETURN_IF_ERROR(allowance_.check());
   if (join->is_plain() && doubt.rank == 0 && doubt.delta == 0) return doubt;
   failures_.need_whole_sides.insert(route.expr);
@@ -145,7 +149,8 @@ Result<Doubt> Evaluation::stream_window(const Route& route, const Grid& grid, Ro
     ASSIGN_OR_RETURN(parameter, evaluate(route.operands[0], grid));
   }
   if (window.function->name == "quantile_over_time") notes_.check_quantiles(scalar_values(parameter));
-  const Windows windows = window.windows(grid, scalar_values(parameter), query_.dialect);
+  Windows windows = window.windows(grid, scalar_values(parameter), query_.dialect);
+  windows.keeps_order = route.keeps_order && window.function->is_rough;
   NamingSink named(window, sink, notes_);
   Result<Doubt> doubt =
       window.selector ? read_series(route, grid, windows, named) : stream_subquery(route, windows, named);

@@ -16,6 +16,7 @@ struct Windows {
   Millis offset = 0;                  ///< How far each evaluation time lies after its window's end.
   std::span<const double> parameter;  ///< The function's scalar argument at each step, if it has one.
   Dialect dialect;
+  bool keeps_order = false;  ///< A rough function must take Prometheus's order of operations, at any cost.
 
   TimeRange at(std::size_t step) const { return {ends.at(step) - dialect.reach(length), ends.at(step)}; }
   TimeRange span() const { return {at(0).first, ends.end()}; }

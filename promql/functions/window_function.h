@@ -26,6 +26,8 @@ enum class ValuesRead {
   kOuterOfRising,  ///< All, unless the samples never fall.
 };
 
+constexpr double kRoughError = 5e-10;  ///< Relative.
+
 /// A function from one series' samples in a window to one value.
 struct WindowFunction {
   std::string_view name;
@@ -49,6 +51,8 @@ struct WindowFunction {
   SummaryParts parts = 0;
 
   IntervalRule interval_rule = IntervalRule::kNeedsExact;
+  /// Over long windows its values are only within kRoughError of Prometheus's, unless Windows::keeps_order.
+  bool is_rough = false;
 };
 
 /// The function of a range vector that PromQL calls `name`, or null.

@@ -83,7 +83,7 @@ class ReplyReader {
 
  private:
   Status decode_block(std::size_t query_count) {
-    if (sink_.has_series_of(body_)) return {};
+    if (sink_.take_undecoded(body_)) return {};
     Decompressor decompressor;
     ASSIGN_OR_RETURN(const std::string_view message,
                      decompressor.inflate(Compression::kSnappy, body_, kMaxBlockBytes));

@@ -18,8 +18,8 @@ class SeriesSink {
   /// and those may overlap.
   virtual Status take_samples(const Labels& labels, SampleSpan samples) = 0;
   virtual void take_native_histograms(std::string_view metric) = 0;
-  /// Shown a reply that comes in one block. If the sink has its series already, it is not decoded.
-  virtual bool has_series_of(std::string_view /*reply*/) { return false; }
+  /// Offered a reply that comes in one block. It is decoded only if this returns false.
+  virtual bool take_undecoded(std::string_view /*reply*/) { return false; }
   /// Asked before each piece of the reply.
   virtual Status check_still_wanted() = 0;
 };

@@ -43,8 +43,9 @@ class Collector final : public SeriesSink {
   Status check_still_wanted() override { return {}; }
 
   // The panels of a dashboard read the same series within a moment, and mostly nothing has come in between.
-  bool has_series_of(std::string_view reply) override {
+  bool take_undecoded(std::string_view reply) override {
     const bool is_repeat = earlier_ != nullptr && !reply.empty() && reply == earlier_->reply;
+    // A refusal spends the allowance, so the first series that is decoded then reports it.
     if (!read_.memory->keep(reply.size() + (is_repeat ? earlier_->series_bytes : 0)).ok()) return false;
     read_.reply = reply;
     if (!is_repeat) return false;

@@ -150,7 +150,8 @@ TEST(Groups, PassThroughOperatorsAsTheirRowsWould) {
     const std::string name = fmt::format("p{}", pod);
     const std::string team = fmt::format("t{}", pod % 4);
     for (Millis at = kEpoch + pod * kMinute; at <= kLast; at += kMinute) {
-      const Sample sample{at, static_cast<double>(pod + (at - kEpoch) / kMinute)};
+      const Millis minutes = (at - kEpoch) / kMinute;
+      const Sample sample{at, static_cast<double>(pod + minutes)};
       for (const char* mode : {"a", "b", "c"})
         data[Labels{{kNameLabel, "level"}, {"pod", name}, {"mode", mode}}].push_back(sample);
       if (pod % 7 != 0) data[Labels{{kNameLabel, "owner"}, {"pod", name}, {"team", team}}].push_back({at, 2});

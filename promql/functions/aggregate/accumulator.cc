@@ -46,17 +46,22 @@ void merge_sums(const GroupState& other, GroupState& state) {
   add_sums(other.data(), steps, state.data(), state.data() + steps);
 }
 
-bool compensates_sums(const Dialect& dialect) { return dialect.since(2, 54); }
-
-SKETCHCAR_CPU_CLONES void read_sum(const GroupState& state, const Aggregation& aggregation,
-                                   std::span<double> out) {
+SKETCHCAR_CPU_CLONES void read_sum(const GroupState& state, const Aggregation&, std::span<double> out) {
   const double* const sums = state.data();
   const double* const errors = sums + state.size() / 2;
-  const bool compensates = compensates_sums(aggregation.dialect);
   for (std::size_t step = 0; step < out.size(); ++step) {
-    const double value = sums[step] + kept_if(compensates, errors[step], 0);
+    const double value = sums[step] + errors[step];
     const bool is_empty = std::bit_cast<std::uint64_t>(sums[step]) == std::bit_cast<std::uint64_t>(kEmptySum);
     out[step] = kept_if(!is_empty, kept_if(std::isfinite(value), value, sums[step]));
+  }
+}
+
+// As versions before 2.54 add. The one column starts absent.
+SKETCHCAR_CPU_CLONES void add_to_plain_sum(std::span<const double> values, GroupState& state) {
+  double* __restrict const sums = state.data();
+  for (std::size_t step = 0; step < values.size(); ++step) {
+    const double sum = unless_absent(sums[step], sums[step] + values[step], values[step]);
+    sums[step] = unless_absent(values[step], sum, sums[step]);
   }
 }
 
@@ -136,7 +141,7 @@ void merge_extremes(const GroupState& other, GroupState& state) {
   keep_extreme(other, kSign, state.data());
 }
 
-void read_extreme(const GroupState& state, const Aggregation&, std::span<double> out) {
+void read_column(const GroupState& state, const Aggregation&, std::span<double> out) {
   std::copy_n(state.begin(), out.size(), out.begin());
 }
 
@@ -186,10 +191,11 @@ void read_quantile(const GroupState& state, const Aggregation& aggregation, std:
 Accumulator accumulator_for(AggregateOp op, const Dialect& dialect) {
   switch (op) {
     case AggregateOp::kSum:
-      return {2, kEmptySum, add_to_sum, read_sum, compensates_sums(dialect) ? merge_sums : nullptr};
+      if (!dialect.since(2, 54)) return {1, absent_value(), add_to_plain_sum, read_column};
+      return {2, kEmptySum, add_to_sum, read_sum, merge_sums};
     case AggregateOp::kAvg: return {3, 0, add_to_mean, read_mean, merge_means};
-    case AggregateOp::kMin: return {1, absent_value(), add_to_extreme<-1>, read_extreme, merge_extremes<-1>};
-    case AggregateOp::kMax: return {1, absent_value(), add_to_extreme<1>, read_extreme, merge_extremes<1>};
+    case AggregateOp::kMin: return {1, absent_value(), add_to_extreme<-1>, read_column, merge_extremes<-1>};
+    case AggregateOp::kMax: return {1, absent_value(), add_to_extreme<1>, read_column, merge_extremes<1>};
     case AggregateOp::kCount: return {1, 0, add_to_count, read_count<false>, merge_counts, true};
     case AggregateOp::kGroup: return {1, 0, add_to_count, read_count<true>, merge_counts, true};
     case AggregateOp::kStddev: return {3, 0, add_to_variance, read_variance<true>};

@@ -122,7 +122,7 @@ class JoinInPassing final : public JoinStream, private GroupSink {
                : std::nullopt;
   }
 
-  /// The labels of the result.
+  /// The labels of the result. Notes a match that is not unique.
   Labels match(const Labels& labels, std::size_t partner) {
     if (is_set_operator(state_.binary.op)) return labels;
     Labels result = result_labels(state_.binary, drops_name_, labels, state_.one.labels(partner));
@@ -148,6 +148,7 @@ class JoinInPassing final : public JoinStream, private GroupSink {
         groups_beyond_.push_back({group_labels(result, grouping), static_cast<std::uint32_t>(number)});
       state_.group_matches[group.number] = {*partner, &groups_beyond_[number]};
     }
+    static_cast<void>(allowance_.keep(bytes_of(groups_beyond_.size(), 0)));  // A refusal spends it.
     return joiner_.next->expect_groups(groups_beyond_);
   }
 

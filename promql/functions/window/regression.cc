@@ -79,15 +79,15 @@ SKETCHCAR_CPU_CLONES Lanes<Line> fit_in_lanes(WindowLanes& lanes, const Lanes<Mi
   return lines;
 }
 
-/// Sets out[i] to the slope of window `steps.from + i`, or to its line's value `ahead[i]` seconds after the
-/// evaluation time. It is NaN where the line may be flat, or rounding may set it apart from fit_in_order().
-/// `reach` bounds the seconds from a sample to the origin which that would use.
-SKETCHCAR_CPU_CLONES void fit_roughly(SampleSpan run, const LineSums& sums, const PlacedWindows& windows,
-                                      Extent steps, double reach, bool predicts, double* __restrict out) {
-  constexpr double kTolerance = 5e-10;
+/// Sets out[i] to the slope of window `steps.from + i`, or if it `predicts` to its line's value ahead. It is
+/// NaN where the line may be flat, or rounding may set it too far from that of fit_in_order().
+SKETCHCAR_CPU_CLONES void fit_from_sums(SampleSpan run, const LineSums& sums, const PlacedWindows& windows,
+                                        Extent steps, bool predicts, double* __restrict out) {
+  // The most seconds from a sample to the origin that fit_in_order() would use.
+  const double reach = to_seconds(windows.length + (predicts ? std::abs(windows.offset) : 0));
   const std::uint32_t* const from = windows.from().data() + steps.from;
   const std::uint32_t* const to = windows.to().data() + steps.from;
-  const double* const ahead = predicts ? windows.parameter.data() + steps.from : sums.x;
+  const double* const ahead = predicts ? windows.parameter.data() + steps.from : sums.x;  // Or anything.
   const double anchor = run.values[0];
   const double size = std::abs(anchor) + sums.furthest;
   const auto samples = static_cast<double>(run.size());
@@ -112,31 +112,58 @@ SKETCHCAR_CPU_CLONES void fit_roughly(SampleSpan run, const LineSums& sums, cons
 
     const double value = kept_if(predicts, predicted, slope);
     const double error = kept_if(predicts, predicted_error, slope_error);
-    const double if_close = kept_if(error <= kTolerance * std::abs(value), value, kNotANumber);
+    const double if_close = kept_if(error <= kRoughError * std::abs(value), value, kNotANumber);
     out[i] = kept_if(std::abs(slope) > slope_error, if_close, kNotANumber);
+  }
+}
+
+template <bool kPredicts>
+void fit_run(SampleSpan samples, const PlacedWindows& windows, Extent steps, std::span<double> out) {
+  const Extent run{windows.from()[steps.from], windows.to()[steps.to - 1]};
+  if (run.size() < 2) return;
+  const LineSums sums = sum_for_lines(run.of(samples), windows.from().subspan(steps.from, steps.size()),
+                                      &windows.to()[steps.from]);
+  fit_from_sums(run.of(samples), sums, windows, steps, kPredicts, &out[steps.from]);
+}
+
+/// Fits again the windows that their run left open. One outlier spoils a whole run, so they are tried in ever
+/// shorter runs before each is done in order.
+template <bool kPredicts, typename InOrder>
+void fit_the_rest(SampleSpan samples, const PlacedWindows& windows, Extent steps, std::span<double> out,
+                  InOrder in_order) {
+  constexpr std::size_t kShortestRun = 4;
+  const auto is_open = [&](std::size_t step) { return !std::isfinite(out[step]) && !is_absent(out[step]); };
+  for (std::size_t step = steps.from; step < steps.to; ++step) {
+    if (!is_open(step)) continue;
+    Extent open{step, step};
+    while (step < steps.to && is_open(step)) open.to = ++step;
+    if (open.size() < 2 * kShortestRun) {
+      for (std::size_t one = open.from; one < open.to; ++one)
+        out[one] = in_order(Extent{windows.from()[one], windows.to()[one]}.of(samples), one);
+      continue;
+    }
+    const std::size_t middle = open.from + open.size() / 2;
+    for (const Extent half : {Extent{open.from, middle}, Extent{middle, open.to}}) {
+      fit_run<kPredicts>(samples, windows, half, out);
+      fit_the_rest<kPredicts>(samples, windows, half, out, in_order);
+    }
   }
 }
 
 /// As fold_each_window(), but long windows are fitted roughly wherever that is close enough. They are taken
 /// in runs of a few lengths, which keeps the running sums small.
-template <typename InOrder, typename InLanes>
-void fit_windows(SampleSpan samples, const PlacedWindows& windows, bool predicts, std::span<double> out,
-                 InOrder in_order, InLanes in_lanes) {
+template <bool kPredicts, typename InOrder, typename InLanes>
+void fit_windows(SampleSpan samples, const PlacedWindows& windows, std::span<double> out, InOrder in_order,
+                 InLanes in_lanes) {
   constexpr Millis kLengthsPerRun = 4;
   constexpr std::size_t kVector = 8;
-  if (!are_long_and_several(windows)) return fold_each_window(samples, windows, 2, out, in_order, in_lanes);
+  if (!may_be_rough(windows)) return fold_each_window(samples, windows, 2, out, in_order, in_lanes);
 
-  const double reach = to_seconds(windows.length + (predicts ? std::abs(windows.offset) : 0));
+  const std::size_t steps = windows.ends.count;
   auto per_run = static_cast<std::size_t>(1 + kLengthsPerRun * windows.length / windows.ends.step);
   if (per_run > kVector / 2) per_run = (per_run + kVector - 1) / kVector * kVector;
-  for (Extent steps; steps.to < windows.ends.count;) {
-    steps = {steps.to, std::min(steps.to + per_run, windows.ends.count)};
-    const Extent run{windows.from()[steps.from], windows.to()[steps.to - 1]};
-    if (run.size() < 2) continue;
-    const LineSums sums = sum_for_lines(run.of(samples), windows.from().subspan(steps.from, steps.size()),
-                                        &windows.to()[steps.from]);
-    fit_roughly(run.of(samples), sums, windows, steps, reach, predicts, &out[steps.from]);
-  }
+  for (std::size_t first = 0; first < steps; first += per_run)
+    fit_run<kPredicts>(samples, windows, {first, std::min(first + per_run, steps)}, out);
 
   std::size_t flat_until = 0;
   walk_windows(windows, 2, out, [&](Extent window, std::size_t step) {
@@ -144,13 +171,14 @@ void fit_windows(SampleSpan samples, const PlacedWindows& windows, bool predicts
     flat_until = std::max(flat_until, window.from + 1);
     while (flat_until < window.to && samples.values[flat_until] == samples.values[window.from]) ++flat_until;
     // Two samples stand for a window whose values are all equal.
-    return in_order(samples.slice(window.from, flat_until == window.to ? 2 : window.size()), step);
+    return flat_until == window.to ? in_order(samples.slice(window.from, 2), step) : kNotANumber;
   });
+  fit_the_rest<kPredicts>(samples, windows, {0, steps}, out, in_order);
 }
 
 void deriv(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
-  fit_windows(
-      samples, windows, /*predicts=*/false, out,
+  fit_windows</*kPredicts=*/false>(
+      samples, windows, out,
       [](SampleSpan window, std::size_t) { return fit_in_order(window, window.times[0]).slope; },
       [](WindowLanes& lanes) {
         Lanes<> slopes;
@@ -161,8 +189,8 @@ void deriv(SampleSpan samples, const PlacedWindows& windows, std::span<double> o
 
 void predict_linear(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   const Grid times = windows.ends.shifted(windows.offset);
-  fit_windows(
-      samples, windows, /*predicts=*/true, out,
+  fit_windows</*kPredicts=*/true>(
+      samples, windows, out,
       [&](SampleSpan window, std::size_t step) {
         return fit_in_order(window, times.at(step)).at(windows.parameter[step]);
       },
@@ -179,8 +207,8 @@ void predict_linear(SampleSpan samples, const PlacedWindows& windows, std::span<
 }
 
 constexpr std::array kFunctions{
-    WindowFunction{.name = "deriv", .over_placed = deriv},
-    WindowFunction{.name = "predict_linear", .over_placed = predict_linear},
+    WindowFunction{.name = "deriv", .over_placed = deriv, .is_rough = true},
+    WindowFunction{.name = "predict_linear", .over_placed = predict_linear, .is_rough = true},
 };
 
 }  // namespace

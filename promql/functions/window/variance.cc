@@ -75,7 +75,7 @@ std::optional<double> variance_of(const Moments& moments, Sample anchor, double 
 
 void stdvar_over_time(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
   fold_windows<Moments>(
-      samples, windows, are_long_and_several(windows), out,
+      samples, windows, may_be_rough(windows), out,
       [&](SampleSpan window, std::size_t) { return variance_in_order(window.values, windows.dialect); },
       variances_of, variance_of);
 }
@@ -108,11 +108,13 @@ constexpr std::array kFunctions{
     WindowFunction{.name = "stdvar_over_time",
                    .over_placed = stdvar_over_time,
                    .from_summary = stdvar_of_summary,
-                   .parts = kParts},
+                   .parts = kParts,
+                   .is_rough = true},
     WindowFunction{.name = "stddev_over_time",
                    .over_placed = stddev_over_time,
                    .from_summary = stddev_of_summary,
-                   .parts = kParts},
+                   .parts = kParts,
+                   .is_rough = true},
 };
 
 }  // namespace

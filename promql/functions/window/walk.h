@@ -53,10 +53,9 @@ inline bool are_short(const PlacedWindows& windows) {
                             [](std::uint32_t from, std::uint32_t to) { return to <= from + kShortWindow; });
 }
 
-/// One window by itself always takes Prometheus's order of operations.
-inline bool are_long_and_several(const PlacedWindows& windows) {
+inline bool may_be_rough(const PlacedWindows& windows) {
   constexpr std::size_t kFewSteps = 4;
-  return windows.ends.count >= kFewSteps && !are_short(windows);
+  return !windows.keeps_order && windows.ends.count >= kFewSteps && !are_short(windows);
 }
 
 inline bool is_worth_sliding(const PlacedWindows& windows) {
