@@ -2,4 +2,5 @@ sketchcar_folder_library(sketchcar_promql fmt::fmt absl::flat_hash_map absl::fla
                          PkgConfig::xxhash Threads::Threads)
 
 # At -O2, GCC vectorises only loops of a known length. Most here run over samples, or the steps of a row.
-target_compile_options(sketchcar_promql PRIVATE $<$<CONFIG:Release>:-O3> -fno-trapping-math -fno-math-errno)
+# The sanitizers' precompiled headers were made with errno, and Clang refuses a mix.
+target_compile_options(sketchcar_promql PRIVATE "$<$<CONFIG:Release>:-O3;-fno-math-errno>" -fno-trapping-math)
