@@ -22,6 +22,7 @@ _SEED = 1
 _SERIES_PER_LOAD = 128
 _LONGEST_LOAD = 6 * HOUR  # Prometheus takes nothing that is a day older than its newest sample.
 _LONGEST_SCRAPE = 17 * SECOND
+_LONGEST_ADVANCE = 10 * SECOND
 _RETENTION = "10y"
 _QUEUE_PATIENCE_SECONDS = 480
 _BEGAN = time.monotonic()
@@ -101,7 +102,7 @@ class Stack:
         settings = sketchcar_settings(workload) | {"upstream": {"url": prometheus.address.url}}
         self.sketchcar = Sketchcar(settings, at_sketchcar)
         self._created = now()
-        self.start = self._created - workload.history
+        self.start = self._loaded_until = self._created - workload.history
         # Sketchcar is sure of what is this much older than Prometheus's queue, and VictoriaMetrics caches it.
         self.past = self._created - 10 * MINUTE
         self._awaits_queue = workload.awaits_queue
@@ -114,6 +115,7 @@ class Stack:
         return [server.name for server in self.servers()]
 
     def load(self, until: int) -> None:
+        self._loaded_until = until
         for batch in _batches(chain(*(each.advance(until) for each in self._simulations)), _SERIES_PER_LOAD):
             request = b"".join(map(remote_write.encode, batch))
             for server in filter(None, (self.prometheus, self.victoria)):
@@ -124,7 +126,9 @@ class Stack:
     def advance(self) -> int:
         """Brings the fleet to the present, and returns that time once Sketchcar has received it all."""
         until = now()
-        self.load(until)
+        # After a pause, one load would look like samples that are dated back, which Sketchcar remembers for hours.
+        while self._loaded_until < until:
+            self.load(min(self._loaded_until + _LONGEST_ADVANCE, until))
         # Remote write has one shard, so this arrives last.
         remote_write.load(self.prometheus.client, [Series.of("benchmark_marker", {}, [until + 1], 1)])
 
