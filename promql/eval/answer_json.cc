@@ -226,13 +226,11 @@ class AnswerWriter::SeriesWriter {
     const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
     std::vector<std::string_view> texts((end_row - next_row_ + sizes_.rows_per_slot - 1) /
                                         sizes_.rows_per_slot);
-    std::size_t size = json.size();
-    json.resize(size + texts.size() * sizes_.slot_bytes);
-    char* const slots = json.data() + size;
+    std::vector<char, SpareBlockAllocator<char>> slots(texts.size() * sizes_.slot_bytes);
     std::atomic<std::size_t> next_slot = 0;
     const auto fill_slots = [&] {
       for (std::size_t slot = next_slot++; slot < texts.size(); slot = next_slot++) {
-        char* const start = slots + slot * sizes_.slot_bytes;
+        char* const start = slots.data() + slot * sizes_.slot_bytes;
         char* out = start;
         const std::size_t first = next_row_ + slot * sizes_.rows_per_slot;
         for (std::size_t row = first; row < std::min(first + sizes_.rows_per_slot, end_row); ++row)
@@ -245,13 +243,13 @@ class AnswerWriter::SeriesWriter {
     is_shared ? share_(fill_slots) : fill_slots();
     next_row_ = end_row;
 
-    for (std::string_view text : texts) {
-      if (text.empty()) continue;
-      if (!std::exchange(has_written_, true)) text.remove_prefix(1);
-      std::memmove(json.data() + size, text.data(), text.size());
-      size += text.size();
+    constexpr std::size_t kRoomForEnd = 256;
+    std::size_t size = json.size() + kRoomForEnd;
+    for (const std::string_view text : texts) size += text.size();
+    json.reserve(size);
+    for (const std::string_view text : texts) {
+      if (!text.empty()) json += text.substr(std::exchange(has_written_, true) ? 0 : 1);
     }
-    json.resize(size);
   }
 
   // It starts with a comma. Nothing at all for a series with no value.
@@ -310,6 +308,7 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
 
 std::size_t json_bytes(const Matrix& matrix) {
   const JsonSizes sizes(matrix);
+  // The slots themselves are spare blocks, and are gone before the piece is sent.
   return sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
 }
 

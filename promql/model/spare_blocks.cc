@@ -1,8 +1,11 @@
 #include "promql/model/spare_blocks.h"
 
+#include <sanitizer/asan_interface.h>
+#include <sys/mman.h>
+
 #include <algorithm>
-#include <bit>
 #include <chrono>
+#include <cstdint>
 #include <mutex>
 #include <new>
 
@@ -11,73 +14,106 @@ namespace {
 
 using Steady = std::chrono::steady_clock;
 
-constexpr std::size_t kLeastBytes = 128 << 10;
-constexpr std::size_t kMostBytes = 8 << 20;
+constexpr std::size_t kLeastBytes = 32 << 10;
+constexpr std::size_t kHugePageBytes = 2 << 20;
 
-struct Spare {
-  void* block;
-  std::size_t bytes;
-  Steady::time_point since;
-};
-
-struct Spares {
-  /// Frees the oldest until the rest are within the limit, and none was returned before `oldest`.
-  void shrink(Steady::time_point oldest) {
-    while (!blocks.empty() && (bytes > limit || blocks.front().since < oldest)) {
-      bytes -= blocks.front().bytes;
-      ::operator delete(blocks.front().block, std::align_val_t{64});
-      blocks.erase(blocks.begin());
-    }
-  }
-  ~Spares() { shrink(Steady::time_point::max()); }
-
-  std::mutex mutex;
-  std::vector<Spare> blocks;
-  std::size_t bytes = 0;
-  std::size_t limit = 0;
-};
-
-Spares& spares() {
-  static Spares shared;
-  return shared;
+constexpr std::size_t rounded_up(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
 }
+
+/// One stretch of memory that stays with the process. Blocks go as low in it as they fit, so that the same
+/// few pages serve one query after another.
+class Reserve {
+ public:
+  /// Never destroyed, since a thread may return its blocks while the process exits.
+  static Reserve& shared() {
+    static Reserve* const reserve = new Reserve();
+    return *reserve;
+  }
+
+  /// Null where there is no room.
+  void* take(std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const std::size_t size = rounded_up(bytes, 64);
+    std::size_t start = 0;
+    auto next = taken_.begin();
+    for (; next != taken_.end() && next->start < start + size; ++next) start = next->end;
+    if (start + size > limit_) return nullptr;
+    taken_.insert(next, {start, start + size});
+    reached_ = std::max(reached_, start + size);
+    ASAN_UNPOISON_MEMORY_REGION(base_ + start, bytes);
+    return base_ + start;
+  }
+
+  /// Returns whether it was taken from here.
+  bool give_back(void* block) {
+    const std::size_t start =
+        reinterpret_cast<std::uintptr_t>(block) - reinterpret_cast<std::uintptr_t>(base_);
+    if (base_ == nullptr || start >= kMostSpareBytes) return false;
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::lower_bound(taken_, start, {}, &Extent::start);
+    ASAN_POISON_MEMORY_REGION(block, found->end - start);
+    taken_.erase(found);
+    return true;
+  }
+
+  void limit(std::size_t bytes) {
+    constexpr std::size_t kReadyBytes = 2 * kHugePageBytes;
+    constexpr std::chrono::seconds kLongUnused(30);
+    if (base_ == nullptr) return;
+    const std::lock_guard lock(mutex_);
+    limit_ = std::min(bytes, kMostSpareBytes) / kHugePageBytes * kHugePageBytes;
+    const std::size_t ready = std::min(limit_, kReadyBytes);
+    const std::size_t in_use = taken_.empty() ? 0 : taken_.back().end;
+    const std::size_t kept =
+        rounded_up(std::max({ready, in_use, std::min(reached_, limit_)}), kHugePageBytes);
+    madvise(base_ + kept, kMostSpareBytes - kept, MADV_DONTNEED);
+    madvise(base_, ready, MADV_POPULATE_WRITE);
+    if (Steady::now() < reached_since_ + kLongUnused) return;
+    reached_ = in_use;
+    reached_since_ = Steady::now();
+  }
+
+ private:
+  struct Extent {
+    std::size_t start;
+    std::size_t end;
+  };
+
+  Reserve() {
+    void* const mapped = mmap(nullptr, kMostSpareBytes + kHugePageBytes, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return;
+    const auto address = reinterpret_cast<std::uintptr_t>(mapped);
+    base_ = static_cast<char*>(mapped) + (rounded_up(address, kHugePageBytes) - address);
+    madvise(base_, kMostSpareBytes, MADV_HUGEPAGE);
+    ASAN_POISON_MEMORY_REGION(base_, kMostSpareBytes);
+  }
+
+  char* base_ = nullptr;
+  std::mutex mutex_;           // Guards the rest.
+  std::vector<Extent> taken_;  // In order.
+  std::size_t limit_ = 0;
+  std::size_t reached_ = 0;
+  Steady::time_point reached_since_;
+};
 
 /// A vector that is not aligned takes twice as long to store. For a short column, aligning it would take
 /// longer.
 std::align_val_t alignment_for(std::size_t bytes) { return std::align_val_t{bytes >= 2048 ? 64U : 16U}; }
 
-bool is_worth_keeping(std::size_t bytes) { return bytes >= kLeastBytes && bytes <= kMostBytes; }
-
 }  // namespace
 
 void* take_block(std::size_t bytes) {
-  if (!is_worth_keeping(bytes)) return ::operator new(bytes, alignment_for(bytes));
-  bytes = std::bit_ceil(bytes);
-  Spares& kept = spares();
-  const std::lock_guard lock(kept.mutex);
-  const auto found = std::ranges::find(kept.blocks, bytes, &Spare::bytes);
-  if (found == kept.blocks.end()) return ::operator new(bytes, alignment_for(bytes));
-  void* const block = found->block;
-  kept.bytes -= bytes;
-  kept.blocks.erase(found);
-  return block;
+  void* const spare = bytes >= kLeastBytes ? Reserve::shared().take(bytes) : nullptr;
+  return spare != nullptr ? spare : ::operator new(bytes, alignment_for(bytes));
 }
 
 void return_block(void* block, std::size_t bytes) {
-  if (!is_worth_keeping(bytes)) return ::operator delete(block, alignment_for(bytes));
-  Spares& kept = spares();
-  const std::lock_guard lock(kept.mutex);
-  kept.blocks.push_back({block, std::bit_ceil(bytes), Steady::now()});
-  kept.bytes += kept.blocks.back().bytes;
-  kept.shrink(Steady::time_point::min());
+  if (bytes < kLeastBytes || !Reserve::shared().give_back(block))
+    ::operator delete(block, alignment_for(bytes));
 }
 
-void limit_spare_blocks(std::size_t bytes) {
-  constexpr std::chrono::seconds kLongUnused(30);
-  Spares& kept = spares();
-  const std::lock_guard lock(kept.mutex);
-  kept.limit = bytes;
-  kept.shrink(Steady::now() - kLongUnused);
-}
+void limit_spare_blocks(std::size_t bytes) { Reserve::shared().limit(bytes); }
 
 }  // namespace sketchcar

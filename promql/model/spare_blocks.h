@@ -7,11 +7,15 @@
 namespace sketchcar {
 
 // A query's large columns live for a millisecond, and new pages from the system cost more than all the work
-// that is done on them. So a few freed blocks are kept for the next query. Safe on any thread.
+// that is done on them. So they come from a reserve, whose first pages are ready even for the first visit
+// after a quiet hour. Safe on any thread.
+
+constexpr std::size_t kMostSpareBytes = 16 << 20;
 
 void* take_block(std::size_t bytes);
 void return_block(void* block, std::size_t bytes);
-/// Keeps at most `bytes` from now on, and frees the blocks that have lain unused for long.
+/// Keeps at most `bytes` from now on, and frees the pages that have lain unused for long. It starts with
+/// none.
 void limit_spare_blocks(std::size_t bytes);
 
 template <typename T>

@@ -70,7 +70,7 @@ class HeapTrimmer {
     constexpr std::size_t kBytesPerSeries = 6 * sizeof(double);
     constexpr std::size_t kLeastBytes = 128 << 10;
     const std::size_t most = std::max(room_bytes_ / 4 / kMostHeaps, kLeastBytes);
-    limit_spare_blocks(std::min(room_bytes_ / 8, 16 * kMebibyte));
+    limit_spare_blocks(room_bytes_ / 8);
     const std::size_t kept = std::clamp(series * kBytesPerSeries, 3 * kMebibyte, 16 * kMebibyte);
     mallopt(M_MMAP_THRESHOLD, static_cast<int>(std::min(std::max(kept / 4, 2 * kMebibyte), most)));
     mallopt(M_TRIM_THRESHOLD, static_cast<int>(std::min(kept, most)));
