@@ -16,19 +16,14 @@ std::uint8_t* write_shaped(Shape shape, std::uint64_t parameter, Words words, co
   return write_packed(words, plan, write_varint(out, zigzag(parameter)));
 }
 
-/// Steps that are all `usual` but for the patches, as those of times are where a few scrapes were missed.
-void read_broken_line(ByteReader& in, WordSlice slice, std::uint64_t first, std::uint64_t usual,
-                      std::uint64_t* out) {
-  std::array<LinePiece, kMaxPackedWords + 1> pieces;
-  std::size_t count = 0;
-  std::size_t done = slice.from;
+/// Steps that are all the line's slope but for the patches, as those of times are where a few scrapes were
+/// missed. It ends with `slice`.
+void read_breaks(ByteReader& in, WordSlice slice, std::uint64_t first, ColumnLine& line) {
   read_patches(in, slice.count - 1, [&](std::size_t index, std::uint64_t offset) {
-    const std::size_t end = std::min(index + 1, slice.to);
-    if (end > done) pieces[count++] = {done = end, first};
+    if (index >= slice.from) line.add({std::min(index + 1, slice.to), first});
     first += offset;
   });
-  pieces[count++] = {slice.to, first};
-  draw_line(slice.from, std::span(pieces).first(count), usual, out);
+  line.add({slice.to, first});
 }
 
 [[gnu::flatten]] SKETCHCAR_CPU_CLONES bool pick_from_line(ByteReader& column, Picks& picks, double scale,
@@ -87,11 +82,35 @@ void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out) {
   if (shape != kSteps) return in.fail();
   std::uint64_t usual = 0;
   const Offsets steps = read_offsets(in, {.count = slice.count - 1, .from = 0, .to = slice.to - 1}, 0, usual);
-  if (steps.width == 0) return read_broken_line(in, slice, parameter, usual, out);
+  if (steps.width == 0) {
+    ColumnLine line;
+    read_breaks(in, slice, parameter, line);
+    return draw_line(slice.from, line.pieces(), usual, out);
+  }
   unpack_words(steps, out);
   read_patches(in, slice.count - 1,
                [=](std::size_t index, std::uint64_t offset) { out[index] = usual + offset; });
   add_up_steps(parameter, slice.to, out);
+}
+
+bool read_line(ByteReader in, std::size_t count, ColumnLine& line) {
+  const std::uint8_t shape = in.byte();
+  const std::uint64_t parameter = unzigzag(in.varint());
+  std::uint64_t reference = 0;
+  if (shape > kSteps ||
+      read_offsets(in, WordSlice::whole(shape == kLine ? count : count - 1), 0, reference).width > 0)
+    return false;
+  line.slope = shape == kLine ? parameter : reference;
+  if (shape == kSteps) {
+    read_breaks(in, WordSlice::whole(count), parameter, line);
+    return in.ok();
+  }
+  read_patches(in, count, [&](std::size_t index, std::uint64_t offset) {
+    line.add({index, reference});
+    line.add({index + 1, reference + offset});
+  });
+  line.add({count, reference});
+  return in.ok();
 }
 
 bool pick_digits(ByteReader& in, Picks& picks, double scale, double* out) {

@@ -16,6 +16,21 @@ void read_column(ByteReader& in, WordSlice slice, std::uint64_t* out);
 /// Likewise, but gives values_of_digits() of the words.
 void read_digits(ByteReader& in, WordSlice slice, double scale, double* out);
 
+/// A column that is a straight line but for a few breaks.
+struct ColumnLine {
+  std::span<const LinePiece> pieces() const { return std::span(room).first(count); }
+  /// Passes over a piece that would be empty.
+  void add(LinePiece piece) {
+    if (piece.end > (count > 0 ? room[count - 1].end : 0)) room[count++] = piece;
+  }
+
+  std::uint64_t slope = 0;
+  std::size_t count = 0;
+  std::array<LinePiece, kMaxPackedWords> room;
+};
+/// Returns false for a column of `count` words that is of another shape, or damaged.
+bool read_line(ByteReader in, std::size_t count, ColumnLine& line);
+
 /// Some of the words at [from, to) of a column of `count`: the outer two, and those that `indices` begins
 /// with.
 struct Picks {

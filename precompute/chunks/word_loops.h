@@ -5,6 +5,7 @@
 #include <span>
 
 #include "precompute/encoding/byte_stream.h"
+#include "promql/model/broken_line.h"
 #include "promql/model/rounder.h"
 
 namespace sketchcar {
@@ -37,12 +38,7 @@ struct Offsets {
 void unpack_words(const Offsets& offsets, std::uint64_t* out);
 /// As values_of_digits() of those words.
 void unpack_digits(const Offsets& offsets, double scale, double* out);
-/// A piece of a broken line, in which word i is level + slope * i.
-struct LinePiece {
-  std::size_t end;
-  std::uint64_t level;
-};
-/// Writes the words from index `first` on.
+/// Writes the words of a broken line from index `first` on.
 void draw_line(std::size_t first, std::span<const LinePiece> pieces, std::uint64_t slope,
                std::uint64_t* words);
 /// Replaces each word by the sum of `first` and the words before it.

@@ -18,10 +18,10 @@ bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, Sampl
 bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, SeriesColumns& out) {
   return layer.read_sharing(series, range, out);
 }
-std::span<const Millis> times_of(const SampleBuffer& samples) { return samples.span().times; }
-std::span<const Millis> times_of(const SeriesColumns& columns) { return columns.times(); }
-SampleBuffer& editable(SampleBuffer& samples) { return samples; }
-SampleBuffer& editable(SeriesColumns& columns) { return columns.edit(); }
+void join_runs(SeriesColumns& columns, std::size_t first, std::size_t second) {
+  if (columns.may_overlap() && runs_overlap(columns.times(), first, second))
+    sketchcar::join_runs(columns.edit(), first, second);
+}
 
 }  // namespace
 
@@ -174,7 +174,7 @@ bool Selection::read_parts(std::size_t series, TimeRange range, Columns& out) co
       if (const TimeRange wanted = visible.clipped(range); !wanted.empty())
         may_be_stale |= read_layer(*part.layer, member.series, wanted, out);
     }
-    if (runs_overlap(times_of(out), first, second)) join_runs(editable(out), first, second);
+    join_runs(out, first, second);
   }
   return may_be_stale;
 }

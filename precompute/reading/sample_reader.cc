@@ -65,7 +65,8 @@ class SampleReader final : public RowReader {
   void place(const Windows& slice) {
     // One value by itself takes as long as this many in a run.
     constexpr std::size_t kValuesPerPick = 6;
-    placed_.place(slice, samples_.times());
+    const std::optional<BrokenLine> line = samples_.line();
+    line ? placed_.place(slice, *line) : placed_.place(slice, samples_.times());
     wanted_.clear();
     const auto is_few = [&](std::size_t values) { return values * kValuesPerPick < samples_.size(); };
     if (function_.values_read == ValuesRead::kAll || !is_few(slice.ends.count)) return;
@@ -75,6 +76,7 @@ class SampleReader final : public RowReader {
   }
 
   SampleSpan decode() {
+    if (function_.reads_times) samples_.times();
     const bool minds_falls = function_.values_read == ValuesRead::kOuterOfRising;
     if (!wanted_.empty() && !(minds_falls && samples_.may_fall_in_a_chunk())) {
       const SampleSpan picked = samples_.decode_at(wanted_.data());

@@ -3,6 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "promql/functions/window/line_search.h"
+#include "promql/functions/window/scans.h"
+#include "promql/functions/window/walk.h"
+#include "promql/model/cpu_dispatch.h"
+#include "promql/model/rounder.h"
+
 namespace sketchcar {
 namespace {
 
@@ -32,21 +38,58 @@ void count_times_until(std::span<const Millis> times, const Grid grid, std::uint
   std::fill(out, end, static_cast<std::uint32_t>(times.size()));
 }
 
+/// Sets out[step] to `sign` times how far times[step] lies after that step.
+SKETCHCAR_CPU_CLONES void measure_from(const Grid grid, const Millis* times, double sign,
+                                       double* __restrict out) {
+  Millis time = grid.start;
+  for (std::size_t step = 0; step < grid.count; ++step, time += grid.step)
+    out[step] = sign * as_double(times[step] - time);
+}
+
 }  // namespace
 
-void PlacedWindows::place(const Windows& windows, std::span<const Millis> times) {
+Grid PlacedWindows::prepare(const Windows& windows) {
   static_cast<Windows&>(*this) = windows;
-  has_derived_ = false;
+  has_derived_ = has_margins_ = false;
   const Millis behind = dialect.reach(length) + 1;
-  Grid starts = ends.shifted(-behind);
   // Where each window starts at the end of an earlier one, a single search finds both edges.
   const bool shares_edges = ends.count > 1 && behind > 0 && behind % ends.step == 0 &&
                             behind / ends.step < static_cast<Millis>(ends.count);
   first_end_ = shares_edges ? static_cast<std::size_t>(behind / ends.step) : ends.count;
-  edges_.resize(first_end_ + ends.count);
-  starts.count = first_end_;
+  edges_.resize(first_end_ + ends.count + kSpareSteps);
+  return ends.shifted(-behind).slice(0, first_end_);
+}
+
+void PlacedWindows::place(const Windows& windows, std::span<const Millis> times) {
+  const Grid starts = prepare(windows);
   count_times_until(times, starts, edges_.data());
   count_times_until(times, ends, edges_.data() + first_end_);
+}
+
+void PlacedWindows::place(const Windows& windows, const BrokenLine& times) {
+  Grid starts = prepare(windows);
+  leads_.resize(edges_.size());
+  lags_.resize(edges_.size());
+  has_margins_ = true;
+  const auto late = static_cast<double>(ends.start - length - starts.start);
+  const bool is_one_grid = starts.at(first_end_) == ends.start;
+  if (is_one_grid) starts.count += ends.count;
+  count_line_until(times, starts, late, {edges_.data(), lags_.data(), leads_.data()});
+  if (!is_one_grid)
+    count_line_until(times, ends, late, {&edges_[first_end_], &lags_[first_end_], &leads_[first_end_]});
+}
+
+PlacedWindows::Margins PlacedWindows::margins(std::span<const Millis> times) const {
+  if (!std::exchange(has_margins_, true)) {
+    leads_.resize(edges_.size());
+    lags_.resize(edges_.size());
+    auto* const picked = scratch_column<Millis>(ends.count);
+    pick(times, from(), 0, picked);
+    measure_from(ends.shifted(-length), picked, 1, leads_.data());
+    pick(times, to(), -1, picked);
+    measure_from(ends, picked, -1, &lags_[first_end_]);
+  }
+  return {leads_.data(), &lags_[first_end_]};
 }
 
 }  // namespace sketchcar

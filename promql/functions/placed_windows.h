@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "promql/model/broken_line.h"
 #include "promql/model/dialect.h"
 #include "promql/model/sample.h"
 
@@ -27,10 +28,19 @@ struct Windows {
 class PlacedWindows : public Windows {
  public:
   void place(const Windows& windows, std::span<const Millis> times);
+  void place(const Windows& windows, const BrokenLine& times);
 
   /// For each window, the index of its first sample, and one past that of its last.
   std::span<const std::uint32_t> from() const { return {edges_.data(), ends.count}; }
   std::span<const std::uint32_t> to() const { return {edges_.data() + first_end_, ends.count}; }
+
+  /// In milliseconds, for each window that has a sample.
+  struct Margins {
+    const double* leads;  ///< From `length` before its end to its first sample.
+    const double* lags;   ///< From its last sample to its end.
+  };
+  /// Reads `times` only if the windows were placed among them.
+  Margins margins(std::span<const Millis> times) const;
 
   /// `columns` numbers for each window, which `fill` works out from the times when they are first asked for.
   template <typename Fill>
@@ -44,9 +54,15 @@ class PlacedWindows : public Windows {
   }
 
  private:
+  /// Returns the starts of those windows that do not begin where another ends.
+  Grid prepare(const Windows& windows);
+
   std::vector<std::uint32_t> edges_;
   std::size_t first_end_ = 0;
-  mutable std::vector<double> derived_;
+  mutable ValueColumn leads_;  // By edge, like the next.
+  mutable ValueColumn lags_;
+  mutable bool has_margins_ = false;
+  mutable ValueColumn derived_;
   mutable bool has_derived_ = false;
 };
 

@@ -39,12 +39,15 @@ struct Target {
 
 Target make_target(std::mt19937_64& dice, Shelf& shelf) {
   Target target;
-  const bool jitters = dice() % 2 == 0;
+  const bool is_regular = dice() % 2 == 0;
   Millis time = 0;
   for (std::size_t chunk = 0; chunk < kChunks; ++chunk) {
+    const bool jitters = !is_regular && dice() % 2 == 0;
+    const bool misses = dice() % 2 == 0;
     for (std::size_t count = 1 + dice() % Chunk::kMaxSamples; count > 0; --count) {
-      time += dice() % 50 == 0 ? 2000 : 1000;
-      target.times[chunk].push_back(time + (jitters ? static_cast<Millis>(dice() % 9) : 0));
+      time += misses && dice() % 50 == 0 ? 2000 : 1000;
+      target.times[chunk].push_back(time +
+                                    (jitters || dice() % 100 == 0 ? static_cast<Millis>(dice() % 9) : 0));
     }
     target.columns[chunk] = shelf.keep<Millis>(encode_times, target.times[chunk]);
   }
@@ -95,6 +98,15 @@ void expect_picks(std::mt19937_64& dice, SeriesColumns& columns, SampleSpan expe
   EXPECT_TRUE(!got.never_falls || std::ranges::is_sorted(expected.values));
 }
 
+std::vector<Millis> times_on(const BrokenLine& line) {
+  std::vector<Millis> times;
+  for (const LinePiece piece : line.pieces) {
+    while (times.size() < std::min(piece.end, line.size))
+      times.push_back(static_cast<Millis>(piece.level + line.slope * times.size()));
+  }
+  return times;
+}
+
 TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
   for_each_vector_target([] {
     std::mt19937_64 dice(11);
@@ -105,6 +117,7 @@ TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
     std::vector<Millis> last_times;
     int shared = 0;
     int rising = 0;
+    int lined = 0;
     for (int round = 0; round < 400; ++round) {
       if (dice() % 5 == 0) target = make_target(dice, shelf);
       if (dice() % 9 == 0)
@@ -114,18 +127,47 @@ TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
       const bool has_same_times = columns.finish_series(/*drops_stale_markers=*/true);
       if (round % 2 == 0) expect_picks(dice, columns, expected.span());
       const SampleSpan got = columns.decode();
-      ASSERT_TRUE(std::ranges::equal(got.times, expected.span().times)) << round;
+      const std::optional<BrokenLine> line = columns.line();
+      const std::span<const Millis> times = expected.span().times;
+      ASSERT_TRUE(!line || std::ranges::equal(times_on(*line), times)) << round;
       ASSERT_TRUE(std::ranges::equal(got.values, expected.span().values)) << round;
-      ASSERT_TRUE(!has_same_times || std::ranges::equal(got.times, last_times)) << round;
+      ASSERT_TRUE(!has_same_times || std::ranges::equal(times, last_times)) << round;
       ASSERT_TRUE(!got.never_falls || std::ranges::is_sorted(got.values)) << round;
       shared += has_same_times ? 1 : 0;
       rising += got.never_falls ? 1 : 0;
-      last_times.assign(got.times.begin(), got.times.end());
+      lined += line ? 1 : 0;
+      ASSERT_TRUE((line && round % 3 != 0) || std::ranges::equal(columns.times(), times)) << round;
+      last_times.assign(times.begin(), times.end());
     }
     EXPECT_FALSE(shelf.is_damaged);
     EXPECT_GT(shared, 60);
     EXPECT_GT(rising, 60);
+    EXPECT_GT(lined, 60);
   });
+}
+
+TEST(SeriesColumns, CutALineAtAnyTimeAroundAnEarlyOrLateScrape) {
+  for (const Millis jitter : {-3, 3, 10}) {
+    Shelf shelf;
+    std::vector<Millis> times;
+    for (Millis i = 0; i < 40; ++i)
+      times.push_back(i * 10 + (i == 20 || (i > 20 && jitter == 10) ? jitter : 0));
+    const std::vector<double> values(times.size());
+    const Chunk chunk{{times.front(), times.back()},
+                      times.size(),
+                      shelf.keep<Millis>(encode_times, times),
+                      shelf.keep<double>(encode_values, values)};
+    SeriesColumns columns;
+    for (Millis cut = 180; cut < 230; ++cut) {
+      for (const TimeRange range : {TimeRange{0, cut}, TimeRange{cut, 400}}) {
+        columns.start_series();
+        columns.add(chunk, range, shelf.is_damaged);
+        columns.finish_series(/*drops_stale_markers=*/false);
+        const std::vector<Millis> got = times_on(columns.line().value_or(BrokenLine()));
+        ASSERT_TRUE(std::ranges::equal(got, SampleSpan{times, values}.within(range).times)) << cut;
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -132,6 +132,58 @@ TEST(WindowVectors, NeedNoValueBeyondThoseThatAFunctionLists) {
   }
 }
 
+/// A broken line that goes on past its size, as where a stale marker has been dropped from its end.
+struct LinedSeries {
+  explicit LinedSeries(std::mt19937_64& dice) {
+    Millis time = static_cast<Millis>(dice() % kMinute);
+    for (std::size_t count = 1 + dice() % 12; count > 0; --count) {
+      const std::size_t first = samples.size();
+      const std::size_t end = first + 1 + (dice() % 3 == 0 ? 0 : dice() % 100);
+      pieces.push_back({end, static_cast<std::uint64_t>(time) - kInterval * first});
+      for (; samples.size() < end; time += kInterval)
+        samples.push_back({time, static_cast<double>(samples.size() % 300 * 7)});
+      time += dice() % 2 == 0 ? static_cast<Millis>(dice() % 40) * kInterval
+                              : static_cast<Millis>(dice() % 9) - 4;
+    }
+    if (samples.size() > 1) samples.resize(samples.size() - dice() % 2);
+  }
+
+  std::vector<LinePiece> pieces;
+  SampleBuffer samples;
+};
+
+TEST(WindowVectors, PlacedOnALineGiveWhatTheyDoAmongItsTimes) {
+  std::vector<const WindowFunction*> functions{&instant_value(), &instant_timestamp()};
+  for (const char* name :
+       {"rate", "increase", "delta", "irate", "idelta", "last_over_time", "count_over_time", "resets",
+        "changes", "sum_over_time", "avg_over_time", "max_over_time", "stddev_over_time", "deriv"})
+    functions.push_back(find_window_function(name));
+  for_each_vector_target([&] {
+    std::mt19937_64 dice(9);
+    for (int round = 0; round < 300; ++round) {
+      const LinedSeries series(dice);
+      const SampleSpan samples = series.samples.span();
+      const Millis step = static_cast<Millis>(1 + dice() % 30) * (dice() % 2 == 0 ? kInterval : 5 * kSecond);
+      const Windows windows{
+          .ends = {samples.times[dice() % samples.size()] - 20 * step, step, 1 + dice() % 200},
+          .length = static_cast<Millis>(1 + dice() % 20) * (dice() % 2 == 0 ? step : kInterval),
+          .dialect = {.version = {dice() % 2 == 0 ? 2 : 3, 50}}};
+      const std::vector<Millis> unwritten(samples.size());
+      for (const WindowFunction* function : functions) {
+        std::vector<double> expected(windows.ends.count);
+        std::vector<double> got(windows.ends.count);
+        function->over_samples(samples, windows, expected);
+        PlacedWindows placed;
+        placed.place(windows, BrokenLine{series.pieces, kInterval, samples.size()});
+        function->over_placed({function->reads_times ? samples.times : unwritten, samples.values}, placed,
+                              got);
+        ASSERT_TRUE(std::ranges::equal(std::as_bytes(std::span(got)), std::as_bytes(std::span(expected))))
+            << function->name << " in round " << round;
+      }
+    }
+  });
+}
+
 TEST(WindowVectors, AnExtremeOfZerosHasTheSignOfTheFirst) {
   for_each_vector_target([] {
     const std::vector<Millis> times{1, 2, 3, 4, 5};

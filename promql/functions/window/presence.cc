@@ -79,6 +79,7 @@ constexpr WindowFunction kInstantTimestamp{.name = "timestamp",
                                            .reads_stale_markers = true,
                                            .over_placed = from_samples<last_time>,
                                            .values_read = ValuesRead::kLast,
+                                           .reads_times = true,
                                            .from_summary = unless_stale<last_time>};
 
 }  // namespace

@@ -63,53 +63,54 @@ Spacing spacing_of(Millis first, Millis last, std::size_t count, const Windows& 
 /// value is more than this many times its change did not start from zero inside it.
 constexpr double kNearZero = 1.11;
 
+[[gnu::always_inline]] inline Spacing spacing_of(const PlacedWindows& windows, PlacedWindows::Margins margins,
+                                                 std::size_t step) {
+  return {margins.leads[step], static_cast<double>(windows.length) - margins.leads[step] - margins.lags[step],
+          static_cast<double>(static_cast<std::int32_t>(windows.to()[step] - windows.from()[step]))};
+}
+
 /// Gives each window's factor, which is absent where it has too few samples.
-SKETCHCAR_CPU_CLONES void find_factors(Kind kind, const PlacedWindows& windows, const Millis* firsts,
-                                       const Millis* lasts, double* __restrict factors) {
+SKETCHCAR_CPU_CLONES void find_factors(Kind kind, const PlacedWindows& windows,
+                                       PlacedWindows::Margins margins, double* __restrict factors) {
   constexpr std::size_t kRun = 8;
   const Extrapolation extrapolation(kind, windows);
   const std::uint32_t* const from = windows.from().data();
   const std::uint32_t* const to = windows.to().data();
-  const Grid starts = windows.ends.shifted(-windows.length);
+  const std::size_t steps = windows.ends.count;
   const auto compute = [&](std::size_t first, std::size_t count) __attribute__((always_inline)) {
-    Millis start = starts.at(first);
-    for (std::size_t step = first; step < first + count; ++step, start += starts.step) {
-      const Spacing spacing{as_double(firsts[step] - start), as_double(lasts[step] - firsts[step]),
-                            as_double(Millis{to[step]} - Millis{from[step]})};
+    for (std::size_t step = first; step < first + count; ++step) {
+      const Spacing spacing = spacing_of(windows, margins, step);
       factors[step] = kept_if(spacing.count >= 2, extrapolation.factor(spacing));
     }
   };
   // Scrapes are regular, so most windows are the one before moved by a step, which spares the divisions.
   const auto are_alike = [&](std::size_t first) __attribute__((always_inline)) {
-    Millis times = 0;
+    const auto change = [](const double* at) {
+      return std::bit_cast<std::uint64_t>(at[0]) ^ std::bit_cast<std::uint64_t>(at[-1]);
+    };
+    std::uint64_t times = 0;
     std::uint32_t counts = 0;
 #pragma GCC unroll 1
     for (std::size_t step = first; step < first + kRun; ++step) {
-      times |=
-          (firsts[step] - firsts[step - 1] - starts.step) | (lasts[step] - lasts[step - 1] - starts.step);
+      times |= change(margins.leads + step) | change(margins.lags + step);
       counts |= to[step] - to[step - 1] - from[step] + from[step - 1];
     }
     return (times | counts) == 0;
   };
   std::size_t first = 0;
-  for (; first + kRun <= starts.count; first += kRun) {
+  for (; first + kRun <= steps; first += kRun) {
     if (first > 0 && are_alike(first)) {
       std::fill_n(factors + first, kRun, double{factors[first - 1]});
     } else {
       compute(first, kRun);
     }
   }
-  compute(first, starts.count - first);
+  compute(first, steps - first);
 }
 
 const double* factors_of(Kind kind, std::span<const Millis> times, const PlacedWindows& windows) {
-  const std::size_t steps = windows.ends.count;
-  return windows.derived(1, [&](double* factors) {
-    auto* const ends = scratch_column<Millis>(2 * steps);
-    pick(times, windows.from(), 0, ends);
-    pick(times, windows.to(), -1, ends + steps);
-    find_factors(kind, windows, ends, ends + steps, factors);
-  });
+  return windows.derived(
+      1, [&](double* factors) { find_factors(kind, windows, windows.margins(times), factors); });
 }
 
 /// Right for a gauge. It is for a counter too if that has no reset and this returns false.
@@ -129,10 +130,9 @@ void delta(SampleSpan samples, const PlacedWindows& windows, std::span<double> o
 
 [[gnu::noinline]] double near_zero(Kind kind, const SampleSpan& samples, const PlacedWindows& windows,
                                    std::size_t step, double change) {
-  const Extent extent{windows.from()[step], windows.to()[step]};
-  const Spacing spacing =
-      spacing_of(samples.times[extent.from], samples.times[extent.to - 1], extent.size(), windows, step);
-  return Extrapolation(kind, windows).of_counter(spacing, samples.values[extent.from], change);
+  return Extrapolation(kind, windows)
+      .of_counter(spacing_of(windows, windows.margins(samples.times), step),
+                  samples.values[windows.from()[step]], change);
 }
 
 template <Kind kKind>
@@ -230,6 +230,7 @@ constexpr std::array kFunctions{
     WindowFunction{.name = "irate",
                    .over_placed = irate,
                    .values_read = ValuesRead::kLastTwo,
+                   .reads_times = true,
                    .from_summary = of_last_two_summary<instant_rate>,
                    .parts = kEndsPart},
     WindowFunction{.name = "idelta",

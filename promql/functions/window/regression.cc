@@ -207,8 +207,9 @@ void predict_linear(SampleSpan samples, const PlacedWindows& windows, std::span<
 }
 
 constexpr std::array kFunctions{
-    WindowFunction{.name = "deriv", .over_placed = deriv, .is_rough = true},
-    WindowFunction{.name = "predict_linear", .over_placed = predict_linear, .is_rough = true},
+    WindowFunction{.name = "deriv", .over_placed = deriv, .reads_times = true, .is_rough = true},
+    WindowFunction{
+        .name = "predict_linear", .over_placed = predict_linear, .reads_times = true, .is_rough = true},
 };
 
 }  // namespace
