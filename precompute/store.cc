@@ -94,6 +94,11 @@ Millis Store::complete_until() const {
   return catalog_->complete_until(now);
 }
 
+Millis Store::stream_time() const {
+  const std::lock_guard lock(catalog_->mutex);
+  return catalog_->stream.position().front;
+}
+
 std::size_t Store::count_series(const Selector& selector, TimeRange range) const {
   std::size_t count = 0;
   for (const MetricParts& metric : catalog_->parts_for(selector, range)) {

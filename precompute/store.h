@@ -129,6 +129,8 @@ class Store {
   std::map<std::string, Millis, std::less<>> complete_until(const Selector& selector) const;
   /// Likewise for a metric whose samples are dated by their scrape.
   Millis complete_until() const;
+  /// How far remote write has come, in sample time.
+  Millis stream_time() const;
   /// About how many have a sample in `range`.
   std::size_t count_series(const Selector& selector, TimeRange range) const;
   /// Gives `visit` what has arrived of each series in `range`, and the last sample in the hour before that.

@@ -7,11 +7,17 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "precompute/threads/brief_wait.h"
 
 namespace sketchcar {
+namespace {
+
+thread_local const Helpers* helped = nullptr;
+
+}  // namespace
 
 class Helpers::Pool {
  public:
@@ -38,12 +44,19 @@ class Helpers::Pool {
       invitations_.insert(invitations_.end(), threads_.size(), &helpers);
     }
     invited_.notify_all();
+    if (helpers.parent_ != nullptr) finished_.notify_all();
   }
 
   void dismiss(Helpers& helpers) {
     std::unique_lock lock(mutex_);
     std::erase(invitations_, &helpers);
-    wait_briefly(finished_, lock, [&] { return helpers.working_ == 0; });
+    const auto find_nested = [&] { return std::ranges::find(invitations_, &helpers, &Helpers::parent_); };
+    while (true) {
+      wait_briefly(finished_, lock,
+                   [&] { return helpers.working_ == 0 || find_nested() != invitations_.end(); });
+      if (helpers.working_ == 0) return;
+      take_up(find_nested(), lock);
+    }
   }
 
  private:
@@ -52,15 +65,21 @@ class Helpers::Pool {
     for (;;) {
       invited_.wait(lock, [this] { return is_stopping_ || !invitations_.empty(); });
       if (is_stopping_) return;
-      Helpers& helpers = *invitations_.front();
-      invitations_.pop_front();
-      ++helpers.working_;
-      lock.unlock();
-      helpers.work_();
-      lock.lock();
-      --helpers.working_;
-      finished_.notify_all();
+      take_up(invitations_.begin(), lock);
     }
+  }
+
+  void take_up(const std::deque<Helpers*>::iterator& invitation, std::unique_lock<std::mutex>& lock) {
+    Helpers& helpers = **invitation;
+    invitations_.erase(invitation);
+    ++helpers.working_;
+    lock.unlock();
+    const Helpers* const outer = std::exchange(helped, &helpers);
+    helpers.work_();
+    helped = outer;
+    lock.lock();
+    --helpers.working_;
+    finished_.notify_all();
   }
 
   std::mutex mutex_;
@@ -82,7 +101,9 @@ std::size_t Helpers::most() {
   return kCount;
 }
 
-Helpers::Helpers(std::function<void()> work) : work_(std::move(work)) { Pool::shared().invite(*this); }
+Helpers::Helpers(std::function<void()> work) : work_(std::move(work)), parent_(helped) {
+  Pool::shared().invite(*this);
+}
 Helpers::~Helpers() { Pool::shared().dismiss(*this); }
 
 }  // namespace sketchcar

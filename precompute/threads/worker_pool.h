@@ -13,7 +13,7 @@ class Helpers {
   explicit Helpers(std::function<void()> work);
   Helpers(const Helpers&) = delete;
   Helpers& operator=(const Helpers&) = delete;
-  /// Withdraws the invitation, and waits for those that came.
+  /// Withdraws the invitation, and waits for those that came. Meanwhile it takes up their own invitations.
   ~Helpers();
 
   static std::size_t most();
@@ -21,7 +21,8 @@ class Helpers {
  private:
   class Pool;
   std::function<void()> work_;
-  std::size_t working_ = 0;  // Under the pool's mutex.
+  const Helpers* const parent_;  // Whose work the inviting thread is doing, if anyone's.
+  std::size_t working_ = 0;      // Under the pool's mutex.
 };
 
 }  // namespace sketchcar

@@ -8,7 +8,7 @@
 #include "promql/model/seconds.h"
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
-#include "sidecar/present/present.h"
+#include "sidecar/present/head_start.h"
 #include "sidecar/present/reads.h"
 #include "sidecar/support/log.h"
 #include "sidecar/trust/band.h"
@@ -130,11 +130,16 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   const Grid settled = query.grid.within({kStartOfTime, present.first_step() - 1});
   const bool needs_present = settled.count < query.grid.count;
   Status reached = needs_present ? reach_.check(engine_, *proxy_.upstream()) : Status();
-  if (reached.ok()) {
+  if (needs_present && reached.ok()) {
     Caller caller = request.caller;
     caller.deadline = std::min(began + kPatience, caller.deadline.value_or(Moment::max()));
-    if (const Status fetched = present.fetch(*newest_samples_, began, setup.external_labels, caller);
-        !fetched.ok()) {
+    HeadStart head_start(query, engine_.store(), present, caller);
+    const Status fetched = present.fetch(*newest_samples_, began, setup.external_labels, caller);
+    if (std::optional<Answer> answer = head_start.finish()) {
+      answer->used_newest_samples = true;
+      return *std::move(answer);
+    }
+    if (!fetched.ok()) {
       log_debug("upstream is asked for a query's last points, and not their samples: {}",
                 fetched.error().message);
       reached = reach_.check(engine_, *proxy_.upstream());

@@ -14,7 +14,9 @@ constexpr Millis kLongestTail = 2 * kHour + 10 * kMinute;
 constexpr std::size_t kMostLateInstances = 2000;
 
 /// Each read is of a moment of its own, and a scrape between two would set them at odds. So the smaller ones
-/// are read before and after the largest: if they have not changed, all are of its moment.
+/// are read before and after the largest: if they have not changed, all are of its moment. Or it is the
+/// largest that has not changed, since a read for an earlier panel, and a single smaller one gives the
+/// moment.
 Result<std::vector<std::shared_ptr<const FetchedSeries>>> fetch_all(
     SharedReads& reads, const std::vector<SharedReads::Request>& requests) {
   constexpr int kMostAttempts = 3;
@@ -36,7 +38,8 @@ Result<std::vector<std::shared_ptr<const FetchedSeries>>> fetch_all(
     ASSIGN_OR_RETURN(got[largest], get(largest));
     since = std::chrono::steady_clock::now();
     bool is_steady = true;
-    for (std::size_t i = 0; i < got.size(); ++i) {
+    const bool is_enclosed = got.size() == 2 && got[largest]->unchanged_since <= requests.front().since;
+    for (std::size_t i = 0; i < got.size() && !is_enclosed; ++i) {
       if (i == largest) continue;
       ASSIGN_OR_RETURN(SharedReads::Read again, get(i));
       is_steady = is_steady && agree(got[i]->series, again->series, requests[i].choice, requests[i].range);
@@ -118,6 +121,35 @@ Status Present::fetch(SharedReads& reads, Moment since, const ExternalLabels& ex
   }
   tail_.fetched_until = range_.last;
   return {};
+}
+
+bool Present::may_have_arrived() const {
+  return !choices_.empty() && !reads_unkept_metric_ && range_.length() <= kLongestTail &&
+         store_.stream_time() >= range_.last;
+}
+
+std::optional<Tail> Present::copy_arrived(Allowance& memory) const {
+  Tail arrived{tail_.complete_until, range_.last};
+  for (const SeriesChoice& choice : choices_) {
+    const auto part = std::make_shared<FetchedSeries>();
+    const auto copy = [&](const Labels& labels, SampleSpan samples) {
+      samples = samples.within(range_);
+      return samples.empty() ||
+             (memory.keep(labels.memory_bytes() + FetchedSeries::bytes_for(samples.size())).ok() &&
+              part->add(labels, samples));
+    };
+    if (!store_.visit_newest(choice.selector(), range_, copy)) return std::nullopt;
+    arrived.parts.push_back(part);
+  }
+  return arrived;
+}
+
+bool Present::confirms(const Tail& arrived) const {
+  if (tail_.parts.size() != choices_.size()) return false;
+  for (std::size_t i = 0; i < choices_.size(); ++i) {
+    if (!agree(*arrived.parts[i], *tail_.parts[i], choices_[i], range_)) return false;
+  }
+  return true;
 }
 
 Millis Present::streamed_until(const SeriesChoice& choice) const {

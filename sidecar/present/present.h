@@ -21,6 +21,13 @@ class Present {
 
   const Tail& tail() const { return tail_; }
 
+  /// Whether remote write has come so far that the store is likely to have all those samples.
+  bool may_have_arrived() const;
+  /// A tail of the store's own samples, unless `memory` is spent. It may run beside fetch().
+  std::optional<Tail> copy_arrived(Allowance& memory) const;
+  /// Whether fetch() has got just the samples of that tail.
+  bool confirms(const Tail& arrived) const;
+
  private:
   using Parts = std::vector<std::shared_ptr<const FetchedSeries>>;
 

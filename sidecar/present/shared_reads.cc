@@ -49,6 +49,7 @@ class Collector final : public SeriesSink {
     if (!read_.memory->keep(reply.size() + (is_repeat ? earlier_->series_bytes : 0)).ok()) return false;
     read_.reply = reply;
     if (!is_repeat) return false;
+    read_.unchanged_since = earlier_->unchanged_since;
     read_.series = earlier_->series;
     read_.series_bytes = earlier_->series_bytes;
     return true;
@@ -190,6 +191,7 @@ Result<SharedReads::Read> SharedReads::fetch(const Request& request, const Read&
   lock.unlock();
   const Status status = fill(*read, request, earlier.get());
   read->answered_at = steady_now();
+  read->unchanged_since = std::min(read->unchanged_since, read->answered_at);
   const Millis streamed = std::min(request.streamed_until, read->range.last);
   if (streamed >= read->range.first && !is_any_overdue(read->series, streamed))
     read->settled_until = streamed;

@@ -24,6 +24,7 @@ struct NewestSamples {
   TimeRange range;
   Moment asked_at;
   Moment answered_at;
+  Moment unchanged_since = Moment::max();  ///< When Prometheus first gave just these samples.
   FetchedSeries series;
   std::size_t series_bytes = 0;
   /// Scrapes::reports() from just before, if those vouch for all its series.

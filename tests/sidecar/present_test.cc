@@ -8,6 +8,7 @@
 #include "precompute/catalog/catalog.h"
 #include "precompute/writing/late_samples.h"
 #include "promql/parser/parser.h"
+#include "sidecar/present/head_start.h"
 #include "tests/sidecar/support.h"
 
 namespace sketchcar {
@@ -114,6 +115,26 @@ class Newest : public testing::Test {
     return answer.ok() && answer->matrix.rows() > 0 ? answer->matrix.row(0).values[0] : -1;
   }
 
+  /// The value that a head start gives, or -1 if it gives none in so many tries. A helper may come too late.
+  double ask_ahead(std::string_view text, int tries) {
+    std::unique_lock lock(store_.catalog().mutex);
+    StreamTracker& stream = store_.catalog().stream;
+    stream.restore({.front = kNow, .horizon = stream.position().horizon}, kNow);
+    lock.unlock();
+    const Query query{.expr = *parse_query(text), .grid = {kNow, 1, 1}, .is_instant = true};
+    for (; tries > 0; --tries) {
+      Present present(query, store_);
+      HeadStart head_start(query, store_, present, {});
+      EXPECT_EQ(message_of(present.fetch(shared_, std::chrono::steady_clock::now(), {}, {})), "ok");
+      if (const std::optional<Answer> answer = head_start.finish()) return answer->matrix.row(0).values[0];
+    }
+    return -1;
+  }
+
+  void forget_scrapes() {
+    std::erase_if(upstream_, [](const auto& series) { return series.first.get("pod").empty(); });
+  }
+
   std::mutex mutex_;
   std::map<Labels, std::vector<Sample>> upstream_;
   double scrapes_ = 0;
@@ -151,6 +172,28 @@ TEST_F(Newest, AScrapeBetweenTwoReadsDoesNotSetThemAtOdds) {
     after_read_ = [&](int read) { read == unlucky ? scrape(kNow - 4 * kSecond + unlucky) : void(); };
     const std::string pod = std::to_string(unlucky);
     EXPECT_EQ(ask(fmt::format(R"(ready{{pod="{0}"}} != wanted{{pod=~"{0}|7"}})", pod)), -1);
+  }
+}
+
+TEST_F(Newest, TwoReadsAreEnoughWhereTheLargerHasNotChangedSinceAnEarlierPanel) {
+  forget_scrapes();
+  constexpr std::string_view kJoin = R"(sum(ready{pod!="a"}) - 200 * sum(wanted{pod="1"}))";
+  EXPECT_EQ(ask(R"(sum(ready{pod!="a"}))"), 400);
+  EXPECT_EQ(ask(kJoin), 0);
+  EXPECT_EQ(reads_, 3);
+  after_read_ = [&](int read) { read == 4 ? scrape(kNow - kSecond) : void(); };
+  EXPECT_EQ(ask(kJoin), 0);
+}
+
+TEST_F(Newest, AHeadStartCountsOnlyIfEverySampleHadArrived) {
+  if (Helpers::most() == 0) GTEST_SKIP() << "there is one core";
+  for (const bool has_scrapes : {true, false}) {
+    if (!has_scrapes) forget_scrapes();
+    deliver(199);
+    EXPECT_EQ(ask_ahead("sum(ready)", 10), -1);
+    deliver(200);
+    EXPECT_EQ(ask_ahead("sum(ready)", 1000), 200 * scrapes_);
+    scrape(kNow - kSecond + (has_scrapes ? 0 : 1));
   }
 }
 
@@ -222,7 +265,7 @@ TEST_F(Newest, OfManyPushedSeriesOnlyLongWindowsHaveTheirSamplesRead) {
 }
 
 TEST_F(Newest, APrometheusThatScrapesNothingIsNotAskedForItsScrapesByEveryPanel) {
-  std::erase_if(upstream_, [](const auto& series) { return series.first.get("pod").empty(); });
+  forget_scrapes();
   EXPECT_EQ(ask("max(ready)"), 2);
   scrape(kNow - kSecond);
   EXPECT_EQ(ask("max(ready)"), 3);
@@ -230,7 +273,7 @@ TEST_F(Newest, APrometheusThatScrapesNothingIsNotAskedForItsScrapesByEveryPanel)
 }
 
 TEST_F(Newest, AReplyThatRepeatsTheLastOneGivesItsSeriesAndAChangedOneDoesNot) {
-  std::erase_if(upstream_, [](const auto& series) { return series.first.get("pod").empty(); });
+  forget_scrapes();
   EXPECT_EQ(ask("sum(ready)"), 400);
   EXPECT_EQ(ask("sum(ready)"), 400);
   upstream_.begin()->second.push_back({kNow - kSecond, 10});
