@@ -182,6 +182,11 @@ void Store::note_queue_start(Millis time) {
   for (const auto& [name, metric] : catalog_->metrics) metric->arrivals.queue_starts.extend_to(time);
 }
 
+void Store::note_steady(const SteadySeries& steady) {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->completeness.note_steady(steady);
+}
+
 Millis Store::queue_started_at() const {
   const std::lock_guard lock(catalog_->mutex);
   return catalog_->queue_started_at;

@@ -158,6 +158,7 @@ class Store {
   /// These pass on to Completeness what only upstream can tell.
   void set_delays(const Delays& delays);
   void note_queue_start(Millis time);
+  void note_steady(const SteadySeries& steady);
   void expect_retries();
   Millis queue_started_at() const;
   /// By metric, how far back samples have lately been dated. A restart must not forget it.

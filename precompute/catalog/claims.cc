@@ -15,7 +15,7 @@ Millis Catalog::complete_until(Millis now) const {
 Millis Catalog::complete_until(const Metric& metric, Millis now) const {
   const Millis until = complete_until(now) - completeness.backdating(metric.name, now);
   const TimeRange starts = metric.arrivals.queue_starts;
-  if (starts.empty()) return until;
+  if (starts.empty() || completeness.lacks_no_unsent(metric.arrivals, now)) return until;
   return std::min(until, starts.first - completeness.unsent_length(metric.name, metric.arrivals, now));
 }
 

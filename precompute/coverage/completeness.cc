@@ -99,4 +99,15 @@ Millis Completeness::unsent_length(std::string_view metric, const MetricArrivals
   return std::max(backdating(metric, now), is_heard ? delays_.unseen_backdating : kLongestBackdating);
 }
 
+bool Completeness::lacks_no_unsent(const MetricArrivals& arrivals, Millis now) const {
+  const RollCall& call = arrivals.roll_call;
+  return call.is_confirmed && call.at > arrivals.queue_starts.last && has_same_series_since(call.at, now);
+}
+
+// A series is counted before its first sample is committed and sent.
+bool Completeness::has_same_series_since(Millis time, Millis now) const {
+  constexpr Millis kTrustedFor = 4 * kSecond;
+  return steady_.during.first + delays_.delivery <= time && now <= steady_.during.last + kTrustedFor;
+}
+
 }  // namespace sketchcar

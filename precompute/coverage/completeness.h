@@ -19,10 +19,25 @@ struct Delays {
   Millis unseen_backdating = 5 * kMinute;
 };
 
+/// Prometheus has been seen to create no series for a while.
+struct SteadySeries {
+  TimeRange during;  ///< By the clock.
+  Millis head_start =
+      kEndOfTime;  ///< Each series that can take a sample without being created has one since.
+};
+
+/// A check that every series of a metric has had a sample since the last queue start.
+struct RollCall {
+  Millis at = kStartOfTime;   ///< By the clock.
+  std::size_t series = 0;     ///< None if any had not.
+  bool is_confirmed = false;  ///< What the queue never sent has been fetched since, and had no other series.
+};
+
 /// What one metric adds to Completeness.
 struct MetricArrivals {
   Millis newest = kStartOfTime;  ///< Of its samples, however they came.
   TimeRange queue_starts;        ///< Those that may yet cost it samples.
+  RollCall roll_call;
 };
 
 /// Says up to when all of Prometheus's samples must have come. Remote write has no watermark, so this is
@@ -55,6 +70,13 @@ class Completeness {
   /// A new queue never sends a sample that is dated before its start, even one that Prometheus gets later.
   /// So this much before a start stays open for as long after it, and must then be fetched again.
   Millis unsent_length(std::string_view metric, const MetricArrivals& arrivals, Millis now) const;
+  /// But a series takes its samples in order. So once each has a later one, only a new series can bring more,
+  /// and Prometheus counts those.
+  bool lacks_no_unsent(const MetricArrivals& arrivals, Millis now) const;
+  /// Whether a roll call at `time` would still count.
+  bool has_same_series_since(Millis time, Millis now) const;
+  void note_steady(const SteadySeries& steady) { steady_ = steady; }
+  Millis head_start() const { return steady_.head_start; }
 
  private:
   struct Backdating {
@@ -63,6 +85,7 @@ class Completeness {
   };
 
   Delays delays_;
+  SteadySeries steady_;
   Millis front_ = kStartOfTime;
   TimeRange ahead_;  // The unbroken run of requests that lie wholly ahead of the clock.
   Millis retries_until_ = kStartOfTime;

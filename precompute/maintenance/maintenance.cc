@@ -4,6 +4,7 @@
 #include "precompute/maintenance/cutting.h"
 #include "precompute/maintenance/limits.h"
 #include "precompute/maintenance/pass.h"
+#include "precompute/maintenance/unsent_times.h"
 
 namespace sketchcar {
 namespace {
@@ -12,17 +13,6 @@ Millis tables_until(const Catalog& catalog) {
   const StreamTracker& stream = catalog.stream;
   return std::max(stream.settled_until(),
                   stream.is_live() ? catalog.lateness.complete_until(stream.position().front) : kStartOfTime);
-}
-
-/// Once Prometheus can get no more samples that are dated before its queue's start, those that it has got are
-/// fetched.
-void reopen_unsent_times(Catalog& catalog, Metric& metric, Millis now) {
-  const TimeRange starts = metric.arrivals.queue_starts;
-  if (starts.empty()) return;
-  const Millis length = catalog.completeness.unsent_length(metric.name, metric.arrivals, now);
-  if (catalog.complete_until(now) < starts.last + length) return;
-  catalog.lose(metric, {starts.first - length, starts.last});
-  metric.arrivals.queue_starts = {};
 }
 
 /// Nothing if all is as it was at the last pass.
@@ -63,7 +53,10 @@ bool build_and_retain(Catalog& catalog, const Pass& pass) {
     retain(catalog, pass, *table);
   }
   enforce_limits(catalog);
-  for (const auto& metric : metrics) retain(catalog, pass, *metric);
+  for (const auto& metric : metrics) {
+    call_roll(catalog, *metric, pass.now);
+    retain(catalog, pass, *metric);
+  }
   return has_more;
 }
 

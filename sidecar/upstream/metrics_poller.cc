@@ -12,7 +12,8 @@ Millis MetricsPoller::poll() {
   const std::shared_ptr<const EngineSetup> setup = engine_.setup();
   if (!setup) return kStartPause;
   if (!setup->forwarding.why_all.empty()) return kInterval;
-  queues_.tick(clock_());
+  const Millis asked_at = clock_();
+  queues_.tick(asked_at);
 
   const std::uint64_t received_before = engine_.samples_received();
   const Result<HttpResponse> reply = upstream_.send({.method = "GET", .target = "/metrics"});
@@ -24,7 +25,8 @@ Millis MetricsPoller::poll() {
         "take minutes to notice");
   }
   queues_.observe(own, {received_before, engine_.samples_received(), metrics_.write_counts()[400]}, clock_());
-  past_.observe(own, queues_.is_fed() ? engine_.store().queue_started_at() : kEndOfTime, clock_());
+  past_.observe(own, queues_.is_fed() ? engine_.store().queue_started_at() : kEndOfTime,
+                {asked_at, clock_()});
   return kInterval;
 }
 

@@ -79,6 +79,10 @@ void read_line(std::string_view series, double value, OwnMetrics& metrics) {
     metrics.past.started_at = std::max<Millis>(as_time(std::floor(value) * kSecond), 0);
   } else if (name == "prometheus_tsdb_head_max_time") {
     metrics.newest_time = as_time(value);
+  } else if (name == "prometheus_tsdb_head_min_time") {
+    metrics.head_start = as_time(value);
+  } else if (name == "prometheus_tsdb_head_series_created_total") {
+    metrics.series_created = value;
   }
 }
 

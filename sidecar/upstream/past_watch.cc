@@ -24,7 +24,8 @@ Millis longest_age(const OwnMetrics& last, const OwnMetrics& metrics) {
 
 }  // namespace
 
-void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now) {
+void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, TimeRange asking) {
+  const Millis now = asking.last;
   engine_.note_past_watched(metrics.shows_storage);
   if (!metrics.shows_storage) return;
   if (metrics.past.oldest_time < kEndOfTime) engine_.store().note_oldest_upstream(metrics.past.oldest_time);
@@ -41,6 +42,7 @@ void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now)
     const Millis newest = std::min(now, metrics.newest_time.value_or(now));
     changed.add({newest - kMinute - longest_age(*last_, metrics), sent_from});
   }
+  note_series_created(metrics, asking);
   last_ = metrics;
 
   for (const TimeRange range : changed.ranges()) {
@@ -52,6 +54,14 @@ void PastWatch::observe(const OwnMetrics& metrics, Millis sent_from, Millis now)
     findings.past = metrics.past;
     findings.past.seen_at = floor_to(now, kMinute);
   });
+}
+
+void PastWatch::note_series_created(const OwnMetrics& metrics, TimeRange asking) {
+  if (!last_ || last_->series_created != metrics.series_created ||
+      last_->past.started_at != metrics.past.started_at)
+    series_created_at_ = asking.last;
+  if (metrics.series_created && metrics.head_start)
+    engine_.store().note_steady({{series_created_at_, asking.first}, *metrics.head_start});
 }
 
 bool PastWatch::may_have_changed_anywhere(UpstreamPast known, const OwnMetrics& metrics, Millis now) {

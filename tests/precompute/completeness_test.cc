@@ -104,6 +104,53 @@ TEST_F(CompleteUntil, WhatANewQueueNeverSendsIsFetchedOnceItIsAllThere) {
   EXPECT_EQ(answer->matrix.rows(), 1);
 }
 
+/// Prometheus has started a new queue, and its count of new series is read after each scrape.
+class AfterANewQueue : public CompleteUntil {
+ protected:
+  AfterANewQueue() { rig_.store.note_queue_start(started_at_); }
+
+  void watch(Millis length) {
+    pass(length, [this] { rig_.store.note_steady({{created_at_, rig_.now}, rig_.now - 8 * kMinute}); });
+  }
+  bool is_held_back() const { return until("level") <= started_at_ - 5 * kMinute; }
+
+  const Millis started_at_ = rig_.now + 1;
+  Millis created_at_ = rig_.now;
+};
+
+TEST_F(AfterANewQueue, NothingIsHeldBackWhileAllSeriesGoOnAndNoneIsCreated) {
+  watch(30 * kSecond);
+  EXPECT_TRUE(is_held_back());
+  watch(kMinute);
+  EXPECT_EQ(behind("level"), kDelivery);
+  EXPECT_EQ(until("requests"), started_at_ - kHour);
+
+  rig_.now += 5 * kSecond;
+  EXPECT_TRUE(is_held_back()) << "the count has not been read for too long";
+  watch(kScrape);
+  EXPECT_FALSE(is_held_back());
+  created_at_ = rig_.now;
+  watch(kScrape);
+  EXPECT_TRUE(is_held_back());
+  watch(kMinute);
+  EXPECT_FALSE(is_held_back());
+}
+
+TEST_F(AfterANewQueue, ASeriesThatHasPausedMayYetGetAnUnsentSample) {
+  write("level", started_at_ - 5 * kMinute - kScrape, {"paused"});
+  watch(2 * kMinute);
+  EXPECT_TRUE(is_held_back());
+}
+
+TEST_F(AfterANewQueue, SoMayOneThatOnlyTheFetchBrings) {
+  upstream_[{{"__name__", "level"}, {"pod", "backdated"}}] = {{started_at_ - 2 * kMinute, 7}};
+  watch(2 * kMinute);
+  EXPECT_TRUE(is_held_back());
+  write("level", started_at_ + 1, {"backdated"});
+  watch(kMinute);
+  EXPECT_FALSE(is_held_back());
+}
+
 TEST_F(CompleteUntil, WithNoStreamPollingFindsBackdatedSamples) {
   const auto poll = [&] {
     rig_.now += 2 * kMinute;

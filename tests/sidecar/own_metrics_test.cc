@@ -18,6 +18,8 @@ prometheus_remote_storage_samples_total{remote_name="a b",url="http://h:9095/api
 prometheus_remote_storage_samples_dropped_total{reason="dropped_series",remote_name="a b",url="http://h:9095/api/v1/write"} 9
 prometheus_remote_storage_samples_in_total 3
 prometheus_tsdb_lowest_timestamp 9.223372036854776e+18
+prometheus_tsdb_head_min_time 1.7e+12
+prometheus_tsdb_head_series_created_total 41
 prometheus_broken{ NaN
 )");
   ASSERT_EQ(metrics.queues.size(), 1);
@@ -28,6 +30,8 @@ prometheus_broken{ NaN
   EXPECT_EQ(metrics.past.deletions, 2);
   EXPECT_EQ(metrics.past.blocks, 0);
   EXPECT_EQ(metrics.past.oldest_time, kEndOfTime);
+  EXPECT_EQ(metrics.head_start, 1'700'000'000'000);
+  EXPECT_EQ(metrics.series_created, 41);
 }
 
 /// An engine that has had `m` by remote write for the last half hour.
@@ -55,7 +59,7 @@ class Watching : public testing::Test {
   void poll() {
     queues_.tick(now_);
     queues_.observe(own_, {engine_.samples_received(), engine_.samples_received(), partly_refused_}, now_);
-    past_.observe(own_, sent_from_, now_);
+    past_.observe(own_, sent_from_, {now_, now_});
   }
 
   bool holds(Millis ago) const {
@@ -154,7 +158,7 @@ TEST_F(Watching, AnImportThatIsMergedAtOnceCountsToo) {
 TEST_F(Watching, AfterARestartOfBothOnlyAShortAbsenceIsTrusted) {
   for (const Millis absence : {kMinute, 10 * kMinute}) {
     own_.past.started_at = now_ + absence;
-    PastWatch(engine_).observe(own_, kEndOfTime, now_);
+    PastWatch(engine_).observe(own_, kEndOfTime, {now_, now_});
     EXPECT_EQ(holds(20 * kMinute), absence == kMinute);
   }
 }
@@ -162,7 +166,7 @@ TEST_F(Watching, AfterARestartOfBothOnlyAShortAbsenceIsTrusted) {
 TEST_F(Watching, AnImportWhileBothWereStoppedCounts) {
   own_.past.started_at = now_;
   ++own_.past.blocks;
-  PastWatch(engine_).observe(own_, kEndOfTime, now_);
+  PastWatch(engine_).observe(own_, kEndOfTime, {now_, now_});
   EXPECT_FALSE(holds(20 * kMinute));
 }
 
