@@ -64,13 +64,15 @@ class Reserve {
     const std::lock_guard lock(mutex_);
     limit_ = std::min(bytes, kMostSpareBytes) / kHugePageBytes * kHugePageBytes;
     const std::size_t ready = std::min(limit_, kReadyBytes);
-    const std::size_t in_use = taken_.empty() ? 0 : taken_.back().end;
-    const std::size_t kept =
-        rounded_up(std::max({ready, in_use, std::min(reached_, limit_)}), kHugePageBytes);
-    madvise(base_ + kept, kMostSpareBytes - kept, MADV_DONTNEED);
+    std::size_t unused = rounded_up(std::max(ready, std::min(reached_, limit_)), kHugePageBytes);
+    for (const Extent extent : taken_) {
+      free_pages(unused, extent.start / kHugePageBytes * kHugePageBytes);
+      unused = std::max(unused, rounded_up(extent.end, kHugePageBytes));
+    }
+    free_pages(unused, kMostSpareBytes);
     madvise(base_, ready, MADV_POPULATE_WRITE);
     if (Steady::now() < reached_since_ + kLongUnused) return;
-    reached_ = in_use;
+    reached_ = 0;
     reached_since_ = Steady::now();
   }
 
@@ -88,6 +90,10 @@ class Reserve {
     base_ = static_cast<char*>(mapped) + (rounded_up(address, kHugePageBytes) - address);
     madvise(base_, kMostSpareBytes, MADV_HUGEPAGE);
     ASAN_POISON_MEMORY_REGION(base_, kMostSpareBytes);
+  }
+
+  void free_pages(std::size_t start, std::size_t end) {
+    if (start < end) madvise(base_ + start, end - start, MADV_DONTNEED);
   }
 
   char* base_ = nullptr;

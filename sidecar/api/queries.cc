@@ -135,7 +135,7 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
     caller.deadline = std::min(began + kPatience, caller.deadline.value_or(Moment::max()));
     HeadStart head_start(query, engine_.store(), present, caller);
     const Status fetched = present.fetch(*newest_samples_, began, setup.external_labels, caller);
-    if (std::optional<Answer> answer = head_start.finish()) {
+    if (std::optional<Answer> answer = fetched.ok() ? head_start.finish() : std::nullopt) {
       answer->used_newest_samples = true;
       return *std::move(answer);
     }

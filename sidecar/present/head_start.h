@@ -3,6 +3,7 @@
 #include <atomic>
 #include <future>
 #include <optional>
+#include <stop_token>
 
 #include "precompute/threads/worker_pool.h"
 #include "sidecar/present/present.h"
@@ -17,20 +18,22 @@ class HeadStart {
   HeadStart(Query query, const Store& store, const Present& present, const Caller& caller);
   HeadStart(const HeadStart&) = delete;
   HeadStart& operator=(const HeadStart&) = delete;
-  ~HeadStart() { is_called_off_ = true; }
+  ~HeadStart() { calling_off_.request_stop(); }
 
-  /// The answer, if it rests on just the samples that `present` has fetched since. Call it once.
+  /// The answer, if it rests on just the samples that `present` has fetched since. Call it once, if that
+  /// succeeded.
   std::optional<Answer> finish();
 
  private:
   void run();
+  std::optional<Answer> evaluate_from(const Tail& tail) const;
 
   Query query_;
   const Store& store_;
   const Present& present_;
   const std::shared_ptr<Allowance> memory_;
   std::atomic<bool> is_taken_ = false;
-  std::atomic<bool> is_called_off_ = false;
+  std::stop_source calling_off_;
   std::promise<std::optional<Tail>> copying_;
   std::shared_future<std::optional<Tail>> arrived_ = copying_.get_future();
   std::optional<Answer> answer_;

@@ -128,11 +128,12 @@ bool Present::may_have_arrived() const {
          store_.stream_time() >= range_.last;
 }
 
-std::optional<Tail> Present::copy_arrived(Allowance& memory) const {
+std::optional<Tail> Present::copy_arrived(Allowance& memory, const std::stop_token& call) const {
   Tail arrived{tail_.complete_until, range_.last};
   for (const SeriesChoice& choice : choices_) {
     const auto part = std::make_shared<FetchedSeries>();
     const auto copy = [&](const Labels& labels, SampleSpan samples) {
+      if (call.stop_requested()) return false;
       samples = samples.within(range_);
       return samples.empty() ||
              (memory.keep(labels.memory_bytes() + FetchedSeries::bytes_for(samples.size())).ok() &&

@@ -23,8 +23,9 @@ class Present {
 
   /// Whether remote write has come so far that the store is likely to have all those samples.
   bool may_have_arrived() const;
-  /// A tail of the store's own samples, unless `memory` is spent. It may run beside fetch().
-  std::optional<Tail> copy_arrived(Allowance& memory) const;
+  /// A tail of the store's own samples, unless `memory` is spent or it is called off. It may run beside
+  /// fetch().
+  std::optional<Tail> copy_arrived(Allowance& memory, const std::stop_token& call) const;
   /// Whether fetch() has got just the samples of that tail.
   bool confirms(const Tail& arrived) const;
 

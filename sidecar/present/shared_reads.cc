@@ -233,9 +233,12 @@ Millis SharedReads::drop_old() {
 bool agree(const FetchedSeries& a, const FetchedSeries& b, const SeriesChoice& choice, TimeRange range) {
   if (&a == &b) return true;
   const Selector selector = choice.selector();
-  // A sample never changes its value, so the times tell.
   const auto differ = [&](const Labels& labels, SampleSpan ours, SampleSpan theirs) {
-    return !std::ranges::equal(ours.within(range).times, theirs.within(range).times) &&
+    ours = ours.within(range);
+    theirs = theirs.within(range);
+    constexpr auto kBits = [](double value) { return std::bit_cast<std::uint64_t>(value); };
+    return !(std::ranges::equal(ours.times, theirs.times) &&
+             std::ranges::equal(ours.values, theirs.values, {}, kBits, kBits)) &&
            selector.matches(labels);
   };
   // Both mostly list the same series in one order, which spares the hash table.

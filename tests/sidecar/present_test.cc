@@ -195,6 +195,9 @@ TEST_F(Newest, AHeadStartCountsOnlyIfEverySampleHadArrived) {
     EXPECT_EQ(ask_ahead("sum(ready)", 1000), 200 * scrapes_);
     scrape(kNow - kSecond + (has_scrapes ? 0 : 1));
   }
+  deliver(200);
+  ++upstream_.begin()->second.back().value;
+  EXPECT_EQ(ask_ahead("sum(ready)", 10), -1);
 }
 
 TEST_F(Newest, OnlyTheTargetsWhoseScrapesAreOnTheirWayAreRead) {
