@@ -18,6 +18,19 @@ bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, Sampl
 bool read_layer(const Layer& layer, std::uint32_t series, TimeRange range, SeriesColumns& out) {
   return layer.read_sharing(series, range, out);
 }
+/// As group_labels(), without making the series' own.
+Labels group_labels(std::string_view metric, const SeriesIndex& index, std::uint32_t series,
+                    const Grouping& grouping) {
+  const auto is_listed = [&](std::string_view name) { return std::ranges::count(grouping.labels, name) > 0; };
+  absl::InlinedVector<Label, 16> kept;
+  if (!grouping.without && is_listed(kNameLabel)) kept.push_back({kNameLabel, metric});
+  for (const std::uint32_t pair : index.pairs_of(series)) {
+    if (const Label label = index.label(pair); is_listed(label.name) != grouping.without)
+      kept.push_back(label);
+  }
+  return Labels(kept);
+}
+
 void join_runs(SeriesColumns& columns, std::size_t first, std::size_t second) {
   if (columns.may_overlap() && runs_overlap(columns.times(), first, second))
     sketchcar::join_runs(columns.edit(), first, second);
@@ -127,13 +140,12 @@ Labels Selection::labels(std::size_t series) const {
 SeriesGroups Selection::groups(const Grouping& grouping) const {
   SeriesGroups result;
   result.of_series.reserve(size());
-  GroupIndex index(grouping);
-  const auto group_of = [&](std::size_t series) {
-    const Labels own = labels(series);
-    const std::size_t number = index.add(own);
-    if (number == result.groups.size())
-      result.groups.push_back({group_labels(own, grouping), static_cast<std::uint32_t>(number)});
-    return &result.groups[number];
+  absl::flat_hash_map<Labels, const KnownGroup*> by_labels;
+  const auto group_of = [&](Labels labels) {
+    const auto [found, is_new] = by_labels.try_emplace(labels);
+    const auto number = static_cast<std::uint32_t>(result.groups.size());
+    if (is_new) found->second = &result.groups.emplace_back(KnownGroup{std::move(labels), number});
+    return found->second;
   };
   // Series are in the order of the first part that has them, and those that none has come last.
   std::size_t next = 0;
@@ -144,17 +156,17 @@ SeriesGroups Selection::groups(const Grouping& grouping) const {
       in_part.push_back(members(series).front().series);
     }
     if (in_part.empty()) continue;
-    std::vector<std::uint32_t> numbers(in_part.size());
-    parts_[part].layer->with_index(
-        [&](const SeriesIndex& own) { numbers = own.number_groups(in_part, grouping); });
-    std::vector<const KnownGroup*> known(*std::ranges::max_element(numbers) + 1);
-    for (const std::uint32_t number : numbers) {
-      if (known[number] == nullptr) known[number] = group_of(next);
-      result.of_series.push_back(known[number]);
-      ++next;
-    }
+    parts_[part].layer->with_index([&](const SeriesIndex& index) {
+      const std::vector<std::uint32_t> numbers = index.number_groups(in_part, grouping);
+      std::vector<const KnownGroup*> known(*std::ranges::max_element(numbers) + 1);
+      for (std::size_t i = 0; i < numbers.size(); ++i, ++next) {
+        const KnownGroup*& group = known[numbers[i]];
+        if (group == nullptr) group = group_of(group_labels(metric_, index, in_part[i], grouping));
+        result.of_series.push_back(group);
+      }
+    });
   }
-  for (; next < size(); ++next) result.of_series.push_back(group_of(next));
+  for (; next < size(); ++next) result.of_series.push_back(group_of(group_labels(labels(next), grouping)));
   return result;
 }
 
