@@ -113,6 +113,34 @@ class TwinsWithTheSameLabels(Scraped):
         self.assertIn("do not tell the writers apart", answer.headers["x-sketchcar-reason"])
 
 
+class AQuietPrometheusWithANewQueue(EndToEndTest):
+    def test_the_time_before_the_queue_is_local_until_a_series_is_created_in_it(self) -> None:
+        lines = ['ready{pod="old"} 1\n']
+        target = self.enterContext(Exporter(reserve_address(), {"/metrics": lambda: "".join(lines)}))
+        receiver, before = reserve_address(), Instant(now() - MINUTE)
+        sender = {
+            "url": f"{receiver.url}/api/v1/write",
+            "remote_timeout": "2s",
+            "queue_config": {"batch_send_deadline": "1s"},
+        }
+        scrapes = [
+            {"job_name": "state", "scrape_interval": "1s", "static_configs": [{"targets": [str(target.address)]}]}
+        ]
+        prometheus = self.enterContext(Prometheus({"scrape_configs": scrapes, "remote_write": [sender]}))
+        sketchcar = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}}, receiver))
+        prometheus.wait_until_sent(now())
+        sketchcar.wait_until(
+            lambda: sketchcar.client.query("ready", before).source == "local", "the metric to be let off"
+        )
+
+        lines.append(f'ready{{pod="new"}} 7 {now() - 4 * MINUTE}\n')
+        prometheus.wait_until(lambda: values_of(prometheus.client.query("ready", before)), "the sample")
+        sketchcar.wait_until(
+            lambda: values_of(sketchcar.client.query("ready", before)) == [7], "the sample", seconds=30
+        )
+        self.assert_same_from("mixed", prometheus, sketchcar, "ready", before)
+
+
 class SavedFindings(EndToEndTest):
     def test_a_doubt_and_a_quarantine_of_version_1_hold_from_the_start(self) -> None:
         prometheus = self.enterContext(Prometheus())
