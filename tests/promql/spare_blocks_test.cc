@@ -23,7 +23,8 @@ TEST(SpareBlocks, KeepTheirValuesWhateverIsTakenReturnedOrLimitedBeside) {
 TEST(SpareBlocks, TheNextQueryGetsThePagesOfTheLast) {
   limit_spare_blocks(kMostSpareBytes);
   const auto address_for = [](std::size_t values) {
-    return reinterpret_cast<std::uintptr_t>(ValueColumn(values).data());
+    const ValueColumn column(values);
+    return testing::PrintToString(static_cast<const void*>(column.data()));
   };
   EXPECT_EQ(address_for(500'000), address_for(20'000));
   limit_spare_blocks(0);
