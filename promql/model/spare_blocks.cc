@@ -1,6 +1,5 @@
 #include "promql/model/spare_blocks.h"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -41,7 +40,6 @@ class Reserve {
     if (start + size > limit_) return nullptr;
     taken_.insert(next, {start, start + size});
     reached_ = std::max(reached_, start + size);
-    ASAN_UNPOISON_MEMORY_REGION(base_ + start, bytes);
     return base_ + start;
   }
 
@@ -52,7 +50,6 @@ class Reserve {
     if (base_ == nullptr || start >= kMostSpareBytes) return false;
     const std::lock_guard lock(mutex_);
     const auto found = std::ranges::lower_bound(taken_, start, {}, &Extent::start);
-    ASAN_POISON_MEMORY_REGION(block, found->end - start);
     taken_.erase(found);
     return true;
   }
@@ -89,7 +86,6 @@ class Reserve {
     const auto address = reinterpret_cast<std::uintptr_t>(mapped);
     base_ = static_cast<char*>(mapped) + (rounded_up(address, kHugePageBytes) - address);
     madvise(base_, kMostSpareBytes, MADV_HUGEPAGE);
-    ASAN_POISON_MEMORY_REGION(base_, kMostSpareBytes);
   }
 
   void free_pages(std::size_t start, std::size_t end) {

@@ -149,9 +149,9 @@ TEST(SeriesColumns, GiveEachSeriesItsSamplesAndShareOnlyEqualTimes) {
 TEST(SeriesColumns, CutALineAtAnyTimeAroundAnEarlyOrLateScrape) {
   for (const Millis jitter : {-3, 3, 10}) {
     Shelf shelf;
-    std::vector<Millis> times;
-    for (Millis i = 0; i < 40; ++i)
-      times.push_back(i * 10 + (i == 20 || (i > 20 && jitter == 10) ? jitter : 0));
+    std::vector<Millis> times(40);
+    for (int i = 0; i < 40; ++i)
+      times[i] = Millis{i} * 10 + (i == 20 || (i > 20 && jitter == 10) ? jitter : 0);
     const std::vector<double> values(times.size());
     const Chunk chunk{{times.front(), times.back()},
                       times.size(),
