@@ -172,6 +172,18 @@ def _is_compaction_due(prometheus: Prometheus) -> bool:
     return last - first > 72 * HOUR
 
 
+def _await_mapped_chunks(stack: Stack) -> None:
+    """Prometheus maps its head's full chunks after each minute's reload. Until then, days of them are slow to read."""
+
+    def reloads() -> float:
+        time.sleep(1)
+        stack.load(now())
+        return stack.prometheus.client.own_metric("prometheus_tsdb_reloads_total")
+
+    before = reloads()
+    stack.prometheus.wait_until(lambda: reloads() > before, "Prometheus to map its chunks", LOAD_PATIENCE_SECONDS)
+
+
 @contextmanager
 def loaded_stack(workload: Workload) -> Iterator[Stack]:
     """The history is in. Sketchcar has yet to be started."""
@@ -196,4 +208,6 @@ def loaded_stack(workload: Workload) -> Iterator[Stack]:
             lambda: not _is_compaction_due(prometheus), "Prometheus to write its blocks", LOAD_PATIENCE_SECONDS
         )
         stack.load(now())  # For the time that the rest took.
+        if workload.history > _LONGEST_LOAD:
+            _await_mapped_chunks(stack)
         yield stack
