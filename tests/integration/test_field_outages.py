@@ -101,10 +101,12 @@ class FieldOutages(EndToEndTest):
         self.assertLessEqual(self.gateway.queries - for_profiling, 10)
         self.assertEqual(checks("different"), 0)
 
-        # A metric that Prometheus cannot count does not keep the others of its batch from being checked.
-        self.gateway.refuses = lambda target, body: target.endswith("query_range") and b"other_0" in body
+        # A check amid the stream would split the loss in two, and a second shortfall has the metric forwarded.
+        self.gateway.refuses = lambda target, body: target.endswith("query_range")
         rest = [series.between(start + 5 * SECOND, start + 5 * MINUTE) for series in data[1:]]
         remote_write.stream(client, rest, 5 * SECOND)
+        # A metric that Prometheus cannot count does not keep the others of its batch from being checked.
+        self.gateway.refuses = lambda target, body: target.endswith("query_range") and b"other_0" in body
         self.sketchcar.wait_until(lambda: checks("different"), "the check")
         self.sketchcar.wait_until(lambda: client.query(expr, when).source == "local", "the repair")
         self.assert_same_from("local", self.prometheus, self.sketchcar, expr, when)
