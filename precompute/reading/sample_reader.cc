@@ -65,8 +65,11 @@ class SampleReader final : public RowReader {
   void place(const Windows& slice) {
     // One value by itself takes as long as this many in a run.
     constexpr std::size_t kValuesPerPick = 6;
-    const std::optional<BrokenLine> line = samples_.line();
-    line ? placed_.place(slice, *line) : placed_.place(slice, samples_.times());
+    if (const std::optional<BrokenLine> line = samples_.line()) {
+      function_.reads_only_newest ? placed_.place_newest(slice, *line) : placed_.place(slice, *line);
+    } else {
+      placed_.place(slice, samples_.times());
+    }
     wanted_.clear();
     const auto is_few = [&](std::size_t values) { return values * kValuesPerPick < samples_.size(); };
     if (function_.values_read == ValuesRead::kAll || !is_few(slice.ends.count)) return;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "promql/functions/group_sink.h"
+#include "promql/functions/operators/row_operator.h"
 #include "promql/model/result.h"
 
 namespace sketchcar {
@@ -15,8 +16,10 @@ using Operation = std::function<Result<Matrix>(std::span<Matrix> operands)>;
 class MapSink final : public RowSink, public GroupSink {
  public:
   /// Requires an operation that changes each value of operand `mapped` by itself, consumes no other, and is
-  /// safe on any thread. It may drop the metric name, which must be the same in all rows.
-  MapSink(const Operation& operation, std::vector<Matrix> operands, std::size_t mapped, RowSink& next);
+  /// safe on any thread. If it drops the metric name, that must be the same in all rows.
+  /// `binary` may be given where the operation is just that operator, which then needs no copy of a row.
+  MapSink(const Operation& operation, const Binary* binary, std::vector<Matrix> operands, std::size_t mapped,
+          bool drops_name, RowSink& next);
 
   void accept(const Labels& labels, const Row& row) override;
   void expect(std::size_t rows) override { next_.expect(rows); }
@@ -33,10 +36,13 @@ class MapSink final : public RowSink, public GroupSink {
   std::unique_ptr<GroupSink> fork() const override;
   void merge(GroupSink& forked) override;
 
-  /// Null once the operation has failed.
-  const Matrix* apply(const Labels& labels, const Row& row);
+  /// Nothing once the operation has failed.
+  std::optional<Row> apply(const Row& row);
 
   const Operation& operation_;
+  const Binary* const binary_;
+  std::optional<RowOperator> operator_;
+  const bool drops_name_;
   const std::vector<Matrix> first_operands_;  // What a fork starts from, while `operands_` are in use.
   std::vector<Matrix> operands_;
   const std::size_t mapped_;

@@ -52,6 +52,7 @@ Result<Doubt> pour(const Matrix& matrix, RowSink& sink, Allowance& allowance, st
   constexpr std::size_t kRowsBetweenChecks = 256;
   Claim claim(&allowance);
   RETURN_IF_ERROR(claim.resize(bytes_of(matrix)));
+  sink.expect(matrix.rows());
   for (std::size_t i = 0, row = 0; i < matrix.rows();) {
     for (const std::size_t end = std::min(i + kRowsBetweenChecks, matrix.rows()); i < end; ++i) {
       sink.accept(matrix.labels(row), matrix.row(row));
@@ -109,7 +110,9 @@ Result<Doubt> Evaluation::stream_mapped(const Route& route, std::size_t mapped, 
     ASSIGN_OR_RETURN(operands[i], evaluate(route.operands[i], grid));
   }
   const Operation operation = operation_of(route, grid);
-  MapSink mapping(operation, std::move(operands), mapped, sink);
+  const auto* binary = route.expr->as<Binary>();
+  MapSink mapping(operation, route.minds_thresholds ? nullptr : binary, std::move(operands), mapped,
+                  binary == nullptr || drops_name(*binary, query_.dialect), sink);
   ASSIGN_OR_RETURN(const Doubt doubt, pass_through(route.operands[mapped], grid, mapping));
   return mapping.doubt(doubt);
 }

@@ -79,6 +79,14 @@ void PlacedWindows::place(const Windows& windows, const BrokenLine& times) {
     count_line_until(times, ends, late, {&edges_[first_end_], &lags_[first_end_], &leads_[first_end_]});
 }
 
+void PlacedWindows::place_newest(const Windows& windows, const BrokenLine& times) {
+  prepare(windows);
+  first_end_ = ends.count + kSpareSteps;
+  edges_.resize(2 * first_end_);
+  find_newest_on_line(times, ends, static_cast<double>(dialect.reach(length)), edges_.data(),
+                      &edges_[first_end_]);
+}
+
 PlacedWindows::Margins PlacedWindows::margins(std::span<const Millis> times) const {
   if (!std::exchange(has_margins_, true)) {
     leads_.resize(edges_.size());

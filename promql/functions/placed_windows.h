@@ -29,6 +29,8 @@ class PlacedWindows : public Windows {
  public:
   void place(const Windows& windows, std::span<const Millis> times);
   void place(const Windows& windows, const BrokenLine& times);
+  /// As if each window held no more than its newest sample. It gives no margins.
+  void place_newest(const Windows& windows, const BrokenLine& times);
 
   /// For each window, the index of its first sample, and one past that of its last.
   std::span<const std::uint32_t> from() const { return {edges_.data(), ends.count}; }
@@ -57,7 +59,7 @@ class PlacedWindows : public Windows {
   /// Returns the starts of those windows that do not begin where another ends.
   Grid prepare(const Windows& windows);
 
-  std::vector<std::uint32_t> edges_;
+  std::vector<std::uint32_t, SpareBlockAllocator<std::uint32_t>> edges_;
   std::size_t first_end_ = 0;
   mutable ValueColumn leads_;  // By edge, like the next.
   mutable ValueColumn lags_;

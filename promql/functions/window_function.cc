@@ -15,11 +15,15 @@ void WindowFunction::over_samples(SampleSpan samples, const Windows& windows, st
 }
 
 void WindowFunction::list_values_read(const PlacedWindows& windows, std::vector<std::uint32_t>& out) const {
-  out.resize(2 * windows.ends.count);
-  std::uint32_t* next = out.data();
   const auto back_from = [](std::uint32_t end, std::uint32_t back) { return end - std::min(end, back); };
+  out.resize((values_read == ValuesRead::kLast ? 1 : 2) * windows.ends.count);
+  std::uint32_t* next = out.data();
+  if (values_read == ValuesRead::kLast) {
+    for (const std::uint32_t end : windows.to()) *next++ = back_from(end, 1);
+    return;
+  }
   const std::span<const std::uint32_t> from = windows.from();
-  std::size_t firsts = values_read == ValuesRead::kLast ? from.size() : 0;
+  std::size_t firsts = 0;
   const auto first_of = [&](std::size_t step) {
     return values_read == ValuesRead::kLastTwo ? back_from(windows.to()[step], 2) : from[step];
   };

@@ -41,6 +41,7 @@ struct WindowFunction {
   ValuesRead values_read = ValuesRead::kAll;
   /// Otherwise, for windows that were placed on a line, it may be given anything as the samples' times.
   bool reads_times = false;
+  bool reads_only_newest = false;  ///< The other samples of a window do not count, nor does their number.
   /// The same, for a series that shares its times with no other, or has no samples.
   void over_samples(SampleSpan samples, const Windows& windows, std::span<double> out) const;
   /// Sets `out` to the indices of the values that over_placed() reads, in order. Requires that it is not all.

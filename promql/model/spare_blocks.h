@@ -34,7 +34,8 @@ using ValueColumn = std::vector<double, SpareBlockAllocator<double>>;
 
 inline void append(ValueColumn& column, std::span<const double> values) {
   column.resize(column.size() + values.size());
-  std::ranges::copy(values, column.data() + column.size() - values.size());
+  // In GCC 12, std::ranges::copy is a plain loop.
+  std::copy(values.begin(), values.end(), column.data() + column.size() - values.size());
 }
 
 }  // namespace sketchcar

@@ -1,6 +1,8 @@
 #include "promql/parser/lexer.h"
 
+#include "promql/model/allowance.h"
 #include "promql/model/ascii.h"
+#include "promql/model/go_regex.h"
 #include "promql/model/number_text.h"
 #include "promql/model/utf8.h"
 #include "promql/parser/number_literal.h"
@@ -35,8 +37,8 @@ std::string describe(const Token& token) {
 
 }  // namespace
 
-Lexer::Lexer(std::string_view query, PrometheusVersion version)
-    : query_(query), version_(version), rest_(query) {
+Lexer::Lexer(std::string_view query, PrometheusVersion version, Allowance* allowance)
+    : query_(query), version_(version), allowance_(allowance), rest_(query) {
   advance();
 }
 
@@ -71,13 +73,19 @@ Error Lexer::unexpected(std::string_view context, std::string_view expected) con
 }
 
 void Lexer::advance() {
+  constexpr std::size_t kBytesPerToken =
+      512;  // With its share of the stack, and of the routes planned for it.
   if (failure_) return;
   skip_blanks();
+  const bool is_regex = at("=~") || at("!~");
   token_ = {.offset = query_.size() - rest_.size()};
   if (const Status scanned = scan(); !scanned.ok()) {
     failure_ = error_at(token_.offset, scanned.error());
-    token_ = {.kind = TokenKind::kInvalid, .offset = token_.offset};
+  } else if (allowance_ != nullptr) {
+    const Status& kept = allowance_->keep(kBytesPerToken + (is_regex ? regex_bytes(token_.string) : 0));
+    if (!kept.ok()) failure_ = kept.error();
   }
+  if (failure_) token_ = {.kind = TokenKind::kInvalid, .offset = token_.offset};
 }
 
 void Lexer::skip_blanks() {

@@ -9,6 +9,8 @@
 
 namespace sketchcar {
 
+class Allowance;
+
 enum class TokenKind {
   kEnd,
   kInvalid,
@@ -34,8 +36,9 @@ struct Token {
 /// Cuts a query into tokens, one ahead of the parser, and words the errors of both.
 class Lexer {
  public:
-  /// `query` must outlive the lexer and its tokens.
-  Lexer(std::string_view query, PrometheusVersion version);
+  /// `query` must outlive the lexer and its tokens. `allowance`, if given, is charged for each token with all
+  /// that will be made of it, and one that it refuses is invalid.
+  Lexer(std::string_view query, PrometheusVersion version, Allowance* allowance = nullptr);
 
   PrometheusVersion version() const { return version_; }
   const Token& peek() const { return token_; }
@@ -67,6 +70,7 @@ class Lexer {
 
   std::string_view query_;
   PrometheusVersion version_;
+  Allowance* allowance_;
   std::string_view rest_;
   Token token_;
   std::optional<Error> failure_;

@@ -40,7 +40,8 @@ int height_above(std::span<const Parsed> operands) {
 /// Precedence climbing. As in Prometheus, a syntax error anywhere is reported before any type error.
 class Parser {
  public:
-  Parser(std::string_view query, PrometheusVersion version) : lexer_(query, version) {}
+  Parser(std::string_view query, PrometheusVersion version, Allowance* allowance)
+      : lexer_(query, version, allowance) {}
 
   Result<ExprPtr> parse() {
     if (lexer_.peek().kind == TokenKind::kEnd) return empty_query();
@@ -249,8 +250,8 @@ class Parser {
 
 }  // namespace
 
-Result<ExprPtr> parse_query(std::string_view text, PrometheusVersion version) {
-  return Parser(text, version).parse();
+Result<ExprPtr> parse_query(std::string_view text, PrometheusVersion version, Allowance* allowance) {
+  return Parser(text, version, allowance).parse();
 }
 
 }  // namespace sketchcar

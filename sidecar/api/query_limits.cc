@@ -2,9 +2,7 @@
 
 #include "config/settings.h"
 #include "promql/model/allowance.h"
-#include "promql/model/go_regex.h"
 #include "promql/parser/inspect.h"
-#include "promql/parser/lexer.h"
 #include "promql/parser/parser.h"
 
 namespace sketchcar {
@@ -32,22 +30,6 @@ Status check_tree(const Expr& expr, std::size_t depth, const LimitSettings& limi
   return {};
 }
 
-/// Known before any of it is taken.
-std::size_t bytes_to_parse(std::string_view text, PrometheusVersion version) {
-  constexpr std::size_t kBytesPerToken =
-      512;                            // With its share of the stack, and of the routes planned for it.
-  constexpr std::size_t kCopies = 6;  // Of strings: parsed, printed as a shape, and sent upstream.
-  std::size_t bytes = kCopies * text.size();
-  Lexer lexer(text, version);
-  for (bool is_regex = false;
-       lexer.peek().kind != TokenKind::kEnd && lexer.peek().kind != TokenKind::kInvalid;) {
-    bytes += kBytesPerToken + (is_regex ? regex_bytes(lexer.peek().string) : 0);
-    is_regex = lexer.at("=~") || lexer.at("!~");
-    lexer.take();
-  }
-  return bytes;
-}
-
 }  // namespace
 
 Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text, PrometheusVersion version,
@@ -56,9 +38,13 @@ Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text,
     return make_error(ErrorCode::kTooLarge, "the query has {} bytes, and limits.max_query_bytes is {}",
                       text.size(), limits.max_query_bytes);
   }
-  if (allowance != nullptr) RETURN_IF_ERROR(allowance->keep(bytes_to_parse(text, version)));
-  ASSIGN_OR_RETURN(ExprPtr expr, parse_query(text, version));
-  RETURN_IF_ERROR(check_tree(*expr, 0, limits));
+  constexpr std::size_t kCopies = 6;  // Of strings: parsed, printed as a shape, and sent upstream.
+  if (allowance != nullptr) RETURN_IF_ERROR(allowance->keep(kCopies * text.size()));
+  Result<ExprPtr> expr = parse_query(text, version, allowance);
+  // The parser may have found another fault with a query that was cut short.
+  if (allowance != nullptr && allowance->is_spent()) return allowance->check().error();
+  RETURN_IF_ERROR(expr);
+  RETURN_IF_ERROR(check_tree(**expr, 0, limits));
   return expr;
 }
 

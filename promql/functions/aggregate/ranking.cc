@@ -84,6 +84,7 @@ class Ranking final : public Collector {
         flip_(aggregation.aggregate.op == AggregateOp::kBottomk ? kAbsent : 0),
         places_(std::move(places)),
         fewest_places_(std::ranges::min(places_)),
+        is_grouped_(!aggregation.aggregate.grouping.labels.empty()),
         index_(aggregation.aggregate.grouping),
         allowance_(aggregation.allowance),
         unrivalled_(steps_) {}
@@ -101,6 +102,10 @@ class Ranking final : public Collector {
     }
     if (leaders.sizes.empty()) start_heaps(leaders);
     contend(leaders, labels, row);
+  }
+
+  void expect(std::size_t rows) override {
+    if (is_grouped_ && groups_.empty()) unrivalled_.reserve(std::min(rows, kMostExpectedValues / steps_));
   }
 
   std::size_t points_held() const override { return points_held_; }
@@ -215,6 +220,7 @@ class Ranking final : public Collector {
   Merit flip_;
   std::vector<std::size_t> places_;  // k at each step.
   std::size_t fewest_places_;
+  bool is_grouped_;
   GroupIndex index_;
   Allowance* allowance_;
   Matrix unrivalled_;  // The first rows of each group.

@@ -17,4 +17,8 @@ struct StepPlaces {
 /// Takes `late` off each lead.
 void count_line_until(const BrokenLine& line, Grid grid, double late, StepPlaces out);
 
+/// Sets `to` to the counts, and `from` to one less where the last of those times is at most `reach` old.
+void find_newest_on_line(const BrokenLine& line, Grid grid, double reach, std::uint32_t* from,
+                         std::uint32_t* to);
+
 }  // namespace sketchcar

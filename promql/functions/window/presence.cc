@@ -58,12 +58,14 @@ constexpr std::array kFunctions{
     WindowFunction{.name = "present_over_time",
                    .over_placed = from_samples<one>,
                    .values_read = ValuesRead::kLast,
+                   .reads_only_newest = true,
                    .from_summary = ignoring_staleness<one>,
                    .interval_rule = IntervalRule::kIgnoresValues},
     WindowFunction{.name = "last_over_time",
                    .keeps_metric_name = true,
                    .over_placed = last_values,
                    .values_read = ValuesRead::kLast,
+                   .reads_only_newest = true,
                    .from_summary = ignoring_staleness<last_value>,
                    .interval_rule = IntervalRule::kMonotone},
 };
@@ -73,6 +75,7 @@ constexpr WindowFunction kInstantValue{.name = "instant_value",
                                        .reads_stale_markers = true,
                                        .over_placed = last_values,
                                        .values_read = ValuesRead::kLast,
+                                       .reads_only_newest = true,
                                        .from_summary = unless_stale<last_value>};
 
 constexpr WindowFunction kInstantTimestamp{.name = "timestamp",
@@ -80,6 +83,7 @@ constexpr WindowFunction kInstantTimestamp{.name = "timestamp",
                                            .over_placed = from_samples<last_time>,
                                            .values_read = ValuesRead::kLast,
                                            .reads_times = true,
+                                           .reads_only_newest = true,
                                            .from_summary = unless_stale<last_time>};
 
 }  // namespace
