@@ -179,7 +179,10 @@ void Store::note_queue_start(Millis time) {
   const std::lock_guard lock(catalog_->mutex);
   catalog_->queue_started_at = time;
   if (time <= catalog_->options.clock() - Completeness::kLongestBackdating) return;
-  for (const auto& [name, metric] : catalog_->metrics) metric->arrivals.queue_starts.extend_to(time);
+  for (const auto& [name, metric] : catalog_->metrics) {
+    metric->arrivals.queue_starts.extend_to(time);
+    metric->arrivals.roll_called_at = kStartOfTime;
+  }
 }
 
 void Store::note_steady(const SteadySeries& steady) {

@@ -121,6 +121,7 @@ struct Catalog {
   StreamTracker stream;
   LatenessGauge lateness;
   Completeness completeness;
+  Millis roll_called_at = kStartOfTime;
   Millis queue_started_at = kStartOfTime;  ///< That of upstream's remote write.
   Millis stream_resumed_at = kStartOfTime;
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.

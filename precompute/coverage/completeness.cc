@@ -100,8 +100,7 @@ Millis Completeness::unsent_length(std::string_view metric, const MetricArrivals
 }
 
 bool Completeness::lacks_no_unsent(const MetricArrivals& arrivals, Millis now) const {
-  const RollCall& call = arrivals.roll_call;
-  return call.is_confirmed && call.at > arrivals.queue_starts.last && has_same_series_since(call.at, now);
+  return has_same_series_since(arrivals.roll_called_at, now);
 }
 
 // A series is counted before its first sample is committed and sent.

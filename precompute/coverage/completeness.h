@@ -22,22 +22,16 @@ struct Delays {
 /// Prometheus has been seen to create no series for a while.
 struct SteadySeries {
   TimeRange during;  ///< By the clock.
-  Millis head_start =
-      kEndOfTime;  ///< Each series that can take a sample without being created has one since.
-};
-
-/// A check that every series of a metric has had a sample since the last queue start.
-struct RollCall {
-  Millis at = kStartOfTime;   ///< By the clock.
-  std::size_t series = 0;     ///< None if any had not.
-  bool is_confirmed = false;  ///< What the queue never sent has been fetched since, and had no other series.
+  Millis head_min_time = kEndOfTime;
+  double head_series = 0;  ///< Those that can take a sample without being created.
 };
 
 /// What one metric adds to Completeness.
 struct MetricArrivals {
   Millis newest = kStartOfTime;  ///< Of its samples, however they came.
   TimeRange queue_starts;        ///< Those that may yet cost it samples.
-  RollCall roll_call;
+  /// By the clock, when each of its series in Prometheus's head was found to have a sample after those.
+  Millis roll_called_at = kStartOfTime;
 };
 
 /// Says up to when all of Prometheus's samples must have come. Remote write has no watermark, so this is
@@ -76,7 +70,7 @@ class Completeness {
   /// Whether a roll call at `time` would still count.
   bool has_same_series_since(Millis time, Millis now) const;
   void note_steady(const SteadySeries& steady) { steady_ = steady; }
-  Millis head_start() const { return steady_.head_start; }
+  const SteadySeries& steady() const { return steady_; }
 
  private:
   struct Backdating {

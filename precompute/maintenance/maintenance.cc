@@ -53,10 +53,8 @@ bool build_and_retain(Catalog& catalog, const Pass& pass) {
     retain(catalog, pass, *table);
   }
   enforce_limits(catalog);
-  for (const auto& metric : metrics) {
-    call_roll(catalog, *metric, pass.now);
-    retain(catalog, pass, *metric);
-  }
+  call_roll(catalog, metrics, pass.now);
+  for (const auto& metric : metrics) retain(catalog, pass, *metric);
   return has_more;
 }
 

@@ -7,67 +7,77 @@
 namespace sketchcar {
 namespace {
 
-TimeRange unsent_times(const Catalog& catalog, const Metric& metric, Millis now) {
-  const TimeRange starts = metric.arrivals.queue_starts;
-  return {starts.first - catalog.completeness.unsent_length(metric.name, metric.arrivals, now), starts.last};
-}
+/// The series of one metric that are in Prometheus's head.
+struct Attendance {
+  TimeRange queue_starts;
+  std::size_t series = 0;
+  bool all_go_on = true;  ///< Each has a sample after those starts.
+};
 
-/// How many series have a sample after `time`, or 0 if any has none.
-std::size_t count_if_all_go_on(const Selection& selection, Millis time) {
-  std::size_t count = 0;
+Attendance attendance_of(Catalog& catalog, const Metric& metric, Millis head_min_time) {
+  std::unique_lock lock(catalog.mutex);
+  Attendance attendance{metric.arrivals.queue_starts};
+  std::vector<Part> parts = metric.parts_in({head_min_time, kEndOfTime});
+  lock.unlock();
+  const Selection selection(metric.name, std::move(parts), {}, {}, Reading::kLabels);
   for (std::size_t series = 0; series < selection.size(); ++series) {
-    const auto has_sample_after = [&](Millis after) {
+    const auto has_sample_since = [&](Millis time) {
       return std::ranges::any_of(selection.members(series), [&](Selection::Member member) {
         const Part& part = selection.parts()[member.part];
-        const TimeRange range = part.span().clipped({after + 1, kEndOfTime});
+        const TimeRange range = part.span().clipped({std::max(time, head_min_time), kEndOfTime});
         return !range.empty() && part.layer->has_sample(member.series, range);
       });
     };
-    if (has_sample_after(time)) {
-      ++count;
-    } else if (has_sample_after(kStartOfTime)) {
-      return 0;
-    }
+    if (!has_sample_since(head_min_time)) continue;
+    ++attendance.series;
+    attendance.all_go_on = attendance.all_go_on && has_sample_since(attendance.queue_starts.last + 1);
   }
-  return selection.check().ok() ? count : 0;
+  return attendance;
 }
 
 }  // namespace
 
 void reopen_unsent_times(Catalog& catalog, Metric& metric, Millis now) {
-  if (metric.arrivals.queue_starts.empty()) return;
-  const TimeRange unsent = unsent_times(catalog, metric, now);
-  if (catalog.complete_until(now) < unsent.last + (metric.arrivals.queue_starts.first - unsent.first)) return;
-  catalog.lose(metric, unsent);
+  const TimeRange starts = metric.arrivals.queue_starts;
+  if (starts.empty()) return;
+  const Millis length = catalog.completeness.unsent_length(metric.name, metric.arrivals, now);
+  if (catalog.complete_until(now) < starts.last + length) return;
+  catalog.lose(metric, {starts.first - length, starts.last});
   metric.arrivals.queue_starts = {};
 }
 
-// It takes two calls with a fetch between them, since the fetch may bring a series that the first did not
-// know.
-void call_roll(Catalog& catalog, Metric& metric, Millis now) {
+void call_roll(Catalog& catalog, std::span<const std::shared_ptr<Metric>> metrics, Millis now) {
   constexpr Millis kPause = 5 * kSecond;
   const Completeness& completeness = catalog.completeness;
+  const auto is_held_back = [&](const std::shared_ptr<Metric>& metric) {
+    const MetricArrivals& arrivals = metric->arrivals;
+    return !arrivals.queue_starts.empty() && arrivals.newest > arrivals.queue_starts.last &&
+           !completeness.lacks_no_unsent(arrivals, now);
+  };
   std::unique_lock lock(catalog.mutex);
-  const MetricArrivals before = metric.arrivals;
-  const Millis queue_start = before.queue_starts.last;
-  if (before.queue_starts.empty() || before.newest <= queue_start || now < before.roll_call.at + kPause ||
-      !completeness.has_same_series_since(now, now) || completeness.lacks_no_unsent(before, now))
+  if (now < catalog.roll_called_at + kPause || !completeness.has_same_series_since(now, now) ||
+      std::ranges::none_of(metrics, is_held_back))
     return;
-  const TimeRange unsent = unsent_times(catalog, metric, now);
-  const TimeRange searched{std::min(completeness.head_start(), unsent.first), kEndOfTime};
-  if (!metric.held.contains(searched)) return;
-  std::vector<Part> parts = metric.parts_in(searched);
+  catalog.roll_called_at = now;
+  const SteadySeries steady = completeness.steady();
   lock.unlock();
-  const std::size_t series =
-      count_if_all_go_on(Selection(metric.name, std::move(parts), {}, {}, Reading::kLabels), queue_start);
+  std::vector<Attendance> attendances;
+  std::size_t series = 0;
+  for (const auto& metric : metrics)
+    series += attendances.emplace_back(attendance_of(catalog, *metric, steady.head_min_time)).series;
+  // One that is unknown here may be of any metric. A failed scrape leaves its series there with no sample.
+  if (static_cast<double>(series) != steady.head_series) return;
 
   lock.lock();
-  if (metric.arrivals.queue_starts != before.queue_starts) return;
-  const RollCall& last = before.roll_call;
-  const bool is_confirmed = series > 0 && series == last.series && last.at > queue_start &&
-                            completeness.has_same_series_since(last.at, now);
-  metric.arrivals.roll_call = {now, series, is_confirmed};
-  if (series > 0 && !is_confirmed) catalog.lose(metric, unsent);
+  for (std::size_t i = 0; i < metrics.size(); ++i) {
+    Metric& metric = *metrics[i];
+    const TimeRange starts = metric.arrivals.queue_starts;
+    if (!is_held_back(metrics[i]) || !attendances[i].all_go_on || attendances[i].queue_starts != starts)
+      continue;
+    catalog.lose(metric,
+                 {starts.first - completeness.unsent_length(metric.name, metric.arrivals, now), starts.last});
+    metric.arrivals.roll_called_at = now;
+  }
 }
 
 }  // namespace sketchcar

@@ -10,6 +10,7 @@ namespace sketchcar {
 void reopen_unsent_times(Catalog& catalog, Metric& metric, Millis now);
 
 /// Has them fetched sooner, if it can show that Prometheus gets no more for as long as it creates no series.
-void call_roll(Catalog& catalog, Metric& metric, Millis now);
+/// `metrics` are all that there are.
+void call_roll(Catalog& catalog, std::span<const std::shared_ptr<Metric>> metrics, Millis now);
 
 }  // namespace sketchcar

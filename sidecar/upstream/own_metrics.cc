@@ -80,7 +80,9 @@ void read_line(std::string_view series, double value, OwnMetrics& metrics) {
   } else if (name == "prometheus_tsdb_head_max_time") {
     metrics.newest_time = as_time(value);
   } else if (name == "prometheus_tsdb_head_min_time") {
-    metrics.head_start = as_time(value);
+    metrics.head_min_time = as_time(value);
+  } else if (name == "prometheus_tsdb_head_series") {
+    metrics.head_series = value;
   } else if (name == "prometheus_tsdb_head_series_created_total") {
     metrics.series_created = value;
   }

@@ -30,7 +30,8 @@ struct OwnMetrics {
   std::map<double, double> out_of_order_ages;  ///< How many were at most so many seconds old.
   bool shows_storage = false;
   std::optional<Millis> newest_time;
-  std::optional<Millis> head_start;
+  std::optional<Millis> head_min_time;
+  std::optional<double> head_series;
   std::optional<double> series_created;
 };
 

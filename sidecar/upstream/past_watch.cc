@@ -60,8 +60,9 @@ void PastWatch::note_series_created(const OwnMetrics& metrics, TimeRange asking)
   if (!last_ || last_->series_created != metrics.series_created ||
       last_->past.started_at != metrics.past.started_at)
     series_created_at_ = asking.last;
-  if (metrics.series_created && metrics.head_start)
-    engine_.store().note_steady({{series_created_at_, asking.first}, *metrics.head_start});
+  if (metrics.series_created && metrics.head_min_time && metrics.head_series)
+    engine_.store().note_steady(
+        {{series_created_at_, asking.first}, *metrics.head_min_time, *metrics.head_series});
 }
 
 bool PastWatch::may_have_changed_anywhere(UpstreamPast known, const OwnMetrics& metrics, Millis now) {

@@ -114,21 +114,25 @@ class TwinsWithTheSameLabels(Scraped):
 
 
 class AQuietPrometheusWithANewQueue(EndToEndTest):
-    def test_the_time_before_the_queue_is_local_until_a_series_is_created_in_it(self) -> None:
-        lines = ['ready{pod="old"} 1\n']
-        target = self.enterContext(Exporter(reserve_address(), {"/metrics": lambda: "".join(lines)}))
-        receiver, before = reserve_address(), Instant(now() - MINUTE)
+    def start(self, targets: Mapping[str, Callable[[], str]]) -> tuple[Prometheus, Sketchcar]:
+        """`targets` are by their paths."""
+        exporter = self.enterContext(Exporter(reserve_address(), targets))
+        receiver = reserve_address()
         sender = {
             "url": f"{receiver.url}/api/v1/write",
             "remote_timeout": "2s",
             "queue_config": {"batch_send_deadline": "1s"},
         }
-        scrapes = [
-            {"job_name": "state", "scrape_interval": "1s", "static_configs": [{"targets": [str(target.address)]}]}
-        ]
+        job = {"scrape_interval": "1s", "static_configs": [{"targets": [str(exporter.address)]}]}
+        scrapes = [{"job_name": path, "metrics_path": path, **job} for path in targets]
         prometheus = self.enterContext(Prometheus({"scrape_configs": scrapes, "remote_write": [sender]}))
         sketchcar = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}}, receiver))
         prometheus.wait_until_sent(now())
+        return prometheus, sketchcar
+
+    def test_the_time_before_the_queue_is_local_until_a_series_is_created_in_it(self) -> None:
+        lines, before = ['ready{pod="old"} 1\n'], Instant(now() - MINUTE)
+        prometheus, sketchcar = self.start({"/metrics": lambda: "".join(lines)})
         sketchcar.wait_until(
             lambda: sketchcar.client.query("ready", before).source == "local", "the metric to be let off"
         )
@@ -139,6 +143,23 @@ class AQuietPrometheusWithANewQueue(EndToEndTest):
             lambda: values_of(sketchcar.client.query("ready", before)) == [7], "the sample", seconds=30
         )
         self.assert_same_from("mixed", prometheus, sketchcar, "ready", before)
+
+    def test_a_series_that_a_failed_scrape_created_keeps_it_from_being_local(self) -> None:
+        faults, started = ["broken{ 1\n"], now()
+        before = Instant(started - MINUTE)
+        prometheus, sketchcar = self.start(
+            {
+                # Without an older sample, the late one would show as a change of Prometheus's past.
+                "/sound": lambda: f'ready{{pod="old"}} 1\noldest 1 {started - 20 * MINUTE}\n',
+                "/faulty": lambda: f'ready{{pod="late"}} 7 {now() - 3 * MINUTE}\n' + "".join(faults),
+            }
+        )
+        prometheus.wait_until_sent(started + 35 * SECOND)  # Well past when it would be let off.
+        faults.clear()
+        prometheus.wait_until(lambda: values_of(prometheus.client.query("ready", before)), "the sample")
+        sketchcar.wait_until(
+            lambda: values_of(sketchcar.client.query("ready", before)) == [7], "the sample", seconds=30
+        )
 
 
 class SavedFindings(EndToEndTest):

@@ -110,12 +110,14 @@ class AfterANewQueue : public CompleteUntil {
   AfterANewQueue() { rig_.store.note_queue_start(started_at_); }
 
   void watch(Millis length) {
-    pass(length, [this] { rig_.store.note_steady({{created_at_, rig_.now}, rig_.now - 8 * kMinute}); });
+    pass(length,
+         [this] { rig_.store.note_steady({{created_at_, rig_.now}, rig_.now - 8 * kMinute, head_series_}); });
   }
   bool is_held_back() const { return until("level") <= started_at_ - 5 * kMinute; }
 
   const Millis started_at_ = rig_.now + 1;
   Millis created_at_ = rig_.now;
+  double head_series_ = 3;
 };
 
 TEST_F(AfterANewQueue, NothingIsHeldBackWhileAllSeriesGoOnAndNoneIsCreated) {
@@ -138,17 +140,25 @@ TEST_F(AfterANewQueue, NothingIsHeldBackWhileAllSeriesGoOnAndNoneIsCreated) {
 
 TEST_F(AfterANewQueue, ASeriesThatHasPausedMayYetGetAnUnsentSample) {
   write("level", started_at_ - 5 * kMinute - kScrape, {"paused"});
+  ++head_series_;
   watch(2 * kMinute);
   EXPECT_TRUE(is_held_back());
 }
 
-TEST_F(AfterANewQueue, SoMayOneThatOnlyTheFetchBrings) {
-  upstream_[{{"__name__", "level"}, {"pod", "backdated"}}] = {{started_at_ - 2 * kMinute, 7}};
+TEST_F(AfterANewQueue, SoMayOneThatIsUnknownHere) {
+  ++head_series_;
   watch(2 * kMinute);
   EXPECT_TRUE(is_held_back());
   write("level", started_at_ + 1, {"backdated"});
   watch(kMinute);
   EXPECT_FALSE(is_held_back());
+}
+
+TEST_F(AfterANewQueue, AnotherQueueNeedsAnotherRollCall) {
+  watch(90 * kSecond);
+  ASSERT_FALSE(is_held_back());
+  rig_.store.note_queue_start(rig_.now - kMinute);
+  EXPECT_TRUE(is_held_back());
 }
 
 TEST_F(CompleteUntil, WithNoStreamPollingFindsBackdatedSamples) {

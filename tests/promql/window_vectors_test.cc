@@ -154,9 +154,9 @@ struct LinedSeries {
 
 TEST(WindowVectors, PlacedOnALineGiveWhatTheyDoAmongItsTimes) {
   std::vector<const WindowFunction*> functions{&instant_value(), &instant_timestamp()};
-  for (const char* name :
-       {"rate", "increase", "delta", "irate", "idelta", "last_over_time", "count_over_time", "resets",
-        "changes", "sum_over_time", "avg_over_time", "max_over_time", "stddev_over_time", "deriv"})
+  for (const char* name : {"rate", "increase", "delta", "irate", "idelta", "last_over_time",
+                           "count_over_time", "present_over_time", "resets", "changes", "sum_over_time",
+                           "avg_over_time", "max_over_time", "stddev_over_time", "deriv"})
     functions.push_back(find_window_function(name));
   for_each_vector_target([&] {
     std::mt19937_64 dice(9);
@@ -174,7 +174,8 @@ TEST(WindowVectors, PlacedOnALineGiveWhatTheyDoAmongItsTimes) {
         std::vector<double> got(windows.ends.count);
         function->over_samples(samples, windows, expected);
         PlacedWindows placed;
-        placed.place(windows, BrokenLine{series.pieces, kInterval, samples.size()});
+        const BrokenLine line{series.pieces, kInterval, samples.size()};
+        function->reads_only_newest ? placed.place_newest(windows, line) : placed.place(windows, line);
         function->over_placed({function->reads_times ? samples.times : unwritten, samples.values}, placed,
                               got);
         ASSERT_TRUE(std::ranges::equal(std::as_bytes(std::span(got)), std::as_bytes(std::span(expected))))

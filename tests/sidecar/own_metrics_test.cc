@@ -19,6 +19,7 @@ prometheus_remote_storage_samples_dropped_total{reason="dropped_series",remote_n
 prometheus_remote_storage_samples_in_total 3
 prometheus_tsdb_lowest_timestamp 9.223372036854776e+18
 prometheus_tsdb_head_min_time 1.7e+12
+prometheus_tsdb_head_series 40
 prometheus_tsdb_head_series_created_total 41
 prometheus_broken{ NaN
 )");
@@ -30,7 +31,8 @@ prometheus_broken{ NaN
   EXPECT_EQ(metrics.past.deletions, 2);
   EXPECT_EQ(metrics.past.blocks, 0);
   EXPECT_EQ(metrics.past.oldest_time, kEndOfTime);
-  EXPECT_EQ(metrics.head_start, 1'700'000'000'000);
+  EXPECT_EQ(metrics.head_min_time, 1'700'000'000'000);
+  EXPECT_EQ(metrics.head_series, 40);
   EXPECT_EQ(metrics.series_created, 41);
 }
 
