@@ -11,7 +11,8 @@ bool has_selector(const Expr& expr) { return !leaves_of(expr, kMinute, {}).empty
 bool is_per_series(const Expr& expr) {
   if (expr.as<Aggregate>() != nullptr) return false;
   static const std::set<std::string_view> kAcrossSeries = {
-      "absent", "absent_over_time", "histogram_quantile", "scalar", "sort", "sort_desc", "vector"};
+      "absent", "absent_over_time", "histogram_fraction", "histogram_quantile", "scalar",
+      "sort",   "sort_by_label",    "sort_by_label_desc", "sort_desc",          "vector"};
   if (const auto* call = expr.as<Call>(); call != nullptr && kAcrossSeries.contains(call->function))
     return false;
   std::vector<ExprPtr> operands = children(expr);

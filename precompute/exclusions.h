@@ -10,7 +10,6 @@ namespace sketchcar {
 /// Why a metric is not answered locally. Where several apply, the first is given.
 enum class ExclusionCause {
   // Nothing of the metric is kept.
-  kNativeHistograms,
   kUnfaithfulStream,  ///< Remote write may not carry its series as Prometheus has them.
   kRefusedSeries,
   // It is kept, so that it can go on being checked or sent to a hub.

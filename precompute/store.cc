@@ -178,6 +178,7 @@ void Store::set_delays(const Delays& delays) {
 void Store::note_queue_start(Millis time) {
   const std::lock_guard lock(catalog_->mutex);
   catalog_->queue_started_at = time;
+  catalog_->doubt_streamed_histograms(time);
   if (time <= catalog_->options.clock() - Completeness::kLongestBackdating) return;
   for (const auto& [name, metric] : catalog_->metrics) {
     metric->arrivals.queue_starts.extend_to(time);
@@ -223,9 +224,15 @@ void Store::exclude(ExclusionCause cause, Exclusions::Rule rule) {
   catalog_->judge_all();
 }
 
-void Store::note_native_histograms(std::string_view metric) {
+bool Store::may_miss_histograms() const {
   const std::lock_guard lock(catalog_->mutex);
-  catalog_->note_native_histograms(metric);
+  return catalog_->stream.is_live() && catalog_->histograms_streamed_since == kEndOfTime;
+}
+
+void Store::note_upstream_metric(std::string_view name) {
+  const std::lock_guard lock(catalog_->mutex);
+  Metric* const metric = name.empty() ? nullptr : catalog_->find_or_add(name);
+  if (metric != nullptr && !metric->head && metric->samples.empty()) catalog_->lose(*metric, kAllTime);
 }
 
 StoreStatus Store::status() const { return status_of(*catalog_); }
@@ -233,7 +240,8 @@ std::vector<MetricStatus> Store::metric_statuses() const { return statuses_of_me
 
 void Store::for_each_series(const std::function<void(const Labels&)>& visit) const {
   for (MetricParts& metric : catalog_->parts_for({}, kAllTime)) {
-    const Selection selection(metric.name, std::move(metric.parts), {}, {}, Reading::kLabels);
+    const Selection selection(metric.name, std::move(metric.parts), without_components({}), {},
+                              Reading::kLabels);
     for (std::size_t series = 0; series < selection.size(); ++series) visit(selection.labels(series));
   }
 }

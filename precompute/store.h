@@ -40,8 +40,9 @@ struct MetricStatus {
   TimeSet panes;
   TimeSet missing;                     ///< What backfill has yet to fetch.
   Millis complete_until = kEndOfTime;  ///< With an upstream, later samples may be on their way.
-  bool is_in_use = false;              ///< It is planned, or was asked for in the last hour.
-  std::string excluded_for;            ///< Why the metric is not answered locally, if it is not.
+  bool has_histograms = false;
+  bool is_in_use = false;    ///< It is planned, or was asked for in the last hour.
+  std::string excluded_for;  ///< Why the metric is not answered locally, if it is not.
 };
 
 struct StoreStatus {
@@ -176,8 +177,10 @@ class Store {
   void forget_series_keys();
   /// Replaces the rule that says to which metrics `cause` applies. It is called under the store's lock.
   void exclude(ExclusionCause cause, Exclusions::Rule rule);
-  /// The metric is forwarded from now on.
-  void note_native_histograms(std::string_view metric);
+  /// Whether there is a stream, and it has brought no native histogram.
+  bool may_miss_histograms() const;
+  /// Upstream has samples of this metric. If none is here, it is fetched.
+  void note_upstream_metric(std::string_view name);
 
   StoreStatus status() const;
   /// In order of name.

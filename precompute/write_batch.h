@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "precompute/histogram_components.h"
 #include "promql/model/labels.h"
 #include "promql/model/result.h"
 #include "promql/model/sample.h"
@@ -28,11 +29,34 @@ struct WriteBatch {
     std::string_view encoded;  ///< Whatever `labels_of` needs.
     std::uint32_t first_sample = 0;
     std::uint32_t sample_count = 0;
-    std::uint32_t histogram_count = 0;  ///< Native histograms, which are noted and not kept.
   };
+
+  /// Unless it is malformed, its entry has a sample at its time: a marker, or a stale marker.
+  struct HistogramSample {
+    std::uint32_t entry = 0;
+    Millis time = 0;
+    std::uint32_t first_component = 0;
+    std::uint32_t component_count = 0;
+    bool is_malformed = false;
+  };
+
+  void clear() {
+    entries.clear();
+    samples.clear();
+    histograms.clear();
+    components.clear();
+    first_malformation.clear();
+  }
+  /// Whether the series that will be the next entry has any histogram.
+  bool has_histograms_pending() const {
+    return !histograms.empty() && histograms.back().entry == entries.size();
+  }
 
   std::vector<Entry> entries;
   std::vector<Sample> samples;
+  std::vector<HistogramSample> histograms;  ///< In order of entry.
+  std::vector<ComponentValue> components;
+  std::string first_malformation;
   /// Called only for an unknown key, and to name a series in an error. Validates the labels and strips the
   /// external ones.
   std::function<Result<Labels>(const Entry&)> labels_of;
@@ -42,7 +66,7 @@ enum class DropReason {
   kUnplanned,        ///< Its metric is not kept.
   kDuplicate,        ///< Already held.
   kTooOld,           ///< Before anything that retention keeps.
-  kNativeHistogram,  ///< Its metric is forwarded from now on.
+  kNativeHistogram,  ///< It is malformed. Invalid.
   kMemoryLimit,      ///< Leaves a hole.
   kConflict,         ///< Another value is held for the same time. Invalid.
   kTooFarAhead,      ///< More than ten minutes past the clock. Invalid.

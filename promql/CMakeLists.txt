@@ -1,4 +1,4 @@
-sketchcar_folder_library(sketchcar_promql fmt::fmt absl::flat_hash_map absl::flat_hash_set hwy::hwy PkgConfig::re2
+sketchcar_folder_library(sketchcar_promql fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::function_ref hwy::hwy PkgConfig::re2
                          PkgConfig::xxhash Threads::Threads)
 
 # At -O2, GCC vectorises only loops of a known length. Most here run over samples, or the steps of a row.

@@ -80,7 +80,18 @@ struct Catalog {
   void apply(const StreamBreak& stream_break);
   /// Has `cause` apply to one metric.
   void exclude(Metric& metric, ExclusionCause cause, std::string reason);
-  void note_native_histograms(std::string_view name);
+  // Prometheus sends native histograms only if it is told to. So until one has come from its present queue,
+  // the metrics that have any are polled, as all are with no stream.
+  void note_histograms(Metric& metric);
+  void note_streamed_histogram(Metric& metric, Millis time);
+  /// For a queue that started at `time`.
+  void doubt_streamed_histograms(Millis time);
+  bool is_polled(const Metric& metric) const;
+  /// The latest time that a fetch of `metric` may vouch for.
+  Millis fetchable_until(const Metric& metric, Millis now) const;
+  /// The stream brings every sample from `time` on, unless it leaves out those of `metric`.
+  void trust_stream_from(Metric& metric, Millis time);
+
   void note_trouble(std::string text);
 
   // These also require that `writes` is held exclusively.
@@ -124,6 +135,7 @@ struct Catalog {
   Millis roll_called_at = kStartOfTime;
   Millis queue_started_at = kStartOfTime;  ///< That of upstream's remote write.
   Millis stream_resumed_at = kStartOfTime;
+  Millis histograms_streamed_since = kEndOfTime;
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.
   Millis forgone_until = kStartOfTime;  ///< Nothing up to this is fetched.
   std::optional<Millis> oldest_upstream;

@@ -90,7 +90,7 @@ void Catalog::apply(const StreamBreak& stream_break) {
       lost_from -= completeness.backdating(name, now);
     }
     lose(*metric, {lost_from, kEndOfTime});
-    if (resumes && metric->takes_samples) metric->held.add({stream_break.resumes_at, kEndOfTime});
+    if (resumes && metric->takes_samples) trust_stream_from(*metric, stream_break.resumes_at);
   }
   ++revision;
 }
@@ -98,12 +98,6 @@ void Catalog::apply(const StreamBreak& stream_break) {
 void Catalog::exclude(Metric& metric, ExclusionCause cause, std::string reason) {
   exclusions.add(cause, metric.name, std::move(reason));
   judge(metric);
-}
-
-void Catalog::note_native_histograms(std::string_view name) {
-  Metric* const metric = name.empty() ? nullptr : find_or_add(name);
-  if (metric != nullptr && metric->exclusion.is_kept)
-    exclude(*metric, ExclusionCause::kNativeHistograms, "it has native histograms");
 }
 
 // The others stay covered whatever applies to them, since each new metric starts from that.
@@ -130,8 +124,7 @@ void Catalog::resume(Metric& metric) {
   metric.takes_samples = true;
   if (queue_started_at > options.clock() - Completeness::kLongestBackdating)
     metric.arrivals.queue_starts.extend_to(queue_started_at);
-  if (stream.is_live())
-    metric.held.add({std::max(stream.position().highest + 1, stream_resumed_at), kEndOfTime});
+  if (stream.is_live()) trust_stream_from(metric, std::max(stream.position().highest + 1, stream_resumed_at));
   ++revision;
 }
 

@@ -81,8 +81,9 @@ struct Metric : std::enable_shared_from_this<Metric> {
 
   /// Where every sample is held or, while the stream is live, will be.
   TimeSet held;
-  TimeSet missing;    ///< What is needed and not held, as of the last pass of maintenance.
-  TimeSet repairing;  ///< What the repair under way will add to `held`.
+  TimeSet missing;              ///< What is needed and not held, as of the last pass of maintenance.
+  TimeSet repairing;            ///< What the repair under way will add to `held`.
+  bool has_histograms = false;  ///< Native ones, at some time.
   MetricArrivals arrivals;
 
   Exclusion exclusion;

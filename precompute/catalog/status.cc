@@ -71,6 +71,7 @@ std::vector<MetricStatus> statuses_of_metrics(const Catalog& catalog) {
                         .panes = metric->pane_times(),
                         .missing = worth_telling(catalog, metric->missing),
                         .complete_until = catalog.complete_until(*metric, now),
+                        .has_histograms = metric->has_histograms,
                         .is_in_use = metric->interest(now) >= Interest::kThisHour,
                         .excluded_for = metric->exclusion.reason});
   }

@@ -86,7 +86,9 @@ class WindowBuilder final : public UnitBuilder {
     const Catalog& catalog = inputs_.catalog;
     const Metric* const metric = catalog.find(leaf_.selector->metric_names().value().front());
     const TimeRange so_far = window_ending(time).clipped({kStartOfTime, catalog.stream.answerable_until()});
-    return metric != nullptr && catalog.covered(*metric).contains(so_far) ? metric : nullptr;
+    return metric != nullptr && !metric->has_histograms && catalog.covered(*metric).contains(so_far)
+               ? metric
+               : nullptr;
   }
 
   bool is_covered(Millis time) const {

@@ -27,6 +27,13 @@ namespace sketchcar {
   }
 }
 
+HeadSeries* KeyIndex::find(SeriesKey key) const {
+  const Shard& shard = shards_[shard_of(key)];
+  const std::shared_lock lock(shard.mutex);
+  const auto entry = shard.series.find(key);
+  return entry != shard.series.end() ? entry->second : nullptr;
+}
+
 bool KeyIndex::add(SeriesKey key, HeadSeries& series) {
   Shard& shard = shards_[shard_of(key)];
   const std::lock_guard lock(shard.mutex);

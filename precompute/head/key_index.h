@@ -18,6 +18,7 @@ class KeyIndex {
 
   /// Sets found[i] to the series of entries[i], or to null.
   void find_all(std::span<const WriteBatch::Entry> entries, std::vector<HeadSeries*>& found) const;
+  HeadSeries* find(SeriesKey key) const;
   /// Returns whether the key is new.
   bool add(SeriesKey key, HeadSeries& series);
   void remove_if(absl::FunctionRef<bool(const HeadSeries&)> is_unwanted);

@@ -45,6 +45,11 @@ SeriesId MetricHead::id_of(const HeadSeries& series) const {
   return index_.id(series.number);
 }
 
+Labels MetricHead::labels_of(const HeadSeries& series) const {
+  const std::shared_lock lock(mutex_);
+  return index_.labels({}, series.number);
+}
+
 void MetricHead::with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const {
   const std::shared_lock lock(mutex_);
   use(index_);

@@ -31,6 +31,7 @@ class MetricHead final : public Layer {
   /// Adds to `growth` a new series and its bytes. The caller is to add that to `size`.
   HeadSeries& find_or_add(const Labels& labels, LayerSize& growth);
   SeriesId id_of(const HeadSeries& series) const;
+  Labels labels_of(const HeadSeries& series) const;  // Without the metric name.
 
   void with_index(absl::FunctionRef<void(const SeriesIndex&)> use) const override;
   bool read(std::uint32_t series, TimeRange range, SampleBuffer& out) const override;

@@ -21,7 +21,7 @@ Millis longest_stretch(const Catalog& catalog, const Metric& metric) {
 
 /// Claims the newest stretch of whole panes that can be built now. Requires Catalog::mutex.
 TimeRange claim_panes(const Catalog& catalog, const Pass& pass, Metric& metric) {
-  if (!metric.plan || !metric.plan->panes) return {};
+  if (!metric.plan || !metric.plan->panes || metric.has_histograms) return {};
   const PaneLayout& layout = *metric.layout;
   const TimeRange wanted{
       std::max(layout.outer(0, {pass.watermark - metric.plan->history, 0}).first, metric.evicted_until + 1),

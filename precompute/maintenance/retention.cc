@@ -53,7 +53,8 @@ TimeSet needed_samples(const Catalog& catalog, const Pass& pass, const Metric& m
 TimeSet missing_samples(const Catalog& catalog, const Pass& pass, const Metric& metric,
                         const TimeSet& needed) {
   const Millis in_reach = pass.watermark + StreamTracker::kMaxLead + catalog.options.ingest.allowed_lateness;
-  TimeRange fetchable{catalog.forgone_until + 1, std::min(catalog.stream.fetchable_until(), in_reach)};
+  TimeRange fetchable{catalog.forgone_until + 1,
+                      std::min(catalog.fetchable_until(metric, pass.now), in_reach)};
   if (fetchable.first == kStartOfTime + 1) fetchable.first = kStartOfTime;
   const Interest interest = metric.interest(pass.now);
   if (metric.eviction.lasts(pass.now, interest))
@@ -61,7 +62,8 @@ TimeSet missing_samples(const Catalog& catalog, const Pass& pass, const Metric& 
   if (!catalog.has_room_for(metric, pass.now))
     fetchable.first = std::max({fetchable.first, metric.evicted_until + 1, pass.watermark - 2 * kHour});
   TimeSet missing = needed.without(metric.held).clipped(fetchable);
-  if (missing.empty() || catalog.stream.is_live() || interest >= Interest::kThisHour) return missing;
+  const bool is_streamed = catalog.stream.is_live() && !catalog.is_polled(metric);
+  if (missing.empty() || is_streamed || interest >= Interest::kThisHour) return missing;
   const TimeRange newest = missing.ranges().back();
   const bool is_poll =
       newest.last == fetchable.last && metric.held.contains({newest.first - 1, newest.first - 1});

@@ -54,7 +54,8 @@ bool build_table(Catalog& catalog, const Pass& pass, Table& table) {
       const std::lock_guard lock(catalog.mutex);
       table.progress.claim(table.extent_of(points.span()));
     }
-    const Result<Matrix> input = evaluate_exactly(table.cells->input(), points, pass.plan->dialect, source);
+    const Result<Matrix> input =
+        evaluate_exactly(table.cells->input(), points, pass.plan->dialect, source, Query::Use::kTable);
     if (input.ok()) {
       const std::lock_guard lock(table.cells_mutex);
       table.cells->write(points, *input);

@@ -19,7 +19,7 @@ Attendance attendance_of(Catalog& catalog, const Metric& metric, Millis head_min
   Attendance attendance{metric.arrivals.queue_starts};
   std::vector<Part> parts = metric.parts_in({head_min_time, kEndOfTime});
   lock.unlock();
-  const Selection selection(metric.name, std::move(parts), {}, {}, Reading::kLabels);
+  const Selection selection(metric.name, std::move(parts), without_components({}), {}, Reading::kLabels);
   for (std::size_t series = 0; series < selection.size(); ++series) {
     const auto has_sample_since = [&](Millis time) {
       return std::ranges::any_of(selection.members(series), [&](Selection::Member member) {

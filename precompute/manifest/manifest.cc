@@ -211,9 +211,9 @@ Status Manifest::write(std::string_view origin, std::int64_t log_segment, const 
     records.push_back(record.SerializeAsString());
   }
   for (const auto& [name, metric] : catalog_.metrics) {
-    SavedMetric& saved =
-        metrics.emplace_back(metric->name, metric->held, metric->samples, metric->layout, metric->panes,
-                             metric->asking, metric->evicted_until, metric->arrivals.queue_starts);
+    SavedMetric& saved = metrics.emplace_back(metric->name, metric->held, metric->samples, metric->layout,
+                                              metric->panes, metric->asking, metric->evicted_until,
+                                              metric->arrivals.queue_starts, metric->has_histograms);
     if (at_checkpoint == nullptr) {
       saved.held.remove({first_unsaved_time(*metric), kEndOfTime});
     } else {

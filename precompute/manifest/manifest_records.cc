@@ -89,6 +89,7 @@ void encode_metric(const SavedMetric& metric, manifest::Metric& record, BlocksBy
   if (metric.asking.at > kStartOfTime) record.set_asked_at(metric.asking.at);
   if (metric.asking.reach > 0) record.set_asked_reach(metric.asking.reach);
   if (metric.evicted_until > kStartOfTime) record.set_evicted_until(metric.evicted_until);
+  if (metric.has_histograms) record.set_has_histograms(true);
   if (!metric.queue_starts.empty()) {
     record.add_queue_starts(metric.queue_starts.first);
     record.add_queue_starts(metric.queue_starts.last);
@@ -103,7 +104,8 @@ Result<SavedMetric> decode_metric(const manifest::Metric& record, BlockFolder& f
   SavedMetric metric{.name = record.name(),
                      .asking = {.at = as_time(record.has_asked_at(), record.asked_at()),
                                 .reach = std::clamp<Millis>(record.asked_reach(), 0, kEndOfTime)},
-                     .evicted_until = as_time(record.has_evicted_until(), record.evicted_until())};
+                     .evicted_until = as_time(record.has_evicted_until(), record.evicted_until()),
+                     .has_histograms = record.has_histograms()};
   ASSIGN_OR_RETURN(metric.held, decode_times(record.held()));
   ASSIGN_OR_RETURN(const TimeSet queue_starts, decode_times(record.queue_starts()));
   if (!queue_starts.empty()) metric.queue_starts = queue_starts.ranges().front();

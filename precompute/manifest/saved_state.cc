@@ -19,6 +19,7 @@ void add_queue_starts(const SavedMetric& saved, Metric& metric) {
 void restore_metric(Catalog& catalog, Metric& metric, SavedMetric& saved) {
   metric.asking = saved.asking;
   metric.evicted_until = saved.evicted_until;
+  metric.has_histograms = saved.has_histograms;
   metric.held = {};
   if (!metric.exclusion.is_kept) return;
   metric.held = std::move(saved.held);

@@ -15,6 +15,7 @@ struct SavedMetric {
   Asking asking;
   Millis evicted_until = kStartOfTime;
   TimeRange queue_starts;  ///< As in MetricArrivals.
+  bool has_histograms = false;
 };
 
 struct SavedStream {

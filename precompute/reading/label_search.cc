@@ -67,7 +67,7 @@ class PartSearch {
 
   void add_series(absl::flat_hash_set<SeriesId, SeriesId::Hash>& seen) {
     for (const std::uint32_t series : index_.select(selector_)) {
-      if (seen.contains(index_.id(series)) || !has_sample(series)) continue;
+      if (seen.contains(index_.id(series)) || is_component(series) || !has_sample(series)) continue;
       seen.insert(index_.id(series));
       const Labels labels = index_.labels(metric_, series);
       if (!allowance_.keep(kBytesPerEntry + 2 * labels.memory_bytes()).ok()) return;
@@ -78,7 +78,7 @@ class PartSearch {
   void add_names() {
     if (!result_.texts.contains(kNameLabel) && has_any()) add(kNameLabel);
     for (const std::string_view name : index_.names()) {
-      bool is_known = result_.texts.contains(name);
+      bool is_known = name == kComponentLabel || result_.texts.contains(name);
       if (is_known) continue;
       index_.for_each_pair(name, [&](std::uint32_t pair) { is_known = is_known || has_any_with(pair); });
       if (is_known) add(name);
@@ -86,6 +86,7 @@ class PartSearch {
   }
 
   void add_values(std::string_view name) {
+    if (name == kComponentLabel) return;
     if (name == kNameLabel) {
       if (has_any()) add(metric_);
       return;
@@ -100,6 +101,12 @@ class PartSearch {
  private:
   void add(std::string_view text) {
     if (allowance_.keep(kBytesPerEntry + 2 * text.size()).ok()) result_.texts.emplace(text);
+  }
+
+  // Its label sorts last. It has a sample only where its own series does, so it misleads no other search.
+  bool is_component(std::uint32_t series) const {
+    const SeriesIndex::Numbers pairs = index_.pairs_of(series);
+    return !pairs.empty() && index_.label(pairs.back()).name == kComponentLabel;
   }
 
   bool has_sample(std::uint32_t series) const {

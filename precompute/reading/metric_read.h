@@ -15,6 +15,7 @@ struct MetricView {
   std::vector<TailSamples> tail;
   Millis interval = 0;  ///< Of a typical series, or 0 where unknown.
   bool prefers_panes = false;
+  bool has_histograms = false;
 };
 
 /// One function over the chosen series of one metric.

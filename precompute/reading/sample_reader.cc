@@ -34,9 +34,7 @@ class SampleReader final : public RowReader {
 
   std::size_t read(std::size_t first, std::span<EstimateRow> rows) override {
     for (std::size_t step = 0; step < windows_.ends.count; step += steps_per_slice_) {
-      Windows slice = windows_;
-      slice.ends = windows_.ends.slice(step, std::min(steps_per_slice_, windows_.ends.count - step));
-      if (!slice.parameter.empty()) slice.parameter = slice.parameter.subspan(step, slice.ends.count);
+      const Windows slice = windows_.slice(step, steps_per_slice_);
       selection_.prefetch(first, rows.size(), are_far_apart_ ? slice.at(0) : slice.span(), Reading::kSamples);
       for (std::size_t i = 0; i < rows.size(); ++i) {
         const std::span<double> out = rows[i].overwrite().subspan(step, slice.ends.count);

@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "precompute/reading/gaps.h"
+#include "precompute/reading/histogram_reader.h"
 #include "precompute/threads/worker_pool.h"
 #include "promql/functions/group_sink.h"
 #include "promql/parser/printer.h"
@@ -14,6 +15,33 @@ namespace {
 
 bool is_aligned(const Grid& grid, Millis unit) {
   return grid.start % unit == 0 && (grid.count <= 1 || grid.step % unit == 0);
+}
+
+/// Its first histogram may have come since the query was planned.
+Status check_floats(const MetricView& view) {
+  return view.has_histograms
+             ? make_error(ErrorCode::kUnsupported, "{} has just got native histograms", view.name)
+             : Status();
+}
+
+bool has_label(const MetricView& view, std::string_view name) {
+  bool has_any = std::ranges::any_of(
+      view.tail, [name](const TailSamples& series) { return !series.labels->get(name).empty(); });
+  for (const Part& part : view.parts) {
+    part.layer->with_index(
+        [&](const SeriesIndex& index) { index.for_each_pair(name, [&](std::uint32_t) { has_any = true; }); });
+  }
+  return has_any;
+}
+
+/// Since 3.5, Prometheus drops these wherever it drops the metric's name, whatever its flags.
+Status check_labels(const MetricView& view, const Catalog& catalog, const Dialect& dialect) {
+  if (!catalog.options.has_upstream || !dialect.since(3, 5)) return {};
+  for (const std::string_view name : {"__type__", "__unit__"}) {
+    if (has_label(view, name))
+      return make_error(ErrorCode::kUnsupported, "{} has the label {}", view.name, name);
+  }
+  return {};
 }
 
 /// What a table gives is counted against the queries' budget only once it has been read. So reads that may be
@@ -90,7 +118,7 @@ TimeSet StoreSource::readable(const SeriesRead& request) {
   const std::lock_guard lock(catalog_.mutex);
   catalog_.for_each_matching(request.selector, [&](std::string_view name, const Metric& metric) {
     TimeSet held = usable_samples(name, metric);
-    if (panes_can_serve(metric.layout.get(), request.function)) {
+    if (!metric.has_histograms && panes_can_serve(metric.layout.get(), request.function)) {
       const Millis length = metric.layout->length(0);
       const bool is_exact = request.function.from_summary != nullptr && is_aligned(windows.ends, length) &&
                             windows.length % length == 0;
@@ -106,7 +134,8 @@ MetricView StoreSource::view_of_metric(std::string_view name, const Metric& metr
                   .coverage = {usable_samples(name, metric), metric.layout},
                   .parts = metric.parts_in(span.clipped({kStartOfTime, usable_until(name)})),
                   .interval = metric.interval(),
-                  .prefers_panes = metric.plan && metric.plan->prefers_panes};
+                  .prefers_panes = metric.plan && metric.plan->prefers_panes,
+                  .has_histograms = metric.has_histograms};
   for (const Part& part : metric.panes) {
     TimeSet usable = part.visible.clipped(usable_panes(metric));
     if (usable.overlaps(span)) view.coverage.panes.push_back({part.layer, std::move(usable)});
@@ -139,7 +168,9 @@ void StoreSource::add_tail(const Selector& selector, TimeRange span, std::vector
         view = views.insert(view, {std::string(name), views.front().coverage});
       const SampleSpan samples =
           fetched->samples(i).within(span.clipped({usable_until(name) + 1, kEndOfTime}));
-      if (!samples.empty()) view->tail.push_back({&labels, samples});
+      if (samples.empty()) continue;
+      view->tail.push_back({&labels, samples});
+      view->has_histograms = view->has_histograms || is_component(labels);
     }
   }
 }
@@ -151,17 +182,44 @@ Result<Doubt> StoreSource::read(const SeriesRead& request, Precision precision, 
   const GroupSink* const groups = views.size() == 1 ? sink.by_group() : nullptr;
   const MetricRead read{request, precision, cuts_ == Cuts::kTry,
                         groups != nullptr ? &groups->grouping() : nullptr};
-  for (MetricView& view : views) RETURN_IF_ERROR(read_metric(std::move(view), read, sink));
+  for (MetricView& view : views) {
+    RETURN_IF_ERROR(check_floats(view));
+    RETURN_IF_ERROR(check_labels(view, catalog_, request.windows.dialect));
+    RETURN_IF_ERROR(read_metric(std::move(view), read, sink));
+  }
   return Doubt{};
+}
+
+bool StoreSource::has_histograms(const Selector& selector) {
+  bool has_any = false;
+  const std::lock_guard lock(catalog_.mutex);
+  catalog_.for_each_matching(
+      selector, [&](std::string_view, const Metric& metric) { has_any |= metric.has_histograms; });
+  return has_any;
+}
+
+Error StoreSource::why_not_held(const Selector& selector, TimeRange range, const MetricView& view) const {
+  if (const Status held = check_held(selector, range, nullptr); !held.ok()) return held.error();
+  return make_error(ErrorCode::kNotCovered, "samples of {} were not held a moment ago", view.name);
+}
+
+Status StoreSource::read_mixed(const MixedRead& request, TakeMixed take) {
+  for (MetricView& view : views_for(request.selector, request.windows.span())) {
+    if (!view.coverage.has_samples_for(request.windows))
+      return why_not_held(request.selector, request.windows.span(), view);
+    RETURN_IF_ERROR(check_labels(view, catalog_, request.windows.dialect));
+    RETURN_IF_ERROR(read_mixed_metric(
+        std::move(view), request,
+        {.may_be_unfinished = !catalog_.options.has_upstream, .is_awaited = cuts_ == Cuts::kTry}, take));
+  }
+  return {};
 }
 
 Status StoreSource::read_samples(const Selector& selector, TimeRange range, const TakeSamples& take) {
   SampleBuffer samples;
   for (MetricView& view : views_for(selector, range)) {
-    if (!view.coverage.samples.contains(range)) {
-      RETURN_IF_ERROR(check_held(selector, range, nullptr));
-      return make_error(ErrorCode::kNotCovered, "samples of {} were not held a moment ago", view.name);
-    }
+    RETURN_IF_ERROR(check_floats(view));
+    if (!view.coverage.samples.contains(range)) return why_not_held(selector, range, view);
     const Selection selection(view.name, std::move(view.parts), selector, view.tail);
     for (std::size_t series = 0; series < selection.size(); ++series) {
       samples.clear();

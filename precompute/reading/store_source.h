@@ -17,6 +17,8 @@ class StoreSource final : public Source {
   TimeSet readable(const SeriesRead& request) override;
   Result<Doubt> read(const SeriesRead& request, Precision precision, RowSink& sink) override;
   Status read_samples(const Selector& selector, TimeRange range, const TakeSamples& take) override;
+  bool has_histograms(const Selector& selector) override;
+  Status read_mixed(const MixedRead& request, TakeMixed take) override;
   TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) override;
   Result<Matrix> read_table(const Expr& expr, const Grid& grid, Precision precision) override;
   Error explain_gap(const SeriesRead& request) override;
@@ -38,6 +40,7 @@ class StoreSource final : public Source {
   void add_tail(const Selector& selector, TimeRange span, std::vector<MetricView>& views) const;
   /// The first gap in `span`. Panes count if they can serve `function`, which may be null.
   Status check_held(const Selector& selector, TimeRange span, const WindowFunction* function) const;
+  Error why_not_held(const Selector& selector, TimeRange range, const MetricView& view) const;
   /// The best first.
   std::vector<TableMatch> tables_for(const Expr& expr, const Grid& grid, Precision precision) const;
 

@@ -1,5 +1,7 @@
 #include "precompute/writing/ingest.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <shared_mutex>
 
@@ -22,9 +24,16 @@ struct Change {
 
 struct LateSample {
   HeadSeries* series;
-  const Entry* entry;
+  const Entry* entry;  ///< Null for a component, which counts for nothing in the outcome.
   Sample sample;
 };
+
+SeriesKey key_of(SeriesKey series, Component component) {
+  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  const std::uint64_t number = std::uint64_t{static_cast<std::uint32_t>(component.index)} << 8 |
+                               static_cast<std::uint8_t>(component.kind);
+  return {series.low + number * kGoldenRatio, series.high ^ number};
+}
 
 /// Reused from batch to batch, so that writing to known series allocates nothing.
 struct Scratch {
@@ -41,20 +50,20 @@ class BatchWriter {
     scratch_.changes.clear();
     const std::vector<HeadSeries*>& known = scratch_.series;
     catalog_.keys.find_all(batch_.entries, scratch_.series);
+    auto histogram = batch_.histograms.begin();
     for (std::size_t i = 0; i < known.size(); ++i) {
       if (i + 2 * kLookAhead < known.size()) __builtin_prefetch(known[i + 2 * kLookAhead], 1);
       if (i + kLookAhead < known.size() && known[i + kLookAhead] != nullptr)
         known[i + kLookAhead]->samples.prefetch_end();
       const Entry& entry = batch_.entries[i];
-      if (entry.histogram_count > 0) [[unlikely]] {
-        note_histograms(entry);
-      }
-      if (entry.sample_count == 0) continue;
       HeadSeries* series = known[i];
       if (series == nullptr || !series->head->metric->takes_samples) [[unlikely]] {
         series = create(entry);
       }
-      if (series != nullptr) append(entry, *series);
+      for (; histogram != batch_.histograms.end() && histogram->entry == i; ++histogram) {
+        if (series != nullptr) add_components(entry, *histogram, *series);
+      }
+      if (series != nullptr) outcome_.accepted += append(entry, samples_of(entry), *series);
     }
     if (!late_.empty()) insert_late();
     record();
@@ -90,12 +99,16 @@ class BatchWriter {
       refuse(entry, *head->metric, labels.error());
       return nullptr;
     }
+    return &add_series(*head, *labels, entry.key);
+  }
+
+  HeadSeries& add_series(MetricHead& head, const Labels& labels, SeriesKey key) {
     LayerSize growth;
-    HeadSeries& series = head->find_or_add(*labels, growth);
+    HeadSeries& series = head.find_or_add(labels, growth);
     // A sender that shuffles its labels must not grow the index for free.
-    if (catalog_.keys.add(entry.key, series)) growth.bytes += KeyIndex::kBytesPerKey;
-    note_change(*head, growth);
-    return &series;
+    if (catalog_.keys.add(key, series)) growth.bytes += KeyIndex::kBytesPerKey;
+    note_change(head, growth);
+    return series;
   }
 
   MetricHead* head_for(const Entry& entry) {
@@ -136,14 +149,43 @@ class BatchWriter {
     note_loss(metric, range);
   }
 
-  void note_histograms(const Entry& entry) {
-    outcome_.drop(DropReason::kNativeHistogram, entry.histogram_count);
-    const std::lock_guard lock(catalog_.mutex);
-    catalog_.note_native_histograms(entry.metric_name);
+  // They go in before the marker, so that a reader who finds that finds them.
+  void add_components(const Entry& entry, const WriteBatch::HistogramSample& histogram, HeadSeries& series) {
+    Metric& metric = *series.head->metric;
+    const Millis time = std::clamp(histogram.time, kStartOfTime, kEndOfTime);
+    if (histogram.is_malformed) {
+      outcome_.drop(DropReason::kNativeHistogram, 1);
+      note_invalid(entry, batch_.first_malformation);
+      if (catalog_.options.has_upstream) note_loss(metric, {time, time});
+      return;
+    }
+    if (histogram.component_count == 0 || time > latest_allowed() ||
+        time < std::max<Millis>(metric.oldest_wanted, kStartOfTime + 1))
+      return;
+    if (std::exchange(last_with_histograms_, &metric) != &metric) {
+      const std::lock_guard lock(catalog_.mutex);
+      catalog_.note_streamed_histogram(metric, time);
+    }
+    // The first sample at a time stays, and must gain no component from another.
+    if (!histogram_times_.emplace(&series, time).second || has_sample_at(catalog_, series, time)) return;
+    Labels labels;
+    for (const auto [component, value] :
+         std::span(batch_.components).subspan(histogram.first_component, histogram.component_count)) {
+      const SeriesKey key = key_of(entry.key, component);
+      HeadSeries* kept = catalog_.keys.find(key);
+      if (kept == nullptr) {
+        if (labels.empty()) labels = series.head->labels_of(series);
+        kept = &add_series(*series.head, component.labels_for(labels), key);
+      }
+      const Sample sample{time, value};
+      append(entry, {&sample, 1}, *kept, /*is_component=*/true);
+    }
   }
 
-  void append(const Entry& entry, HeadSeries& series) {
-    const std::span<const Sample> samples = samples_of(entry);
+  /// Returns how many came in order.
+  std::size_t append(const Entry& entry, std::span<const Sample> samples, HeadSeries& series,
+                     bool is_component = false) {
+    if (samples.empty()) return 0;
     const Metric& metric = *series.head->metric;
     const Millis after = std::max(metric.oldest_wanted.load(std::memory_order_relaxed) - 1,
                                   metric.stored_until.load(std::memory_order_relaxed));
@@ -161,8 +203,9 @@ class BatchWriter {
                            .span = {samples.front().time, series.samples.newest()}};
     lock.unlock();
     if (count > 0) note_change(*series.head, growth);
-    outcome_.accepted += count;
-    for (const Sample& sample : samples.subspan(count)) set_aside(entry, series, sample);
+    for (const Sample& sample : samples.subspan(count))
+      is_component ? late_.push_back({&series, nullptr, sample}) : set_aside(entry, series, sample);
+    return count;
   }
 
   void set_aside(const Entry& entry, HeadSeries& series, Sample sample) {
@@ -212,11 +255,12 @@ class BatchWriter {
                          : 0;
       }
       const Insertion insertion = insert_samples(catalog_, series, run.span());
+      if (insertion.growth.samples > 0) note_change(*series.head, insertion.growth);
+      if (late_[first].entry == nullptr) continue;
       conflicts += insertion.conflicts;
       outcome_.accepted += insertion.growth.samples;
       outcome_.drop(DropReason::kConflict, conflicts);
       outcome_.drop(DropReason::kDuplicate, end - first - insertion.growth.samples - conflicts);
-      if (insertion.growth.samples > 0) note_change(*series.head, insertion.growth);
       if (conflicts > 0) {
         note_invalid(*late_[first].entry, "another value is already held for a sample at or after " +
                                               format_rfc3339(run.span().times.front()));
@@ -265,6 +309,8 @@ class BatchWriter {
   const Millis now_;
   WriteOutcome outcome_;
   MetricHead* last_head_ = nullptr;
+  const Metric* last_with_histograms_ = nullptr;
+  absl::flat_hash_set<std::pair<const HeadSeries*, Millis>> histogram_times_;
   std::vector<LateSample> late_;
   std::vector<std::pair<Metric*, TimeRange>> losses_;
 };

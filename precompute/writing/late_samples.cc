@@ -55,6 +55,13 @@ Insertion insert_samples(Catalog& catalog, HeadSeries& series, SampleSpan sample
   return insertion;
 }
 
+bool has_sample_at(Catalog& catalog, const HeadSeries& series, Millis time) {
+  SampleBuffer held;
+  read_stored(catalog, series, {time, time}, held);
+  const std::lock_guard lock(series.lock);
+  return held.size() > 0 || (time <= series.samples.newest() && series.samples.has_sample({time, time}));
+}
+
 void note_growth(Catalog& catalog, MetricHead& head, const LayerSize& growth) {
   head.size.add(growth);
   catalog.head_bytes += growth.bytes;

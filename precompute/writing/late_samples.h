@@ -12,6 +12,8 @@ struct Insertion {
 /// Adds to a series of an open head those of `samples` that neither it nor a part of its metric has. Requires
 /// that Catalog::writes is shared, and takes Catalog::mutex.
 Insertion insert_samples(Catalog& catalog, HeadSeries& series, SampleSpan samples);
+/// In any layer. Requires the same.
+bool has_sample_at(Catalog& catalog, const HeadSeries& series, Millis time);
 
 /// Requires Catalog::mutex.
 void note_growth(Catalog& catalog, MetricHead& head, const LayerSize& growth);

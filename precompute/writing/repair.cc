@@ -37,7 +37,9 @@ std::optional<Repair> Repairs::begin(const RepairLimits& limits) {
 
 // Prometheus has whatever it has sent so far, so what it answers takes the place of that.
 void Repairs::claim(Metric& metric) {
-  metric.repairing = TimeSet(range_).without(metric.held);
+  const Millis until =
+      catalog_.is_polled(metric) ? catalog_.fetchable_until(metric, catalog_.options.clock()) : kEndOfTime;
+  metric.repairing = TimeSet(range_.clipped({kStartOfTime, until})).without(metric.held);
   for (const TimeRange range : metric.repairing.ranges()) catalog_.hide(metric.samples, range);
   Fetched& fetched = fetched_[metric.name];
   fetched.metric = metric.shared_from_this();
@@ -60,6 +62,11 @@ Status Repairs::fill(const Labels& labels, SampleSpan samples) {
   if (found == fetched_.end() || !found->second.metric->takes_samples || samples.empty()) return {};
   Fetched& fetched = found->second;
   fetched.samples += samples.size();
+  if (!fetched.has_histograms && is_component(labels)) {
+    fetched.has_histograms = true;
+    const std::lock_guard lock(catalog_.mutex);
+    catalog_.note_histograms(*fetched.metric);
+  }
   if (fetched.joins_head) {
     RETURN_IF_ERROR(make_room(catalog_));
     fill_head(*fetched.metric, labels, samples);

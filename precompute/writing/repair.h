@@ -26,6 +26,7 @@ class Repairs {
     std::vector<std::shared_ptr<const Layer>> sections;
     std::size_t samples = 0;
     bool joins_head = false;
+    bool has_histograms = false;
   };
 
   /// Requires Catalog::mutex.

@@ -7,6 +7,8 @@
 #include <memory>
 #include <utility>
 
+#include "promql/eval/histogram_json.h"
+#include "promql/functions/native/workspace.h"
 #include "promql/functions/rows.h"
 #include "promql/model/number_text.h"
 #include "promql/model/utf8.h"
@@ -175,6 +177,13 @@ void append_sampled(std::string& json, const SampledSeries& series, Escaping esc
   json.resize(write(out - 1, "]}") - json.data());
 }
 
+std::size_t bytes_of_histograms(std::span<const double> values, const HistogramPool& pool) {
+  std::size_t bytes = 0;
+  for (const double value : values)
+    bytes += is_histogram(value) ? HistogramWriter::max_bytes(pool[value]) : 0;
+  return bytes;
+}
+
 /// Upper bounds on the JSON of a matrix. It is written in slots of a few rows, which threads fill side by
 /// side.
 struct JsonSizes {
@@ -205,6 +214,7 @@ class AnswerWriter::SeriesWriter {
   SeriesWriter(const Answer& answer, Escaping escaping, Share share)
       : matrix_(answer.matrix),
         sampled_(answer.sampled),
+        histograms_(answer.histograms.get()),
         is_matrix_(answer.type == ValueType::kMatrix),
         escaping_(escaping),
         share_(share),
@@ -214,13 +224,39 @@ class AnswerWriter::SeriesWriter {
   bool is_done() const { return next_row_ == matrix_.rows() + sampled_.size(); }
 
   void append_piece(std::string& json) {
-    if (sampled_.empty()) return append_rows(json);
+    if (sampled_.empty() && histograms_ == nullptr) return append_rows(json);
     for (const std::size_t full_size = json.size() + kPieceBytes; !is_done() && json.size() < full_size;
-         ++next_row_)
-      append_sampled(json.append(next_row_ > 0 ? "," : ""), sampled_[next_row_], escaping_);
+         ++next_row_) {
+      if (next_row_ > 0) json += ',';
+      histograms_ != nullptr ? append_mixed(json, next_row_)
+                             : append_sampled(json, sampled_[next_row_], escaping_);
+    }
   }
 
  private:
+  void append_mixed(std::string& json, std::size_t row) {
+    const std::span<const double> values = matrix_.row(row).values;
+    std::vector<double> floats(values.begin(), values.end());
+    const bool has_histograms = drop_histograms(floats);
+    const std::size_t start = json.size();
+    json.reserve(start + sizes_.slot_bytes + bytes_of_histograms(values, *histograms_));
+    json.resize(start + sizes_.slot_bytes);
+    char* out = write_labels(write(json.data() + start, R"({"metric":)"), matrix_.labels(row), escaping_);
+    if (has_values(floats)) out = write_values(out, floats);
+    json.resize(out - json.data());
+    if (has_histograms) {
+      json += is_matrix_ ? R"(,"histograms":[)" : R"(,"histogram":)";
+      for (std::size_t step = 0; step < values.size(); ++step) {
+        if (!is_histogram(values[step])) continue;
+        json.append(starts_[step].text.data(), starts_[step].size - 1);  // Without the quote.
+        histogram_writer_.append((*histograms_)[values[step]], json);
+        json += "],";
+      }
+      json.replace(json.size() - 1, 1, is_matrix_ ? "]" : "");
+    }
+    json += '}';
+  }
+
   void append_rows(std::string& json) {
     constexpr std::size_t kPointsWorthSharing = 2500;
     const std::size_t end_row = std::min(next_row_ + sizes_.slots * sizes_.rows_per_slot, matrix_.rows());
@@ -253,18 +289,26 @@ class AnswerWriter::SeriesWriter {
   }
 
   // It starts with a comma. Nothing at all for a series with no value.
-  char* write_series(char* const start, std::size_t row) const {
-    char* out = write_labels(write(start, R"(,{"metric":)"), matrix_.labels(row), escaping_);
-    char* const points = is_matrix_ ? write(out, R"(,"values":[)") : write(out, R"(,"value":)");
+  char* write_series(char* out, std::size_t row) const {
+    const std::span<const double> values = matrix_.row(row).values;
+    if (!has_values(values)) return out;
+    return write(
+        write_values(write_labels(write(out, R"(,{"metric":)"), matrix_.labels(row), escaping_), values),
+        "}");
+  }
+
+  /// Requires a value or more.
+  char* write_values(char* out, std::span<const double> values) const {
     out = write_points(
-        points, matrix_.row(row).values,
+        write(out, is_matrix_ ? R"(,"values":[)" : R"(,"value":)"), values,
         [starts = starts_.data()](std::size_t step) -> const PointStart& { return starts[step]; });
-    if (out == points) return start;
-    return is_matrix_ ? write(out - 1, "]}") : write(out - 1, "}");
+    return is_matrix_ ? write(out - 1, "]") : out - 1;
   }
 
   const Matrix& matrix_;
   const std::vector<SampledSeries>& sampled_;
+  const HistogramPool* histograms_;
+  HistogramWriter histogram_writer_;
   bool is_matrix_;
   Escaping escaping_;
   Share share_;
@@ -293,6 +337,7 @@ void AnswerWriter::append_piece(std::string& json) {
   } else {
     append_single(json, answer_);
   }
+  if (!answer_.stats.empty()) json.append(R"(,"stats":)").append(answer_.stats);
   json += '}';
   append_notes(json, "warnings", answer_.warnings);
   append_notes(json, "infos", answer_.infos);
@@ -306,10 +351,15 @@ std::string to_json(const Answer& answer, PrometheusVersion version) {
   return json;
 }
 
-std::size_t json_bytes(const Matrix& matrix) {
+std::size_t json_bytes(const Answer& answer) {
+  const Matrix& matrix = answer.matrix;
+  std::size_t histogram_bytes = 0;
+  for (std::size_t row = 0; answer.histograms && row < matrix.rows(); ++row)
+    histogram_bytes =
+        std::max(histogram_bytes, bytes_of_histograms(matrix.row(row).values, *answer.histograms));
   const JsonSizes sizes(matrix);
   // The slots themselves are spare blocks, and are gone before the piece is sent.
-  return sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
+  return histogram_bytes + sizes.slots * sizes.slot_bytes + matrix.steps() * sizeof(PointStart);
 }
 
 std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,

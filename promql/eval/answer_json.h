@@ -39,8 +39,8 @@ class AnswerWriter {
 /// All the pieces.
 std::string to_json(const Answer& answer, PrometheusVersion version = {});
 
-/// The most memory that an AnswerWriter and one piece take for `matrix`.
-std::size_t json_bytes(const Matrix& matrix);
+/// The most memory that an AnswerWriter and one piece take.
+std::size_t json_bytes(const Answer& answer);
 
 /// The body of a successful look-up, whose data is `series` or, if there are none, `texts`.
 std::string look_up_json(std::span<const std::string_view> texts, std::span<const Labels> series,

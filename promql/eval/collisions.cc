@@ -17,7 +17,9 @@ bool sets_name(const Expr& expr) {
 }
 
 bool keeps_name(const Aggregate& aggregate) {
-  if (aggregate.op == AggregateOp::kTopk || aggregate.op == AggregateOp::kBottomk) return true;
+  if (aggregate.op == AggregateOp::kTopk || aggregate.op == AggregateOp::kBottomk ||
+      aggregate.op == AggregateOp::kLimitk)
+    return true;
   return !aggregate.grouping.without && std::ranges::count(aggregate.grouping.labels, kNameLabel) > 0;
 }
 

@@ -8,6 +8,7 @@
 #include "promql/functions/operators.h"
 #include "promql/functions/ordering.h"
 #include "promql/functions/rows.h"
+#include "promql/parser/inspect.h"
 
 namespace sketchcar {
 namespace {
@@ -33,6 +34,7 @@ Result<Matrix> Evaluation::certified(const Route& route, Result<Matrix> matrix) 
 
 Result<Matrix> Evaluation::apply_node(const Route& route, const Grid& grid) {
   const Expr& expr = *route.expr;
+  if (route.takes_histograms) return apply_to_histograms(route, grid);
   if (route.window) return apply_window(route, grid);
   if (expr.as<Aggregate>()) return apply_aggregate(route, grid);
   if (const auto* number = expr.as<NumberLiteral>()) return make_scalar(grid.count, number->value);
@@ -79,13 +81,26 @@ Operation Evaluation::plain_operation_of(const Expr& expr, const Grid& grid) {
   return [steps = grid.count](Operands) { return Matrix(steps); };  // A string, which is read from its node.
 }
 
+Result<Matrix> Evaluation::parameter_of(const Route& route, const Grid& grid) {
+  if (!route.expr->as<Aggregate>()->parameter) return Matrix();
+  ASSIGN_OR_RETURN(Matrix parameter, evaluate(route.operands[0], grid));
+  if (aggregates_with(*route.expr, AggregateOp::kQuantile)) notes_.check_quantiles(scalar_values(parameter));
+  return parameter;
+}
+
+Result<Matrix> Evaluation::apply_limit(const Route& route, const Grid& grid) {
+  ASSIGN_OR_RETURN(const Matrix limits, parameter_of(route, grid));
+  ASSIGN_OR_RETURN(const Matrix series, evaluate(route.operands.back(), grid));
+  Claim claim(&allowance_);
+  RETURN_IF_ERROR(claim.resize(3 * bytes_of(series)));
+  return limit_series(route.expr->as<Aggregate>()->grouping, scalar_values(limits), series,
+                      !must_equal_upstream());
+}
+
 Result<Matrix> Evaluation::apply_aggregate(const Route& route, const Grid& grid) {
   const Aggregate& aggregate = *route.expr->as<Aggregate>();
-  Matrix parameter;
-  if (aggregate.parameter) {
-    ASSIGN_OR_RETURN(parameter, evaluate(route.operands[0], grid));
-  }
-  if (aggregate.op == AggregateOp::kQuantile) notes_.check_quantiles(scalar_values(parameter));
+  if (aggregate.op == AggregateOp::kLimitk) return apply_limit(route, grid);
+  ASSIGN_OR_RETURN(const Matrix parameter, parameter_of(route, grid));
   ASSIGN_OR_RETURN(
       const std::unique_ptr<Collector> aggregator,
       make_aggregator(aggregate, grid.count, scalar_values(parameter), query_.dialect, &allowance_));

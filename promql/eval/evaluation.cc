@@ -1,8 +1,10 @@
 #include "promql/eval/evaluation.h"
 
+#include "promql/eval/standing_notes.h"
 #include "promql/eval/stitcher.h"
 #include "promql/eval/traits.h"
 #include "promql/functions/ordering.h"
+#include "promql/functions/rows.h"
 
 namespace sketchcar {
 namespace {
@@ -66,7 +68,17 @@ Result<Matrix> Evaluation::attempt(const Grid& grid, Precision precision, double
     return find_gap(route).value_or(
         Error{ErrorCode::kNotCovered, "too little of what the query reads is held locally"});
   }
-  return evaluate(route, grid);
+  result_has_histograms_ = route.has_histograms;
+  if (route.has_histograms && query_.use != Query::Use::kAnswer)
+    return Error{ErrorCode::kUnsupported, "its values are native histograms"};
+  ASSIGN_OR_RETURN(Matrix matrix, evaluate(route, grid));
+  if (query_.use == Query::Use::kTable) {
+    Notes standing(query_.dialect.version);
+    add_standing_notes(route, /*has_values=*/true, standing);
+    if (!standing.includes(notes_)) return Error{ErrorCode::kUnsupported, "a table would lose its warnings"};
+  }
+  if (query_.dialect.since(3, 12)) warn_of_sorts(route, notes_);
+  return matrix;
 }
 
 std::optional<Error> Evaluation::find_gap(const Route& route) {
@@ -124,6 +136,16 @@ Result<Matrix> Evaluation::assemble(const Route& route, const Grid& grid) {
 
 Result<Matrix> Evaluation::read_table(const Route& route, const Grid& grid) {
   Result<Matrix> matrix = source_.read_table(*route.expr, grid, route.precision);
+  if (matrix.ok()) {
+    bool is_empty = true;
+    for (std::size_t row = 0; row < matrix->rows() && is_empty; ++row)
+      is_empty = !has_values(matrix->values(row));
+    const auto is_local = [](const Route& operand) { return operand.local.contains(operand.grid.span()); };
+    // The values that a note needs may have been filtered out.
+    if (add_standing_notes(route, !is_empty, notes_) && is_empty && !route.operands.empty() &&
+        std::ranges::all_of(route.operands, is_local))
+      matrix = Error{ErrorCode::kNotCovered, "a table does not tell which notes are due"};
+  }
   if (!matrix.ok() && is_worth_another_way(matrix.error())) {
     failures_.failed_tables[route.expr].add(grid.span());
     has_new_failure_ = true;
@@ -147,7 +169,7 @@ Result<Matrix> Evaluation::fetch(const Route& route, const Grid& grid) {
 }
 
 Result<Matrix> Evaluation::put_in_order(const Route& route, const Matrix& matrix) {
-  Result<Matrix> ordered = order_by_value(*route.expr, matrix);
+  Result<Matrix> ordered = order_rows(*route.expr, matrix);
   if (ordered.ok()) return ordered;
   if (route.tabulated.empty()) return after_failure(route, ordered.error());
   failures_.failed_tables[route.expr].add(route.tabulated);

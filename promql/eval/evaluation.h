@@ -4,6 +4,7 @@
 #include "promql/eval/map_sink.h"
 #include "promql/eval/route.h"
 #include "promql/functions/aggregator.h"
+#include "promql/functions/native/mixed_windows.h"
 #include "promql/functions/notes.h"
 
 namespace sketchcar {
@@ -24,6 +25,12 @@ class Evaluation {
   /// Whether the last run() did.
   bool used_upstream() const { return used_upstream_; }
   const Notes& notes() const { return notes_; }
+  /// Those for which values of the last run() stand. Null if it has none.
+  std::shared_ptr<const HistogramPool> result_histograms() const {
+    return result_has_histograms_ && histograms_ ? histograms_->pool : nullptr;
+  }
+
+  using VisitRow = absl::FunctionRef<Status(const Labels&, std::span<const double>)>;
 
  private:
   struct Fetched {
@@ -49,7 +56,10 @@ class Evaluation {
   /// Fails if `matrix` or its intervals do, as after_failure() says.
   Result<Matrix> certified(const Route& route, Result<Matrix> matrix);
   Result<Matrix> apply_node(const Route& route, const Grid& grid);
+  /// Of an aggregation. It has no rows if there is none.
+  Result<Matrix> parameter_of(const Route& route, const Grid& grid);
   Result<Matrix> apply_aggregate(const Route& route, const Grid& grid);
+  Result<Matrix> apply_limit(const Route& route, const Grid& grid);
   /// A row for each key that the rows of a node have, which spares holding those.
   Result<Matrix> occupied_keys(const Route& route, const VectorMatching& matching, const Grid& grid);
   /// For a node that is neither a window, an aggregation nor a number.
@@ -67,15 +77,36 @@ class Evaluation {
   Result<Doubt> stream_scattered(const Route& route, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_mapped(const Route& route, std::size_t mapped, const Grid& grid, RowSink& sink);
   Result<Doubt> stream_join(const Route& route, const Grid& grid, RowSink& sink);
-  Result<Doubt> stream_window(const Route& route, const Grid& grid, RowSink& sink);
+  Result<Doubt> stream_window(const Route& route, const Grid& grid, RowSink& sink, HistogramUse use = {});
   Result<Doubt> stream_subquery(const Route& route, const Windows& windows, RowSink& sink);
   Result<Doubt> read_series(const Route& route, const Grid& grid, const Windows& windows, RowSink& sink);
+
+  /// Notes a failure if upstream could cure `error`, and returns it.
+  Error after_failed_read(const Route& route, const Windows& windows, Error error);
+
+  // Where it takes native histograms: histogram_computation.cc.
+  HistogramWorkspace& histograms();
+  Result<Matrix> apply_to_histograms(const Route& route, const Grid& grid);
+  /// As evaluate(), for an operand of such a node.
+  Result<Matrix> beside_histograms(const Route& route, const Grid& grid);
+  /// Likewise, but a row's histograms may be gone once `visit` returns.
+  Status visit_rows(const Route& route, const Grid& grid, VisitRow visit, GroupSums* sums = nullptr);
+  Result<Doubt> stream_mixed(const Route& route, const Grid& grid, const Windows& windows, RowSink& sink,
+                             HistogramUse use);
+  Result<Matrix> aggregate_histograms(const Route& route, const Grid& grid);
+  Result<Matrix> read_out(const Route& route, const Grid& grid);
+  Result<Matrix> operate_on_histograms(const Route& route, const Grid& grid);
+
+  /// Whether the result must be a certain Prometheus's, and not just one that Prometheus might give.
+  bool must_equal_upstream() const { return upstream_ != nullptr || query_.use != Query::Use::kAnswer; }
 
   const Query& query_;
   Source& source_;
   Upstream* upstream_;
   Allowance& allowance_;
   Notes notes_;
+  std::optional<HistogramWorkspace> histograms_;
+  bool result_has_histograms_ = false;
   FailedAttempts failures_;
   std::map<const Expr*, Error> read_errors_;  // The causes of `failures_.failed_reads`.
   bool has_new_failure_ = false;

@@ -86,8 +86,9 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
   Evaluation evaluation(fixed, source, upstream, *allowance);
   RETURN_IF_ERROR(answer_within(query.target, evaluation, *allowance, answer));
   // Arranging makes a copy, which is gone before the JSON is written.
+  answer.histograms = evaluation.result_histograms();
   const std::size_t bytes = bytes_of(answer.matrix);
-  RETURN_IF_ERROR(allowance->keep(bytes + std::max(bytes, json_bytes(answer.matrix))));
+  RETURN_IF_ERROR(allowance->keep(bytes + std::max(bytes, json_bytes(answer))));
   answer.allowance = allowance;
   answer.matrix = arrange_for_response(std::move(answer.matrix), /*by_labels=*/!query.is_instant);
   answer.warnings = evaluation.notes().warnings();
@@ -96,11 +97,11 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
   return answer;
 }
 
-Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
-                                Source& source) {
+Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect, Source& source,
+                                Query::Use use) {
   if (expr->type == ValueType::kMatrix)
     return Error{ErrorCode::kUnsupported, "a range vector has no value at a step"};
-  ASSIGN_OR_RETURN(const Query query, prepared({.expr = expr, .grid = grid, .dialect = dialect}));
+  ASSIGN_OR_RETURN(const Query query, prepared({.expr = expr, .grid = grid, .dialect = dialect, .use = use}));
   Allowance allowance(query.max_points, {}, nullptr);
   ASSIGN_OR_RETURN(Matrix matrix,
                    Evaluation(query, source, nullptr, allowance).run(grid, Precision::kExact, 0));

@@ -11,9 +11,16 @@
 
 namespace sketchcar {
 
+class HistogramPool;
 class QueryBudget;
 
 struct Query {
+  enum class Use {
+    kAnswer,
+    kFloats,  ///< It fails rather than give a native histogram, or a value that upstream might not.
+    kTable,   ///< Or a note that does not follow from the expression.
+  };
+
   ExprPtr expr;
   Grid grid;
   bool is_instant = false;  ///< Then the grid has one time.
@@ -26,6 +33,7 @@ struct Query {
   /// From this step on, upstream may still gain samples. Parts fetched one after another would then be of
   /// different moments, so a step that is not wholly local is fetched whole.
   Millis unsettled_from = kEndOfTime;
+  Use use = Use::kAnswer;
 };
 
 struct SampledSeries {
@@ -40,11 +48,13 @@ struct Answer {
   Grid grid;
   std::vector<SampledSeries> sampled;  ///< In place of those two for a range selector, in order of labels.
   std::string text;                    ///< The value, where the type is kString.
+  std::shared_ptr<const HistogramPool> histograms;  ///< Null unless some values may stand for those.
   Guarantee guarantee;
   bool used_upstream = false;        ///< For what the source lacks.
   bool used_newest_samples = false;  ///< The source has had them from upstream.
   std::vector<std::string> warnings;
   std::vector<std::string> infos;
+  std::string stats;                           ///< As JSON, if they were asked for.
   std::shared_ptr<const Allowance> allowance;  ///< Keeps room in the query's budget for this and its JSON.
 };
 
@@ -54,8 +64,8 @@ struct Answer {
 Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream);
 
 /// The exact value of a scalar or instant-vector expression from `source` alone, rows in any order.
-Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
-                                Source& source);
+Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect, Source& source,
+                                Query::Use use = Query::Use::kFloats);
 
 /// The times of `grid` at which `source` alone seems able to give the value of `expr`.
 TimeSet local_times(const Expr& expr, const Grid& grid, const Dialect& dialect, Source& source,

@@ -18,6 +18,8 @@ Result<Answer> read_selector(const Query& query, const RangeSelector& range, Sou
   // With the text of a point, should its series be written as one piece.
   constexpr std::size_t kBytesPerSample = 2 * sizeof(Sample);
   constexpr std::size_t kTextPerSample = 80;
+  if (source.has_histograms(range.selector))
+    return Error{ErrorCode::kUnsupported, "a range vector of native histograms is not a local result"};
   const auto allowance = std::make_shared<Allowance>(query.max_points, query.is_overdue, query.budget);
   Answer answer{.type = ValueType::kMatrix, .grid = query.grid, .allowance = allowance};
   std::size_t points = 0;

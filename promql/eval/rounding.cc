@@ -63,7 +63,8 @@ bool has_thresholds(const Expr& expr) {
 }
 
 bool counts_equal_values(const Expr& expr) {
-  return aggregates_with(expr, AggregateOp::kCountValues) || calls(expr, "changes", "resets");
+  return aggregates_with(expr, AggregateOp::kCountValues) ||
+         calls(expr, "changes", "resets", "ts_of_max_over_time", "ts_of_min_over_time", "mad_over_time");
 }
 
 bool drops_last_digits(const Expr& expr) {

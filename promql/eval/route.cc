@@ -6,8 +6,10 @@
 #include "promql/eval/traits.h"
 #include "promql/functions/aggregator.h"
 #include "promql/functions/instant_function.h"
+#include "promql/functions/native/mixed_windows.h"
 #include "promql/functions/operators.h"
 #include "promql/functions/statistics.h"
+#include "promql/parser/inspect.h"
 
 namespace sketchcar {
 namespace {
@@ -113,7 +115,30 @@ void plan_operands(const Router& router, Route& route) {
   }
 }
 
+bool passes_histograms_on(const Route& route) {
+  const Expr& expr = *route.expr;
+  if (route.window) return gives_histograms(*route.window->function);
+  if (const auto* binary = expr.as<Binary>()) {
+    const bool only_filters = binary->op == BinaryOp::kAnd || binary->op == BinaryOp::kUnless;
+    return only_filters ? route.operands[0].has_histograms : !binary->returns_bool;
+  }
+  return expr.as<Negation>() ||
+         aggregates_with(expr, AggregateOp::kSum, AggregateOp::kAvg, AggregateOp::kLimitk) ||
+         calls(expr, "label_replace", "label_join", "sort_by_label", "sort_by_label_desc");
+}
+
+void plan_histograms(const Router& router, Route& route) {
+  const Selector* const selector = route.window ? route.window->selector : nullptr;
+  route.takes_histograms = selector != nullptr ? router.source.has_histograms(*selector)
+                                               : std::ranges::any_of(route.operands, &Route::has_histograms);
+  if (!route.takes_histograms) return;
+  route.has_histograms = passes_histograms_on(route);
+  remove_failures(route.local, router.failures.doubtful_steps, route.expr);
+  remove_failures(route.partly_local, router.failures.doubtful_steps, route.expr);
+}
+
 void plan_table(const Router& router, Route& route) {
+  if (route.has_histograms) return;
   // A table keeps no order of rows.
   if (route.expr->as<VectorSelector>() || (route.shows_order && inherits_order(*route.expr))) return;
   if (route.collision_risk == CollisionRisk::kDroppedNames && route.grid.count > 1) return;
@@ -145,6 +170,7 @@ void plan_repetition(const Router& router, Route& route) {
   };
   route.repeats = true;
   route.is_rough = first.is_rough;
+  route.has_histograms = first.has_histograms;
   route.reads_series = first.reads_series;
   route.local = repeated(first.local);
   route.partly_local = repeated(first.partly_local);
@@ -176,13 +202,17 @@ Route Router::plan(const Expr& expr, const Grid& grid, Precision precision, bool
     return route;
   }
   route.window = WindowCall::of(expr, dialect);
+  route.needs_buckets = needs_buckets;
   Router below = *this;
+  below.needs_buckets = !reads_only_totals(expr) &&
+                        (needs_buckets || !aggregates_with(expr, AggregateOp::kSum, AggregateOp::kAvg));
   below.keeps_order = keeps_order || counts_equal_values(expr) || failures.need_order.contains(&expr);
   if (route.window) {
     plan_window(below, route);
   } else {
     plan_operands(below, route);
   }
+  plan_histograms(*this, route);
   const bool has_rough_operand = std::ranges::any_of(route.operands, &Route::is_rough);
   route.is_rough =
       (route.window && route.window->function->is_rough) || (has_rough_operand && !drops_last_digits(expr));

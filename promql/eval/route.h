@@ -16,6 +16,7 @@ constexpr std::size_t kMostSteps = 50'000'000;
 struct FailedAttempts {
   std::map<const Expr*, TimeSet> failed_reads;  ///< By the ends of the windows.
   std::map<const Expr*, TimeSet> failed_tables;
+  std::map<const Expr*, TimeSet> doubtful_steps;  ///< Only upstream knows the value there.
   std::set<const Expr*> need_exact_input;
   std::set<const Expr*> need_order;        ///< Nodes with thresholds that a rough operand came too close to.
   std::set<const Expr*> need_whole_sides;  ///< Joins that did not stream.
@@ -37,6 +38,10 @@ struct Route {
   bool keeps_order = false;       ///< That function must take Prometheus's order of operations all the same.
   bool minds_thresholds = false;  ///< It has some, and an operand whose last digits may differ.
 
+  bool takes_histograms = false;  ///< Its samples or its operands may be native histograms.
+  bool has_histograms = false;    ///< So may its values.
+  bool needs_buckets = true;      ///< Otherwise only their counts and sums are read.
+
   /// Its one operand is the same node at the first step only, whose value every step repeats.
   bool repeats = false;
   std::optional<WindowCall> window;
@@ -57,12 +62,18 @@ struct Route {
 /// The steps of `grid` that lie in `times`, in the form of a Route's sets.
 TimeSet steps_in(const TimeSet& times, const Grid& grid);
 
+/// Whether all of `grid` is computed from the operands of `route`.
+inline bool is_computed(const Route& route, const Grid& grid) {
+  return !route.repeats && !route.tabulated.overlaps(grid.span()) && !route.fetched.overlaps(grid.span());
+}
+
 struct Router {
   Source& source;
   const Dialect& dialect;
   const FailedAttempts& failures;
   bool has_upstream = false;
   Allowance* allowance = nullptr;  ///< Optional. If planning spends it, the route is not to be followed.
+  bool needs_buckets = true;
   bool keeps_order = false;
 
   /// Requires a supported expression whose anchors are fixed times.

@@ -4,17 +4,13 @@
 #include <fmt/format.h>
 
 #include "promql/functions/rows.h"
+#include "promql/model/histogram_pool.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr std::size_t kPointsBetweenClaims = 1 << 14;
 constexpr std::size_t kLongRow = 1 << 12;
-
-bool is_named_like_counter(std::string_view name) {
-  return name.empty() || name.ends_with("_total") || name.ends_with("_sum") || name.ends_with("_count") ||
-         name.ends_with("_bucket");
-}
 
 }  // namespace
 
@@ -67,7 +63,9 @@ NamingSink::~NamingSink() = default;
 
 void NamingSink::accept(const Labels& labels, const Row& row) {
   if (window_.function->keeps_metric_name) return next_.accept(labels, row);
-  if (std::exchange(expects_counter_, false)) check_is_counter(labels.metric_name());
+  const auto is_float = [](double value) { return !is_absent(value) && !is_histogram(value); };
+  if (expects_counter_ && labels.metric_name() != checked_name_ && std::ranges::any_of(row.values, is_float))
+    notes_.check_counter(checked_name_ = labels.metric_name());
   const Labels nameless = labels.without_name();
   if (seen_ && has_values(row.values) && !seen_->labels.insert(nameless).second) saw_collision_ = true;
   next_.accept(nameless, row);
@@ -82,12 +80,6 @@ GroupSink* NamingSink::by_group() {
   if (!expects_counter_) return groups;
   const auto names = window_.selector->metric_names();
   return names && std::ranges::all_of(*names, is_named_like_counter) ? groups : nullptr;
-}
-
-void NamingSink::check_is_counter(std::string_view name) {
-  if (is_named_like_counter(name)) return;
-  notes_.inform(fmt::format(
-      "metric might not be a counter, name does not end in _total/_sum/_count/_bucket: {:?}", name));
 }
 
 SubquerySink::SubquerySink(const WindowFunction& function, const Windows& windows, const Grid& inner,

@@ -65,14 +65,13 @@ class NamingSink final : public RowSink {
 
  private:
   struct Seen;
-  void check_is_counter(std::string_view name);
-
   const WindowCall& window_;
   RowSink& next_;
   Notes& notes_;
   std::unique_ptr<Seen> seen_;  // Null where no collision is possible.
   bool saw_collision_ = false;
-  bool expects_counter_;
+  const bool expects_counter_;
+  std::string checked_name_;
 };
 
 /// Turns each row of a subquery's inner expression into a row of the window function over it.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <functional>
 
+#include "promql/functions/native/mixed_series.h"
 #include "promql/functions/window_function.h"
 #include "promql/model/matrix.h"
 #include "promql/model/result.h"
@@ -20,6 +23,11 @@ struct SeriesRead {
   const WindowFunction& function;
   Windows windows;
   Allowance* allowance = nullptr;  ///< Optional. Once it is spent, a read may stop and fail with its error.
+};
+
+struct MixedRead : SeriesRead {
+  MixedSeries::Needs needs;
+  std::vector<TimeRange> stretches;  ///< Of the windows' span.
 };
 
 /// How the evaluator reads what has been kept. One object serves one query, on one thread.
@@ -43,6 +51,16 @@ class Source {
   virtual Status read_samples(const Selector& /*selector*/, TimeRange /*range*/,
                               const TakeSamples& /*take*/) {
     return Error{ErrorCode::kUnsupported, "a range vector as a query's result is not evaluated here"};
+  }
+
+  /// Whether any series that `selector` matches may have native histograms. Then read() is no use. Cheap.
+  virtual bool has_histograms(const Selector& /*selector*/) { return false; }
+
+  using TakeMixed = absl::FunctionRef<Status(const Labels&, std::size_t stretch, const MixedSeries&)>;
+  /// Gives `take` each stretch of each matching series, in order and one at a time, but on any thread. Fails
+  /// as read() does.
+  virtual Status read_mixed(const MixedRead& /*request*/, TakeMixed /*take*/) {
+    return Error{ErrorCode::kUnsupported, "native histograms are not evaluated here"};
   }
 
   /// The times of `grid` at which the value of `expr` itself is in a table. Cheap.

@@ -17,10 +17,6 @@ constexpr std::size_t kReadBytesPerStep = 256;
 constexpr std::size_t kSubqueryBytesPerStep = 32;
 constexpr std::size_t kMappingRowsPerOperand = 12;
 
-bool is_computed(const Route& route, const Grid& grid) {
-  return !route.repeats && !route.tabulated.overlaps(grid.span()) && !route.fetched.overlaps(grid.span());
-}
-
 /// The operand whose values a node changes one by one, if that is all it does.
 std::optional<std::size_t> mapped_operand(const Expr& expr) {
   if (const auto* binary = expr.as<Binary>()) {
@@ -66,7 +62,7 @@ Result<Doubt> pour(const Matrix& matrix, RowSink& sink, Allowance& allowance, st
 }  // namespace
 
 bool Evaluation::can_stream(const Route& route, const Grid& grid) const {
-  if (!is_computed(route, grid)) return false;
+  if (!is_computed(route, grid) || route.takes_histograms) return false;
   if (route.window) return !route.window->is_absence && (!route.window->is_anchored() || grid.count == 1);
   if (const std::optional<std::size_t> mapped = mapped_operand(*route.expr)) {
     const Route& operand = route.operands[*mapped];
@@ -145,7 +141,8 @@ Result<Doubt> Evaluation::stream_join(const Route& route, const Grid& grid, RowS
   return Error{ErrorCode::kUnsupported, "the join needs both its sides whole"};
 }
 
-Result<Doubt> Evaluation::stream_window(const Route& route, const Grid& grid, RowSink& sink) {
+Result<Doubt> Evaluation::stream_window(const Route& route, const Grid& grid, RowSink& sink,
+                                        HistogramUse use) {
   const WindowCall& window = *route.window;
   Matrix parameter;
   if (window.parameter != nullptr) {
@@ -155,8 +152,9 @@ Result<Doubt> Evaluation::stream_window(const Route& route, const Grid& grid, Ro
   Windows windows = window.windows(grid, scalar_values(parameter), query_.dialect);
   windows.keeps_order = route.keeps_order && window.function->is_rough;
   NamingSink named(window, sink, notes_);
-  Result<Doubt> doubt =
-      window.selector ? read_series(route, grid, windows, named) : stream_subquery(route, windows, named);
+  Result<Doubt> doubt = route.takes_histograms ? stream_mixed(route, grid, windows, named, use)
+                        : window.selector      ? read_series(route, grid, windows, named)
+                                               : stream_subquery(route, windows, named);
   if (doubt.ok() && named.saw_collision()) return duplicate_labels_error();
   return doubt;
 }
@@ -183,13 +181,16 @@ Result<Doubt> Evaluation::read_series(const Route& route, const Grid& grid, cons
   Claim scratch(&allowance_);
   RETURN_IF_ERROR(scratch.resize(grid.count * kReadBytesPerStep));
   Result<Doubt> doubt = source_.read(request, route.input_precision, sink);
-  if (doubt.ok() || upstream_ == nullptr) return doubt;
-  if (doubt.error().code == ErrorCode::kNotCovered || doubt.error().code == ErrorCode::kInexact) {
+  return doubt.ok() ? doubt : after_failed_read(route, windows, doubt.error());
+}
+
+Error Evaluation::after_failed_read(const Route& route, const Windows& windows, Error error) {
+  if (upstream_ != nullptr && (error.code == ErrorCode::kNotCovered || error.code == ErrorCode::kInexact)) {
     failures_.failed_reads[route.expr].add(windows.ends.span());
-    read_errors_.insert_or_assign(route.expr, doubt.error());
+    read_errors_.insert_or_assign(route.expr, error);
     has_new_failure_ = true;
   }
-  return doubt;
+  return error;
 }
 
 }  // namespace sketchcar

@@ -4,6 +4,7 @@
 #include "promql/eval/traits.h"
 #include "promql/eval/window_call.h"
 #include "promql/functions/instant_function.h"
+#include "promql/parser/signatures.h"
 
 namespace sketchcar {
 namespace {
@@ -12,7 +13,16 @@ Error unsupported(std::string_view construct) {
   return make_error(ErrorCode::kUnsupported, "{} is not evaluated locally", construct);
 }
 
+Status check_enabled(std::string_view name, const Dialect& dialect) {
+  if (dialect.has_experimental_functions) return {};
+  return make_error(ErrorCode::kUnsupported,
+                    "{}() needs Prometheus to run with --enable-feature=promql-experimental-functions", name);
+}
+
 Status check_call(const Expr& expr, const Call& call, const Dialect& dialect) {
+  const Signature* const signature = find_signature(call.function, dialect.version);
+  if (signature != nullptr && dialect.version < signature->stable_since)
+    RETURN_IF_ERROR(check_enabled(call.function, dialect));
   const std::optional<WindowCall> window = WindowCall::of(expr, dialect);
   if (!window && find_instant_function(call.function) == nullptr) return unsupported(call.function + "()");
   // Prometheus loses the offset there.
@@ -28,6 +38,7 @@ Status check_call(const Expr& expr, const Call& call, const Dialect& dialect) {
 // In these cases Prometheus reads the parameter at the first step only, or leaves its anchor unresolved.
 Status check_parameter(const Aggregate& aggregate, const Dialect& dialect) {
   if (!aggregate.parameter) return {};
+  if (aggregate.op == AggregateOp::kLimitk) RETURN_IF_ERROR(check_enabled("limitk", dialect));
   if (fix_anchors(*aggregate.parameter, {}) != nullptr) {
     return unsupported("@ start() or @ end() in an aggregation's parameter");
   }

@@ -40,6 +40,10 @@ bool inherits_order(const Expr& expr) {
          });
 }
 
+bool reads_only_totals(const Expr& expr) {
+  return calls(expr, "histogram_count", "histogram_sum", "histogram_avg");
+}
+
 bool is_aggregated(const Expr& expr) {
   if (expr.as<VectorSelector>() || expr.as<RangeSelector>()) return false;
   if (expr.as<Aggregate>() || expr.type == ValueType::kScalar) return true;

@@ -14,6 +14,9 @@ bool passes_order_on(const Expr& expr);
 /// Whether its rows stand in an order that a sort or ranking further down gave them.
 bool inherits_order(const Expr& expr);
 
+/// Whether it is a function of the count and the sum of each native histogram.
+bool reads_only_totals(const Expr& expr);
+
 /// Whether every series that it selects goes through an aggregation, so that it is cheap to fetch.
 bool is_aggregated(const Expr& expr);
 

@@ -21,7 +21,7 @@ void take_argument(const Expr& argument, WindowCall& window) {
     window.length = subquery->range;
     window.shift = subquery->shift;
   } else {
-    window.parameter = &argument;
+    (window.parameter == nullptr ? window.parameter : window.second_parameter) = &argument;
   }
 }
 
@@ -41,6 +41,14 @@ std::optional<WindowCall> WindowCall::of(const Expr& expr, const Dialect& dialec
       find_window_function(window.is_absence ? "present_over_time" : std::string_view(call->function));
   if (window.function == nullptr) return std::nullopt;
   for (const ExprPtr& argument : call->arguments) take_argument(*argument, window);
+  // Any other factors of a smoothing are an error, or may be one at some step.
+  const auto is_share = [](const Expr* factor) {
+    const auto* number = factor->as<NumberLiteral>();
+    return number != nullptr && number->value > 0 && number->value < 1;
+  };
+  if (window.second_parameter != nullptr &&
+      !(is_share(window.parameter) && is_share(window.second_parameter)))
+    return std::nullopt;
   return window;
 }
 
@@ -59,7 +67,8 @@ Windows WindowCall::windows(const Grid& grid, std::span<const double> parameter_
           .length = length,
           .offset = grid.start - ends.start,
           .parameter = parameter_values.first(std::min(parameter_values.size(), ends.count)),
-          .dialect = dialect};
+          .dialect = dialect,
+          .second_parameter = second_parameter != nullptr ? second_parameter->as<NumberLiteral>()->value : 0};
 }
 
 Grid WindowCall::inner_grid(const Windows& windows) const {

@@ -14,6 +14,7 @@ struct WindowCall {
   const Selector* selector = nullptr;  ///< Either this or `subquery` is set.
   const Subquery* subquery = nullptr;
   const Expr* parameter = nullptr;  ///< The scalar argument, if there is one.
+  const Expr* second_parameter = nullptr;
   Millis length = 0;
   TimeShift shift;
   bool is_absence = false;  ///< absent_over_time, for which `function` is present_over_time.

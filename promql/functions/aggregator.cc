@@ -5,7 +5,8 @@
 namespace sketchcar {
 
 bool takes_intervals(AggregateOp op) {
-  return op != AggregateOp::kStddev && op != AggregateOp::kStdvar && op != AggregateOp::kCountValues;
+  return op != AggregateOp::kStddev && op != AggregateOp::kStdvar && op != AggregateOp::kCountValues &&
+         op != AggregateOp::kLimitk;
 }
 
 Result<std::unique_ptr<Collector>> make_aggregator(const Aggregate& aggregate, std::size_t steps,

@@ -21,11 +21,16 @@ class Collector : public RowSink {
 /// Whether rows given to this operator's collector may have intervals.
 bool takes_intervals(AggregateOp op);
 
-/// `parameter` has the operator's scalar at each step, if it takes one. The arguments must outlive the
-/// result. Fails with kExecution on a parameter that Prometheus rejects. `allowance` is for what may grow
-/// much at once, between two looks at bytes_needed().
+/// Not for limitk. `parameter` has the operator's scalar at each step, if it takes one. The arguments must
+/// outlive the result. Fails with kExecution on a parameter that Prometheus rejects. `allowance` is for what
+/// may grow much at once, between two looks at bytes_needed().
 Result<std::unique_ptr<Collector>> make_aggregator(const Aggregate& aggregate, std::size_t steps,
                                                    std::span<const double> parameter, const Dialect& dialect,
                                                    Allowance* allowance = nullptr);
+
+/// limitk, of exact series. Prometheus keeps those that its storage happens to list first. So unless it
+/// `may_choose`, this fails with kUnsupported where there is a choice.
+Result<Matrix> limit_series(const Grouping& grouping, std::span<const double> limits, const Matrix& series,
+                            bool may_choose);
 
 }  // namespace sketchcar

@@ -17,13 +17,14 @@ bool only_rescales(BinaryOp op, const Matrix& scalar, bool scalar_is_left) {
 
 /// Works in place on `vector`, which may be a scalar too.
 Result<Matrix> apply_with_scalar(const Binary& binary, Matrix vector, const Matrix& scalar,
-                                 bool scalar_is_left, const Dialect& dialect) {
+                                 bool scalar_is_left, const Dialect& dialect,
+                                 HistogramWorkspace* histograms) {
   if (vector.doubt.rank + scalar.doubt.rank > 0 && !only_rescales(binary.op, scalar, scalar_is_left)) {
     return uncertified("an operation on quantiles");
   }
   vector.doubt.delta += scalar.doubt.delta;
   if (!scalar.is_exact()) vector.add_intervals();
-  RowOperator combine(binary, vector.steps(), /*keeps_right=*/scalar_is_left);
+  RowOperator combine(binary, vector.steps(), /*keeps_right=*/scalar_is_left, histograms);
   for (std::size_t row = 0; row < vector.rows(); ++row) {
     ASSIGN_OR_RETURN(const Row result, scalar_is_left ? combine(scalar.row(0), vector.row(row))
                                                       : combine(vector.row(row), scalar.row(0)));
@@ -43,14 +44,14 @@ bool takes_intervals(BinaryOp op) {
 }
 
 Result<Matrix> apply_binary(const Binary& binary, Matrix& left, Matrix& right, const Dialect& dialect,
-                            Allowance& allowance) {
+                            Allowance& allowance, HistogramWorkspace* histograms) {
   if (is_set_operator(binary.op)) return apply_set_operator(binary, std::move(left), std::move(right));
   if (binary.right->type == ValueType::kScalar)
-    return apply_with_scalar(binary, std::move(left), right, false, dialect);
+    return apply_with_scalar(binary, std::move(left), right, false, dialect, histograms);
   if (binary.left->type == ValueType::kScalar)
-    return apply_with_scalar(binary, std::move(right), left, true, dialect);
+    return apply_with_scalar(binary, std::move(right), left, true, dialect, histograms);
   if (left.doubt.rank + right.doubt.rank > 0) return uncertified("an operation on quantiles");
-  return join_vectors(binary, left, right, dialect, allowance);
+  return join_vectors(binary, left, right, dialect, allowance, histograms);
 }
 
 Result<Matrix> negate(Matrix matrix, const Dialect& dialect) {

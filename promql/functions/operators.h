@@ -7,15 +7,17 @@
 
 namespace sketchcar {
 
+class HistogramWorkspace;
+
 /// Whether this operator's operands may have intervals.
 bool takes_intervals(BinaryOp op);
 
 /// Fails with kExecution where Prometheus's matching does, and with kInexact where intervals leave a
 /// comparison or the sign of a divisor open. Rows keep the order of the left side, or of the "many" side.
 /// `allowance` is for the rows that a join has beyond those of that side. May consume either side, but not a
-/// scalar beside a vector.
+/// scalar beside a vector. `histograms` is needed if either side holds any.
 Result<Matrix> apply_binary(const Binary& binary, Matrix& left, Matrix& right, const Dialect& dialect,
-                            Allowance& allowance);
+                            Allowance& allowance, HistogramWorkspace* histograms = nullptr);
 
 /// Takes the "many" side of a join row by row, and passes each result on, so that neither is held whole.
 class JoinStream : public RowSink {

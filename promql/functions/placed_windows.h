@@ -17,9 +17,17 @@ struct Windows {
   Millis offset = 0;                  ///< How far each evaluation time lies after its window's end.
   std::span<const double> parameter;  ///< The function's scalar argument at each step, if it has one.
   Dialect dialect;
-  bool keeps_order = false;  ///< A rough function must take Prometheus's order of operations, at any cost.
+  bool keeps_order = false;     ///< A rough function must take Prometheus's order of operations, at any cost.
+  double second_parameter = 0;  ///< Of a function that has two, which is the same at every step.
 
   TimeRange at(std::size_t step) const { return {ends.at(step) - dialect.reach(length), ends.at(step)}; }
+  /// At most `count` of them.
+  Windows slice(std::size_t first, std::size_t count) const {
+    Windows part = *this;
+    part.ends = ends.slice(first, std::min(count, ends.count - first));
+    if (!parameter.empty()) part.parameter = parameter.subspan(first, part.ends.count);
+    return part;
+  }
   TimeRange span() const { return {at(0).first, ends.end()}; }
 };
 

@@ -40,7 +40,7 @@ void WindowFunction::list_values_read(const PlacedWindows& windows, std::vector<
 const WindowFunction* find_window_function(std::string_view name) {
   for (const auto family :
        {rate_functions, change_functions, presence_functions, sum_functions, extreme_functions,
-        variance_functions, quantile_functions, regression_functions}) {
+        variance_functions, quantile_functions, regression_functions, experimental_functions}) {
     for (const WindowFunction& function : family()) {
       if (function.name == name) return &function;
     }

@@ -19,11 +19,15 @@ struct PrometheusVersion {
   friend auto operator<=>(const PrometheusVersion&, const PrometheusVersion&) = default;
 };
 
+/// The newest whose source has been read. docs/promql.md says which have been run.
+constexpr PrometheusVersion kNewestKnownVersion{3, 14};
+
 /// Everything about one Prometheus server, other than its data, that decides what a query means.
 struct Dialect {
   PrometheusVersion version;
   Millis lookback = 5 * kMinute;
   Millis default_subquery_step = kMinute;  ///< The global evaluation interval.
+  bool has_experimental_functions = false;
 
   bool since(int major, int minor) const { return version >= PrometheusVersion{major, minor}; }
 

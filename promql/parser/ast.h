@@ -69,6 +69,7 @@ enum class AggregateOp {
   kTopk,
   kBottomk,
   kCountValues,
+  kLimitk,
 };
 
 struct Grouping {

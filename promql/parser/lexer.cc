@@ -105,7 +105,9 @@ Status Lexer::scan() {
   const char c = rest_[0];
   if (!in_braces_ && (is_digit(c) || (c == '.' && rest_.size() > 1 && is_digit(rest_[1]))))
     return scan_number();
-  if (awaits_range_ && !is_one_of(c, "+-(]")) return unexpected_character(" in duration expression");
+  const bool may_be_function = is_letter(c) && version_ >= kDurationFunctions;
+  if (awaits_range_ && !is_one_of(c, "+-(]") && !may_be_function)
+    return unexpected_character(" in duration expression");
   if (is_letter(c) || c == '_' || (c == ':' && !in_braces_ && !in_brackets_)) return scan_word();
   return is_one_of(c, "\"'`") ? scan_string() : scan_symbol();
 }
@@ -122,6 +124,7 @@ Status Lexer::scan_word() {
   const auto continues = [this](char c) { return is_word_character(c) || (c == ':' && !in_braces_); };
   emit(TokenKind::kIdentifier, std::find_if_not(rest_.begin(), rest_.end(), continues) - rest_.begin());
   if (in_braces_) return {};
+  awaits_range_ = false;
   token_.spelling = find_keyword(token_.text);
   if (!token_.spelling.empty()) {
     token_.kind = TokenKind::kKeyword;

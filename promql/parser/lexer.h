@@ -11,6 +11,9 @@ namespace sketchcar {
 
 class Allowance;
 
+/// From then on, a duration may call step() and its like.
+constexpr PrometheusVersion kDurationFunctions{3, 6};
+
 enum class TokenKind {
   kEnd,
   kInvalid,

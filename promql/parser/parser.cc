@@ -18,9 +18,22 @@ namespace {
 constexpr int kMaxHeight = 500;
 constexpr int kMaxRecursion = 2 * kMaxHeight;
 
-constexpr PrometheusVersion kGroupAggregation{2, 20};
 constexpr PrometheusVersion kAtan2{2, 31};
-constexpr PrometheusVersion kLimitAggregations{2, 54};
+constexpr PrometheusVersion kExtendedSelectors{3, 7};
+constexpr PrometheusVersion kTrimOperators{3, 11};
+
+/// Words that a parenthesis follows, and of which no tree is made: the version that brought each.
+constexpr std::pair<std::string_view, PrometheusVersion> kForeignWords[] = {
+    {"limit_ratio", {2, 54}},    {"info", {3, 0}},        {"fill", {3, 10}},
+    {"fill_left", {3, 10}},      {"fill_right", {3, 10}}, {"histogram_quantiles", {3, 11}},
+    {"start", {3, 12}},          {"end", {3, 12}},        {"range", {3, 12}},
+    {"step", {3, 12}},           {"min_of", {3, 13}},     {"max_of", {3, 13}},
+    {"start_timestamp", {3, 14}}};
+
+PrometheusVersion first_version_with(AggregateOp op) {
+  if (op == AggregateOp::kLimitk) return {2, 54};
+  return {2, op == AggregateOp::kGroup ? 20 : 0};
+}
 
 bool can_name_metric(const Token& token) {
   if (token.kind != TokenKind::kKeyword) {
@@ -69,6 +82,9 @@ class Parser {
   Result<Parsed> parse_binary(BinaryOp op, const Parsed& left) {
     if (op == BinaryOp::kAtan2 && lexer_.version() < kAtan2) return lexer_.unexpected();
     const std::size_t operator_offset = lexer_.take().offset;
+    if ((op == BinaryOp::kLess || op == BinaryOp::kGreater) && lexer_.at("/") &&
+        lexer_.peek().offset == operator_offset + 1 && lexer_.version() >= kTrimOperators)
+      return foreign(operator_offset, "trimming histograms");
     Binary binary{.op = op, .left = left.expr, .returns_bool = lexer_.accept("bool")};
     ASSIGN_OR_RETURN(binary.matching, parse_vector_matching(lexer_));
     ASSIGN_OR_RETURN(const Parsed right, parse_expression(std::min(precedence(op) + 1, kPowerPrecedence)));
@@ -99,6 +115,10 @@ class Parser {
     while (operand.height <= kMaxHeight && (lexer_.at("[") || lexer_.at("offset") || lexer_.at("@"))) {
       ASSIGN_OR_RETURN(operand, lexer_.at("[") ? parse_range(operand) : parse_shift(operand));
     }
+    const Token& next = lexer_.peek();
+    if (next.kind == TokenKind::kIdentifier && lexer_.version() >= kExtendedSelectors &&
+        (equals_ignoring_case(next.text, "anchored") || equals_ignoring_case(next.text, "smoothed")))
+      return foreign(next.offset, std::string(next.text));
     return operand;
   }
 
@@ -155,16 +175,8 @@ class Parser {
   Result<Parsed> parse_named(const Token& name) {
     if (lexer_.at("(") || lexer_.at("by") || lexer_.at("without")) {
       const std::optional<AggregateOp> op = find_aggregate_op(name.spelling);
-      if (op && (op != AggregateOp::kGroup || lexer_.version() >= kGroupAggregation)) {
-        return parse_aggregate(*op, name.offset);
-      }
-      if (lexer_.version() >= kLimitAggregations &&
-          (equals_ignoring_case(name.text, "limitk") || equals_ignoring_case(name.text, "limit_ratio"))) {
-        return lexer_.error_at(name.offset, make_error(ErrorCode::kUnsupported,
-                                                       "{}() is experimental and must be enabled with "
-                                                       "--enable-feature=promql-experimental-functions",
-                                                       name.text));
-      }
+      if (op && lexer_.version() >= first_version_with(*op)) return parse_aggregate(*op, name.offset);
+      if (is_foreign(name)) return foreign(name.offset, std::string(name.text) + "()");
     }
     if (name.kind == TokenKind::kIdentifier && lexer_.at("(")) return parse_call(name);
     return parse_selector(name.text, name.offset);
@@ -182,10 +194,6 @@ class Parser {
     const Signature* const signature = find_signature(name.text, lexer_.version());
     if (signature == nullptr)
       return lexer_.error_at(name.offset, "unknown function with name " + quote(name.text));
-    if (lexer_.version() < signature->stable_since) {
-      return lexer_.error_at(
-          name.offset, make_error(ErrorCode::kUnsupported, "function {} is not enabled", quote(name.text)));
-    }
     ASSIGN_OR_RETURN(const std::vector<Parsed> arguments, parse_arguments());
     note(check_call(*signature, arguments, name.offset));
     Call call{std::string(name.text)};
@@ -226,6 +234,16 @@ class Parser {
       arguments.push_back(std::move(argument));
     }
     return arguments;
+  }
+
+  bool is_foreign(const Token& name) const {
+    return std::ranges::any_of(kForeignWords, [&](const auto& word) {
+      return equals_ignoring_case(name.text, word.first) && lexer_.version() >= word.second;
+    });
+  }
+
+  Error foreign(std::size_t offset, const std::string& construct) const {
+    return lexer_.error_at(offset, Error{ErrorCode::kUnsupported, construct + " is not evaluated locally"});
   }
 
   void note(TypeCheck check) {

@@ -49,7 +49,6 @@ constexpr Signature kSignatures[] = {
     {"hour", "v?"},
     {"idelta", "r"},
     {"increase", "r"},
-    {"info", "vv?", {3, 0}, kNever},
     {"irate", "r"},
     {"label_join", "vttt*"},
     {"label_replace", "vtttt"},

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "promql/model/ascii.h"
 #include "promql/model/number_text.h"
+#include "promql/model/seconds.h"
 #include "promql/parser/number_literal.h"
 #include "promql/parser/vocabulary.h"
 
@@ -12,6 +14,7 @@ namespace {
 constexpr PrometheusVersion kAtAndNegativeOffsets{2, 33};
 constexpr PrometheusVersion kDurationExpressions{3, 4};
 constexpr PrometheusVersion kDurationsAreRounded{3, 5};
+constexpr PrometheusVersion kDurationExpressionsByDefault{3, 14};
 
 constexpr std::int64_t kNanosPerMilli = 1'000'000;
 
@@ -20,7 +23,7 @@ Error unsupported(const Lexer& lexer, std::size_t offset, std::string message) {
 }
 
 Error duration_expression(const Lexer& lexer, std::size_t offset) {
-  return unsupported(lexer, offset, "experimental duration expression is not enabled");
+  return unsupported(lexer, offset, "this duration expression is not evaluated locally");
 }
 
 bool at_numeric(const Lexer& lexer, TokenKind usual) {
@@ -45,6 +48,68 @@ Result<Millis> to_millis(const Lexer& lexer, const Token& token) {
                                  token.text, lexer.version().to_string()));
 }
 
+bool at_duration_function(const Lexer& lexer) {
+  constexpr std::string_view kNames[] = {"step", "range", "min", "max", "min_of", "max_of"};
+  return lexer.version() >= kDurationFunctions && std::ranges::any_of(kNames, [&](std::string_view name) {
+           return equals_ignoring_case(lexer.peek().text, name);
+         });
+}
+
+std::optional<BinaryOp> arithmetic_at(const Lexer& lexer) {
+  const std::optional<BinaryOp> op = find_binary_op(lexer.peek().spelling);
+  return op && *op <= BinaryOp::kPower && lexer.version() >= kDurationExpressions ? op : std::nullopt;
+}
+
+double calculate(BinaryOp op, double left, double right) {
+  switch (op) {
+    case BinaryOp::kAdd: return left + right;
+    case BinaryOp::kSubtract: return left - right;
+    case BinaryOp::kMultiply: return left * right;
+    case BinaryOp::kDivide: return right != 0 ? left / right : NAN;
+    case BinaryOp::kModulo: return std::fmod(left, right);
+    default: return std::pow(left, right);
+  }
+}
+
+/// In seconds. NaN for what only Prometheus is to judge: a function, a fault or deep nesting.
+class DurationArithmetic {
+ public:
+  explicit DurationArithmetic(Lexer& lexer) : lexer_(lexer) {}
+
+  double operand() {
+    constexpr int kMostOperands = 100;
+    if (++operands_ > kMostOperands) return NAN;
+    if (lexer_.at("-") || lexer_.at("+")) {
+      const double sign = lexer_.take().spelling == "-" ? -1 : 1;
+      return sign * rest(operand(), kPowerPrecedence);
+    }
+    if (!lexer_.accept("(")) return at_numeric(lexer_, TokenKind::kDuration) ? lexer_.take().number : NAN;
+    const double inner = rest(operand());
+    return lexer_.accept(")") ? inner : NAN;
+  }
+
+  double rest(double left, int min_precedence = 0) {
+    for (auto op = arithmetic_at(lexer_); op && precedence(*op) >= min_precedence && !std::isnan(left);
+         op = arithmetic_at(lexer_)) {
+      lexer_.take();
+      const double right = rest(operand(), std::min(precedence(*op) + 1, kPowerPrecedence));
+      left = std::isnan(right) ? right : calculate(*op, left, right);
+    }
+    return left;
+  }
+
+ private:
+  Lexer& lexer_;
+  int operands_ = 0;
+};
+
+Result<Millis> calculated(const Lexer& lexer, std::size_t offset, double seconds) {
+  const double millis = seconds * kSecond;
+  const bool is_whole = std::abs(seconds) < 0x1p63 / 1e9 && millis == std::trunc(millis);
+  if (!is_whole || lexer.version() < kDurationExpressionsByDefault) return duration_expression(lexer, offset);
+  return static_cast<Millis>(millis);
+}
+
 Result<Millis> parse_signed_duration(Lexer& lexer, std::string_view context) {
   const bool has_expressions = lexer.version() >= kDurationExpressions;
   const std::size_t offset = lexer.peek().offset;
@@ -52,7 +117,9 @@ Result<Millis> parse_signed_duration(Lexer& lexer, std::string_view context) {
   while (has_expressions && (lexer.at("+") || lexer.at("-"))) {
     if (lexer.take().spelling == "-") sign = -sign;
   }
-  if (has_expressions && lexer.at("(")) return duration_expression(lexer, offset);
+  if (has_expressions && lexer.at("("))
+    return calculated(lexer, offset, static_cast<double>(sign) * DurationArithmetic(lexer).operand());
+  if (at_duration_function(lexer)) return duration_expression(lexer, offset);
   if (!at_numeric(lexer, TokenKind::kDuration)) {
     return lexer.unexpected(context,
                             lexer.version() >= kDurationsAreNumbers ? "number or duration" : "duration");
@@ -61,15 +128,15 @@ Result<Millis> parse_signed_duration(Lexer& lexer, std::string_view context) {
   return sign * duration;
 }
 
-bool at_arithmetic(const Lexer& lexer) {
-  const std::optional<BinaryOp> op = find_binary_op(lexer.peek().spelling);
-  return op && *op <= BinaryOp::kPower && lexer.version() >= kDurationExpressions;
-}
-
 Result<Millis> parse_positive_duration(Lexer& lexer) {
   const std::size_t offset = lexer.peek().offset;
-  ASSIGN_OR_RETURN(const Millis duration, parse_signed_duration(lexer, "subquery selector"));
-  if (at_arithmetic(lexer)) return duration_expression(lexer, offset);
+  ASSIGN_OR_RETURN(Millis duration, parse_signed_duration(lexer, "subquery selector"));
+  if (arithmetic_at(lexer)) {
+    // Its sign would bind less tightly than a power.
+    if (duration < 0 && lexer.at("^")) return duration_expression(lexer, offset);
+    ASSIGN_OR_RETURN(duration,
+                     calculated(lexer, offset, DurationArithmetic(lexer).rest(to_seconds(duration))));
+  }
   if (duration <= 0) return lexer.error_at(offset, "duration must be greater than 0");
   return duration;
 }

@@ -11,8 +11,9 @@ template <std::size_t N>
 using Words = std::array<std::string_view, N>;
 
 // Each of these is in the order of its enumeration.
-constexpr Words<12> kAggregateOps = {"sum",    "avg",    "min",      "max",  "count",   "group",
-                                     "stddev", "stdvar", "quantile", "topk", "bottomk", "count_values"};
+constexpr Words<13> kAggregateOps = {"sum",     "avg",          "min",    "max",      "count",
+                                     "group",   "stddev",       "stdvar", "quantile", "topk",
+                                     "bottomk", "count_values", "limitk"};
 constexpr Words<16> kBinaryOps = {
     "+", "-", "*", "/", "%", "^", "atan2", "==", "!=", "<", "<=", ">", ">=", "and", "or", "unless"};
 constexpr Words<4> kMatchTypes = {"=", "!=", "=~", "!~"};
@@ -55,6 +56,7 @@ int precedence(BinaryOp op) {
 std::optional<ValueType> parameter_type(AggregateOp op) {
   switch (op) {
     case AggregateOp::kQuantile:
+    case AggregateOp::kLimitk:
     case AggregateOp::kTopk:
     case AggregateOp::kBottomk: return ValueType::kScalar;
     case AggregateOp::kCountValues: return ValueType::kString;

@@ -59,6 +59,13 @@ HttpResponse answer_response(Answer&& answer, AnswerSource source, PrometheusVer
   return response;
 }
 
+// There is no queue, and the rest is one piece of work. No count of samples would be comparable.
+std::string stats_json(double seconds) {
+  return fmt::format(R"({{"timings":{{"evalTotalTime":{0:.9f},"resultSortTime":0,"queryPreparationTime":0,)"
+                     R"("innerEvalTime":{0:.9f},"execQueueTime":0,"execTotalTime":{0:.9f}}}}})",
+                     seconds);
+}
+
 std::string outage_warning(Millis end) {
   return fmt::format("Prometheus is out of reach, so this ends at {}, up to when Sketchcar has all samples",
                      format_rfc3339(end));

@@ -15,4 +15,7 @@ std::string outage_warning(Millis end);
 /// For X-Sketchcar-Reason.
 std::string header_text(const Error& reason);
 
+/// Answer::stats for an evaluation that took so long.
+std::string stats_json(double seconds);
+
 }  // namespace sketchcar

@@ -86,6 +86,7 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     return response;
   }
 
+  const auto began = std::chrono::steady_clock::now();
   Result<Answer> answer = evaluate_here(request, parameters, setup);
   if (!answer.ok() && answer.error().code == ErrorCode::kUnavailable && proxy_.upstream() != nullptr &&
       is_outage(engine_.upstream_status())) {
@@ -97,6 +98,7 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     return response;
   }
   if (!answer.ok()) return fall_back(request, answer.error(), event);
+  if (parameters.wants_stats) answer->stats = stats_json(seconds_since(began));
   auditor_.sample(request, parameters);
   event.source =
       answer->used_upstream || answer->used_newest_samples ? AnswerSource::kMixed : AnswerSource::kLocal;

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "promql/model/ascii.h"
+#include "promql/model/number_text.h"
 #include "promql/model/time_text.h"
 #include "sidecar/api/query_limits.h"
 #include "sidecar/http/splitting.h"
@@ -61,6 +62,9 @@ Result<std::optional<Millis>> read_lookback(std::string_view text) {
     return make_error(ErrorCode::kBadData, "error parsing lookback delta duration: {}",
                       lookback.error().message);
   }
+  // It is not the default, as 0 is, though it is cut to that.
+  if (*lookback == 0 && parse_float(text).value_or(0) > 0)
+    return Error{ErrorCode::kUnsupported, "a lookback under a millisecond is not evaluated locally"};
   return *lookback > 0 ? std::optional(*lookback) : std::nullopt;
 }
 
@@ -166,10 +170,8 @@ Result<QueryParameters> parse_query_parameters(const HttpRequest& request, Query
   ASSIGN_OR_RETURN(parameters.expr, read_expr(form, kind, version, limits, *allowance));
   parameters.allowance = allowance;
   parameters.text = form.get("query");
+  parameters.wants_stats = !form.get("stats").empty();
 
-  if (!form.get("stats").empty()) {
-    return Error{ErrorCode::kUnsupported, "the stats parameter describes Prometheus's own engine"};
-  }
   if (std::abs(parameters.grid.start) > kMaxTime || std::abs(parameters.end.value_or(0)) > kMaxTime) {
     return Error{ErrorCode::kUnsupported, "the time is out of range; it is read as seconds since 1970"};
   }

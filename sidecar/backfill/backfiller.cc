@@ -38,7 +38,6 @@ class StoreFiller final : public SeriesSink {
     brought.series += std::exchange(last_series_, labels.hash()) != labels.hash() ? 1 : 0;
     return refusal;
   }
-  void take_native_histograms(std::string_view metric) override { store_.note_native_histograms(metric); }
   Status check_still_wanted() override {
     return is_stopping_ ? Error{ErrorCode::kUnavailable, "the request was abandoned"} : Status();
   }

@@ -112,14 +112,13 @@ class RemainderSink final : public SeriesSink {
   RemainderSink(Undecoded& undecoded, SeriesSink& sink) : undecoded_(undecoded), sink_(sink) {}
 
   Status take_samples(const Labels& labels, SampleSpan samples) override {
-    const auto found = undecoded_.given_until.find(labels);
+    const auto found = undecoded_.given_until.find(labels.with(kComponentLabel, ""));
     if (found == undecoded_.given_until.end()) return {};
     const SampleSpan rest = samples.within({found->second + 1, kEndOfTime});
     if (rest.empty()) return {};
-    found->second = rest.times.back();
+    if (!is_component(labels)) found->second = rest.times.back();
     return sink_.take_samples(labels, rest);
   }
-  void take_native_histograms(std::string_view metric) override { sink_.take_native_histograms(metric); }
   Status check_still_wanted() override { return sink_.check_still_wanted(); }
 
  private:

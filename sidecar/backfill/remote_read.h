@@ -15,9 +15,8 @@ class SeriesSink {
   virtual ~SeriesSink() = default;
 
   /// Takes samples of the range asked for, in strictly ascending time. A series may come in several calls,
-  /// and those may overlap.
+  /// and those may overlap. The components of its native histograms come as series, just before it.
   virtual Status take_samples(const Labels& labels, SampleSpan samples) = 0;
-  virtual void take_native_histograms(std::string_view metric) = 0;
   /// Offered a reply that comes in one block. It is decoded only if this returns false.
   virtual bool take_undecoded(std::string_view /*reply*/) { return false; }
   /// Asked before each piece of the reply.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sidecar/backfill/histogram_chunk.h"
 #include "sidecar/backfill/xor_chunk.h"
 #include "sidecar/write/v1_decoder.h"
 #include "sidecar/write/wire_format.h"
@@ -21,8 +22,6 @@ enum ChunkEncoding : std::int32_t {
   kXor = 1,
   kHistograms = 2,
   kFloatHistograms = 3,
-  kHistogramsWithStarts = 5,
-  kFloatHistogramsWithStarts = 6,
 };
 
 /// Chunks overlap where blocks do, or where samples came out of order. The first sample at a time is kept.
@@ -78,7 +77,7 @@ Status SeriesDecoder::decode_series_list(std::string_view message, ReadMode mode
 Status SeriesDecoder::decode_series(std::string_view series, ReadMode mode) {
   labels_.clear();
   samples_.clear();
-  has_histograms_ = false;
+  histograms_.clear();
   // Whatever Prometheus holds is a real series, so the limits on a sender's labels do not apply.
   RETURN_IF_ERROR(decode_v1_labels(series, labels_));
   ASSIGN_OR_RETURN(const Labels labels, without_external_labels(labels_, external_labels_));
@@ -90,15 +89,16 @@ Status SeriesDecoder::decode_series(std::string_view series, ReadMode mode) {
       RETURN_IF_ERROR(decode_chunk(get_bytes(reader), labels));
     } else if (field == kSampleOrChunk) {
       samples_.push_back(read_sample(reader.get_message()));
+    } else if (field == kHistogram && mode == ReadMode::kSamples) {
+      histogram_.read(get_bytes(reader));
+      samples_.push_back(histograms_.add(histogram_));
     } else if (field == kFirstList) {
       reader.skip();
     } else {
-      has_histograms_ |= field == kHistogram && mode == ReadMode::kSamples;
       skip_unknown(reader, 2);
     }
-    if (samples_.size() >= kMaxHeldSamples) RETURN_IF_ERROR(flush(labels));
+    RETURN_IF_ERROR(flush_if_full(labels));
   }
-  if (has_histograms_) sink_.take_native_histograms(labels.metric_name());
   return flush(labels);
 }
 
@@ -121,8 +121,10 @@ Status SeriesDecoder::decode_chunk(std::string_view chunk, const Labels& labels)
     case kXor: return decode_xor_chunk(data, samples_);
     case kHistograms:
     case kFloatHistograms:
-    case kHistogramsWithStarts:
-    case kFloatHistogramsWithStarts: has_histograms_ = true; return {};
+      return decode_histogram_chunk(data, encoding == kHistograms, [&](const SentHistogram& histogram) {
+        samples_.push_back(histograms_.add(histogram));
+        return flush_if_full(labels);
+      });
     default: return leave_undecoded(labels, start);
   }
 }
@@ -137,16 +139,23 @@ Status SeriesDecoder::leave_undecoded(const Labels& labels, Millis chunk_start) 
   if (given_until > kStartOfTime && chunk_start <= given_until)
     return Error{ErrorCode::kUnsupported, "a chunk of an unknown encoding overlaps those before it"};
   samples_.clear();
+  histograms_.clear();
   undecoded_.given_until.emplace(labels, given_until);
   is_undecoded_ = true;
   return {};
 }
 
+Status SeriesDecoder::flush_if_full(const Labels& labels) {
+  return samples_.size() + histograms_.values_held() >= kMaxHeldSamples ? flush(labels) : Status();
+}
+
 Status SeriesDecoder::flush(const Labels& labels) {
   put_in_order(samples_);
   const SampleSpan samples = samples_.span().within(range_);
-  Status status;
-  if (!samples.empty()) {
+  Status status = histograms_.flush(samples, [&](Component component, SampleSpan column) {
+    return sink_.take_samples(component.labels_for(labels), column);
+  });
+  if (status.ok() && !samples.empty()) {
     status = sink_.take_samples(labels, samples);
     last_given_time_ =
         std::max(labels == last_given_ ? last_given_time_ : kStartOfTime, samples.times.back());

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sidecar/backfill/read_histograms.h"
 #include "sidecar/backfill/remote_read.h"
 
 namespace sketchcar {
@@ -35,6 +36,7 @@ class SeriesDecoder {
   Status decode_series(std::string_view series, ReadMode mode);
   Status decode_chunk(std::string_view chunk, const Labels& labels);
   Status leave_undecoded(const Labels& labels, Millis chunk_start);
+  Status flush_if_full(const Labels& labels);
   Status flush(const Labels& labels);
 
   TimeRange range_;
@@ -46,7 +48,8 @@ class SeriesDecoder {
   // Of the series in hand.
   std::vector<Label> labels_;
   SampleBuffer samples_;
-  bool has_histograms_ = false;
+  SentHistogram histogram_;
+  ReadHistograms histograms_;
   bool is_undecoded_ = false;
 };
 

@@ -6,11 +6,22 @@
 #include "optimizer/explain/explanation.h"
 #include "optimizer/explain/panels.h"
 #include "optimizer/planner.h"
+#include "promql/parser/parser.h"
 #include "sidecar/cli/sources.h"
 #include "sidecar/engine/engine.h"
 #include "sidecar/security/review.h"
 
 namespace sketchcar {
+namespace {
+
+bool is_valid_in_newest(std::string_view text) {
+  const Result<ExprPtr> expr = parse_query(text, kNewestKnownVersion);
+  if (!expr.ok()) return expr.error().code == ErrorCode::kUnsupported;
+  // It may also have been refused for its type, which no version changes.
+  return !parse_query(text).ok();
+}
+
+}  // namespace
 
 CheckReport check_queries(const Settings& settings) {
   const Dialect dialect = configured_dialect(settings);
@@ -29,6 +40,10 @@ CheckReport check_queries(const Settings& settings) {
           fmt::format("{}: {}: {}\n", query.origin, reasons.empty() ? "local" : "partly", query.text);
       for (const std::string& reason : reasons) report.text += fmt::format("    {}\n", reason);
       local += reasons.empty() ? 1 : 0;
+    } else if (why->code == ErrorCode::kBadData && !settings.prometheus_version &&
+               is_valid_in_newest(query.text)) {
+      report.text +=
+          fmt::format("{}: needs a newer Prometheus: {}\n    {}\n", query.origin, query.text, why->message);
     } else if (why->code == ErrorCode::kBadData) {
       faults += fmt::format("\n{}: {}\n    {}", query.origin, why->message, query.text);
     } else {

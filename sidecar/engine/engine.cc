@@ -40,7 +40,8 @@ Exclusions::Rule second_writer_rule(bool is_there) {
 }  // namespace
 
 Dialect configured_dialect(const Settings& settings) {
-  return {.version = settings.prometheus_version.value_or(PrometheusVersion{})};
+  return {.version = settings.prometheus_version.value_or(PrometheusVersion{}),
+          .has_experimental_functions = !settings.upstream};
 }
 
 Engine::Engine(const Settings& settings, HttpClient* upstream, Metrics& metrics, Clock clock,

@@ -23,6 +23,7 @@ struct QueryParameters {
   std::optional<Millis> lookback;
   std::size_t limit = 0;  ///< The most series to return; 0 for all.
   bool must_be_exact = false;
+  bool wants_stats = false;
   std::shared_ptr<const Allowance>
       allowance;  ///< Counts `expr` as memory in use. Drop it from a copy that is kept.
 

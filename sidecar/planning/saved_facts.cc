@@ -5,7 +5,8 @@
 namespace sketchcar {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PrometheusVersion, major, minor)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dialect, version, lookback, default_subquery_step)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Dialect, version, lookback, default_subquery_step,
+                                                has_experimental_functions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelabelRule, action, source_labels, separator, regex, target_label)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoteStore, required_matchers, until)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ForwardingRules, why_all, why_unaudited, remote_stores)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "precompute/chunks/chunk.h"
+#include "precompute/histogram_components.h"
 #include "sidecar/backfill/remote_read.h"
 #include "sidecar/present/scrapes.h"
 
@@ -39,7 +40,6 @@ class Collector final : public SeriesSink {
       return Error{ErrorCode::kUnsupported, "upstream sends a series in several places"};
     return {};
   }
-  void take_native_histograms(std::string_view /*metric*/) override { met_histograms_ = true; }
   Status check_still_wanted() override { return {}; }
 
   // The panels of a dashboard read the same series within a moment, and mostly nothing has come in between.
@@ -55,17 +55,11 @@ class Collector final : public SeriesSink {
     return true;
   }
 
-  Status finish() const {
-    return met_histograms_ ? Error{ErrorCode::kUnsupported, "upstream's reply holds native histograms"}
-                           : Status();
-  }
-
  private:
   NewestSamples& read_;
   const NewestSamples* const earlier_;
   absl::flat_hash_set<std::uint64_t> hashes_;
   std::size_t sample_count_ = 0;
-  bool met_histograms_ = false;
 };
 
 bool covers(const NewestSamples& read, const SharedReads::Request& request) {
@@ -79,7 +73,9 @@ bool is_any_overdue(const FetchedSeries& series, Millis time) {
   for (std::size_t i = 0; i < series.size(); ++i) {
     const SampleSpan samples = series.samples(i);
     const Millis interval = samples.size() > 1 ? usual_interval(samples.times) : 0;
-    if (!is_stale(samples.values.back()) && samples.times.back() + interval <= time) return true;
+    if (!is_stale(samples.values.back()) && samples.times.back() + interval <= time &&
+        !is_component(series.labels(i)))
+      return true;
   }
   return false;
 }
@@ -219,7 +215,7 @@ Status SharedReads::fill(NewestSamples& read, const Request& request, const Newe
   RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range, {}, request.caller},
                               is_small ? ReadMode::kSamples : ReadMode::kChunks, request.external_labels,
                               collector));
-  return collector.finish();
+  return {};
 }
 
 Millis SharedReads::drop_old() {

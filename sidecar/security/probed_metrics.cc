@@ -58,7 +58,7 @@ TimeRange ProbedMetricReader::covered_part(const MetricStatus& metric) const {
 }
 
 bool ProbedMetricReader::can_read(const MetricStatus& metric) const {
-  return metric.excluded_for.empty() && covered_part(metric).length() > 1;
+  return metric.excluded_for.empty() && !metric.has_histograms && covered_part(metric).length() > 1;
 }
 
 Result<Matrix> ProbedMetricReader::read(const Selector& selector, const MetricStatus& metric) const {

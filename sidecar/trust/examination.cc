@@ -120,6 +120,8 @@ Result<Verdict> judge(const Examination& exam, const Answer& ours) {
 Verdict examine(const Examination& examination) {
   Result<Answer> ours = examination.answer();
   if (!ours.ok()) return {.result = AuditResult::kUnanswered, .detail = ours.error().message};
+  if (ours->histograms)
+    return {.result = AuditResult::kUnanswered, .detail = "the result has native histograms"};
   ours->allowance.reset();  // A miss is answered a second time, which needs the same room in the budget.
   Result<Verdict> verdict = judge(examination, *ours);
   if (!verdict.ok()) return {.result = AuditResult::kFailed, .detail = verdict.error().message};

@@ -60,6 +60,7 @@ Status read_flags(HttpClient& upstream, UpstreamFacts& facts) {
     facts.has_remote_read = false;
   }
   facts.shows_flags = !data.empty();
+  facts.dialect.has_experimental_functions = has_experimental_functions(text_at(data, "enable-feature"));
   facts.unsafe_features = unsafe_features(text_at(data, "enable-feature"));
   return {};
 }

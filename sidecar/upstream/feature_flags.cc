@@ -38,7 +38,7 @@ constexpr auto kSafeFeatures = std::to_array<std::string_view>({
     "otlp-write-receiver",
     "remote-write-receiver",
     "st-synthesis",
-    // A metric with native histograms is forwarded.
+    // Native histograms are kept however they come.
     "histograms-st-encoding",
     "native-histograms",
     "ooo-native-histograms",
@@ -48,14 +48,23 @@ constexpr auto kSafeFeatures = std::to_array<std::string_view>({
     // Always on since 2.33.
     "promql-at-modifier",
     "promql-negative-offset",
+    // Dialect has this one.
+    "promql-experimental-functions",
     // These only add syntax, and a query that uses it is forwarded.
     "promql-binop-fill-modifiers",
     "promql-duration-expr",
-    "promql-experimental-functions",
+
     "promql-extended-range-selectors",
 });
 
 }  // namespace
+
+bool has_experimental_functions(std::string_view enabled) {
+  while (!enabled.empty()) {
+    if (take_until(enabled, ',') == "promql-experimental-functions") return true;
+  }
+  return false;
+}
 
 std::string unsafe_features(std::string_view enabled) {
   std::string unsafe;

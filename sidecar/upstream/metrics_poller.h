@@ -1,12 +1,13 @@
 #pragma once
 
 #include "sidecar/http/client.h"
+#include "sidecar/upstream/histogram_watch.h"
 #include "sidecar/upstream/past_watch.h"
 #include "sidecar/upstream/queue_watch.h"
 
 namespace sketchcar {
 
-/// Reads upstream's own `/metrics` for QueueWatch and PastWatch. One thread at a time.
+/// Reads upstream's own `/metrics` for the watches. One thread at a time.
 class MetricsPoller {
  public:
   /// `port` is the one that upstream writes to. The references must outlive this.
@@ -16,6 +17,7 @@ class MetricsPoller {
         metrics_(metrics),
         queues_(engine, port, clock()),
         past_(engine),
+        histograms_(upstream, engine.store()),
         clock_(std::move(clock)) {}
 
   /// Asks once, and returns how long to wait before the next time.
@@ -27,6 +29,7 @@ class MetricsPoller {
   const Metrics& metrics_;
   QueueWatch queues_;
   PastWatch past_;
+  HistogramWatch histograms_;
   const Clock clock_;
   bool has_warned_ = false;
 };

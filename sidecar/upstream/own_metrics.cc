@@ -81,6 +81,8 @@ void read_line(std::string_view series, double value, OwnMetrics& metrics) {
     metrics.newest_time = as_time(value);
   } else if (name == "prometheus_tsdb_head_min_time") {
     metrics.head_min_time = as_time(value);
+  } else if (name == "prometheus_tsdb_head_samples_appended_total") {
+    if (SeriesLabels(series).get("type") == "histogram") metrics.histograms_appended = value;
   } else if (name == "prometheus_tsdb_head_series") {
     metrics.head_series = value;
   } else if (name == "prometheus_tsdb_head_series_created_total") {

@@ -33,6 +33,7 @@ struct OwnMetrics {
   std::optional<Millis> head_min_time;
   std::optional<double> head_series;
   std::optional<double> series_created;
+  double histograms_appended = 0;
 };
 
 /// Reads Prometheus's text format, and passes over whatever it does not understand.

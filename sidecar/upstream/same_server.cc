@@ -22,7 +22,6 @@ class Fingerprint final : public SeriesSink {
       hashes.insert(absl::HashOf(labels, samples.times[i], std::bit_cast<std::uint64_t>(samples.values[i])));
     return {};
   }
-  void take_native_histograms(std::string_view /*metric*/) override {}
   Status check_still_wanted() override { return {}; }
 
   std::set<std::size_t> hashes;

@@ -8,8 +8,6 @@
 namespace sketchcar {
 namespace {
 
-/// The newest that the tests run against.
-constexpr PrometheusVersion kNewestKnown{3, 5};
 constexpr PrometheusVersion kLastOfVersion2{2, 55};
 
 std::string why_all(const UpstreamFacts& facts, Millis shared_until, const Settings& settings, Millis now) {
@@ -37,7 +35,7 @@ std::string why_all(const UpstreamFacts& facts, Millis shared_until, const Setti
 
 std::string why_unaudited(const UpstreamFacts& facts, const Settings& settings) {
   const PrometheusVersion version = facts.dialect.version;
-  const PrometheusVersion known = version.major == 2 ? kLastOfVersion2 : kNewestKnown;
+  const PrometheusVersion known = version.major == 2 ? kLastOfVersion2 : kNewestKnownVersion;
   if (version > known) {
     return fmt::format("Prometheus {} is newer than {}, the newest that is known", version.to_string(),
                        known.to_string());

@@ -31,8 +31,10 @@ struct WrittenCounts {
 };
 
 WrittenCounts count_written(const RequestDecoder& decoder, const WriteOutcome& outcome) {
-  WrittenCounts written{.samples = decoder.batch().samples.size(), .exemplars = decoder.v2_exemplar_count()};
-  for (const WriteBatch::Entry& entry : decoder.batch().entries) written.histograms += entry.histogram_count;
+  const WriteBatch& batch = decoder.batch();
+  const auto histograms = static_cast<std::uint64_t>(
+      std::ranges::count(batch.histograms, false, &WriteBatch::HistogramSample::is_malformed));
+  WrittenCounts written{batch.samples.size() - histograms, histograms, decoder.v2_exemplar_count()};
   for (const DropReason invalid :
        {DropReason::kConflict, DropReason::kTooFarAhead, DropReason::kInvalidLabels}) {
     written.samples -= std::min(written.samples, outcome.dropped[static_cast<std::size_t>(invalid)]);

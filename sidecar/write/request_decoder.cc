@@ -21,8 +21,7 @@ Status RequestDecoder::decode(std::string_view body, Compression compression, Wr
   naming_ = &naming;
   relabel_ = nullptr;
   budget_ = memory.budget();
-  batch_.entries.clear();
-  batch_.samples.clear();
+  batch_.clear();
   return version == WriteVersion::kV1 ? decode_v1_request(message, naming.hasher, batch_, memory)
                                       : v2_.decode_request(message, naming.hasher, batch_, memory);
 }
@@ -53,7 +52,9 @@ Result<Labels> RequestDecoder::labels_of(const WriteBatch::Entry& entry) const {
 
 std::size_t RequestDecoder::memory_bytes() const {
   return decompressor_.memory_bytes() + v2_.memory_bytes() + sent_labels_.capacity() * sizeof(Label) +
-         batch_.entries.capacity() * sizeof(WriteBatch::Entry) + batch_.samples.capacity() * sizeof(Sample);
+         batch_.entries.capacity() * sizeof(WriteBatch::Entry) + batch_.samples.capacity() * sizeof(Sample) +
+         batch_.histograms.capacity() * sizeof(WriteBatch::HistogramSample) +
+         batch_.components.capacity() * sizeof(ComponentValue);
 }
 
 }  // namespace sketchcar

@@ -1,5 +1,6 @@
 #include "sidecar/write/v1_decoder.h"
 
+#include "sidecar/write/batch_histograms.h"
 #include "sidecar/write/wire_format.h"
 
 namespace sketchcar {
@@ -61,7 +62,6 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
 [[gnu::flatten]] void decode_series(std::string_view series, const KeyHasher& hasher, WriteBatch& batch,
                                     MemoryLease& memory) {
   const std::size_t first_sample = batch.samples.size();
-  std::uint32_t histogram_count = 0;
   std::size_t label_bytes = leading_label_bytes(series);
   bool are_labels_over = false;
   bool are_labels_scattered = false;
@@ -75,14 +75,13 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
       are_labels_scattered = are_labels_over;
       continue;
     } else if (field == kHistogram) {
-      reader.skip();
-      ++histogram_count;
+      add_histogram(get_bytes(reader), batch, memory);
     } else {
       skip_unknown(reader, 2);
     }
     are_labels_over = true;
   }
-  if (batch.samples.size() == first_sample && histogram_count == 0) return;  // Only exemplars.
+  if (batch.samples.size() == first_sample && !batch.has_histograms_pending()) return;  // Only exemplars.
 
   const std::string_view labels = series.substr(0, label_bytes);
   WriteBatch::Entry& entry = with_room(batch.entries, memory).emplace_back();
@@ -91,7 +90,6 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
   entry.encoded = labels;
   entry.first_sample = static_cast<std::uint32_t>(first_sample);
   entry.sample_count = static_cast<std::uint32_t>(batch.samples.size() - first_sample);
-  entry.histogram_count = histogram_count;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "sidecar/write/v2_decoder.h"
 
+#include "sidecar/write/batch_histograms.h"
 #include "sidecar/write/wire_format.h"
 
 namespace sketchcar {
@@ -60,17 +61,16 @@ void V2Decoder::decode_symbols(std::string_view request, const KeyHasher& hasher
       for_each_reference(reader, take_reference);
     } else if (field == kSample) {
       with_room(batch.samples, memory).push_back(read_sample(reader.get_message()));
-      ++entry.sample_count;
     } else if (field == kHistogram) {
-      reader.skip();
-      ++entry.histogram_count;
+      add_histogram(get_bytes(reader), batch, memory);
     } else {
       exemplar_count_ += field == kExemplar ? 1 : 0;
       skip_unknown(reader, 3);
     }
   }
   if (label_hashes_.size() % 2 != 0) throw DamagedMessage("a label has a name but no value");
-  if (entry.sample_count == 0 && entry.histogram_count == 0) return;  // Only exemplars or metadata.
+  entry.sample_count = static_cast<std::uint32_t>(batch.samples.size()) - entry.first_sample;
+  if (entry.sample_count == 0 && !batch.has_histograms_pending()) return;  // Only exemplars or metadata.
 
   // The references differ from one request to the next, but what they refer to does not.
   entry.key = hasher.key_of(

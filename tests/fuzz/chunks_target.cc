@@ -61,7 +61,6 @@ struct CheckingSink final : SeriesSink {
     taken += fmt::format("{} {} {};", labels.to_string(), samples.size(), samples.times.back());
     return {};
   }
-  void take_native_histograms(std::string_view metric) override { taken += metric; }
   Status check_still_wanted() override { return {}; }
 
   const ExternalLabels external_labels = {{"site", "eu"}};
@@ -155,7 +154,10 @@ std::vector<std::string> seeds() {
   };
   const std::string chunk = wire::chunk(1, wire::xor_chunk());
   std::vector<std::string> inputs = {
-      field(kFrame, series(chunk)) + field(kFrame, series(chunk + chunk + wire::chunk(2, "?"))),
+      field(kFrame, series(chunk)) + field(kFrame, series(chunk + chunk)),
+      field(kFrame, series(wire::chunk(2, wire::histogram_chunk()))),
+      field(kFrame, series(wire::chunk(3, wire::float_histogram_chunk()))),
+      field(kBlock, field(1, series(wire::histogram(1000, {1, 0, 2}) + wire::sample(2000, 1)))),
       field(kStreamBytes, wire::frame(series(chunk)) + "the query was canceled\n"),
       field(kBlock, field(1, series(wire::sample(1000, 1) + wire::sample(2000, stale_marker())))),
       field(kXorChunk, wire::xor_chunk())};

@@ -53,20 +53,28 @@ class Session {
     const Result<Answer> counts = rig_.ask("count_over_time(level[10m])", end);
     const Result<Answer> lasts = rig_.ask("last_over_time(level[10m])", end);
     if (!counts.ok() || !lasts.ok()) return false;
-    std::map<Labels, std::pair<double, std::uint64_t>> expected;
+    for (const char* query : {"histogram_quantile(0.9, sum(rate(level[10m])))", "avg_over_time(level[10m])",
+                              "histogram_stddev(irate(level[10m]))", "histogram_fraction(0, 3, level)"}) {
+      if (const Result<Answer> answer = rig_.ask(query, end); !answer.ok())
+        require(!answer.error().message.empty(), "a query over histograms is answered, or says why not");
+    }
+    std::map<Labels, std::pair<double, double>> expected;
     for (const auto& [labels, samples] : sent_) {
       for (const auto& [time, value] : samples) {
         if (time <= kEpoch || time > kEnd || is_stale(value)) continue;
-        expected[labels] = {expected[labels].first + 1, std::bit_cast<std::uint64_t>(value)};
+        expected[labels] = {expected[labels].first + 1, value};
       }
     }
     require(counts->matrix.rows() == expected.size() && lasts->matrix.rows() == expected.size(),
             "the store has the series that were sent");
     for (std::size_t row = 0; row < expected.size(); ++row) {
       const double count = expected.at(counts->matrix.labels(row).with(kNameLabel, "level")).first;
-      const std::uint64_t last = expected.at(lasts->matrix.labels(row)).second;
-      require(counts->matrix.row(row).values[0] == count &&
-                  std::bit_cast<std::uint64_t>(lasts->matrix.row(row).values[0]) == last,
+      const double sent = expected.at(lasts->matrix.labels(row)).second;
+      const double last = lasts->matrix.row(row).values[0];
+      const bool is_same = is_histogram(sent)
+                               ? is_histogram(last)
+                               : std::bit_cast<std::uint64_t>(last) == std::bit_cast<std::uint64_t>(sent);
+      require(counts->matrix.row(row).values[0] == count && is_same,
               "the store has the samples that were sent");
     }
     return true;
@@ -84,9 +92,9 @@ class Session {
   void tick(Millis time) { send({.body = wire::snappy(version_one("clock", "", wire::sample(time, 1)))}); }
 
   WriteOutcome apply(const WriteBatch& batch) {
-    std::uint64_t given = 0;
+    std::uint64_t given = std::ranges::count_if(batch.histograms, &WriteBatch::HistogramSample::is_malformed);
     for (const WriteBatch::Entry& entry : batch.entries) {
-      given += entry.sample_count + entry.histogram_count;
+      given += entry.sample_count;
       const Result<Labels> labels = batch.labels_of(entry);
       if (!labels.ok()) continue;
       require(labels->metric_name() == entry.metric_name, "an entry is filed under its own metric");
@@ -132,15 +140,21 @@ std::vector<std::string> seeds() {
   const std::string late = version_one("level", "a", samples(5, 3, kMinute) + stale) +
                            version_one("drift", "b", samples(1, 3, kMinute));
   const std::string chunkful = version_one("level", "a", samples(1, 140, 4 * kSecond));
+  const std::string histograms = version_one(
+      "level", "h",
+      wire::histogram(kEpoch + 7 * kMinute, {1, 0, 2}) + wire::histogram(kEpoch + 8 * kMinute, {4, 1, 2}) +
+          wire::histogram(kEpoch + 9 * kMinute, {1, 1}, wire::number(4, 2)));
   std::string two;
   for (const char* symbol : {"", "__name__", "level", "pod", "b", "drift"}) two += field(4, symbol);
   two += field(5, field(1, "\1\2\3\4") + samples(2, 3, kMinute) + field(4, ""));
-  return {field(kVersionOne, early) + field(kVersionOne, late),
-          field(kVersionOne, late) + field(kVersionTwo, two) + field(kVersionOne, early),
-          field(kVersionOne, chunkful) + field(kVersionOne, version_one("level", "a", samples(1, 2, 999))),
-          field(kVersionTwo, two + field(5, field(1, "\1\5") + field(3, ""))),
-          field(kVersionOne, version_one("drift", std::string(130, 'x'), field(4, ""))),
-          field(kSnappyBody, wire::snappy(early)) + field(kZstdBody, zstd_of(late))};
+  return {
+      field(kVersionOne, early) + field(kVersionOne, late),
+      field(kVersionOne, histograms) + field(kVersionOne, version_one("level", "h", samples(1, 3, kMinute))),
+      field(kVersionOne, late) + field(kVersionTwo, two) + field(kVersionOne, early),
+      field(kVersionOne, chunkful) + field(kVersionOne, version_one("level", "a", samples(1, 2, 999))),
+      field(kVersionTwo, two + field(5, field(1, "\1\5") + field(3, ""))),
+      field(kVersionOne, version_one("drift", std::string(130, 'x'), field(4, ""))),
+      field(kSnappyBody, wire::snappy(early)) + field(kZstdBody, zstd_of(late))};
 }
 
 }  // namespace

@@ -48,7 +48,8 @@ class Proxy(EndToEndTest):
     def test_lookups_are_those_of_prometheus(self) -> None:
         span = {"start": str((END - HOUR) // 1000), "end": str(END // 1000)}
         for method in ("GET", "POST"):
-            for matches in (["odd"], ["pod_info"], ['odd{path="a.b|c+"}', 'special{zone="a"}'], ["{"]):
+            # Prometheus sorts the series only if there are several selectors.
+            for matches in (["odd"] * 2, ["pod_info"] * 2, ['odd{path="a.b|c+"}', 'special{zone="a"}'], ["{"]):
                 self.assert_same_bytes(method, "/api/v1/series", {**span, "match[]": matches})
                 self.assert_same_bytes(method, "/api/v1/labels", {**span, "match[]": matches})
         for path in ("label/__name__/values", "label/path/values", "metadata", "rules", "status/buildinfo"):

@@ -135,7 +135,7 @@ class Scripts(unittest.TestCase):
         self.assertTrue(paths)
         for path in paths:
             script = parse_script(path.read_text())
-            with Prometheus() as prometheus:
+            with Prometheus(flags=["--enable-feature=promql-experimental-functions"]) as prometheus:
                 remote_write.load(prometheus.client, script.series)
                 version = parse_version(prometheus.version())
                 for case in script.cases:

@@ -110,7 +110,7 @@ TEST_F(Learning, KeepsAFewVariantsAndReplacesOnlyAnIdleOne) {
 }
 
 TEST_F(Learning, IgnoresWhatNoPlanCouldSpeedUp) {
-  for (const char* expr : {"1 + 1", R"(count({job="a"}))", R"(sum({__name__=~"a.+"}))", "histogram_count(x)",
+  for (const char* expr : {"1 + 1", R"(count({job="a"}))", R"(sum({__name__=~"a.+"}))",
                            "max_over_time(x[1y])", "x offset 36d", "x[5m]"}) {
     EXPECT_FALSE(sight(expr, last_steps(kMinute))) << expr;
   }

@@ -302,7 +302,6 @@ TEST(LocalTimes, JoinTablesAndSamples) {
   EXPECT_EQ(minutes("max_over_time(sum(a)[10m:1m])"), Log{"34..60"});
   EXPECT_EQ(minutes("a @ end()"), Log{"20..60"});
   EXPECT_EQ(minutes("a @ start()"), Log());
-  EXPECT_EQ(minutes("histogram_sum(a)"), Log());
 }
 
 TEST(Limits, BoundWhatIsHeldRatherThanWhatStreamsPast) {

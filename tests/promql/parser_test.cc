@@ -159,8 +159,9 @@ TEST(Parser, PrintsWhatAnOldVersionCanReadBack) {
 }
 
 TEST(Parser, LeavesWhatAFlagMightEnableToPrometheus) {
-  for (const char* query : {"limitk(1, x)", "mad_over_time(x[5m])", "sort_by_label(x, 'a')", "x[5m * 2]"}) {
-    const Result<ExprPtr> expr = parse_query(query);
+  for (const char* query : {"limit_ratio(0.5, x)", "info(x)", "rate(x[5m] anchored)", "x[step()]",
+                            "a + fill(0) b", "x[5m] smoothed", "x </ 2"}) {
+    const Result<ExprPtr> expr = parse_query(query, kNewestKnownVersion);
     ASSERT_FALSE(expr.ok()) << query;
     EXPECT_EQ(expr.error().code, ErrorCode::kUnsupported) << query;
   }

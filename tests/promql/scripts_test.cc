@@ -81,8 +81,10 @@ std::string describe(const std::vector<Series>& all) {
 void check(const Case& test, PrometheusVersion version, Source& source) {
   const Result<ExprPtr> expr = parse_query(test.expr, version);
   ASSERT_TRUE(expr.ok()) << expr.error().message;
-  const Query query{
-      .expr = *expr, .grid = test.grid, .is_instant = test.is_instant, .dialect = {.version = version}};
+  const Query query{.expr = *expr,
+                    .grid = test.grid,
+                    .is_instant = test.is_instant,
+                    .dialect = {.version = version, .has_experimental_functions = true}};
   const Result<Answer> answer = evaluate(query, source, nullptr);
   if (!answer.ok()) {
     EXPECT_TRUE(test.fails && answer.error().code == ErrorCode::kExecution) << answer.error().message;
@@ -115,6 +117,7 @@ void run_every_script(PrometheusVersion version) {
 
 TEST(Scripts, HoldForPrometheusTwo) { run_every_script({2, 42}); }
 TEST(Scripts, HoldForPrometheusThree) { run_every_script({3, 5}); }
+TEST(Scripts, HoldForTheNewestPrometheus) { run_every_script(kNewestKnownVersion); }
 
 }  // namespace
 }  // namespace sketchcar::script

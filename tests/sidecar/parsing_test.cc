@@ -42,7 +42,6 @@ TEST(QueryParameters, AreReadAsPrometheusReadsThem) {
       {"/?query=up&time=soon", "bad: invalid parameter \"time\""},
       {"/?query=up&limit=-1", "bad: invalid parameter \"limit\""},
       {"/?query=sum(", "bad: invalid parameter \"query\": 1:5: parse error"},
-      {"/?query=up&stats=all", "forward: "},
       {"/?query=up&time=9100000000", "forward: "},
   };
   for (const auto& [target, outcome, version] : cases) {

@@ -1,5 +1,6 @@
 #include "sidecar/backfill/remote_read.h"
 
+#include "precompute/histogram_components.h"
 #include "sidecar/backfill/frame_splitter.h"
 #include "sidecar/backfill/xor_chunk.h"
 #include "tests/sidecar/support.h"
@@ -98,11 +99,9 @@ TEST(FrameSplitter, TakesPiecesCutAnywhere) {
 
 struct Notes final : SeriesSink {
   Status take_samples(const Labels& labels, SampleSpan samples) override {
-    lines.push_back(describe(labels, since_chunk_start(samples)));
+    const std::string text = describe(is_component(labels) ? Labels() : labels, since_chunk_start(samples));
+    lines.push_back(is_component(labels) ? std::string(labels.get(kComponentLabel)) + text.substr(2) : text);
     return {};
-  }
-  void take_native_histograms(std::string_view metric) override {
-    lines.push_back(fmt::format("histogram {}", metric));
   }
   Status check_still_wanted() override { return {}; }
 
@@ -136,25 +135,31 @@ TEST(RemoteRead, GivesTheRangeInOrderWithoutExternalLabels) {
        ReadMode::kChunks, both},
       {"no series", wire::streamed_reply(""), ReadMode::kChunks, {}},
       {"histogram chunks",
-       wire::streamed_reply(frame(series_with(chunk(2, "?")))),
+       wire::streamed_reply(frame(series_with(chunk(2, wire::histogram_chunk())))),
        ReadMode::kChunks,
-       {"histogram m"}},
+       {R"({__name__="m"} histogram@15000 histogram@30000)", "c0 2@15000 3@30000", "p1 2@15000 3@30000",
+        "s0 4@15000 6@30000"}},
+      {"chunks of float histograms",
+       wire::streamed_reply(frame(series_with(chunk(3, wire::float_histogram_chunk())))),
+       ReadMode::kChunks,
+       {R"({__name__="m"} histogram@15000 histogram@30000)", "b0 1@15000 1@30000", "b1 2.5@15000 2.5@30000",
+        "c0 1@15000 1.5@30000", "p1 1@15000 1.5@30000", "s0 2@15000 3@30000"}},
       {"a server that cannot stream",
        wire::samples_reply(
            series_with(wire::sample(kChunkStart, 1) + wire::sample(kChunkStart + 20'000, stale_marker()))),
        ReadMode::kSamples,
        {R"({__name__="m"} stale@20000)"}},
       {"histogram samples",
-       wire::samples_reply(series_with(field(4, ""))),
+       wire::samples_reply(series_with(wire::histogram(kChunkStart + 20'000, {3, 0, 1}))),
        ReadMode::kSamples,
-       {"histogram m"}},
+       {R"({__name__="m"} histogram@20000)", "c0 4@20000", "p1 3@20000", "p3 1@20000"}},
   };
   for (const auto& [why, reply, mode, lines] : cases) {
     Notes notes;
     const Result<ReadMode> read = read_reply(reply, notes);
     ASSERT_EQ(message_of(read), "ok") << why;
     EXPECT_EQ(*read, mode) << why;
-    EXPECT_EQ(notes.lines, lines) << why;
+    EXPECT_THAT(notes.lines, testing::UnorderedElementsAreArray(lines)) << why;
   }
 }
 

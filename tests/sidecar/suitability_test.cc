@@ -90,8 +90,8 @@ TEST(Suitability, WhatIsNewerThanKnownOrHidesItsFlagsIsAuditedFirst) {
       {{}, false},
       {{.buildinfo = R"({"version":"2.55.1"})"}, false},
       {{.buildinfo = R"({"version":"2.56.0"})"}, true},
-      {{.buildinfo = R"({"version":"3.6.0"})"}, true},
-      {{.buildinfo = R"({"version":"3.14.0"})"}, true},
+      {{.buildinfo = R"({"version":"3.14.2"})"}, false},
+      {{.buildinfo = R"({"version":"3.15.0"})"}, true},
       {{.flags = ""}, true},
   };
   for (const auto& [server, is_audited_first] : cases) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "promql/model/histogram_pool.h"
 #include "promql/model/labels.h"
 #include "promql/model/sample.h"
 #include "sidecar/backfill/crc32c.h"
@@ -26,7 +27,8 @@ std::string message_of(const Outcome& outcome) {
 inline std::string describe(const Labels& labels, const std::vector<Sample>& samples) {
   std::string text = labels.to_string();
   for (const auto& [time, value] : samples) {
-    text += is_stale(value) ? fmt::format(" stale@{}", time) : fmt::format(" {}@{}", value, time);
+    const char* const word = is_stale(value) ? "stale" : is_histogram(value) ? "histogram" : nullptr;
+    text += word != nullptr ? fmt::format(" {}@{}", word, time) : fmt::format(" {}@{}", value, time);
   }
   return text;
 }
@@ -80,6 +82,20 @@ inline std::string sample(Millis time, double value) {
   return field(2, bytes + number(2, time));
 }
 
+/// An integer histogram of schema 0, whose buckets from index 1 on have `counts`.
+inline std::string histogram(Millis time, const std::vector<int>& counts, const std::string& overrides = "") {
+  std::string deltas;
+  int previous = 0;
+  int total = 0;
+  for (const int count : counts) {
+    const int delta = count - std::exchange(previous, count);
+    deltas += varint(delta >= 0 ? 2 * delta : -2 * delta - 1);
+    total += count;
+  }
+  const std::string span = field(11, number(1, 2) + number(2, std::ssize(counts)));
+  return field(4, number(1, total) + span + field(12, deltas) + number(15, time) + overrides);
+}
+
 inline std::string labels(const std::vector<Label>& list) {
   std::string bytes;
   for (const auto& [name, value] : list) bytes += field(1, field(1, name) + field(2, value));
@@ -117,6 +133,17 @@ inline std::string from_hex(std::string_view hex) {
 /// From Prometheus 2.42: 1, 2, 2 and 3.5 at kChunkStart plus 0, 15, 30 and 46 seconds.
 constexpr Millis kChunkStart = 1'798'177'320'000;
 inline std::string xor_chunk() { return from_hex("000480b1c3bbd5683ff00000000000009875c25fff20fa360580"); }
+
+/// From Prometheus 3.5: one more observation of 2 at each of kChunkStart plus 0, 15 and 30 seconds.
+inline std::string histogram_chunk() {
+  return from_hex("0003000046317f0000d155dc36204480000000000000011f83a988b58388d80c");
+}
+/// Likewise with the custom bounds 1 and 2.5, where an observation weighs a half.
+inline std::string float_histogram_chunk() {
+  return from_hex(
+      "00030000ee5c6314bc7d3e9c5fe0001a2abb86c403fe000000000000000000000000000003ff00000000000003fe0000000000"
+      "000f83a98d60d84bfffac1b6036c07b018");
+}
 
 inline HttpResponse streamed_reply(std::string frames) {
   return {200,

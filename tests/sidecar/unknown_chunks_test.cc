@@ -48,7 +48,6 @@ struct Times final : SeriesSink {
       seconds[std::string(labels.get("pod"))].push_back((time - kChunkStart) / kSecond);
     return {};
   }
-  void take_native_histograms(std::string_view /*metric*/) override {}
   Status check_still_wanted() override { return {}; }
 
   std::map<std::string, std::vector<Millis>> seconds;

@@ -82,8 +82,7 @@ struct Recorder {
       }
       EXPECT_EQ(entry.metric_name, labels->metric_name());
       const auto first = batch.samples.begin() + entry.first_sample;
-      kept.push_back(describe(*labels, {first, first + entry.sample_count}) +
-                     (entry.histogram_count > 0 ? " histogram" : ""));
+      kept.push_back(describe(*labels, {first, first + entry.sample_count}));
       keys.push_back(entry.key);
     }
     return outcome;
@@ -129,7 +128,9 @@ TEST(WriteReceiver, TakesWhatSendersSend) {
        v1(series({kUp, {"a", long_value}}, sample(10, 1))),
        {R"({__name__="up", a=")" + long_value + R"("} 1@10)"}},
       {"labels after samples", v1(field(1, sample(10, 1) + wire::labels({kUp}))), just_one},
-      {"a native histogram", v1(series({kUp}, field(4, ""))), {R"({__name__="up"} histogram)"}},
+      {"a native histogram",
+       v1(series({kUp}, wire::histogram(10, {1, 2}))),
+       {R"({__name__="up"} histogram@10)"}},
       {"only exemplars", v1(series({kUp}, field(3, ""))), {}},
       {"only metadata", v1(field(3, field(2, "up") + field(4, "Help."))), {}},
       {"nothing", v1(""), {}},
@@ -201,6 +202,38 @@ TEST(WriteReceiver, ABadSeriesDoesNotCostTheGoodOnes) {
     EXPECT_EQ(response.status, 400) << cause;
     EXPECT_THAT(response.body, HasSubstr(cause));
     EXPECT_THAT(recorder.kept, ElementsAre(R"({__name__="up"} 1@10)", R"({__name__="up"} 3@20)"));
+  }
+}
+
+TEST(WriteReceiver, NamesTheFaultOfAMalformedHistogram) {
+  using wire::number;
+  const std::string custom = number(4, 105);  // The schema -53.
+  const auto bound = [](double value) {
+    return field(16, std::string_view(reinterpret_cast<const char*>(&value), sizeof value));
+  };
+  const std::pair<std::string, const char*> cases[] = {
+      {number(1, 4), "has the count 4, but 3 observations"},
+      {number(4, 18), "has the schema 9"},
+      {field(11, number(2, 1)), "fewer positive buckets than its spans need"},
+      {field(12, wire::varint(0)), "more positive buckets than its spans hold"},
+      {field(11, number(1, 1) + number(2, 1)) + field(12, wire::varint(0)), "spans that overlap"},
+      {field(8, number(2, 1)) + field(9, wire::varint(1)), "a bucket with a negative count"},
+      {bound(1), "both an exponential schema and custom bounds"},
+      {custom + bound(2) + bound(1), "do not rise"},
+      {custom + bound(1), "for which there is no bound"},
+      {custom + bound(1) + bound(2) + number(6, 1), "a zero bucket"},
+  };
+  for (const auto& [overrides, fault] : cases) {
+    std::string malformation;
+    std::size_t samples = 0;
+    WriteReceiver receiver({}, [&](const WriteBatch& batch) {
+      malformation = batch.first_malformation;
+      samples = batch.samples.size();
+      return WriteOutcome();
+    });
+    receiver.receive(v1(series({kUp}, wire::histogram(10, {1, 2}, overrides) + wire::histogram(20, {1}))));
+    EXPECT_THAT(malformation, HasSubstr(fault));
+    EXPECT_EQ(samples, 1) << fault;
   }
 }
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from testbed import ROOT
+from testbed.bench_histograms import run_histograms
 from testbed.bench_planned import run_planned
 from testbed.bench_servers import Workload
 from testbed.bench_unplanned import CASES, run_unplanned
@@ -19,6 +20,8 @@ FULL_UNPLANNED = replace(FULL, pods=24, history=170 * HOUR, is_planned=False)
 QUICK_UNPLANNED = replace(
     QUICK, history=2 * HOUR, is_planned=False, people=3, browsing_seconds=0.3, array_values=1 << 20
 )
+# These have servers of their own, and run only when asked for.
+SEPARATE_CASES = ("panels", "native-histograms")
 
 
 def _positive(text: str) -> float:
@@ -34,9 +37,13 @@ def _positive(text: str) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--scale", type=_positive, default=1, help="multiplies the number of pods (default: 1)")
-    parser.add_argument("--days", type=_positive, help="of history, for every case but panels (default: 7)")
+    parser.add_argument("--days", type=_positive, help="of history, for the default cases (default: 7)")
     parser.add_argument(
-        "--only", nargs="+", action="extend", choices=(*CASES, "panels"), help="the cases (default: all but panels)"
+        "--only",
+        nargs="+",
+        action="extend",
+        choices=(*CASES, *SEPARATE_CASES),
+        help=f"the cases (default: all but {' and '.join(SEPARATE_CASES)})",
     )
     parser.add_argument("--quick", action="store_true", help="a few seconds on a tiny fleet, whose times mean little")
     parser.add_argument("--chart", type=Path, default=ROOT / "build/benchmark.svg", help="default: build/benchmark.svg")
@@ -49,10 +56,12 @@ def main() -> int:
         cases = set(arguments.only or CASES)
         if "panels" in cases:
             run_planned(scaled(QUICK if arguments.quick else FULL), arguments.chart)  # A wrong answer raises.
+        if "native-histograms" in cases:
+            run_histograms(scaled(QUICK if arguments.quick else FULL))
         workload = scaled(QUICK_UNPLANNED if arguments.quick else FULL_UNPLANNED)
         if arguments.days:
             workload = replace(workload, history=(2 + round(24 * arguments.days)) * HOUR)
-        return cases == {"panels"} or run_unplanned(workload, cases)
+        return cases.isdisjoint(CASES) or run_unplanned(workload, cases)
 
     return exit_status_of(passes)
 

@@ -88,10 +88,32 @@ def _faults_of_statement(actual: Response, body: Any, target: Guarantee) -> list
     return []
 
 
+def notes_of(response: Response) -> set[str]:
+    """Its warnings and infos. Only Prometheus's say where in the query they arose, and only ours state a bound."""
+    body = response.json()
+    notes = [*body.get("warnings", []), *body.get("infos", [])]
+    return {re.sub(r" \(\d+:\d+\)$", "", note) for note in notes if note.startswith("PromQL")}
+
+
+def _points(row: Any, key: str) -> list[Any]:
+    return list(row.get(f"{key}s") or ([row[key]] if key in row else []))
+
+
 def _rows(data: Any) -> list[tuple[_Labels, _Points]]:
+    """Each number of a series of histograms makes a row."""
     if data["resultType"] in ("scalar", "string"):
         return [((), [data["result"]])]
-    return [(tuple(sorted(row["metric"].items())), row.get("values") or [row["value"]]) for row in data["result"]]
+    rows = []
+    for row in data["result"]:
+        labels = tuple(sorted(row["metric"].items()))
+        parts: dict[str, _Points] = {}
+        for time, histogram in _points(row, "histogram"):
+            buckets = {" ".join(map(str, bucket[:3])): bucket[3] for bucket in histogram.get("buckets", [])}
+            for part, value in {"count": histogram["count"], "sum": histogram["sum"], **buckets}.items():
+                parts.setdefault(part, []).append((time, value))
+        rows.append((labels, _points(row, "value")))
+        rows += [((*labels, ("", part)), points) for part, points in parts.items()]
+    return rows
 
 
 def _compare_data(expected: Any, actual: Any, is_ordered: bool, verdict: Verdict) -> None:

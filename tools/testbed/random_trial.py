@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +11,14 @@ from dataclasses import dataclass, field
 
 from testbed import remote_write
 from testbed.client import Instant, Range, Response, When
-from testbed.comparison import compare, is_declined
+from testbed.comparison import compare, is_declined, notes_of
 from testbed.random_queries import METRICS, random_query
 from testbed.rough import rough_data
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down
 from testbed.servers import Prometheus, Sketchcar
 
 _SPAN = 2 * HOUR
+_CLASH = re.compile("vector contains|incompatible|floats for aggregation")
 _OPTIONS: tuple[Mapping[str, str], ...] = (
     {},
     {"step": "1m"},
@@ -26,8 +28,14 @@ _OPTIONS: tuple[Mapping[str, str], ...] = (
 )
 
 
+def _notes(response: Response) -> set[str]:
+    """Which clash of types Prometheus reports depends on the order of the series, so those count as one note."""
+    return {"a clash" if _CLASH.search(note) else note for note in notes_of(response)}
+
+
 @dataclass
 class Findings:
+    minds_notes: bool = False
     faults: list[str] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)  # Answers that had values, by sidecar and kind.
 
@@ -36,6 +44,8 @@ class Findings:
             self.tally[f"{sidecar}: declined"] += 1
             return
         verdict = compare(expected, actual)
+        if self.minds_notes and (wanted := _notes(expected)) != (given := _notes(actual)):
+            verdict.faults.append(f"the notes are {given}, not {wanted}")
         if expected.status == 400:
             verdict.faults.append(f"the query is not valid: {expected.text}")
         if verdict.faults:
@@ -44,7 +54,7 @@ class Findings:
             self.tally[f"{sidecar}: {actual.source if verdict.guarantee.is_exact else 'approximate'}"] += 1
 
 
-def _times(rng: random.Random, end: int) -> Iterator[When]:
+def times_to_ask(rng: random.Random, end: int) -> Iterator[When]:
     """A range and an instant, each either on the plans' grids or on none."""
     step = rng.choice((15 * SECOND, MINUTE, MINUTE, 2 * MINUTE, 5 * MINUTE, 37 * SECOND, 167 * SECOND + 1))
     last = end - rng.choice((0, 5, 20, 45)) * MINUTE - rng.choice((0, 0, 0, 15 * SECOND, 7_300))
@@ -98,7 +108,7 @@ def run_trial(seed: int, shapes: int) -> Findings:
         for sidecar in sidecars.values():
             sidecar.wait_until_settled()
         for expr in (random_query(name, variant) for name in names for variant in (0, 1)):
-            for when in _times(rng, end):
+            for when in times_to_ask(rng, end):
                 expected = prometheus.client.query(expr, when)
                 about = f"seed {seed}: {expr}\n  at {when}, where the data ends at {end}"
                 for name, sidecar in sidecars.items():

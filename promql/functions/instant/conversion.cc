@@ -54,6 +54,8 @@ constexpr std::array kFunctions{
     InstantFunction{"absent", absent, Tolerance::kRankErrorToo},
     InstantFunction{"sort", unchanged, Tolerance::kRankErrorToo},
     InstantFunction{"sort_desc", unchanged, Tolerance::kRankErrorToo},
+    InstantFunction{"sort_by_label", unchanged, Tolerance::kRankErrorToo},
+    InstantFunction{"sort_by_label_desc", unchanged, Tolerance::kRankErrorToo},
 };
 
 }  // namespace

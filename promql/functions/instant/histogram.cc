@@ -1,4 +1,4 @@
-// histogram_quantile over classic buckets.
+// The histogram_ functions of floats, among which two read classic buckets.
 
 #include <fmt/format.h>
 
@@ -23,7 +23,7 @@ struct BucketSeries {
   const double* counts;
 };
 
-struct Histogram {
+struct ClassicHistogram {
   Labels labels;
   std::vector<BucketSeries> series;
 };
@@ -44,7 +44,7 @@ bool nearly_equal(double a, double b) {
 }
 
 /// The buckets that have a value at `step`, with equal bounds added together.
-std::span<Bucket> gather(const Histogram& histogram, std::size_t step, std::span<Bucket> room) {
+std::span<Bucket> gather(const ClassicHistogram& histogram, std::size_t step, std::span<Bucket> room) {
   std::size_t size = 0;
   for (const auto& [bound, counts] : histogram.series) {
     if (is_absent(counts[step])) continue;
@@ -120,7 +120,7 @@ std::vector<double> find_buckets(std::span<const BucketSeries> series, std::span
   return passed;
 }
 
-void fill_quantiles(const Histogram& histogram, const Invocation& invocation, std::span<double> out) {
+void fill_quantiles(const ClassicHistogram& histogram, const Invocation& invocation, std::span<double> out) {
   const std::span<const double> phis = invocation.scalar(0);
   const std::span<const BucketSeries> series = histogram.series;
   const bool ignores_rounding = invocation.dialect.since(2, 49);
@@ -148,26 +148,26 @@ void fill_quantiles(const Histogram& histogram, const Invocation& invocation, st
     }
   }
   if (was_forced) {
-    invocation.notes.inform(
-        fmt::format("input to histogram_quantile needed to be fixed for monotonicity (see "
-                    "https://prometheus.io/docs/prometheus/latest/querying/functions/#histogram_quantile) "
-                    "for metric name "
-                    "{:?}",
-                    histogram.labels.metric_name()));
+    invocation.notes.inform_of_input(
+        "input to histogram_quantile needed to be fixed for monotonicity (see "
+        "https://prometheus.io/docs/prometheus/latest/querying/functions/#histogram_quantile)",
+        histogram.labels.metric_name());
   }
 }
 
-Result<std::vector<Histogram>> find_histograms(const Matrix& input, Notes& notes) {
+Result<std::vector<ClassicHistogram>> find_histograms(const Matrix& input, const Dialect& dialect,
+                                                      Notes& notes) {
   GroupIndex index({.without = true, .labels = {std::string(kBoundLabel)}}, /*splits_by_name=*/true);
-  std::vector<Histogram> histograms;
+  std::vector<ClassicHistogram> histograms;
   for (std::size_t row = 0; row < input.rows(); ++row) {
     if (!has_values(input.row(row).values)) continue;
     const Labels& labels = input.labels(row);
     const std::optional<double> bound = parse_float(labels.get(kBoundLabel));
     if (!bound) {
       notes.warn(
-          fmt::format("bucket label {:?} is missing or has a malformed value of {:?} for metric name {:?}",
-                      kBoundLabel, labels.get(kBoundLabel), labels.metric_name()));
+          fmt::format("bucket label {:?} is missing or has a malformed value of {:?}{}", kBoundLabel,
+                      labels.get(kBoundLabel),
+                      dialect.since(3, 7) ? "" : fmt::format(" for metric name {:?}", labels.metric_name())));
       continue;
     }
     if (std::isnan(*bound)) return Error{ErrorCode::kUnsupported, "a bucket whose bound is NaN has no order"};
@@ -178,21 +178,72 @@ Result<std::vector<Histogram>> find_histograms(const Matrix& input, Notes& notes
   return histograms;
 }
 
-Result<Matrix> histogram_quantile(const Invocation& invocation) {
-  invocation.notes.check_quantiles(invocation.scalar(0));
-  ASSIGN_OR_RETURN(std::vector<Histogram> histograms,
-                   find_histograms(invocation.arguments[1], invocation.notes));
-  Matrix quantiles(invocation.grid.count);
-  quantiles.reserve(histograms.size());
-  for (Histogram& histogram : histograms) {
-    std::sort(histogram.series.begin(), histogram.series.end(),
-              [](const BucketSeries& a, const BucketSeries& b) { return a.bound < b.bound; });
-    fill_quantiles(histogram, invocation, quantiles.values(quantiles.add_row(histogram.labels)));
+/// How many of the observations lie below `value`.
+double count_below(std::span<const Bucket> buckets, double value, const Dialect& dialect) {
+  const bool starts_at_zero = dialect.since(3, 8) && buckets[0].bound > 0;
+  Bucket below{starts_at_zero ? 0 : -kInfiniteValue, 0};
+  for (const Bucket bucket : buckets) {
+    if (below.bound >= value) return below.count;
+    if (bucket.bound > value) {
+      if (dialect.since(3, 8) && below.bound == -kInfiniteValue) return bucket.count;
+      return below.count +
+             (bucket.count - below.count) * (value - below.bound) / (bucket.bound - below.bound);
+    }
+    below = bucket;
   }
-  return drop_names(std::move(quantiles));
+  return below.count;
 }
 
-constexpr std::array kFunctions{InstantFunction{"histogram_quantile", histogram_quantile}};
+void fill_fractions(const ClassicHistogram& histogram, const Invocation& invocation, std::span<double> out) {
+  std::vector<Bucket> room(histogram.series.size());
+  for (std::size_t step = 0; step < out.size(); ++step) {
+    const std::span<const Bucket> buckets = gather(histogram, step, room);
+    if (buckets.empty()) continue;
+    const double lower = invocation.scalar(0)[step];
+    const double upper = invocation.scalar(1)[step];
+    const double count = buckets.back().count;
+    const auto below = [&](double value) {
+      return std::min(count_below(buckets, value, invocation.dialect), count);
+    };
+    const bool is_defined =
+        buckets.back().bound == kInfiniteValue && count != 0 && !std::isnan(lower) && !std::isnan(upper);
+    out[step] = !is_defined ? kNotANumber : lower >= upper ? 0 : (below(upper) - below(lower)) / count;
+  }
+}
+
+Result<Matrix> for_each_histogram(const Invocation& invocation, decltype(&fill_quantiles) fill) {
+  ASSIGN_OR_RETURN(std::vector<ClassicHistogram> histograms,
+                   find_histograms(invocation.arguments.back(), invocation.dialect, invocation.notes));
+  Matrix result(invocation.grid.count);
+  result.reserve(histograms.size());
+  for (ClassicHistogram& histogram : histograms) {
+    std::ranges::sort(histogram.series, {}, &BucketSeries::bound);
+    fill(histogram, invocation, result.values(result.add_row(histogram.labels)));
+  }
+  return drop_names(std::move(result));
+}
+
+Result<Matrix> no_series(const Invocation& invocation) { return Matrix(invocation.grid.count); }
+
+Result<Matrix> histogram_quantile(const Invocation& invocation) {
+  invocation.notes.check_quantiles(invocation.scalar(0));
+  return for_each_histogram(invocation, fill_quantiles);
+}
+
+Result<Matrix> histogram_fraction(const Invocation& invocation) {
+  return invocation.dialect.since(3, 4) ? for_each_histogram(invocation, fill_fractions)
+                                        : no_series(invocation);
+}
+
+constexpr std::array kFunctions{
+    InstantFunction{"histogram_quantile", histogram_quantile},
+    InstantFunction{"histogram_fraction", histogram_fraction},
+    InstantFunction{"histogram_count", no_series},
+    InstantFunction{"histogram_sum", no_series},
+    InstantFunction{"histogram_avg", no_series},
+    InstantFunction{"histogram_stddev", no_series},
+    InstantFunction{"histogram_stdvar", no_series},
+};
 
 }  // namespace
 

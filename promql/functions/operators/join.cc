@@ -11,15 +11,16 @@ namespace {
 /// In a one-to-one match, the left side plays the "many".
 class Join {
  public:
-  Join(const Binary& binary, const Matrix& left, const Matrix& right, const Dialect& dialect)
+  Join(const Binary& binary, const Matrix& left, const Matrix& right, bool drops_name,
+       HistogramWorkspace* histograms)
       : binary_(binary),
         is_swapped_(binary.matching.group == VectorMatching::Group::kRight),
         is_one_to_one_(binary.matching.group == VectorMatching::Group::kNone),
-        drops_name_(drops_name(binary, dialect)),
+        drops_name_(drops_name),
         many_(is_swapped_ ? right : left),
         one_(is_swapped_ ? left : right),
         index_(binary.matching),
-        combine_(binary, left.steps(), /*keeps_right=*/false),
+        combine_(binary, left.steps(), /*keeps_right=*/false, histograms),
         result_(left.steps()) {}
 
   Result<Matrix> run(Allowance& allowance) {
@@ -135,8 +136,12 @@ Labels result_labels(const Binary& binary, bool drops_name, const Labels& many, 
 }
 
 Result<Matrix> join_vectors(const Binary& binary, const Matrix& left, const Matrix& right,
-                            const Dialect& dialect, Allowance& allowance) {
-  return Join(binary, left, right, dialect).run(allowance);
+                            const Dialect& dialect, Allowance& allowance, HistogramWorkspace* histograms) {
+  if (counts_filtered_matches(binary, dialect)) {
+    const Binary unfiltered{.op = BinaryOp::kAnd, .matching = binary.matching};
+    RETURN_IF_ERROR(Join(unfiltered, left, right, /*drops_name=*/false, nullptr).run(allowance));
+  }
+  return Join(binary, left, right, drops_name(binary, dialect), histograms).run(allowance);
 }
 
 }  // namespace sketchcar

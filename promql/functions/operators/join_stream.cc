@@ -76,6 +76,7 @@ class JoinInPassing final : public JoinStream, private GroupSink {
       : state_{binary, one},
         joiner_(state_),
         drops_name_(drops_name(binary, dialect)),
+        counts_filtered_(counts_filtered_matches(binary, dialect)),
         is_one_to_one_(binary.matching.group == VectorMatching::Group::kNone && !is_set_operator(binary.op)),
         next_(next),
         allowance_(allowance),
@@ -94,7 +95,11 @@ class JoinInPassing final : public JoinStream, private GroupSink {
     const std::optional<std::size_t> partner = partner_of(labels);
     if (!partner) return;
     const Row values = joiner_.joined(row, *partner);
-    if (has_values(values.values)) next_.accept(match(labels, *partner), values);
+    if (has_values(values.values)) {
+      next_.accept(match(labels, *partner), values);
+    } else if (counts_filtered_) {
+      match(labels, *partner);
+    }
   }
 
   // Series that agree in all the labels that the join and the aggregation read go the same way.
@@ -162,6 +167,7 @@ class JoinInPassing final : public JoinStream, private GroupSink {
   JoinState state_;
   Joiner joiner_;
   const bool drops_name_;
+  const bool counts_filtered_;
   const bool is_one_to_one_;
   RowSink& next_;
   Allowance& allowance_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "promql/functions/native/operators.h"
 #include "promql/functions/rows.h"
 #include "promql/model/cpu_dispatch.h"
 
@@ -64,8 +65,13 @@ bool drops_name(const Binary& binary, const Dialect& dialect) {
   return binary.returns_bool || !is_comparison(binary.op);
 }
 
-RowOperator::RowOperator(const Binary& binary, std::size_t steps, bool keeps_right)
-    : op_(binary.op), returns_bool_(binary.returns_bool), keeps_right_(keeps_right), values_(steps) {}
+RowOperator::RowOperator(const Binary& binary, std::size_t steps, bool keeps_right,
+                         HistogramWorkspace* histograms)
+    : op_(binary.op),
+      returns_bool_(binary.returns_bool),
+      keeps_right_(keeps_right),
+      histograms_(histograms),
+      values_(steps) {}
 
 Result<Row> RowOperator::operator()(const Row& left, const Row& right) {
   compute(op_, left.values, right.values, values_.data());
@@ -83,6 +89,12 @@ Result<Row> RowOperator::operator()(const Row& left, const Row& right) {
       filter(kept.low, low_.data());
       filter(kept.high, high_.data());
     }
+  }
+  for (std::size_t step = 0; histograms_ != nullptr && step < values_.size(); ++step) {
+    const double a = left.values[step];
+    const double b = right.values[step];
+    if ((is_histogram(a) || is_histogram(b)) && !is_absent(a) && !is_absent(b))
+      values_[step] = apply_to_histogram(op_, returns_bool_, a, b, *histograms_);
   }
   return is_exact ? Row{values_} : Row{values_, low_, high_};
 }

@@ -15,5 +15,6 @@ std::span<const WindowFunction> extreme_functions();
 std::span<const WindowFunction> variance_functions();
 std::span<const WindowFunction> quantile_functions();
 std::span<const WindowFunction> regression_functions();
+std::span<const WindowFunction> experimental_functions();
 
 }  // namespace sketchcar

@@ -1,4 +1,4 @@
-// Functions that need only a window's count and its newest sample, the instant selectors among them.
+// Functions that need only a window's count and an outer sample, the instant selectors among them.
 
 #include <array>
 
@@ -38,6 +38,15 @@ void last_values(SampleSpan samples, const PlacedWindows& windows, std::span<dou
   clear_empty(windows.from(), windows.to().data(), out.data());
 }
 
+void first_values(SampleSpan samples, const PlacedWindows& windows, std::span<double> out) {
+  pick(samples.values, windows.from(), 0, out.data());
+  clear_empty(windows.from(), windows.to().data(), out.data());
+}
+
+std::optional<double> first_of_summary(const WindowSummary& summary, const Windows&, std::size_t) {
+  return summary.count == 0 ? absent_value() : summary.first.value;
+}
+
 template <Readout kReadout>
 std::optional<double> ignoring_staleness(const WindowSummary& summary, const Windows&, std::size_t) {
   return summary.count == 0 ? absent_value() : kReadout(summary.count, summary.last);
@@ -61,6 +70,13 @@ constexpr std::array kFunctions{
                    .reads_only_newest = true,
                    .from_summary = ignoring_staleness<one>,
                    .interval_rule = IntervalRule::kIgnoresValues},
+    WindowFunction{.name = "first_over_time",
+                   .keeps_metric_name = true,
+                   .over_placed = first_values,
+                   .values_read = ValuesRead::kOuter,
+                   .from_summary = first_of_summary,
+                   .parts = kEndsPart,
+                   .interval_rule = IntervalRule::kMonotone},
     WindowFunction{.name = "last_over_time",
                    .keeps_metric_name = true,
                    .over_placed = last_values,

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "promql/functions/window/extrapolation.h"
 #include "promql/functions/window/families.h"
 #include "promql/functions/window/scans.h"
 #include "promql/functions/window/walk.h"
@@ -12,52 +13,6 @@ namespace sketchcar {
 namespace {
 
 enum class Kind { kRate, kIncrease, kDelta };
-
-/// Where a window's samples lie in it, which is nearly all that extrapolation depends on.
-struct Spacing {
-  double lead = 0;  ///< Milliseconds from the window's start to the first sample.
-  double sampled = 0;
-  double count = 0;
-};
-
-/// The scaling of the change between a window's outer samples to the whole window.
-class Extrapolation {
- public:
-  Extrapolation(Kind kind, const Windows& windows)
-      : length_(static_cast<double>(windows.length)),
-        divisor_(kind == Kind::kRate ? to_seconds(windows.length) : 1),
-        limits_first_(windows.dialect.since(2, 51)) {}
-
-  /// `zero_share` is how long before the first sample a counter would have been zero, as a share of the
-  /// sampled time.
-  [[gnu::always_inline]] double factor(const Spacing& spacing, double zero_share = kNeverZero) const {
-    const double sampled = spacing.sampled / kSecond;
-    const double gap = sampled / (spacing.count - 1);
-    const auto limited = [gap](double reach) { return reach >= gap * 1.1 ? gap / 2 : reach; };
-    const auto above_zero = [&](double reach) { return std::min(reach, sampled * zero_share); };
-
-    const double lead = spacing.lead / kSecond;
-    const double before = limits_first_ ? above_zero(limited(lead)) : limited(above_zero(lead));
-    const double after = limited((length_ - spacing.lead - spacing.sampled) / kSecond);
-    return (sampled + before + after) / sampled / divisor_;
-  }
-
-  double of_counter(const Spacing& spacing, double first, double change) const {
-    return change * (change > 0 && first >= 0 ? factor(spacing, first / change) : factor(spacing));
-  }
-
- private:
-  static constexpr double kNeverZero = std::numeric_limits<double>::infinity();
-
-  double length_;
-  double divisor_;
-  bool limits_first_;
-};
-
-Spacing spacing_of(Millis first, Millis last, std::size_t count, const Windows& windows, std::size_t step) {
-  return {static_cast<double>(first - (windows.ends.at(step) - windows.length)),
-          static_cast<double>(last - first), static_cast<double>(static_cast<std::int64_t>(count))};
-}
 
 /// A window reaches back less than 1.1 times the time between its outer samples. So a counter whose first
 /// value is more than this many times its change did not start from zero inside it.
@@ -73,7 +28,7 @@ constexpr double kNearZero = 1.11;
 SKETCHCAR_CPU_CLONES void find_factors(Kind kind, const PlacedWindows& windows,
                                        PlacedWindows::Margins margins, double* __restrict factors) {
   constexpr std::size_t kRun = 8;
-  const Extrapolation extrapolation(kind, windows);
+  const Extrapolation extrapolation(kind == Kind::kRate, windows);
   const std::uint32_t* const from = windows.from().data();
   const std::uint32_t* const to = windows.to().data();
   const std::size_t steps = windows.ends.count;
@@ -130,7 +85,7 @@ void delta(SampleSpan samples, const PlacedWindows& windows, std::span<double> o
 
 [[gnu::noinline]] double near_zero(Kind kind, const SampleSpan& samples, const PlacedWindows& windows,
                                    std::size_t step, double change) {
-  return Extrapolation(kind, windows)
+  return Extrapolation(kind == Kind::kRate, windows)
       .of_counter(spacing_of(windows, windows.margins(samples.times), step),
                   samples.values[windows.from()[step]], change);
 }
@@ -171,7 +126,7 @@ std::optional<double> extrapolated_summary(const WindowSummary& summary, const W
     }
   }
   const Spacing spacing = spacing_of(first.time, summary.last.time, summary.count, windows, step);
-  const Extrapolation extrapolation(kKind, windows);
+  const Extrapolation extrapolation(kKind == Kind::kRate, windows);
   return kKind == Kind::kDelta ? change * extrapolation.factor(spacing)
                                : extrapolation.of_counter(spacing, first.value, change);
 }

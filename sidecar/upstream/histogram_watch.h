@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "precompute/store.h"
+#include "sidecar/http/client.h"
+
+namespace sketchcar {
+
+/// By default, Prometheus's remote write leaves out native histograms, so a new metric of those would go
+/// unseen. While Prometheus takes some and sends none, this asks it for its metrics' names. One thread at a
+/// time.
+class HistogramWatch {
+ public:
+  /// The references must outlive this.
+  HistogramWatch(HttpClient& upstream, Store& store) : upstream_(upstream), store_(store) {}
+
+  /// `appended` is Prometheus's count of the histograms that it has taken.
+  void observe(double appended, Millis now);
+
+ private:
+  HttpClient& upstream_;
+  Store& store_;
+  double appended_ = 0;  // When the names were last read.
+  std::set<std::string> names_;
+};
+
+}  // namespace sketchcar
