@@ -83,10 +83,44 @@ unpack_package() {
   mv "$partial" "$folder"
 }
 
+is_prometheus_3() {
+  [[ $("$1" --version 2>&1) == *"version 3."* ]]
+}
+
+# unpack_from_testing FOLDER NAME...: apt works on lists of its own, so the system's sources stay as they are.
+unpack_from_testing() (
+  local folder=$1 partial=$1.partial archive package
+  echo "Downloading ${*:2} of Debian testing into ${folder#"$PWD"/} (not installing them)" >&2
+  # shellcheck disable=SC2016  # apt fills in the field.
+  archive=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep --max-count=1 '/debian/$')
+  rm -rf "$partial"
+  mkdir -p "$partial/apt/lists/partial" && cd "$partial/apt" || return
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive forky main" >sources.list
+  printf '%s "%s";\n' Dir::Etc::SourceList "$PWD/sources.list" Dir::Etc::SourceParts /dev/null Dir::Cache "$PWD" \
+    Dir::State::Lists "$PWD/lists" APT::Sandbox::User root >own.conf
+  apt-get -qq -c own.conf update && apt-get -qq -c own.conf -t forky download "${@:2}" || return
+  for package in *.deb; do dpkg-deb --extract "$package" "$partial" || return; done
+  cd "$partial/.." && rm -r "$partial/apt" && mv "$partial" "$folder"
+)
+
+# Exports the path of Prometheus 3 in PROMETHEUS, unless that is set. Where none can be had, Prometheus 2 serves.
+provide_prometheus() {
+  local folder=$PWD/build/servers/prometheus-3
+  if [[ -z ${PROMETHEUS:-} ]] && ! is_prometheus_3 prometheus; then
+    if { [[ -d $folder ]] || unpack_from_testing "$folder" prometheus promtool; } &&
+      is_prometheus_3 "$folder/usr/bin/prometheus"; then
+      PROMETHEUS=$folder/usr/bin/prometheus
+    else
+      echo "warning: found no Prometheus 3 that runs here, so this system's version stands in" >&2
+    fi
+  fi
+  provide_server PROMETHEUS prometheus
+}
+
 # run_testbed MODULE [ARGUMENT...]: becomes that program of tools/testbed, once it has Prometheus and Sketchcar.
 run_testbed() {
   install_packages "${BUILD_PACKAGES[@]}" "${TESTBED_PACKAGES[@]}"
-  provide_server PROMETHEUS prometheus
+  provide_prometheus
   [[ -n ${SKETCHCAR:-} ]] || scripts/build >&2
   # Debian's Python packages belong to Debian's interpreter, which need not be the first on PATH.
   PYTHONPATH=tools exec /usr/bin/python3 -m "testbed.$1" "${@:2}"
