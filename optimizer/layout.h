@@ -32,6 +32,7 @@ struct QueryLayout {
 struct DraftTable {
   TablePlan plan;
   Cardinality rows;
+  double width = 1;  ///< As in QueryNode.
   double input_rows = 0;
   std::vector<std::pair<std::size_t, std::size_t>> readers;  ///< Queries, each with its node.
   std::string note;                                          ///< What a pass did to it, and why.

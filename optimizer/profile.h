@@ -10,9 +10,13 @@ namespace sketchcar {
 
 // A statistic that nothing has supplied stays empty. It is never taken for zero.
 
+/// How many numbers a native histogram is taken to have, each of which is kept as a series or a row.
+constexpr double kHistogramWidth = 64;
+
 struct MetricProfile {
   std::optional<double> series;  ///< 0 where it is shown to have none.
   std::optional<Millis> scrape_interval;
+  bool has_histograms = false;  ///< Native ones. Only a store tells.
 };
 
 /// What one instant-vector expression gave when it was evaluated.

@@ -18,6 +18,7 @@ struct MetricFacts {
   std::string name;  ///< Empty for whatever the selectors that name no metric match.
   std::string why_forwarded;
   Cardinality series;
+  bool has_histograms = false;
   Millis interval = 0;
   Millis history = 0;  ///< The oldest sample that any query reads.
   const PanePlan* previous_panes = nullptr;
@@ -35,6 +36,7 @@ struct QueryNode {
   Millis step = 0;     ///< It is evaluated at multiples of this,
   Millis history = 0;  ///< this far back.
   Cardinality rows;
+  double width = 1;  ///< The numbers in each value: more if they are native histograms.
 
   std::optional<Leaf> leaf;          ///< Relative to this node's own evaluation times.
   std::vector<std::size_t> metrics;  ///< Those of `leaf`, as positions in Workload::metrics.

@@ -70,6 +70,11 @@ struct Marker {
                     static_cast<std::uint64_t>(is_gauge) << 24);
   }
 
+  bool has_known_schema() const {
+    return schema == Histogram::kCustomSchema ||
+           (schema >= Histogram::kCoarsestSchema && schema <= Histogram::kFinestSchema);
+  }
+
   /// So that a reader can tell that it has them all. With none, the histogram could not be read.
   std::size_t components = 0;
   int schema = 0;

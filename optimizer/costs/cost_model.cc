@@ -65,8 +65,9 @@ class LayoutCosting {
       const auto* window = input.expr->as<Subquery>();
       const double first = window != nullptr ? ratio(window->range, step_of(*window, workload_.dialect)) : 1;
       const double value_ns = ranks_values(*node.expr) ? units_.rank_value_ns : units_.operate_ns;
-      charge(demand,
-             [&](const Reads& reads) { return input.rows.count * (first + reads.points - 1) * value_ns; });
+      charge(demand, [&](const Reads& reads) {
+        return input.rows.count * input.width * (first + reads.points - 1) * value_ns;
+      });
       visit(operand, demand);
     }
   }
@@ -93,7 +94,8 @@ class LayoutCosting {
     rest.feeds_table = true;
     const double update_ns =
         sketch.family == Family::kDDSketch ? units_.ddsketch_update_ns : units_.sketch_update_ns;
-    const double write_ns = is_exact ? table.rows.count * units_.operate_ns : table.input_rows * update_ns;
+    const double write_ns =
+        is_exact ? table.rows.count * table.width * units_.operate_ns : table.input_rows * update_ns;
     const Cost maintenance{.maintenance_ns = rest.build.per_second * write_ns,
                            .bytes = table_bytes(units_, table)};
     const bool exists = std::ranges::any_of(node.previous_tables,
@@ -107,7 +109,7 @@ class LayoutCosting {
 
   double read_ns(const DraftTable& table) const {
     const SketchParams& sketch = table.plan.sketch;
-    if (sketch.family == Family::kExact) return table.rows.count * units_.read_cell_ns;
+    if (sketch.family == Family::kExact) return table.rows.count * table.width * units_.read_cell_ns;
     if (sketch.depth == 0) return point_bytes(units_, table) * units_.read_sketch_byte_ns;
     return table.rows.count * units_.read_key_ns;
   }

@@ -40,7 +40,7 @@ class LeafCosting {
         node_(query.nodes[service.node]),
         leaf_(*node_.leaf),
         metric_(workload.metrics[service.metric]),
-        series_(node_.selected.count / static_cast<double>(node_.metrics.size())) {}
+        series_(node_.selected.count * node_.width / static_cast<double>(node_.metrics.size())) {}
 
   /// With panes of `length`, or with none if it is 0.
   Option option(Millis length) const {
@@ -120,7 +120,7 @@ class LeafCosting {
 std::vector<Millis> pane_choices(const Workload& workload, const BoundQuery& query, const Leaf& leaf,
                                  const MetricFacts& metric, double alpha) {
   const bool is_sketched = alpha > 0;
-  if (!(is_summarised(leaf) || is_sketched) || !metric.is_plannable() ||
+  if (!(is_summarised(leaf) || is_sketched) || !metric.is_plannable() || metric.has_histograms ||
       !workload.options.runs(OptimizerPass::kChoosePanes))
     return {0};
   const std::optional<Millis>& window = query.settings->options.window;

@@ -22,7 +22,7 @@ Millis sweep_lag(Millis retention) { return std::clamp(retention / 8, 5 * kMinut
 
 double stored_rows(const DraftTable& table) {
   if (counts_by_key(table.plan.sketch.family)) return table.plan.sketch.heavy_keys > 0 ? 1 : table.rows.count;
-  if (!is_ranking(*table.plan.expr)) return table.rows.count;
+  if (!is_ranking(*table.plan.expr)) return table.rows.count * table.width;
   return std::max(table.rows.count, std::min(table.input_rows, kTurnover * table.rows.count));
 }
 
@@ -71,7 +71,7 @@ std::vector<Millis> pane_levels(Millis finest, Millis longest_window) {
 
 DraftTable table_at(const BoundQuery& query, const Candidate& candidate, std::size_t node) {
   const QueryNode& at = query.nodes[node];
-  DraftTable table{.plan = {at.expr, at.step, at.history}, .rows = at.rows};
+  DraftTable table{.plan = {at.expr, at.step, at.history}, .rows = at.rows, .width = at.width};
   for (const std::size_t operand : at.operands)
     table.input_rows = std::max(table.input_rows, query.nodes[operand].rows.count);
   if (const SketchChoice* sketch = at.leaf ? nullptr : candidate.sketch_at(node)) {

@@ -7,6 +7,7 @@
 #include "precompute/tables/table_view.h"
 #include "promql/eval/collisions.h"
 #include "promql/eval/evaluator.h"
+#include "promql/functions/native/mixed_windows.h"
 #include "promql/parser/inspect.h"
 #include "promql/parser/parser.h"
 #include "promql/parser/printer.h"
@@ -39,6 +40,11 @@ bool may_be_rejected(const Expr& expr, const Workload& workload) {
 }
 
 bool is_filter(const Binary& binary) { return is_comparison(binary.op) && !binary.returns_bool; }
+
+bool gives_floats(const Expr& expr) {
+  if (const auto* call = expr.as<Call>()) return call->function.starts_with("histogram_");
+  return expr.as<Aggregate>() != nullptr && !aggregates_with(expr, AggregateOp::kSum, AggregateOp::kAvg);
+}
 
 bool has_hints(const Hints& hints) { return hints.groups || hints.l1 || hints.l2 || hints.smallest; }
 
@@ -123,6 +129,8 @@ class Binder {
       metric.must_keep_panes |= !workload_.can_rebuild() && metric.previous_panes != nullptr &&
                                 can_serve(*metric.previous_panes, *node.leaf);
       node.is_reproducible &= metric.is_plannable();
+      if (metric.has_histograms && node.leaf->function != nullptr && gives_histograms(*node.leaf->function))
+        node.width = kHistogramWidth;
     }
     node.reads_series = true;
     node.has_variable = std::ranges::any_of(selector.matchers, is_variable_filter);
@@ -156,6 +164,7 @@ class Binder {
       node.is_reproducible &= operand.is_reproducible;
       node.has_variable |= operand.has_variable || operand.is_lifted;
       node.is_aggregated |= operand.is_aggregated;
+      if (!gives_floats(*node.expr)) node.width = std::max(node.width, operand.width);
     }
     if (node.expr->as<Aggregate>() == nullptr) return;
     node.is_first_aggregation = !node.is_aggregated;
@@ -168,6 +177,7 @@ class Binder {
     MetricFacts& metric = workload_.metrics.emplace_back(MetricFacts{name, why_forwarded(name)});
     const MetricProfile profile = metric.is_plannable() ? workload_.profiles.metric(name) : MetricProfile();
     metric.series = {profile.series.value_or(kAssumedSeries), profile.series.has_value()};
+    metric.has_histograms = profile.has_histograms;
     if (!metric.why_forwarded.empty()) metric.series = {0};
     const Millis interval = profile.scrape_interval.value_or(0);
     metric.interval = interval > 0 ? interval : kAssumedInterval;
@@ -201,7 +211,8 @@ class Binder {
     }
     if (const auto* call = node.expr->as<Call>()) {
       if (call->function.starts_with("absent")) return {};
-      if (call->function == "histogram_quantile") rows.count = std::ceil(rows.count / kAssumedBuckets);
+      if (call->function == "histogram_quantile" && query_->nodes[node.operands.back()].width == 1)
+        rows.count = std::ceil(rows.count / kAssumedBuckets);
     }
     return rows;
   }

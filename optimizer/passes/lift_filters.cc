@@ -57,7 +57,8 @@ void lift_filters(const Workload& workload, DraftTable& table) {
   const double slack = was_lifted ? kSlack : 1;
   const double most_bytes =
       kMostMemoryShare * static_cast<double>(workload.settings.storage.memory_limit_bytes);
-  if (wider.rows.count > slack * kMostRows || table_bytes(workload.options.units, wider) > slack * most_bytes)
+  if (wider.rows.count * wider.width > slack * kMostRows ||
+      table_bytes(workload.options.units, wider) > slack * most_bytes)
     return;
   wider.note = "lift_filters: grouped by the filters' labels, to serve their other values";
   table = std::move(wider);

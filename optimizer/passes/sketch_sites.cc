@@ -38,8 +38,11 @@ Totals totals_at(const Workload& workload, const BoundQuery& query, std::size_t 
 }
 
 std::vector<Family> families_at(const Workload& workload, const BoundQuery& query, const QueryNode& node) {
+  if (node.width > 1) return {};
   if (node.leaf) {
-    const auto is_plannable = [&](std::size_t metric) { return workload.metrics[metric].is_plannable(); };
+    const auto is_plannable = [&](std::size_t metric) {
+      return workload.metrics[metric].is_plannable() && !workload.metrics[metric].has_histograms;
+    };
     const bool has_panes = node.leaf->is_quantile() && std::ranges::all_of(node.metrics, is_plannable) &&
                            workload.options.runs(OptimizerPass::kChoosePanes);
     return has_panes ? std::vector{Family::kDDSketch} : std::vector<Family>();

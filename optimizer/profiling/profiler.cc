@@ -201,6 +201,7 @@ void Profiler::take_held(const std::string& metric, Question& question) {
     drifted_metrics_.insert(metric);
   }
   profile.series = seen->series;
+  profile.has_histograms = seen->has_histograms;
   if (seen->scrape_interval) profile.scrape_interval = seen->scrape_interval;
 }
 

@@ -25,6 +25,7 @@ bool needs_other_width(double before, double after) { return after > before || h
 const char* what_moved(const MetricProfile& before, const MetricProfile& after) {
   if (is_news(before.series, after.series)) return "series count";
   if (is_news(before.scrape_interval, after.scrape_interval)) return "scrape interval";
+  if (before.has_histograms != after.has_histograms) return "type";
   return nullptr;
 }
 

@@ -1,5 +1,6 @@
 #include "precompute/maintenance/pass.h"
 #include "precompute/reading/store_source.h"
+#include "precompute/tables/histogram_rows.h"
 #include "promql/eval/evaluator.h"
 
 namespace sketchcar {
@@ -43,6 +44,13 @@ Grid next_points(Catalog& catalog, const Pass& pass, const Table& table, Source&
   return {};
 }
 
+Result<Matrix> input_of(const TableCells& cells, const Grid& points, const Dialect& dialect, Source& source) {
+  ASSIGN_OR_RETURN(Answer answer, evaluate_for_table(cells.input(), points, dialect, source));
+  if (answer.histograms == nullptr) return std::move(answer.matrix);
+  if (!cells.is_exact()) return Error{ErrorCode::kUnsupported, "a sketch takes no native histograms"};
+  return split_histograms(answer.matrix, *answer.histograms);
+}
+
 }  // namespace
 
 bool build_table(Catalog& catalog, const Pass& pass, Table& table) {
@@ -54,8 +62,7 @@ bool build_table(Catalog& catalog, const Pass& pass, Table& table) {
       const std::lock_guard lock(catalog.mutex);
       table.progress.claim(table.extent_of(points.span()));
     }
-    const Result<Matrix> input =
-        evaluate_exactly(table.cells->input(), points, pass.plan->dialect, source, Query::Use::kTable);
+    const Result<Matrix> input = input_of(*table.cells, points, pass.plan->dialect, source);
     if (input.ok()) {
       const std::lock_guard lock(table.cells_mutex);
       table.cells->write(points, *input);

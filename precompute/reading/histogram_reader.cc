@@ -15,6 +15,7 @@ std::vector<SeriesPlaces> find_places(const Selection& selection) {
   const SeriesGroups owners = selection.groups({.without = true, .labels = {label}});
   const SeriesGroups kinds = selection.groups({.labels = {label}});
   std::vector<std::optional<Component>> components;
+  components.reserve(kinds.groups.size());
   for (const KnownGroup& kind : kinds.groups) components.push_back(Component::parse(kind.labels.get(label)));
   std::vector<SeriesPlaces> places(owners.groups.size());
   for (std::size_t series = 0; series < selection.size(); ++series) {

@@ -6,6 +6,7 @@
 
 #include "precompute/reading/gaps.h"
 #include "precompute/reading/histogram_reader.h"
+#include "precompute/tables/histogram_rows.h"
 #include "precompute/threads/worker_pool.h"
 #include "promql/functions/group_sink.h"
 #include "promql/parser/printer.h"
@@ -265,6 +266,26 @@ TimeSet StoreSource::tabulated(const Expr& expr, const Grid& grid, Precision pre
 }
 
 Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Precision precision) {
+  const auto read = [&](const TableCells& cells, const TableView& view) -> Result<Matrix> {
+    if (cells.has_histograms()) return Error{ErrorCode::kNotCovered, "the table holds native histograms"};
+    return cells.read(view, grid);
+  };
+  return read_best_table(expr, grid, precision, read);
+}
+
+Result<Matrix> StoreSource::read_histogram_table(const Expr& expr, const Grid& grid,
+                                                 HistogramWorkspace& workspace) {
+  const auto read = [&](const TableCells& cells, const TableView& view) -> Result<Matrix> {
+    ASSIGN_OR_RETURN(const Matrix rows, cells.read({.filters = view.filters}, grid));
+    Claim claim(&workspace.allowance);
+    RETURN_IF_ERROR(claim.resize(bytes_of(rows)));
+    return join_histograms(rows, view, workspace);
+  };
+  return read_best_table(expr, grid, Precision::kExact, read);
+}
+
+Result<Matrix> StoreSource::read_best_table(const Expr& expr, const Grid& grid, Precision precision,
+                                            ReadCells read) {
   Result<Matrix> result = Error{ErrorCode::kNotCovered, "no table holds these times"};
   for (const auto& [table, view] : tables_for(expr, grid, precision)) {
     std::optional<LargeReadTurn> turn;
@@ -279,7 +300,7 @@ Result<Matrix> StoreSource::read_table(const Expr& expr, const Grid& grid, Preci
     }
     lock.unlock();
     if (!is_built) continue;
-    result = table->cells->read(view, grid);
+    result = read(*table->cells, view);
     if (result.ok() || result.error().code != ErrorCode::kInexact) break;
   }
   return result;

@@ -21,6 +21,8 @@ class StoreSource final : public Source {
   Status read_mixed(const MixedRead& request, TakeMixed take) override;
   TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) override;
   Result<Matrix> read_table(const Expr& expr, const Grid& grid, Precision precision) override;
+  Result<Matrix> read_histogram_table(const Expr& expr, const Grid& grid,
+                                      HistogramWorkspace& workspace) override;
   Error explain_gap(const SeriesRead& request) override;
 
  private:
@@ -43,6 +45,8 @@ class StoreSource final : public Source {
   Error why_not_held(const Selector& selector, TimeRange range, const MetricView& view) const;
   /// The best first.
   std::vector<TableMatch> tables_for(const Expr& expr, const Grid& grid, Precision precision) const;
+  using ReadCells = absl::FunctionRef<Result<Matrix>(const TableCells&, const TableView&)>;
+  Result<Matrix> read_best_table(const Expr& expr, const Grid& grid, Precision precision, ReadCells read);
 
   const Catalog& catalog_;
   const std::shared_ptr<const PlanInForce> plan_;

@@ -1,5 +1,7 @@
 #include "precompute/reading/stored_series.h"
 
+#include <numeric>
+
 #include "precompute/chunks/sample_runs.h"
 #include "promql/functions/statistics.h"
 #include "promql/functions/window/scans.h"
@@ -8,6 +10,9 @@ namespace sketchcar {
 namespace {
 
 using Kind = Component::Kind;
+
+/// A shorter run has too few whole chunks for their summaries to pay.
+constexpr std::size_t kLeastSkipped = 1024;
 
 std::optional<HistogramColumn::Role> role_of(Kind kind) {
   using Role = HistogramColumn::Role;
@@ -22,24 +27,95 @@ std::optional<HistogramColumn::Role> role_of(Kind kind) {
 }
 
 bool is_whole(Marker marker, std::int64_t components) {
-  return components > 0 && std::cmp_equal(marker.components, components) &&
-         (marker.schema == Histogram::kCustomSchema ||
-          (marker.schema >= Histogram::kCoarsestSchema && marker.schema <= Histogram::kFinestSchema));
+  return components > 0 && std::cmp_equal(marker.components, components) && marker.has_known_schema();
+}
+
+/// Nothing for a float.
+std::optional<std::pair<int, bool>> kind_of(double value) {
+  const Marker marker = Marker::of(value);
+  return is_histogram(value) ? std::optional(std::pair(marker.schema, marker.is_gauge)) : std::nullopt;
 }
 
 }  // namespace
 
-std::size_t StoredSeries::read_own(const SeriesPlaces& places, TimeRange range, Needs needs) {
+std::size_t StoredSeries::read_own(const SeriesPlaces& places, const Windows& windows, Needs needs) {
   constexpr std::size_t kScratchColumns = 8;
   places_ = &places;
   own_.clear();
+  const TimeRange range = windows.span();
   if (selection_.read(places.own.value(), range, own_) && !needs.has_stale_markers) drop_stale_markers(own_);
   for (double& value : std::span(own_.values(), own_.size())) {
     if (std::isnan(value) && !is_stale(value) && !is_histogram(value)) value = kNotANumber;
   }
   samples = own_.span();
   breaks.clear();
-  return (places.components.size() + kScratchColumns) * samples.size() * sizeof(double);
+  skipped_before.clear();
+  ranges_.clear();
+  if (!samples.empty()) ranges_.push_back({samples.times.front(), samples.times.back()});
+  const std::size_t own_bytes = samples.size() * kScratchColumns * sizeof(double);
+  if (needs.has_only_ends && samples.size() > kLeastSkipped) skip_quiet_runs(windows);
+  return own_bytes + places.components.size() * samples.size() * sizeof(double);
+}
+
+void StoredSeries::skip_quiet_runs(const Windows& windows) {
+  std::vector<std::size_t> edges;
+  for (std::size_t step = 0; step < windows.ends.count; ++step) {
+    const TimeRange window = windows.slice(step, 1).span();
+    for (const Millis time : {window.first, window.last + 1})
+      edges.push_back(std::ranges::lower_bound(samples.times, time) - samples.times.begin());
+  }
+  std::ranges::sort(edges);
+  std::vector<Run> quiet;
+  for (std::size_t i = 1; i < edges.size(); ++i) find_quiet_runs({edges[i - 1], edges[i]}, quiet);
+  if (quiet.empty()) return;
+
+  // The first and the last sample of each run stay.
+  std::size_t kept = 0;
+  std::size_t next = 0;
+  ranges_.clear();
+  const auto keep_until = [&](std::size_t end) {
+    ranges_.push_back({own_.times()[next], own_.times()[end - 1]});
+    for (; next < end; ++next, ++kept) {
+      own_.times()[kept] = own_.times()[next];
+      own_.values()[kept] = own_.values()[next];
+      skipped_before.push_back(static_cast<std::uint32_t>(next - kept));
+    }
+  };
+  for (const Run run : quiet) {
+    keep_until(run.from + 1);
+    next = run.to - 1;
+  }
+  keep_until(samples.size());
+  samples = samples.slice(0, kept);
+}
+
+void StoredSeries::find_quiet_runs(Run run, std::vector<Run>& quiet) {
+  if (run.to - run.from < kLeastSkipped) return;
+  if (is_quiet(samples.slice(run.from, run.to - run.from))) return quiet.push_back(run);
+  const std::size_t middle = std::midpoint(run.from, run.to);
+  find_quiet_runs({run.from, middle}, quiet);
+  find_quiet_runs({middle, run.to}, quiet);
+}
+
+bool StoredSeries::is_quiet(SampleSpan run) {
+  std::uint64_t unseen = 0;
+  for (const double value : run.values) {
+    if (!is_histogram(value) || kind_of(value) != kind_of(run.values.front())) return false;
+    unseen += Marker::of(value).components;
+  }
+  for (const auto& [component, series] : places_->components) {
+    WindowSummary summary;
+    selection_.summarise(series, {run.times.front(), run.times.back()}, kCounterPart | kEndsPart, summary,
+                         summarised_);
+    unseen -= summary.count;
+    if (summary.count == 0 || component.kind == Kind::kSum) continue;
+    const bool has_all_rest =
+        summary.count <= run.size() && summary.first.time == run.times[run.size() - summary.count];
+    const bool holds = role_of(component.kind) ? summary.resets == 0 && summary.first.value >= 0
+                                               : summary.changes == 0 && summary.count == run.size();
+    if (!has_all_rest || !holds) return false;
+  }
+  return unseen == 0;
 }
 
 Status StoredSeries::read_components(Needs needs) {
@@ -78,10 +154,7 @@ void StoredSeries::read_layouts() {
   zero_thresholds_ = nullptr;
   next_column_ = values_.data();
   found_changes_.assign(samples.size() + 1, 0);
-  const auto kind_of = [](double value) {
-    const Marker marker = Marker::of(value);
-    return is_histogram(value) ? std::optional(std::pair(marker.schema, marker.is_gauge)) : std::nullopt;
-  };
+
   for (std::uint32_t i = 1; i < samples.size(); ++i) {
     if (kind_of(samples.values[i]) != kind_of(samples.values[i - 1])) breaks.push_back(i);
   }
@@ -109,7 +182,7 @@ void StoredSeries::read_counts(HistogramColumn column, std::size_t series, Needs
 
 bool StoredSeries::start_column(std::size_t series) {
   scratch_.start_series();
-  selection_.read_sharing(series, {samples.times.front(), samples.times.back()}, scratch_);
+  for (const TimeRange range : ranges_) selection_.read_sharing(series, range, scratch_);
   scratch_.finish_series(false);
   return scratch_.size() > 0;
 }

@@ -3,6 +3,7 @@
 #include "precompute/histogram_components.h"
 #include "precompute/index/selection.h"
 #include "promql/functions/native/mixed_series.h"
+#include "promql/functions/window_function.h"
 
 namespace sketchcar {
 
@@ -21,12 +22,24 @@ class StoredSeries final : public MixedSeries {
 
   /// Sets `samples`, and returns how many bytes read_components() will take. `places` must outlive the
   /// reading.
-  std::size_t read_own(const SeriesPlaces& places, TimeRange range, Needs needs);
+  std::size_t read_own(const SeriesPlaces& places, const Windows& windows, Needs needs);
   /// Fails with kNotCovered where a histogram lacks components.
   Status read_components(Needs needs);
   void load(std::size_t index, bool with_buckets, Histogram& out) const override;
 
  private:
+  /// Indices of `samples`.
+  struct Run {
+    std::size_t from;
+    std::size_t to;
+  };
+
+  // A run is quiet if the summaries of its chunks show that it has no break, and that it is held whole.
+  /// Leaves out the inner samples of those in which no window starts or ends.
+  void skip_quiet_runs(const Windows& windows);
+  void find_quiet_runs(Run run, std::vector<Run>& quiet);
+  bool is_quiet(SampleSpan run);
+
   /// Starts the columns afresh, and the breaks with those of layout.
   void read_layouts();
   void read_counts(HistogramColumn column, std::size_t series, Needs needs);
@@ -48,6 +61,8 @@ class StoredSeries final : public MixedSeries {
   const bool may_be_unfinished_;
   const SeriesPlaces* places_ = nullptr;
   SampleBuffer own_;
+  std::vector<TimeRange> ranges_;  // Those that hold `samples`, and nothing that was skipped.
+  SampleBuffer summarised_;
   SeriesColumns scratch_;  // The component in hand.
   ValueColumn values_;     // Of all the columns.
   double* next_column_ = nullptr;

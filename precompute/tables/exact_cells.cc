@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "precompute/histogram_components.h"
 #include "precompute/tables/regrouper.h"
 #include "precompute/tables/table_cells.h"
 #include "precompute/tables/value_block.h"
@@ -16,6 +17,7 @@ class ExactCells final : public TableCells {
 
   const ExprPtr& input() const override { return expr_; }
   bool is_exact() const override { return true; }
+  bool has_histograms() const override { return has_histograms_; }
   std::size_t rows() const override { return rows_.size(); }
   std::size_t memory_bytes() const override { return rows_.memory_bytes(); }
   void drop_before(Millis time) override { rows_.drop_before(floor_div(time, step_ * Millis{kBlockPoints})); }
@@ -27,7 +29,7 @@ class ExactCells final : public TableCells {
       for (std::size_t row = 0; row < rows_.size(); ++row) write_row(row, slices, nothing);
     }
     for (std::size_t row = 0; row < input.rows(); ++row) {
-      write_row(rows_.find_or_add(input.labels(row)), slices, input.row(row).values);
+      write_row(row_for(input.labels(row)), slices, input.row(row).values);
     }
     written_.extend_to(grid.start);
     written_.extend_to(grid.end());
@@ -66,7 +68,7 @@ class ExactCells final : public TableCells {
     }
     std::memcpy(values.data(), bytes.data(), bytes.size());
     if (bytes.size() == sizeof(double)) std::fill(values.begin() + 1, values.end(), values.front());
-    rows_.edit(rows_.find_or_add(row), block, [&](ValueBlock& edited) { edited.write(0, values); });
+    rows_.edit(row_for(row), block, [&](ValueBlock& edited) { edited.write(0, values); });
     const Grid points = points_of_block(block, step_);
     written_.extend_to(points.start);
     written_.extend_to(points.end());
@@ -74,6 +76,11 @@ class ExactCells final : public TableCells {
   }
 
  private:
+  std::size_t row_for(const Labels& labels) {
+    has_histograms_ = has_histograms_ || is_component(labels);
+    return rows_.find_or_add(labels);
+  }
+
   void write_row(std::size_t row, std::span<const BlockSlice> slices, std::span<const double> values) {
     for (const BlockSlice& slice : slices) {
       const std::span<const double> part = values.subspan(slice.step, slice.count);
@@ -101,6 +108,7 @@ class ExactCells final : public TableCells {
   ExprPtr expr_;
   Millis step_;
   TimeRange written_;
+  bool has_histograms_ = false;
   BlockRows<ValueBlock> rows_;
 };
 

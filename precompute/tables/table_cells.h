@@ -18,6 +18,8 @@ class TableCells {
   /// The expression whose exact value write() takes.
   virtual const ExprPtr& input() const = 0;
   virtual bool is_exact() const = 0;
+  /// Whether it has ever been given the rows of split_histograms().
+  virtual bool has_histograms() const { return false; }
   virtual std::size_t rows() const = 0;
   virtual std::size_t memory_bytes() const = 0;
 

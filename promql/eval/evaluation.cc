@@ -69,7 +69,7 @@ Result<Matrix> Evaluation::attempt(const Grid& grid, Precision precision, double
         Error{ErrorCode::kNotCovered, "too little of what the query reads is held locally"});
   }
   result_has_histograms_ = route.has_histograms;
-  if (route.has_histograms && query_.use != Query::Use::kAnswer)
+  if (route.has_histograms && query_.use == Query::Use::kFloats)
     return Error{ErrorCode::kUnsupported, "its values are native histograms"};
   ASSIGN_OR_RETURN(Matrix matrix, evaluate(route, grid));
   if (query_.use == Query::Use::kTable) {
@@ -135,7 +135,8 @@ Result<Matrix> Evaluation::assemble(const Route& route, const Grid& grid) {
 }
 
 Result<Matrix> Evaluation::read_table(const Route& route, const Grid& grid) {
-  Result<Matrix> matrix = source_.read_table(*route.expr, grid, route.precision);
+  Result<Matrix> matrix = route.has_histograms ? source_.read_histogram_table(*route.expr, grid, histograms())
+                                               : source_.read_table(*route.expr, grid, route.precision);
   if (matrix.ok()) {
     bool is_empty = true;
     for (std::size_t row = 0; row < matrix->rows() && is_empty; ++row)

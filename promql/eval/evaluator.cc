@@ -66,6 +66,17 @@ Status answer_within(const AccuracyTarget& target, Evaluation& evaluation, Allow
   return {};
 }
 
+Result<Answer> evaluate_locally(const Query& asked, Source& source) {
+  if (asked.expr->type == ValueType::kMatrix)
+    return Error{ErrorCode::kUnsupported, "a range vector has no value at a step"};
+  ASSIGN_OR_RETURN(const Query query, prepared(asked));
+  Allowance allowance(query.max_points, {}, nullptr);
+  Evaluation evaluation(query, source, nullptr, allowance);
+  ASSIGN_OR_RETURN(Matrix matrix, evaluation.run(query.grid, Precision::kExact, 0));
+  return Answer{.matrix = arrange_for_response(std::move(matrix), /*by_labels=*/false),
+                .histograms = evaluation.result_histograms()};
+}
+
 }  // namespace
 
 Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) {
@@ -97,15 +108,18 @@ Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream) 
   return answer;
 }
 
-Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect, Source& source,
-                                Query::Use use) {
-  if (expr->type == ValueType::kMatrix)
-    return Error{ErrorCode::kUnsupported, "a range vector has no value at a step"};
-  ASSIGN_OR_RETURN(const Query query, prepared({.expr = expr, .grid = grid, .dialect = dialect, .use = use}));
-  Allowance allowance(query.max_points, {}, nullptr);
-  ASSIGN_OR_RETURN(Matrix matrix,
-                   Evaluation(query, source, nullptr, allowance).run(grid, Precision::kExact, 0));
-  return arrange_for_response(std::move(matrix), /*by_labels=*/false);
+Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
+                                Source& source) {
+  ASSIGN_OR_RETURN(
+      Answer answer,
+      evaluate_locally({.expr = expr, .grid = grid, .dialect = dialect, .use = Query::Use::kFloats}, source));
+  return std::move(answer.matrix);
+}
+
+Result<Answer> evaluate_for_table(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
+                                  Source& source) {
+  return evaluate_locally({.expr = expr, .grid = grid, .dialect = dialect, .use = Query::Use::kTable},
+                          source);
 }
 
 TimeSet local_times(const Expr& expr, const Grid& grid, const Dialect& dialect, Source& source,

@@ -17,8 +17,8 @@ class QueryBudget;
 struct Query {
   enum class Use {
     kAnswer,
-    kFloats,  ///< It fails rather than give a native histogram, or a value that upstream might not.
-    kTable,   ///< Or a note that does not follow from the expression.
+    kFloats,  ///< It fails rather than give a value that upstream might not, or a native histogram.
+    kTable,   ///< Likewise, but it may give those, and no note that does not follow from the expression.
   };
 
   ExprPtr expr;
@@ -64,8 +64,12 @@ struct Answer {
 Result<Answer> evaluate(const Query& query, Source& source, Upstream* upstream);
 
 /// The exact value of a scalar or instant-vector expression from `source` alone, rows in any order.
-Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect, Source& source,
-                                Query::Use use = Query::Use::kFloats);
+Result<Matrix> evaluate_exactly(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
+                                Source& source);
+
+/// Likewise, under Query::Use::kTable. It sets only `matrix` and `histograms`.
+Result<Answer> evaluate_for_table(const ExprPtr& expr, const Grid& grid, const Dialect& dialect,
+                                  Source& source);
 
 /// The times of `grid` at which `source` alone seems able to give the value of `expr`.
 TimeSet local_times(const Expr& expr, const Grid& grid, const Dialect& dialect, Source& source,

@@ -59,7 +59,9 @@ class VisitingSink final : public RowSink {
 
 HistogramWorkspace& Evaluation::histograms() {
   if (!histograms_) {
-    histograms_.emplace(query_.dialect, may_skip_buckets(*query_.expr), notes_, allowance_);
+    // Any query may read a table.
+    const bool is_shared = query_.use == Query::Use::kTable && result_has_histograms_;
+    histograms_.emplace(query_.dialect, is_shared || may_skip_buckets(*query_.expr), notes_, allowance_);
     histograms_->has_upstream = must_equal_upstream();
   }
   return *histograms_;
@@ -135,7 +137,7 @@ Result<Doubt> Evaluation::stream_mixed(const Route& route, const Grid& grid, con
                       needs_of(*window.function, use, workspace)};
     if (!route.partly_local.contains(grid.span())) return source_.explain_gap(request);
     for (std::size_t first = 0; first < values.size(); first += stride)
-      request.stretches.push_back(windows.slice(first, stride).span());
+      request.stretches.push_back(windows.slice(first, stride));
     const Status read = source_.read_mixed(request, take);
     return read.ok() ? Result<Doubt>(Doubt{}) : after_failed_read(route, windows, read.error());
   }

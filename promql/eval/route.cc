@@ -138,12 +138,12 @@ void plan_histograms(const Router& router, Route& route) {
 }
 
 void plan_table(const Router& router, Route& route) {
-  if (route.has_histograms) return;
   // A table keeps no order of rows.
   if (route.expr->as<VectorSelector>() || (route.shows_order && inherits_order(*route.expr))) return;
   if (route.collision_risk == CollisionRisk::kDroppedNames && route.grid.count > 1) return;
   if (route.keeps_order && (router.has_upstream || route.local == all_steps(route.grid))) return;
-  TimeSet times = router.source.tabulated(*route.expr, route.grid, route.precision);
+  TimeSet times = router.source.tabulated(*route.expr, route.grid,
+                                          route.has_histograms ? Precision::kExact : route.precision);
   remove_failures(times, router.failures.failed_tables, route.expr);
   route.tabulated = steps_in(times, route.grid);
   route.local.add(route.tabulated);

@@ -14,6 +14,7 @@
 namespace sketchcar {
 
 class Allowance;
+class HistogramWorkspace;
 
 enum class Precision { kExact, kMayApproximate };
 
@@ -27,7 +28,7 @@ struct SeriesRead {
 
 struct MixedRead : SeriesRead {
   MixedSeries::Needs needs;
-  std::vector<TimeRange> stretches;  ///< Of the windows' span.
+  std::vector<Windows> stretches;  ///< Slices of the windows.
 };
 
 /// How the evaluator reads what has been kept. One object serves one query, on one thread.
@@ -68,6 +69,12 @@ class Source {
 
   /// The value of `expr` on a grid that is wholly tabulated. If this fails, its operands may still serve.
   virtual Result<Matrix> read_table(const Expr& expr, const Grid& grid, Precision precision) = 0;
+
+  /// Likewise, and exactly, where its values may be native histograms. Then read_table() is no use.
+  virtual Result<Matrix> read_histogram_table(const Expr& /*expr*/, const Grid& /*grid*/,
+                                              HistogramWorkspace& /*workspace*/) {
+    return Error{ErrorCode::kUnsupported, "native histograms are not tabulated here"};
+  }
 
   /// Why `request` is not wholly readable, as kNotCovered in words for the user.
   virtual Error explain_gap(const SeriesRead& request) = 0;

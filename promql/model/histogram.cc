@@ -17,7 +17,7 @@ constexpr std::size_t kFinestPerDoubling = 1U << Histogram::kFinestSchema;
 
 /// The bounds from a half up to one, bit for bit as Prometheus has them. Each schema puts a bound after every
 /// one of the schema before, by a rounded product, and its square root of two is rounded down.
-const std::array<double, kFinestPerDoubling> kFractions = [] {
+const std::array<double, kFinestPerDoubling> kFractions = []() noexcept {
   std::array<double, kFinestPerDoubling> fractions{0.5};
   for (std::size_t stride = kFinestPerDoubling / 2; stride > 0; stride /= 2) {
     const double factor = stride == kFinestPerDoubling / 2

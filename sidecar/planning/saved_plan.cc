@@ -104,11 +104,12 @@ void encode(const std::string& name, const MetricProfile& profile, saved_plan::M
   out.set_name(name);
   if (profile.series) out.set_series(*profile.series);
   if (profile.scrape_interval) out.set_scrape_interval(*profile.scrape_interval);
+  if (profile.has_histograms) out.set_has_histograms(true);
 }
 
 MetricProfile decode(const saved_plan::MetricProfile& in) {
   return {statistic(in.has_series(), in.series()),
-          in.scrape_interval() > 0 ? std::optional(in.scrape_interval()) : std::nullopt};
+          in.scrape_interval() > 0 ? std::optional(in.scrape_interval()) : std::nullopt, in.has_histograms()};
 }
 
 void encode(const std::string& expr, const ResultProfile& profile, saved_plan::ResultProfile& out) {

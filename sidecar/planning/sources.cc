@@ -1,5 +1,7 @@
 #include "sidecar/planning/sources.h"
 
+#include <cmath>
+
 #include "promql/eval/evaluator.h"
 #include "sidecar/planning/running_plan.h"
 #include "sidecar/upstream/http_upstream.h"
@@ -57,13 +59,15 @@ void observe_store(const Store& store, bool has_upstream, Profiler& profiler) {
   std::map<std::string, MetricProfile> held;
   for (const MetricStatus& metric : store.metric_statuses()) {
     if (metric.series == 0) continue;
-    auto series = static_cast<double>(metric.series);
+    auto series =
+        std::ceil(static_cast<double>(metric.series) / (metric.has_histograms ? kHistogramWidth : 1));
     // Until backfill is done, the store may have only some of them.
     if (const auto before = known.find(metric.name);
         has_upstream && !status.is_settled && before != known.end())
       series = std::max(series, before->second.series.value_or(0));
     held[metric.name] = {series,
-                         metric.scrape_interval > 0 ? std::optional(metric.scrape_interval) : std::nullopt};
+                         metric.scrape_interval > 0 ? std::optional(metric.scrape_interval) : std::nullopt,
+                         metric.has_histograms};
   }
   profiler.observe(std::move(held), !has_upstream);
   profiler.set_active_series(static_cast<double>(status.series));

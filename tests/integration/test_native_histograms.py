@@ -3,7 +3,7 @@
 import io
 import signal
 import unittest
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 
 from support import EndToEndTest
@@ -89,6 +89,67 @@ class StoredHistograms(EndToEndTest):
         self.assertEqual([(row["metric"], row["value"][1]) for row in rows], [({"pod": "good"}, "7")])
 
 
+class Tables(EndToEndTest):
+    def test_they_answer_once_the_samples_are_gone(self) -> None:
+        end = round_down(now(), MINUTE)
+        scrapes = histograms.rough_histograms(end - 2 * HOUR, end, seed=3)
+        prometheus = self.enterContext(Prometheus(flags=FLAGS))
+        held = ("sum by (zone) (rate(latency[2m]))", "sum by (pod) (increase(sized[5m]))", "sum(aged)")
+        settings = {
+            "defaults": {"prometheus_version": prometheus.version(), "step": "1m"},
+            "storage": {"retention": "3h", "sample_retention": "15m"},
+            "queries": list(held),
+        }
+        sketchcar = self.enterContext(Sketchcar(settings))
+        for server in (prometheus, sketchcar):
+            histograms.stream(server.client, scrapes)
+        sketchcar.wait_until_settled()
+        sketchcar.restart(signal.SIGTERM)
+        past = Range(end - 100 * MINUTE, end - 60 * MINUTE, MINUTE)
+        variants = (
+            "sum(rate(latency[2m]))",
+            'histogram_fraction(0, 0.3, sum(rate(latency{zone="z1"}[2m])))',
+            "histogram_avg(sum by (pod) (increase(sized[5m])))",
+        )
+        for expr in (*held, *variants):
+            self.assert_same_from("local", prometheus, sketchcar, expr, past)
+        self.assertEqual(sketchcar.client.query("latency", past).status, 422)
+
+
+class LongWindows(EndToEndTest):
+    """They have thousands of samples, most of which are skipped by the summaries of their chunks."""
+
+    def test_what_happens_in_between_still_counts(self) -> None:
+        end = round_down(now(), MINUTE)
+        changes: dict[str, Callable[[Histogram], object]] = {
+            "steady": lambda histogram: None,
+            "new bucket": lambda histogram: histogram.observe(1e6),
+            "restart": lambda histogram: vars(histogram).update(vars(histogram.emptied())),
+            "one bucket falls": lambda histogram: histogram.positive.update({0: -9, 8: 9}),
+            "one bucket goes": lambda histogram: histogram.positive.update({8: histogram.positive.pop(80)}),
+            "coarser": Histogram.halve_resolution,
+            "wider zero": lambda histogram: histogram.widen_zero_bucket(0),
+        }
+        scrapes = []
+        for name, change in changes.items():
+            histogram = Histogram()
+            histogram.observe(1024)
+            for number, time in enumerate(range(end - 100 * MINUTE, end, SECOND)):
+                if number == 3333:
+                    change(histogram)
+                histogram.observe(1 + number % 3)
+                scrapes.append(Scrape.of({"__name__": "latency", "change": name}, time, histogram.encode(time)))
+        prometheus = self.enterContext(Prometheus(flags=FLAGS))
+        for series in range(len(changes)):
+            histograms.stream(prometheus.client, scrapes[6000 * series : 6000 * (series + 1)], stride=HOUR)
+        sketchcar = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}}))
+        sketchcar.wait_until_settled()
+        whens: list[When] = [Instant(end - 11 * MINUTE + 7), Range(end - 61 * MINUTE, end - 11 * MINUTE, 25 * MINUTE)]
+        for expr in ("increase(latency[80m])", "histogram_count(sum(rate(latency[1h])))", "resets(latency[2h])"):
+            for when in whens:
+                self.assert_same_from("local", prometheus, sketchcar, expr, when)
+
+
 class LeftOutOfRemoteWrite(EndToEndTest):
     """As by default. Prometheus is given samples as the clock passes, and sends on what it is set to."""
 
@@ -97,8 +158,8 @@ class LeftOutOfRemoteWrite(EndToEndTest):
     def setUp(self) -> None:
         receiver = reserve_address()
         queue = {"batch_send_deadline": "100ms", "max_shards": 1}
-        config = {"remote_write": [{"url": f"{receiver.url}/api/v1/write", "queue_config": queue, **self.sending}]}
-        self.prometheus = self.enterContext(Prometheus(config, flags=FLAGS))
+        sender: dict[str, object] = {"url": f"{receiver.url}/api/v1/write", "queue_config": queue, **self.sending}
+        self.prometheus = self.enterContext(Prometheus({"remote_write": [sender]}, flags=FLAGS))
         self.histogram = Histogram()
         for time in range(now() - 20 * MINUTE, now() - SECOND, 15 * SECOND):
             self.scrape("latency", time)
@@ -126,7 +187,7 @@ class LeftOutOfRemoteWrite(EndToEndTest):
     def test_the_newest_histograms_count(self) -> None:
         def is_answered_here() -> bool:
             self.scrape("latency", time := now())
-            whens = (Instant(time), Range(time - 10 * MINUTE, time, MINUTE))
+            whens: list[When] = [Instant(time), Range(time - 10 * MINUTE, time, MINUTE)]
             return all([self.is_right_from_here(expr, when) for expr in PANELS for when in whens])
 
         for _ in range(5):

@@ -123,7 +123,7 @@ class AQuietPrometheusWithANewQueue(EndToEndTest):
             "remote_timeout": "2s",
             "queue_config": {"batch_send_deadline": "1s"},
         }
-        job = {"scrape_interval": "1s", "static_configs": [{"targets": [str(exporter.address)]}]}
+        job: dict[str, object] = {"scrape_interval": "1s", "static_configs": [{"targets": [str(exporter.address)]}]}
         scrapes = [{"job_name": path, "metrics_path": path, **job} for path in targets]
         prometheus = self.enterContext(Prometheus({"scrape_configs": scrapes, "remote_write": [sender]}))
         sketchcar = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}}, receiver))

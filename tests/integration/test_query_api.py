@@ -6,7 +6,7 @@ import yaml
 
 from support import EndToEndTest, counters
 from testbed import remote_write
-from testbed.client import Instant, Range
+from testbed.client import Instant, Range, When
 from testbed.comparison import notes_of
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Prometheus, Sketchcar, run_sketchcar
@@ -34,8 +34,9 @@ class Replies(EndToEndTest):
         cls.sketchcar.wait_until_settled()
 
     def test_notes_are_the_same_from_tables_and_from_samples(self) -> None:
+        whens: list[When] = [self.past, Range(self.past.start + 7, self.past.end, MINUTE), Instant(self.past.end)]
         for expr in WITH_NOTES:
-            for when in (self.past, Range(self.past.start + 7, self.past.end, MINUTE), Instant(self.past.end)):
+            for when in whens:
                 expected, actual = (server.client.query(expr, when) for server in (self.prometheus, self.sketchcar))
                 self.assertEqual((actual.source, notes_of(actual)), ("local", notes_of(expected)), f"{expr} at {when}")
                 self.assertTrue(notes_of(expected) or self.prometheus.version().startswith("2."), expr)

@@ -72,12 +72,12 @@ def run_trial(seed: int, queries: int) -> Findings:
     end = round_down(now(), 5 * MINUTE)
     scrapes = histograms.rough_histograms(end - 2 * HOUR, end, seed)
     exprs = [random_histogram_query(rng) for _ in range(queries)]
-    common = {"learn": {"enabled": False}, "trust": {"audit_share": 0}}
+    common: dict[str, object] = {"learn": {"enabled": False}, "trust": {"audit_share": 0}}
     with ExitStack() as stack:
         prometheus = stack.enter_context(Prometheus(flags=FLAGS))
         histograms.stream(prometheus.client, scrapes)
-        beside = {**common, "upstream": {"url": prometheus.address.url}, "storage": {"retention": "3h"}}
-        configs = {
+        beside: dict[str, object] = {**common, "upstream": {"url": prometheus.address.url}, "storage": {"retention": "3h"}}
+        configs: dict[str, dict[str, object]] = {
             "beside": beside,
             "beside, streamed": beside,
             "beside, planned": {**beside, "queries": [{"expr": expr} for expr in dict.fromkeys(exprs[::3])]},
@@ -88,6 +88,10 @@ def run_trial(seed: int, queries: int) -> Findings:
             histograms.stream(sidecar.client, [scrape for scrape in scrapes if scrape.time >= after])
         for sidecar in sidecars.values():
             sidecar.wait_until_settled()
+        # The first plan is made before the store has shown that these are histograms.
+        planned = sidecars["beside, planned"]
+        planned.wait_until(lambda: planned.status()["tables"], "a plan with tables")
+        planned.wait_until_settled()
         for expr in exprs:
             for when in times_to_ask(rng, end):
                 expected = prometheus.client.query(expr, when)

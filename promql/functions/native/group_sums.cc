@@ -18,7 +18,8 @@ GroupSums::Group* GroupSums::group_of(const Labels& labels) {
   if (workspace_.allowance.is_spent()) return nullptr;
   const std::size_t number = index_.add(labels);
   if (number < groups_.size()) return &groups_[number];
-  if (!claim_.resize(bytes_ += bytes_of(1, steps_) + steps_ * sizeof(Sum)).ok()) return nullptr;
+  bytes_ += bytes_of(1, steps_) + steps_ * sizeof(Sum);
+  if (!claim_.resize(bytes_).ok()) return nullptr;
   return &groups_.emplace_back(Group{group_labels(labels, aggregate_.grouping), std::vector<Sum>(steps_)});
 }
 
@@ -62,8 +63,11 @@ void GroupSums::add_rates(const Labels& labels, const PlainRates& rates) {
     // A bucket that ends empty has been so all along.
     if (column.is_bucket() && (!rates.with_buckets || column.values[rates.to[count - 1] - 1] == 0)) continue;
     std::vector<double>& column_sums = sums->columns[{column.role, column.index}];
-    if (column_sums.empty() && !claim_.resize(bytes_ += steps_ * sizeof(double)).ok()) return;
-    column_sums.resize(steps_);
+    if (column_sums.empty()) {
+      bytes_ += steps_ * sizeof(double);
+      if (!claim_.resize(bytes_).ok()) return;
+      column_sums.resize(steps_);
+    }
     scale_changes(column.values, rates.from, rates.to, rates.factors, 0, scratch_.data());
     add_column(scratch_, &column_sums[rates.first_step]);
   }
@@ -77,7 +81,8 @@ void GroupSums::add_up(const RateSums& rates, Group& group) {
   term.is_gauge = term.is_compact = true;
   term.may_follow_reset = false;
   for (std::size_t step = 0; step < steps_; ++step) {
-    if ((term.terms = rates.terms[step]) == 0) continue;
+    term.terms = rates.terms[step];
+    if (term.terms == 0) continue;
     read_columns(columns, step, /*with_buckets=*/true, term);
     add_term(term, term.terms, {}, group.by_step[step]);
   }

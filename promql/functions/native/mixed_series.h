@@ -31,12 +31,16 @@ class MixedSeries {
     bool has_counts = false;   ///< Otherwise neither load() nor the rest below `samples` is needed.
     bool has_buckets = false;  ///< Otherwise only as far as load() needs them to show a reset at a break.
     bool has_falls = false;    ///< Among the `breaks`.
+    /// Of the samples between two breaks, only those at the end of a window and of that run count.
+    bool has_only_ends = false;
   };
 
   /// Requires the index of a sample for which is_histogram() holds.
   virtual void load(std::size_t index, bool with_buckets, Histogram& out) const = 0;
 
   SampleSpan samples;
+  /// Under Needs::has_only_ends, how many samples before each one have been left out. Empty if none was.
+  std::vector<std::uint32_t> skipped_before;
   /// In order, the index of every sample that may differ from the one before in more than a rise of its
   /// counts: in being a float or a gauge, in its schema, zero threshold or custom bounds, or by a fall.
   /// Between two floats there need be none.

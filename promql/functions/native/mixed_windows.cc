@@ -111,8 +111,11 @@ class MixedWindows {
 
   double factor(Extent extent, std::size_t step, double first_count, double rise) const {
     const Extrapolation extrapolation(rule_ == Rule::kRate, windows_);
+    const std::vector<std::uint32_t>& skipped = series_.skipped_before;
+    const std::size_t count =
+        extent.size() + (skipped.empty() ? 0 : skipped[extent.to - 1] - skipped[extent.from]);
     const Spacing spacing =
-        spacing_of(samples_.times[extent.from], samples_.times[extent.to - 1], extent.size(), windows_, step);
+        spacing_of(samples_.times[extent.from], samples_.times[extent.to - 1], count, windows_, step);
     const bool starts_at_zero =
         rule_ != Rule::kDelta && windows_.dialect.since(3, 6) && rise > 0 && first_count >= 0;
     return starts_at_zero ? extrapolation.factor(spacing, first_count / rise) : extrapolation.factor(spacing);
@@ -327,7 +330,8 @@ MixedSeries::Needs needs_of(const WindowFunction& function, const HistogramUse& 
   return {.has_stale_markers = function.reads_stale_markers,
           .has_counts = rule != Rule::kCount && rule != Rule::kIgnore,
           .has_buckets = use.needs_buckets && rule != Rule::kResets,
-          .has_falls = minds_resets(function) || workspace.minds_conflicts()};
+          .has_falls = minds_resets(function) || workspace.minds_conflicts(),
+          .has_only_ends = rule == Rule::kRate || rule == Rule::kIncrease || rule == Rule::kResets};
 }
 
 void over_mixed(const WindowFunction& function, const MixedSeries& series, const Labels& labels,
