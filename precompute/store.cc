@@ -229,6 +229,11 @@ bool Store::may_miss_histograms() const {
   return catalog_->stream.is_live() && catalog_->histograms_streamed_since == kEndOfTime;
 }
 
+void Store::note_unsent_histograms() {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->note_unsent_histograms(catalog_->options.clock());
+}
+
 void Store::note_upstream_metric(std::string_view name) {
   const std::lock_guard lock(catalog_->mutex);
   Metric* const metric = name.empty() ? nullptr : catalog_->find_or_add(name);

@@ -179,6 +179,8 @@ class Store {
   void exclude(ExclusionCause cause, Exclusions::Rule rule);
   /// Whether there is a stream, and it has brought no native histogram.
   bool may_miss_histograms() const;
+  /// Prometheus has dropped some instead of sending them, lately.
+  void note_unsent_histograms();
   /// Upstream has samples of this metric. If none is here, it is fetched.
   void note_upstream_metric(std::string_view name);
 

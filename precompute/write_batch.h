@@ -38,6 +38,7 @@ struct WriteBatch {
     std::uint32_t first_component = 0;
     std::uint32_t component_count = 0;
     bool is_malformed = false;
+    bool lacks_bounds = false;  ///< That is all its fault, and its sender does the same to all of its kind.
   };
 
   void clear() {

@@ -86,6 +86,9 @@ struct Catalog {
   void note_streamed_histogram(Metric& metric, Millis time);
   /// For a queue that started at `time`.
   void doubt_streamed_histograms(Millis time);
+  /// Remote write 1.0 cannot carry custom buckets. Once a queue has left any out, from `time` on, it is not
+  /// trusted with histograms at all.
+  void note_unsent_histograms(Millis time);
   bool is_polled(const Metric& metric) const;
   /// The latest time that a fetch of `metric` may vouch for.
   Millis fetchable_until(const Metric& metric, Millis now) const;
@@ -136,6 +139,7 @@ struct Catalog {
   Millis queue_started_at = kStartOfTime;  ///< That of upstream's remote write.
   Millis stream_resumed_at = kStartOfTime;
   Millis histograms_streamed_since = kEndOfTime;
+  Millis histograms_unsent_at = kStartOfTime - 1;
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.
   Millis forgone_until = kStartOfTime;  ///< Nothing up to this is fetched.
   std::optional<Millis> oldest_upstream;

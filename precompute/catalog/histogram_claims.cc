@@ -32,7 +32,8 @@ void Catalog::note_histograms(Metric& metric) {
 }
 
 void Catalog::note_streamed_histogram(Metric& metric, Millis time) {
-  if (histograms_streamed_since == kEndOfTime && time >= queue_started_at) {
+  if (histograms_streamed_since == kEndOfTime && time >= queue_started_at &&
+      histograms_unsent_at < queue_started_at) {
     histograms_streamed_since = std::max(time, stream.position().highest + 1);
     for (const auto& [name, other] : metrics) {
       if (stream.is_live() && other->takes_samples && options.has_upstream && other->has_histograms)
@@ -41,6 +42,14 @@ void Catalog::note_streamed_histogram(Metric& metric, Millis time) {
     ++revision;
   }
   note_histograms(metric);
+}
+
+void Catalog::note_unsent_histograms(Millis time) {
+  histograms_unsent_at = std::max(histograms_unsent_at, time);
+  if (std::exchange(histograms_streamed_since, kEndOfTime) == kEndOfTime) return;
+  for (const auto& [name, metric] : metrics) {
+    if (is_polled(*metric)) lose(*metric, {time - Completeness::kLongestBackdating, kEndOfTime});
+  }
 }
 
 void Catalog::doubt_streamed_histograms(Millis time) {

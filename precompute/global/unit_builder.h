@@ -30,7 +30,7 @@ class UnitBuilder {
 
 /// What a builder works from. All of it must outlive the builder.
 struct UnitInputs {
-  const Catalog& catalog;
+  Catalog& catalog;
   const StreamPlan& stream;
   const std::map<std::string, std::string>& external_labels;
   Dialect dialect;

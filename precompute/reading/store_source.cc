@@ -77,7 +77,7 @@ class LargeReadTurn {
 
 }  // namespace
 
-StoreSource::StoreSource(const Catalog& catalog, const Dialect& dialect, Cuts cuts, const Tail* tail)
+StoreSource::StoreSource(Catalog& catalog, const Dialect& dialect, Cuts cuts, const Tail* tail)
     : catalog_(catalog),
       plan_(catalog.current_plan()),
       has_tables_(!plan_->tables.empty() && dialect == plan_->dialect),
@@ -171,7 +171,11 @@ void StoreSource::add_tail(const Selector& selector, TimeRange span, std::vector
           fetched->samples(i).within(span.clipped({usable_until(name) + 1, kEndOfTime}));
       if (samples.empty()) continue;
       view->tail.push_back({&labels, samples});
-      view->has_histograms = view->has_histograms || is_component(labels);
+      if (view->has_histograms || !is_component(labels)) continue;
+      // Remote write may be leaving them out.
+      view->has_histograms = true;
+      const std::lock_guard lock(catalog_.mutex);
+      if (Metric* const metric = catalog_.find_or_add(name)) catalog_.note_histograms(*metric);
     }
   }
 }

@@ -11,7 +11,7 @@ class StoreSource final : public Source {
   /// Whether readable() offers times at which panes may give no more than a bound.
   enum class Cuts { kTry, kRefuse };
 
-  StoreSource(const Catalog& catalog, const Dialect& dialect, Cuts cuts, const Tail* tail = nullptr);
+  StoreSource(Catalog& catalog, const Dialect& dialect, Cuts cuts, const Tail* tail = nullptr);
 
   void note_last_step(Millis time) override { last_step_ = time; }
   TimeSet readable(const SeriesRead& request) override;
@@ -48,7 +48,7 @@ class StoreSource final : public Source {
   using ReadCells = absl::FunctionRef<Result<Matrix>(const TableCells&, const TableView&)>;
   Result<Matrix> read_best_table(const Expr& expr, const Grid& grid, Precision precision, ReadCells read);
 
-  const Catalog& catalog_;
+  Catalog& catalog_;
   const std::shared_ptr<const PlanInForce> plan_;
   const bool has_tables_;  // They were built for one dialect, which a request may override.
   const Cuts cuts_;

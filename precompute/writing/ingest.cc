@@ -60,7 +60,9 @@ class BatchWriter {
       if (series == nullptr || !series->head->metric->takes_samples) [[unlikely]] {
         series = create(entry);
       }
-      for (; histogram != batch_.histograms.end() && histogram->entry == i; ++histogram) {
+      for (bool is_first = true; histogram != batch_.histograms.end() && histogram->entry == i; ++histogram) {
+        if (std::exchange(is_first, false) && series != nullptr && !has_room_for_buckets(entry, *series))
+          series = nullptr;
         if (series != nullptr) add_components(entry, *histogram, *series);
       }
       if (series != nullptr) outcome_.accepted += append(entry, samples_of(entry), *series);
@@ -143,10 +145,26 @@ class BatchWriter {
                        "one of its series is refused: " + cause.message);
       return;
     }
+    note_loss(metric, span_of(entry));
+  }
+
+  TimeRange span_of(const Entry& entry) const {
     TimeRange range;
     for (const Sample& sample : samples_of(entry))
       range.extend_to(std::clamp(sample.time, kStartOfTime, latest_allowed()));
-    note_loss(metric, range);
+    return range;
+  }
+
+  /// A new bucket takes two bytes of a request, and as much memory as a series. Counts the entry's samples if
+  /// there is no room.
+  bool has_room_for_buckets(const Entry& entry, HeadSeries& series) {
+    constexpr std::size_t kBytesPerBucket = 256;
+    if (new_components_ * kBytesPerBucket <= head_budget(catalog_) / 2) return true;
+    outcome_.drop(DropReason::kMemoryLimit, entry.sample_count);
+    if (!catalog_.options.has_upstream)
+      note_invalid(entry, "its request has more new buckets than fit in storage.memory_limit");
+    note_loss(*series.head->metric, span_of(entry));
+    return false;
   }
 
   // They go in before the marker, so that a reader who finds that finds them.
@@ -155,6 +173,11 @@ class BatchWriter {
     const Millis time = std::clamp(histogram.time, kStartOfTime, kEndOfTime);
     if (histogram.is_malformed) {
       outcome_.drop(DropReason::kNativeHistogram, 1);
+      if (histogram.lacks_bounds && catalog_.options.has_upstream) {
+        const std::lock_guard lock(catalog_.mutex);
+        catalog_.note_unsent_histograms(std::min(time, now_));
+        return catalog_.note_histograms(metric);
+      }
       note_invalid(entry, batch_.first_malformation);
       if (catalog_.options.has_upstream) note_loss(metric, {time, time});
       return;
@@ -176,6 +199,7 @@ class BatchWriter {
       if (kept == nullptr) {
         if (labels.empty()) labels = series.head->labels_of(series);
         kept = &add_series(*series.head, component.labels_for(labels), key);
+        ++new_components_;
       }
       const Sample sample{time, value};
       append(entry, {&sample, 1}, *kept, /*is_component=*/true);
@@ -310,6 +334,7 @@ class BatchWriter {
   WriteOutcome outcome_;
   MetricHead* last_head_ = nullptr;
   const Metric* last_with_histograms_ = nullptr;
+  std::size_t new_components_ = 0;
   absl::flat_hash_set<std::pair<const HeadSeries*, Millis>> histogram_times_;
   std::vector<LateSample> late_;
   std::vector<std::pair<Metric*, TimeRange>> losses_;

@@ -7,10 +7,16 @@ namespace sketchcar {
 Sample ReadHistograms::add(const SentHistogram& histogram) {
   const std::size_t first = components_.size();
   const Result<Sample> sample = histogram.split(components_);
-  // Its count shows that the metric has histograms.
-  if (!sample.ok()) components_.push_back({{Component::Kind::kCount}, histogram.count});
+  if (!sample.ok()) return add_unreadable(histogram);
   places_.push_back({histogram.time, first, components_.size()});
-  return sample.ok() ? *sample : Sample{histogram.time, Marker{}.value()};
+  return *sample;
+}
+
+Sample ReadHistograms::add_unreadable(const SentHistogram& histogram) {
+  // Its count shows that the metric has histograms.
+  components_.push_back({{Component::Kind::kCount}, histogram.count});
+  places_.push_back({histogram.time, components_.size() - 1, components_.size()});
+  return {histogram.time, Marker{}.value()};
 }
 
 void ReadHistograms::clear() {

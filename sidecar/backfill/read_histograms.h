@@ -12,6 +12,8 @@ class ReadHistograms {
   /// Gives the sample of the series itself. A malformed histogram gets a marker that no reader takes for
   /// whole.
   Sample add(const SentHistogram& histogram);
+  /// Likewise, for one that is known to be incomplete.
+  Sample add_unreadable(const SentHistogram& histogram);
   std::size_t values_held() const { return components_.size(); }
   void clear();
 

@@ -91,7 +91,8 @@ Status SeriesDecoder::decode_series(std::string_view series, ReadMode mode) {
       samples_.push_back(read_sample(reader.get_message()));
     } else if (field == kHistogram && mode == ReadMode::kSamples) {
       histogram_.read(get_bytes(reader));
-      samples_.push_back(histograms_.add(histogram_));
+      samples_.push_back(histogram_.may_lack_bounds() ? histograms_.add_unreadable(histogram_)
+                                                      : histograms_.add(histogram_));
     } else if (field == kFirstList) {
       reader.skip();
     } else {
@@ -118,7 +119,13 @@ Status SeriesDecoder::decode_chunk(std::string_view chunk, const Labels& labels)
     }
   }
   switch (encoding) {
-    case kXor: return decode_xor_chunk(data, samples_);
+    case kXor: {
+      const std::size_t before = samples_.size();
+      RETURN_IF_ERROR(decode_xor_chunk(data, samples_));
+      for (double& value : std::span(samples_.values(), samples_.size()).subspan(before))
+        value = as_float(value);
+      return {};
+    }
     case kHistograms:
     case kFloatHistograms:
       return decode_histogram_chunk(data, encoding == kHistograms, [&](const SentHistogram& histogram) {

@@ -26,6 +26,9 @@ class Collector final : public SeriesSink {
   Collector(NewestSamples& read, const NewestSamples* earlier) : read_(read), earlier_(earlier) {}
 
   Status take_samples(const Labels& labels, SampleSpan samples) override {
+    has_unreadable_ = has_unreadable_ || std::ranges::any_of(samples.values, [](double value) {
+                        return is_histogram(value) && Marker::of(value).components == 0;
+                      });
     sample_count_ += samples.size();
     if (sample_count_ > kMaxSamples)
       return Error{ErrorCode::kTooLarge, "its newest samples are too many to fetch"};
@@ -41,6 +44,7 @@ class Collector final : public SeriesSink {
     return {};
   }
   Status check_still_wanted() override { return {}; }
+  bool has_unreadable_histogram() const { return has_unreadable_; }
 
   // The panels of a dashboard read the same series within a moment, and mostly nothing has come in between.
   bool take_undecoded(std::string_view reply) override {
@@ -60,6 +64,7 @@ class Collector final : public SeriesSink {
   const NewestSamples* const earlier_;
   absl::flat_hash_set<std::uint64_t> hashes_;
   std::size_t sample_count_ = 0;
+  bool has_unreadable_ = false;
 };
 
 bool covers(const NewestSamples& read, const SharedReads::Request& request) {
@@ -211,10 +216,18 @@ Status SharedReads::fill(NewestSamples& read, const Request& request, const Newe
   constexpr Millis kMostSeriesTime = 20'000 * 2 * kMinute;
   const auto series = static_cast<Millis>(std::max(request.expected_series, report_series_.load()));
   const bool is_small = series * read.range.length() <= kMostSeriesTime;
+  const ReadQuery wanted{{read.choice.selector()}, read.range, {}, request.caller};
+  if (is_small) {
+    Collector collector(read, earlier);
+    RETURN_IF_ERROR(remote_read(upstream_, wanted, ReadMode::kSamples, request.external_labels, collector));
+    // Only its chunks are sure to have a histogram's custom bounds.
+    if (!collector.has_unreadable_histogram()) return {};
+    read.series = {};
+    read.series_bytes = 0;
+    read.reply.clear();
+  }
   Collector collector(read, earlier);
-  RETURN_IF_ERROR(remote_read(upstream_, {{read.choice.selector()}, read.range, {}, request.caller},
-                              is_small ? ReadMode::kSamples : ReadMode::kChunks, request.external_labels,
-                              collector));
+  RETURN_IF_ERROR(remote_read(upstream_, wanted, ReadMode::kChunks, request.external_labels, collector));
   return {};
 }
 

@@ -5,6 +5,7 @@
 
 #include "precompute/store.h"
 #include "sidecar/http/client.h"
+#include "sidecar/upstream/own_metrics.h"
 
 namespace sketchcar {
 
@@ -16,13 +17,13 @@ class HistogramWatch {
   /// The references must outlive this.
   HistogramWatch(HttpClient& upstream, Store& store) : upstream_(upstream), store_(store) {}
 
-  /// `appended` is Prometheus's count of the histograms that it has taken.
-  void observe(double appended, Millis now);
+  void observe(const OwnMetrics& own, Millis now);
 
  private:
   HttpClient& upstream_;
   Store& store_;
   double appended_ = 0;  // When the names were last read.
+  double dropped_ = 0;
   std::set<std::string> names_;
 };
 

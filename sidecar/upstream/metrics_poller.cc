@@ -27,7 +27,7 @@ Millis MetricsPoller::poll() {
   queues_.observe(own, {received_before, engine_.samples_received(), metrics_.write_counts()[400]}, clock_());
   past_.observe(own, queues_.is_fed() ? engine_.store().queue_started_at() : kEndOfTime,
                 {asked_at, clock_()});
-  histograms_.observe(own.histograms_appended, clock_());
+  histograms_.observe(own, clock_());
   return kInterval;
 }
 

@@ -83,6 +83,9 @@ void read_line(std::string_view series, double value, OwnMetrics& metrics) {
     metrics.head_min_time = as_time(value);
   } else if (name == "prometheus_tsdb_head_samples_appended_total") {
     if (SeriesLabels(series).get("type") == "histogram") metrics.histograms_appended = value;
+  } else if (name == "prometheus_remote_storage_histograms_dropped_total") {
+    if (SeriesLabels(series).get("reason") == "nhcb_in_rw1_not_supported")
+      metrics.custom_histograms_dropped += value;
   } else if (name == "prometheus_tsdb_head_series") {
     metrics.head_series = value;
   } else if (name == "prometheus_tsdb_head_series_created_total") {

@@ -34,6 +34,7 @@ struct OwnMetrics {
   std::optional<double> head_series;
   std::optional<double> series_created;
   double histograms_appended = 0;
+  double custom_histograms_dropped = 0;  ///< By any queue of remote write 1.0, since 3.7.
 };
 
 /// Reads Prometheus's text format, and passes over whatever it does not understand.

@@ -5,7 +5,7 @@
 
 namespace sketchcar {
 
-void add_histogram(std::string_view message, WriteBatch& batch, MemoryLease& memory) {
+void add_histogram(std::string_view message, bool keeps_bounds, WriteBatch& batch, MemoryLease& memory) {
   thread_local SentHistogram sent;
   thread_local std::vector<ComponentValue> components;
   sent.read(message);
@@ -16,6 +16,11 @@ void add_histogram(std::string_view message, WriteBatch& batch, MemoryLease& mem
 
   WriteBatch::HistogramSample added{static_cast<std::uint32_t>(batch.entries.size()), sent.time,
                                     static_cast<std::uint32_t>(batch.components.size())};
+  added.lacks_bounds = !keeps_bounds && sent.may_lack_bounds();
+  if (added.lacks_bounds) {
+    marker = Error{ErrorCode::kBadData,
+                   "a native histogram has custom buckets but no bounds; send it by remote write 2.0"};
+  }
   if (marker.ok()) {
     with_room(batch.samples, memory).push_back(*marker);
     for (const ComponentValue& component : components)

@@ -22,6 +22,11 @@ struct SentHistogram {
 
   /// Reads the Histogram of remote write and remote read. Damage throws, as wire_format.h says.
   void read(std::string_view message);
+  /// Up to 3.6, Prometheus leaves custom bounds out of remote write 1.0, and for longer out of remote read's
+  /// samples. There, one that seems to have a single bucket cannot be believed.
+  bool may_lack_bounds() const {
+    return schema == Histogram::kCustomSchema && custom_bounds.empty() && !is_stale(sum);
+  }
   /// Fails with kBadData where Prometheus would refuse the counts, though they can be kept.
   Status check_counts() const;
   /// Appends its components, and gives the sample of the series itself: a marker, or a stale marker.

@@ -75,7 +75,7 @@ SeriesKey key_of_scattered_labels(std::string_view series, const KeyHasher& hash
       are_labels_scattered = are_labels_over;
       continue;
     } else if (field == kHistogram) {
-      add_histogram(get_bytes(reader), batch, memory);
+      add_histogram(get_bytes(reader), /*keeps_bounds=*/false, batch, memory);
     } else {
       skip_unknown(reader, 2);
     }

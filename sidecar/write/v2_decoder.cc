@@ -62,7 +62,7 @@ void V2Decoder::decode_symbols(std::string_view request, const KeyHasher& hasher
     } else if (field == kSample) {
       with_room(batch.samples, memory).push_back(read_sample(reader.get_message()));
     } else if (field == kHistogram) {
-      add_histogram(get_bytes(reader), batch, memory);
+      add_histogram(get_bytes(reader), /*keeps_bounds=*/true, batch, memory);
     } else {
       exemplar_count_ += field == kExemplar ? 1 : 0;
       skip_unknown(reader, 3);

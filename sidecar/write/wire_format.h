@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "promql/model/histogram_pool.h"
 #include "promql/model/labels.h"
 #include "promql/model/result.h"
 #include "promql/model/sample.h"
@@ -74,11 +75,16 @@ inline Label read_label(protozero::pbf_reader reader) {
   return label;
 }
 
+/// A sender's NaN may have any bits, even those that here stand for a histogram.
+inline double as_float(double sent) {
+  return is_histogram(sent) ? std::numeric_limits<double>::quiet_NaN() : sent;
+}
+
 [[gnu::always_inline]] inline Sample read_sample(protozero::pbf_reader reader) {
   Sample sample;  // Senders leave out a zero.
   while (reader.next()) {
     switch (reader.tag_and_type()) {
-      case double_field(1): sample.value = reader.get_double(); break;
+      case double_field(1): sample.value = as_float(reader.get_double()); break;
       case varint_field(2): sample.time = reader.get_int64(); break;
       default: skip_unknown(reader, 2);
     }

@@ -1,8 +1,11 @@
 """Native histograms against a real Prometheus: what is answered, and how they reach Sketchcar."""
 
+import functools
 import io
 import signal
+import struct
 import unittest
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 
@@ -80,13 +83,34 @@ class StoredHistograms(EndToEndTest):
         )
         response = remote_write.post(self.sketchcar.client, b"".join(requests))
         self.assertEqual(response.status, 400)
-        self.assertRegex(response.text, 'has the count 2, but 0 observations in its buckets')
+        self.assertRegex(response.text, "has the count 2, but 0 observations in its buckets")
         self.assertIn('pod="bad"', response.text)
         later = self.end + MINUTE
         histograms.stream(self.sketchcar.client, [Scrape.of({"__name__": "latency"}, later, sound.encode(later))])
         kept = self.sketchcar.client.query('histogram_count(latency{pod=~"bad|good"})', Instant(self.end))
         rows = kept.successful().json()["data"]["result"]
         self.assertEqual([(row["metric"], row["value"][1]) for row in rows], [({"pod": "good"}, "7")])
+
+    def test_a_float_is_never_taken_for_one(self) -> None:
+        odd = struct.unpack("<d", struct.pack("<Q", 0x7FFD_0000_0083_0002))[0]
+        labels = {"__name__": "latency", "pod": "odd"}
+        times = (self.end, self.end + MINUTE)
+        scrapes = [Scrape.of(labels, time, histograms.encode_float(time, odd)) for time in times]
+        for server in (self.prometheus, self.sketchcar):
+            histograms.stream(server.client, scrapes)
+        self.assert_same_from("local", self.prometheus, self.sketchcar, 'latency{pod="odd"}', Instant(self.end))
+
+
+class NewBuckets(unittest.TestCase):
+    def test_one_request_cannot_pass_the_memory_limit(self) -> None:
+        wide = Histogram(schema=8, count=2000, positive=Counter(range(2000)))
+        time = now()
+        sample = wide.encode(time)
+        request = b"".join(Scrape.of({"__name__": "h", "pod": str(pod)}, time, sample).request for pod in range(200))
+        with Sketchcar({"storage": {"memory_limit": "128MiB"}}) as sketchcar:
+            response = remote_write.post(sketchcar.client, request)
+        self.assertEqual(response.status, 400)
+        self.assertIn("more new buckets than fit in storage.memory_limit", response.text)
 
 
 class Tables(EndToEndTest):
@@ -154,13 +178,14 @@ class LeftOutOfRemoteWrite(EndToEndTest):
     """As by default. Prometheus is given samples as the clock passes, and sends on what it is set to."""
 
     sending: Mapping[str, object] = {}
+    first = Histogram()
 
     def setUp(self) -> None:
         receiver = reserve_address()
         queue = {"batch_send_deadline": "100ms", "max_shards": 1}
         sender: dict[str, object] = {"url": f"{receiver.url}/api/v1/write", "queue_config": queue, **self.sending}
         self.prometheus = self.enterContext(Prometheus({"remote_write": [sender]}, flags=FLAGS))
-        self.histogram = Histogram()
+        self.histogram = self.first.emptied()
         for time in range(now() - 20 * MINUTE, now() - SECOND, 15 * SECOND):
             self.scrape("latency", time)
         settings = {
@@ -175,7 +200,7 @@ class LeftOutOfRemoteWrite(EndToEndTest):
         self.histogram.observe(1 + time % 97, times=1 + time % 7)
         scrapes = [
             Scrape.of({"__name__": metric, "pod": "a"}, time, self.histogram.encode(time)),
-            Scrape.of({"__name__": "up"}, time, histograms.encode_float(time, 1)),
+            Scrape.of({"__name__": "summary", "quantile": "0.5"}, time, histograms.encode_float(time, 1)),
         ]
         histograms.stream(self.prometheus.client, scrapes)
 
@@ -205,6 +230,14 @@ class LeftOutOfRemoteWrite(EndToEndTest):
         self.sketchcar.wait_until(is_known, "the new metric to be listed")
         self.is_right_from_here("histogram_sum(fresh)", Instant(first))
 
+    def test_a_metric_of_floats_gains_histograms(self) -> None:
+        def is_answered_here(metric: str) -> bool:
+            self.scrape(metric, time := now())
+            return self.is_right_from_here("count(summary)", Instant(time))
+
+        for metric in ("latency", "summary"):
+            self.sketchcar.wait_until(functools.partial(is_answered_here, metric), "a local answer")
+
 
 class SentByVersion1(LeftOutOfRemoteWrite):
     sending = {"send_native_histograms": True}
@@ -212,3 +245,17 @@ class SentByVersion1(LeftOutOfRemoteWrite):
 
 class SentByVersion2(LeftOutOfRemoteWrite):
     sending = {"protobuf_message": "io.prometheus.write.v2.Request"}
+
+
+class CustomBucketsLeftOut(LeftOutOfRemoteWrite):
+    """All is in the first bucket, so one that has lost its bounds still looks sound."""
+
+    first = Histogram(schema=histograms.CUSTOM_SCHEMA, zero_threshold=0, bounds=(100, 1000))
+
+
+class CustomBucketsSentByVersion1(CustomBucketsLeftOut):
+    sending = SentByVersion1.sending
+
+
+class CustomBucketsSentByVersion2(CustomBucketsLeftOut):
+    sending = SentByVersion2.sending

@@ -42,7 +42,9 @@ class Replies(EndToEndTest):
                 self.assertTrue(notes_of(expected) or self.prometheus.version().startswith("2."), expr)
 
     def test_stats_are_given_without_asking_prometheus(self) -> None:
-        expected, actual = (s.client.query("sum(depth)", self.past, stats="all") for s in (self.prometheus, self.sketchcar))
+        expected, actual = (
+            s.client.query("sum(depth)", self.past, stats="all") for s in (self.prometheus, self.sketchcar)
+        )
         self.assertEqual(actual.source, "local")
         self.assert_promise_kept(expected, actual, "with stats")
         timings = actual.json()["data"]["stats"]["timings"]

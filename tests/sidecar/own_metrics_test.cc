@@ -17,6 +17,7 @@ prometheus_remote_storage_histograms_total{remote_name="a b",url="http://h:9095/
 prometheus_remote_storage_samples_total{remote_name="a b",url="http://h:9095/api/v1/write"} 1.5e+06
 prometheus_remote_storage_samples_dropped_total{reason="dropped_series",remote_name="a b",url="http://h:9095/api/v1/write"} 9
 prometheus_remote_storage_samples_in_total 3
+prometheus_remote_storage_histograms_dropped_total{reason="nhcb_in_rw1_not_supported",remote_name="a b"} 4
 prometheus_tsdb_lowest_timestamp 9.223372036854776e+18
 prometheus_tsdb_head_min_time 1.7e+12
 prometheus_tsdb_head_series 40
@@ -32,6 +33,7 @@ prometheus_broken{ NaN
   EXPECT_EQ(metrics.past.blocks, 0);
   EXPECT_EQ(metrics.past.oldest_time, kEndOfTime);
   EXPECT_EQ(metrics.head_min_time, 1'700'000'000'000);
+  EXPECT_EQ(metrics.custom_histograms_dropped, 4);
   EXPECT_EQ(metrics.head_series, 40);
   EXPECT_EQ(metrics.series_created, 41);
 }

@@ -220,6 +220,7 @@ TEST(WriteReceiver, NamesTheFaultOfAMalformedHistogram) {
       {field(8, number(2, 1)) + field(9, wire::varint(1)), "a bucket with a negative count"},
       {bound(1), "both an exponential schema and custom bounds"},
       {custom + bound(2) + bound(1), "do not rise"},
+      {custom, "custom buckets but no bounds"},
       {custom + bound(1), "for which there is no bound"},
       {custom + bound(1) + bound(2) + number(6, 1), "a zero bucket"},
   };

@@ -76,7 +76,11 @@ def run_trial(seed: int, queries: int) -> Findings:
     with ExitStack() as stack:
         prometheus = stack.enter_context(Prometheus(flags=FLAGS))
         histograms.stream(prometheus.client, scrapes)
-        beside: dict[str, object] = {**common, "upstream": {"url": prometheus.address.url}, "storage": {"retention": "3h"}}
+        beside: dict[str, object] = {
+            **common,
+            "upstream": {"url": prometheus.address.url},
+            "storage": {"retention": "3h"},
+        }
         configs: dict[str, dict[str, object]] = {
             "beside": beside,
             "beside, streamed": beside,
