@@ -21,7 +21,7 @@ const std::array<double, kFinestPerDoubling> kFractions = []() noexcept {
   std::array<double, kFinestPerDoubling> fractions{0.5};
   for (std::size_t stride = kFinestPerDoubling / 2; stride > 0; stride /= 2) {
     const double factor = stride == kFinestPerDoubling / 2
-                              ? std::nextafter(std::numbers::sqrt2, 0)
+                              ? std::nextafter(std::numbers::sqrt2, 0.0)
                               : std::exp2(static_cast<double>(stride) / kFinestPerDoubling);
     for (std::size_t at = 0; at < kFinestPerDoubling; at += 2 * stride)
       fractions[at + stride] = fractions[at] * factor;

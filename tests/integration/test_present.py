@@ -124,7 +124,7 @@ class AQuietPrometheusWithANewQueue(EndToEndTest):
             "queue_config": {"batch_send_deadline": "1s"},
         }
         job: dict[str, object] = {"scrape_interval": "1s", "static_configs": [{"targets": [str(exporter.address)]}]}
-        scrapes = [{"job_name": path, "metrics_path": path, **job} for path in targets]
+        scrapes = [job | {"job_name": path, "metrics_path": path} for path in targets]
         prometheus = self.enterContext(Prometheus({"scrape_configs": scrapes, "remote_write": [sender]}))
         sketchcar = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}}, receiver))
         prometheus.wait_until_sent(now())
