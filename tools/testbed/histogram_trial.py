@@ -3,11 +3,10 @@
 import argparse
 import random
 import sys
-from collections import Counter
 from contextlib import ExitStack
 
 from testbed import histograms
-from testbed.random_trial import Findings, times_to_ask
+from testbed.random_trial import Findings, report_trials, times_to_ask
 from testbed.series import HOUR, MINUTE, now, round_down
 from testbed.servers import Prometheus, Sketchcar
 
@@ -97,11 +96,7 @@ def run_trial(seed: int, queries: int) -> Findings:
         planned.wait_until(lambda: planned.status()["tables"], "a plan with tables")
         planned.wait_until_settled()
         for expr in exprs:
-            for when in times_to_ask(rng, end):
-                expected = prometheus.client.query(expr, when)
-                about = f"seed {seed}: {expr}\n  at {when}, where the data ends at {end}"
-                for name, sidecar in sidecars.items():
-                    findings.judge(name, expected, sidecar.client.query(expr, when), about)
+            findings.ask_all(prometheus, sidecars, expr, times_to_ask(rng, end), f"seed {seed}, data up to {end}")
     return findings
 
 
@@ -111,13 +106,7 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=10, help="each has its own data and servers")
     parser.add_argument("--queries", type=int, default=300, help="in a trial")
     arguments = parser.parse_args()
-    tally: Counter[str] = Counter()
-    for seed in range(arguments.seed, arguments.seed + arguments.trials):
-        findings = run_trial(seed, arguments.queries)
-        print(*findings.faults, f"seed {seed}: {len(findings.faults)} wrong", sep="\n", flush=True)
-        tally.update(findings.tally, wrong=len(findings.faults))
-    print(*(f"{count:7,} {kind}" for kind, count in sorted(tally.items())), sep="\n")
-    return 1 if tally["wrong"] else 0
+    return report_trials(lambda seed: run_trial(seed, arguments.queries), arguments.seed, arguments.trials)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import random
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -38,6 +38,14 @@ class Findings:
     minds_notes: bool = False
     faults: list[str] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)  # Answers that had values, by sidecar and kind.
+
+    def ask_all(
+        self, prometheus: Prometheus, sidecars: Mapping[str, Sketchcar], expr: str, whens: Iterable[When], trial: str
+    ) -> None:
+        for when in whens:
+            expected = prometheus.client.query(expr, when)
+            for name, sidecar in sidecars.items():
+                self.judge(name, expected, sidecar.client.query(expr, when), f"{trial}: {expr}\n  at {when}")
 
     def judge(self, sidecar: str, expected: Response, actual: Response, about: str) -> None:
         if is_declined(expected, actual) and not sidecar.startswith("beside"):
@@ -108,12 +116,19 @@ def run_trial(seed: int, shapes: int) -> Findings:
         for sidecar in sidecars.values():
             sidecar.wait_until_settled()
         for expr in (random_query(name, variant) for name in names for variant in (0, 1)):
-            for when in times_to_ask(rng, end):
-                expected = prometheus.client.query(expr, when)
-                about = f"seed {seed}: {expr}\n  at {when}, where the data ends at {end}"
-                for name, sidecar in sidecars.items():
-                    findings.judge(name, expected, sidecar.client.query(expr, when), about)
+            findings.ask_all(prometheus, sidecars, expr, times_to_ask(rng, end), f"seed {seed}, data up to {end}")
     return findings
+
+
+def report_trials(run: Callable[[int], Findings], first_seed: int, trials: int) -> int:
+    """Prints each trial's faults and then the tally, and returns the exit status."""
+    tally: Counter[str] = Counter()
+    for seed in range(first_seed, first_seed + trials):
+        findings = run(seed)
+        print(*findings.faults, f"seed {seed}: {len(findings.faults)} wrong", sep="\n", flush=True)
+        tally.update(findings.tally, wrong=len(findings.faults))
+    print(*(f"{count:7,} {kind}" for kind, count in sorted(tally.items())), sep="\n")
+    return 1 if tally["wrong"] else 0
 
 
 def main() -> int:
@@ -122,13 +137,7 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=10, help="each has its own data, plan and servers")
     parser.add_argument("--shapes", type=int, default=150, help="queries in a trial, not counting variants")
     arguments = parser.parse_args()
-    tally: Counter[str] = Counter()
-    for seed in range(arguments.seed, arguments.seed + arguments.trials):
-        findings = run_trial(seed, arguments.shapes)
-        print(*findings.faults, f"seed {seed}: {len(findings.faults)} wrong", sep="\n", flush=True)
-        tally.update(findings.tally, wrong=len(findings.faults))
-    print(*(f"{count:7,} {kind}" for kind, count in sorted(tally.items())), sep="\n")
-    return 1 if tally["wrong"] else 0
+    return report_trials(lambda seed: run_trial(seed, arguments.shapes), arguments.seed, arguments.trials)
 
 
 if __name__ == "__main__":
