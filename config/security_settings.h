@@ -24,6 +24,7 @@ struct TlsFiles {
 struct ClientSecurity {
   std::optional<Credentials> credentials;
   TlsFiles tls;
+  std::string creds_file;  ///< For NATS: the path of a user's JWT and seed.
 
   bool has_tls_files() const { return tls != TlsFiles{}; }
   bool operator==(const ClientSecurity&) const = default;

@@ -128,26 +128,35 @@ struct LearnSettings {
   bool operator==(const LearnSettings&) const = default;
 };
 
+/// A server that an edge or a hub connects to.
+struct LinkSettings {
+  std::string url;
+  std::string jetstream_domain;  ///< Empty for that of the NATS server itself.
+  ClientSecurity security;
+  bool is_nats() const { return url.starts_with("nats://"); }
+  bool operator==(const LinkSettings&) const = default;
+};
+
 /// Makes the process an edge.
 struct TransmitSettings {
-  std::string url;  ///< Of a hub, or of NATS.
+  LinkSettings link;  ///< To a hub, or to NATS.
   std::string edge_id;
   Millis interval = 5 * kSecond;
   double epsilon = 0.05;
-  Millis buffer = kDay;  ///< How far back it sends, and so how long it can wait for the hub.
-  ClientSecurity security;
+  Millis buffer = kDay;  ///< How far back it pushes.
   bool operator==(const TransmitSettings&) const = default;
 };
 
 /// Makes the process a hub.
 struct HubSettings {
   std::vector<std::string> edges;
-  std::string url;  ///< Of NATS; empty where edges post their frames.
+  LinkSettings link;  ///< To NATS. It has no URL where edges connect to the hub itself.
+  std::vector<std::string> replica_labels = IngestSettings().replica_labels;
   Millis silence_limit = kMinute;
+  Millis site_timeout = 20 * kSecond;
   bool declines_partial = false;
   std::size_t shard = 0;  ///< It holds the queries whose number is this, modulo `shards`.
   std::size_t shards = 1;
-  ClientSecurity security;  ///< Toward NATS.
   bool operator==(const HubSettings&) const = default;
 };
 

@@ -12,10 +12,9 @@ enum class ExclusionCause {
   // Nothing of the metric is kept.
   kUnfaithfulStream,  ///< Remote write may not carry its series as Prometheus has them.
   kRefusedSeries,
-  // It is kept, so that it can go on being checked or sent to a hub.
+  // It is kept, so that it can go on being checked.
   kSecondWriter,
   kCountsDiffer,
-  kOnlyForHub,
   kNamelessSeries,
   // Its past is kept and answered, but its new samples are not.
   kLimit,

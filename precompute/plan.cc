@@ -5,7 +5,6 @@
 namespace sketchcar {
 
 std::string table_identity(const TablePlan& plan) {
-  if (plan.stream != 0) return fmt::format("stream {:016x}", plan.stream);
   const SketchParams& sketch = plan.sketch;
   return fmt::format("{} every {} ms as {}({}, {}, {}, {}, {}, {}, {}, {})", to_promql(*plan.expr), plan.step,
                      name_of(sketch.family), sketch.alpha, sketch.k, sketch.precision, sketch.width,

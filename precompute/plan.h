@@ -31,9 +31,9 @@ struct MetricPlan {
 struct SketchParams {
   Family family = Family::kExact;
   double alpha = 0;             ///< DDSketch.
-  std::uint32_t k = 0;          ///< KLL.
-  std::uint32_t precision = 0;  ///< HyperLogLog: it has 2^precision registers.
-  std::uint32_t width = 0;      ///< Count-Min and Count-Sketch, like the next two.
+  std::uint32_t k = 0;          ///< KLL and Theta.
+  std::uint32_t precision = 0;  ///< HyperLogLog and Hydra: each has 2^precision registers.
+  std::uint32_t width = 0;      ///< Count-Min, Count-Sketch and Hydra, like the next two.
   std::uint32_t depth = 0;
   std::uint32_t heavy_keys = 0;  ///< How many of the largest keys each cell names; 0 to name them all.
   double delta = 0;              ///< The chance of a miss for which intervals are drawn.
@@ -48,8 +48,6 @@ struct TablePlan {
   Millis history = 0;
   SketchParams sketch;
   bool is_preferred = false;  ///< A sketch that answers even where an exact table could.
-  /// Unless 0, the table has no cells. It stands for the stream with this id that an edge sends to its hub.
-  std::uint64_t stream = 0;
 };
 
 /// Equal for table plans whose cells mean the same. Saved tables hold this text.

@@ -99,6 +99,21 @@ Millis Store::stream_time() const {
   return catalog_->stream.position().front;
 }
 
+StreamProgress Store::progress() const {
+  const std::lock_guard no_writes(catalog_->writes);  // One that is under way has not moved `highest` yet.
+  const std::lock_guard lock(catalog_->mutex);
+  const StreamTracker& stream = catalog_->stream;
+  if (!stream.has_begun()) return {};
+  return {stream.watermark(), std::max(stream.watermark(), stream.position().highest),
+          stream.answerable_until(), stream.settled_until(), catalog_->batches + catalog_->repairs};
+}
+
+PastChanges Store::take_changes(Millis until) {
+  const std::lock_guard lock(catalog_->mutex);
+  catalog_->changes_noted_until = until;
+  return std::exchange(catalog_->changes, {});
+}
+
 std::size_t Store::count_series(const Selector& selector, TimeRange range) const {
   std::size_t count = 0;
   for (const MetricParts& metric : catalog_->parts_for(selector, range)) {
@@ -132,6 +147,8 @@ void Store::rebuild(const Selector& selector, TimeRange range) {
   // What the stream has yet to bring is not in doubt.
   range.last =
       std::min(range.last, std::max(catalog_->stream.position().highest, catalog_->stream.watermark()));
+  for (const std::string& name : selector.metric_names().value_or(std::vector<std::string>(1)))
+    catalog_->note_change(name, range);
   std::vector<Metric*> metrics;
   catalog_->for_each_matching(selector,
                               [&](std::string_view, Metric& metric) { metrics.push_back(&metric); });

@@ -26,6 +26,7 @@ struct StoreOptions {
   std::size_t memory_limit_bytes = kUnlimited;
   std::size_t max_series = kUnlimited;  ///< In the head.
   bool has_upstream = false;            ///< Whether holes can be repaired.
+  bool notes_changes = false;           ///< For take_changes().
   std::string folder;                   ///< For blocks. If it is empty, they are files in memory.
   Clock clock = system_now;
 };
@@ -76,6 +77,18 @@ struct RepairLimits {
   /// spends as much on opening a series as on sending hundreds of its samples.
   bool may_widen = false;
 };
+
+/// How far the samples have come.
+struct StreamProgress {
+  Millis front = kStartOfTime;
+  Millis highest = kStartOfTime;     ///< The latest sample.
+  Millis answerable = kStartOfTime;  ///< With no upstream, the latest time for which queries are answered.
+  Millis settled = kStartOfTime;     ///< Few samples are still expected up to this.
+  std::uint64_t writes = 0;          ///< Rises whenever samples are added.
+};
+
+/// By metric, the times at which samples have changed. The empty name stands for every metric.
+using PastChanges = std::map<std::string, TimeRange, std::less<>>;
 
 struct Catalog;
 class Repairs;
@@ -132,6 +145,10 @@ class Store {
   Millis complete_until() const;
   /// How far remote write has come, in sample time.
   Millis stream_time() const;
+  StreamProgress progress() const;
+  /// The changes since the last call, for whoever keeps values outside the store. From now on those up to
+  /// `until` are noted; before the first call, all are.
+  PastChanges take_changes(Millis until);
   /// About how many have a sample in `range`.
   std::size_t count_series(const Selector& selector, TimeRange range) const;
   /// Gives `visit` what has arrived of each series in `range`, and the last sample in the hour before that.
@@ -189,7 +206,7 @@ class Store {
   std::vector<MetricStatus> metric_statuses() const;
   void for_each_series(const std::function<void(const Labels&)>& visit) const;
 
-  /// For the other parts of this folder, which save the state or send it on.
+  /// For the other parts of this folder, which save the state.
   Catalog& catalog() const { return *catalog_; }
 
  private:

@@ -38,12 +38,7 @@ void read_ingest(const Section& section, IngestSettings& ingest) {
   section.read("tail_limit", ingest.tail_limit, as_duration);
   section.read("silence_limit", ingest.silence_limit, as_positive_duration);
   ingest.external_labels = section.text_map("external_labels");
-  const std::vector<Section> items = section.list("replica_labels", "name");
-  if (section.has("replica_labels")) ingest.replica_labels.clear();
-  for (const Section& item : items) {
-    item.read("name", ingest.replica_labels.emplace_back(), as_replica_label);
-    item.require("name", "replica");
-  }
+  read_replica_labels(section, ingest.replica_labels);
 }
 
 void read_backfill(const Section& section, BackfillSettings& backfill) {
@@ -61,6 +56,15 @@ void read_profiling(const Section& section, ProfilingSettings& profiling) {
 }
 
 }  // namespace
+
+void read_replica_labels(const Section& section, std::vector<std::string>& labels) {
+  const std::vector<Section> items = section.list("replica_labels", "name");
+  if (section.has("replica_labels")) labels.clear();
+  for (const Section& item : items) {
+    item.read("name", labels.emplace_back(), as_replica_label);
+    item.require("name", "replica");
+  }
+}
 
 void read_data_settings(const Section& root, Settings& settings) {
   read_storage(root.section("storage"), settings.storage);

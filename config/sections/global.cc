@@ -65,14 +65,30 @@ Millis shortest_window(const Settings& settings) {
   return shortest;
 }
 
+Result<std::string> as_domain(std::string_view text) {
+  if (!text.empty() && text.find_first_of(" \t\r\n.*>") == std::string_view::npos) return std::string(text);
+  return invalid_config(
+      "write the domain's name as in the NATS server's settings, with no blank, dot, * or >");
+}
+
+LinkSettings read_link(const Section& section, Result<std::string> (*as_url)(std::string_view)) {
+  LinkSettings link;
+  const bool has_url = section.read("url", link.url, as_url);
+  section.read("jetstream_domain", link.jetstream_domain, as_domain);
+  link.security = read_client_security(section, /*may_be_nats=*/true);
+  if (link.is_nats() || (!has_url && section.has("url"))) return link;
+  for (const char* key : {"jetstream_domain", "creds_file"}) {
+    if (section.has(key)) section.refuse(key, "this is for NATS; set url to nats://host:4222");
+  }
+  return link;
+}
+
 std::optional<TransmitSettings> read_transmit(const Section& section, Millis window) {
-  TransmitSettings transmit;
-  section.read("url", transmit.url, as_destination);
+  TransmitSettings transmit{.link = read_link(section, as_destination)};
   section.read("edge_id", transmit.edge_id, as_edge_id);
   section.read("sub_window_interval", transmit.interval, as_positive_duration);
   section.read("sub_window_epsilon", transmit.epsilon, as_epsilon);
   section.read("buffer", transmit.buffer, as_positive_duration);
-  transmit.security = read_client_security(section);
   if (section.empty()) return std::nullopt;
   section.require("url", "http://hub:9095");
   section.require("edge_id", "eu-1");
@@ -103,13 +119,13 @@ std::vector<std::string> read_edges(const Section& section) {
 }
 
 std::optional<HubSettings> read_hub(const Section& section) {
-  HubSettings hub{.edges = read_edges(section)};
-  section.read("url", hub.url, as_nats_urls);
+  HubSettings hub{.edges = read_edges(section), .link = read_link(section, as_nats_urls)};
+  read_replica_labels(section, hub.replica_labels);
+  section.read("site_timeout", hub.site_timeout, as_positive_duration);
   section.read("silence_limit", hub.silence_limit, as_positive_duration);
   section.read("partial_answers", hub.declines_partial, as_declining);
   section.read("shard", hub.shard, as_index);
   section.read("shards", hub.shards, as_count);
-  hub.security = read_client_security(section);
   if (section.empty()) return std::nullopt;
   section.require("edges", "[eu-1, us-1]");
   if (section.has("auth") && !section.has("url"))

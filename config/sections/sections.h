@@ -15,8 +15,9 @@ void read_trust_settings(const Section& root, Settings& settings);     // trust
 void read_learn_settings(const Section& root, Settings& settings);     // learn
 void read_security_settings(const Section& root, Settings& settings);  // security
 
-/// The keys `auth` and `tls` of a section that names another server.
-ClientSecurity read_client_security(const Section& section);
+/// The keys `auth` and `tls` of a section that names another server, and for NATS `creds_file`.
+ClientSecurity read_client_security(const Section& section, bool may_be_nats = false);
+void read_replica_labels(const Section& section, std::vector<std::string>& labels);
 Result<bool> as_switch(std::string_view text);  // "true", "off"
 
 }  // namespace sketchcar

@@ -65,9 +65,10 @@ void read_certificate(const Section& section, TlsFiles& files) {
 
 }  // namespace
 
-ClientSecurity read_client_security(const Section& section) {
+ClientSecurity read_client_security(const Section& section, bool may_be_nats) {
   const Section strict = section.without_nulls();
   ClientSecurity security{.credentials = read_credentials(strict, "auth")};
+  if (may_be_nats) strict.read("creds_file", security.creds_file, as_readable_file);
   const Section tls = strict.section("tls");
   tls.read("ca_file", security.tls.ca_file, as_readable_file);
   read_certificate(tls, security.tls);

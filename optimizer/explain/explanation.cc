@@ -26,11 +26,31 @@ std::string operation_of(const QueryNode& node) {
                      labels);
 }
 
-ExplainedCandidate summary_of(const Candidate& candidate) {
+ExplainedCandidate summary_of(const BoundQuery& query, const Candidate& candidate) {
+  std::string places;
+  for (const SketchChoice& sketch : candidate.sketches) {
+    if (sketch.node < query.nodes.size())
+      places += (places.empty() ? "" : " and ") + operation_of(query.nodes[sketch.node]);
+  }
   return {.family = candidate.family(),
+          .places = std::move(places),
           .params = candidate.sketches.empty() ? SketchParams() : candidate.sketches.back().params,
           .split = candidate.split,
           .rejection = candidate.rejection};
+}
+
+/// Each reason of each family that is legal nowhere in the query.
+std::vector<ExplainedCandidate> rejected_families(const BoundQuery& query) {
+  std::vector<ExplainedCandidate> rejected;
+  for (const Candidate& candidate : query.rejected) {
+    const auto is_alike = [&](const ExplainedCandidate& listed) {
+      return listed.family == candidate.family() && listed.rejection->reason == candidate.rejection->reason;
+    };
+    if (std::ranges::count(query.legal, candidate.family(), &Candidate::family) == 0 &&
+        std::ranges::none_of(rejected, is_alike))
+      rejected.push_back(summary_of(query, candidate));
+  }
+  return rejected;
 }
 
 /// `metric_positions` has each metric's place in the explanation, if it has one.
@@ -111,7 +131,7 @@ PredictedMemory memory_of(const Workload& workload, const Explanation& explanati
 void add_choice(const Workload& workload, const BoundQuery& query, const QueryLayout& layout,
                 ExplainedQuery& explained) {
   explained.warnings = warnings_of(workload, query, layout);
-  explained.params = summary_of(*layout.candidate).params;
+  explained.params = summary_of(query, *layout.candidate).params;
   explained.split = layout.candidate->split;
   explained.why_partly = why_partly(workload, layout);
   explained.cost = layout.cost;
@@ -119,7 +139,7 @@ void add_choice(const Workload& workload, const BoundQuery& query, const QueryLa
   for (const Candidate& candidate : query.legal) {
     if (&candidate == layout.candidate) continue;
     const QueryLayout other = choose_tables(workload, query, candidate);
-    ExplainedCandidate& alternative = explained.alternatives.emplace_back(summary_of(candidate));
+    ExplainedCandidate& alternative = explained.alternatives.emplace_back(summary_of(query, candidate));
     alternative.cost = other.cost;
     alternative.is_local = other.unserved == 0;
   }
@@ -158,7 +178,7 @@ Explanation explain(const Workload& workload, const Draft& draft) {
                              .runs_per_minute = query.settings->runs_per_minute,
                              .profile = query.profile};
     if (query.planned.why_forwarded) explained.why_forwarded = query.planned.why_forwarded->message;
-    for (const Candidate& candidate : query.rejected) explained.rejected.push_back(summary_of(candidate));
+    explained.rejected = rejected_families(query);
     if (const std::optional<QueryLayout>& layout = draft.layouts[index]) {
       explained.nodes = nodes_of(workload, query, *layout, metric_positions);
       add_choice(workload, query, *layout, explained);

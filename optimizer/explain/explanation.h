@@ -19,6 +19,7 @@ struct ExplainedNode {
 /// A candidate that was not chosen: illegal if it has a rejection, and otherwise costed.
 struct ExplainedCandidate {
   Family family = Family::kExact;
+  std::string places;  ///< The operations that have a sketch.
   SketchParams params;
   std::string split;
   std::optional<Rejection> rejection;

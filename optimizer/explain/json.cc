@@ -62,6 +62,7 @@ Json cost_json(const Cost& cost) {
 Json candidate_json(const ExplainedCandidate& candidate) {
   Json json{{"family", name_of(candidate.family)},
             {"params", params_json(candidate.params)},
+            {"places", candidate.places},
             {"split", candidate.split}};
   if (candidate.rejection) {
     json["reason"] = name_of(candidate.rejection->reason);

@@ -55,8 +55,9 @@ void write_query(const ExplainedQuery& query, std::string& out) {
   out += "  plan\n";
   write_node(query, query.nodes.size() - 1, 4, out);
   for (const ExplainedCandidate& other : query.alternatives) {
-    line("also legal", fmt::format("{}: {}{}", describe(other.params), describe_cost(other.cost),
-                                   other.is_local ? "" : "; needs upstream"));
+    line("also legal",
+         fmt::format("{}{}{}: {}{}", describe(other.params), other.places.empty() ? "" : " for ",
+                     other.places, describe_cost(other.cost), other.is_local ? "" : "; needs upstream"));
   }
   for (const ExplainedCandidate& other : query.rejected) {
     line("rejected", fmt::format("{}: {}: {}", describe(other.params), name_of(other.rejection->reason),

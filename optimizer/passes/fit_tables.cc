@@ -29,7 +29,7 @@ bool has_needless_panes(const BoundQuery& query, const QueryLayout& layout, cons
 
 /// Likewise a sketch as a table has to save time, or else the memory of an exact table.
 bool has_needless_table(const BoundQuery& query, const QueryLayout& layout, const QueryLayout& exact) {
-  return layout.cost.bytes > 0 && exact.cost.bytes == 0 && !query.is_pinned_to(*layout.candidate) &&
+  return layout.cost.bytes > exact.cost.bytes && !query.is_pinned_to(*layout.candidate) &&
          layout.unserved >= exact.unserved &&
          !is_materially_faster(layout.latency_ns, exact.latency_ns, false);
 }

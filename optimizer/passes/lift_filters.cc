@@ -3,7 +3,6 @@
 #include "config/workload/variable_filter.h"
 #include "optimizer/costs/sizes.h"
 #include "optimizer/passes/passes.h"
-#include "precompute/global/stream_plan.h"
 #include "precompute/tables/table_view.h"
 #include "promql/parser/printer.h"
 

@@ -95,6 +95,7 @@ struct Catalog {
   /// The stream brings every sample from `time` on, unless it leaves out those of `metric`.
   void trust_stream_from(Metric& metric, Millis time);
 
+  void note_change(std::string_view metric, TimeRange range);
   void note_trouble(std::string text);
 
   // These also require that `writes` is held exclusively.
@@ -141,6 +142,8 @@ struct Catalog {
   Millis histograms_streamed_since = kEndOfTime;
   Millis histograms_unsent_at = kStartOfTime - 1;
   Millis derived_until = kStartOfTime;  ///< No pane or table depends on a later sample.
+  Millis changes_noted_until = kEndOfTime;
+  PastChanges changes;
   Millis forgone_until = kStartOfTime;  ///< Nothing up to this is fetched.
   std::optional<Millis> oldest_upstream;
   /// The disk has room for the history of metrics in at least this demand, or of none.

@@ -62,10 +62,19 @@ void Catalog::invalidate(Metric& metric, TimeRange range) {
   if (has_lost || stored_revision != before) ++revision;
 }
 
+void Catalog::note_change(std::string_view metric, TimeRange range) {
+  range.last = std::min(range.last, changes_noted_until);
+  if (range.empty() || !options.notes_changes) return;
+  TimeRange& noted = changes[std::string(metric)];
+  noted.extend_to(range.first);
+  noted.extend_to(range.last);
+}
+
 void Catalog::lose(Metric& metric, TimeRange range) {
   invalidate(metric, range);
   metric.repairing.remove(range);
   if (!metric.held.overlaps(range)) return;
+  if (options.has_upstream) note_change(metric.name, range);  // With none, what was lost cannot be had again.
   metric.held.remove(range);
   ++revision;
   ++stored_revision;

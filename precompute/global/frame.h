@@ -2,115 +2,77 @@
 
 #include <map>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "precompute/global/stream_plan.h"
-#include "promql/model/time_set.h"
-
-// The messages of frames.proto, which says what their fields mean. Each decode() is safe on any bytes.
-// In a set of units, the one at time t stands for [t, t + length), so that neighbours join up.
+#include "precompute/global/piece_coder.h"
+#include "precompute/global/site.h"
+#include "precompute/global/wire.pb.h"
+#include "precompute/store.h"
 
 namespace sketchcar {
-namespace frames {
-class Profile;
-}
 
-struct Block {
-  Millis time = 0;
-  bool is_final = false;
-  bool is_delta = false;
-  std::string cells;
-};
-
-/// The origins, as in origins.h, that an edge named in one epoch, and the units that date from that epoch.
-struct Roster {
-  std::vector<std::uint64_t> origins;
-  TimeSet units;
-};
-
-struct BatchSection {
-  std::size_t slot = 0;
-  std::size_t first_row = 0;
-  std::vector<Labels> rows;
-  TimeSet withdrawn;
-  std::vector<Block> blocks;
-  std::optional<StreamProfile> profile;
-  std::vector<std::uint64_t> origins;
-  std::vector<Roster> earlier;
-
-  bool empty() const {
-    return rows.empty() && withdrawn.empty() && blocks.empty() && !profile && origins.empty();
-  }
-};
-
-/// How far an edge had come at a check.
-struct EdgeTimes {
+/// How far a site had come when it sent a unit that may still change.
+struct OpenState {
   Millis front = kStartOfTime;
-  Millis highest = kStartOfTime;
-  Millis until = kStartOfTime;
+  Millis highest = kStartOfTime;  ///< Its latest sample.
+  Millis until = kStartOfTime;    ///< The latest time for which the unit may answer, while the edge is alive.
+  double epsilon = 0;             ///< How far the gate has let it fall behind.
 };
 
-/// All that one check found. A hub applies it whole or not at all.
-struct Batch {
-  struct Slot {
-    std::uint64_t stream = 0;
-    double epsilon = 0;
-  };
-
-  EdgeTimes times;
-  std::vector<std::string> external_labels;
-  std::vector<Slot> slots;
-  std::vector<BatchSection> sections;
-
-  std::string encode() const;  // Compressed.
-  static Result<Batch> decode(std::string_view bytes, std::size_t max_decoded_bytes);
+/// Units of a stream, in place of any that a hub has for those times.
+struct StreamUpdate {
+  PartPlan plan;
+  Piece piece;  ///< It may have no steps.
+  std::optional<OpenState> open;
+  TimeSet withdrawn;  ///< These go first.
 };
 
-/// Where a frame stands among those of its edge.
-struct FramePosition {
-  std::int64_t instance = 0;
-  std::int64_t epoch = 0;
-  std::int64_t sequence = 0;
+/// What one check of an edge found.
+struct Shipment {
+  PastChanges changes;
+  std::vector<StreamUpdate> updates;
 };
 
-struct Frame {
-  enum class Role { kEndsBatch, kMoreFollows, kCheckpoint };
+/// The units of `plan` that `changes` outdate.
+TimeSet outdated_units(const PartPlan& plan, const PastChanges& changes);
 
-  std::string edge_id;
-  FramePosition position;
-  std::uint64_t plan_id = 0;
-  Role role = Role::kEndsBatch;
-  std::string payload;
+/// Then old rows are forgotten, and a hub that has joined a broker's stream midway can read on.
+constexpr Millis kLongestEpoch = kHour;
 
-  std::string encode() const;
-  /// Fails with kUnsupported for a later version, and otherwise with kCorrupt.
-  static Result<Frame> decode(std::string_view bytes);
+/// Writes the frames of one epoch, or reads them. Threads: one at a time.
+class FrameCoder {
+ public:
+  std::string encode(const std::vector<StreamUpdate>& updates);
+  /// Safe on any bytes, but after a failure the coder is of no more use.
+  Result<std::vector<StreamUpdate>> decode(std::string_view bytes, PrometheusVersion version);
+
+ private:
+  std::vector<PieceCoder> slots_;
+  std::map<std::tuple<std::uint64_t, bool, Millis>, std::size_t> slot_numbers_;
 };
 
-/// A hub's answer to one frame.
-struct FrameReply {
-  enum class Outcome { kApplied, kSendAgain, kResync, kOtherPlan, kRefused };
+// The smaller parts of messages. Each reader is safe on any.
 
-  Outcome outcome = Outcome::kApplied;
-  std::int64_t epoch = 0;
-  std::int64_t sequence = 0;
-  std::string message;
-  std::int64_t least_epoch = 0;  ///< With kResync.
-  std::string plan;              ///< With kOtherPlan.
-  /// The final units of each stream, in reply to an epoch's first batch. The edge sends what is lacking.
-  std::map<std::uint64_t, TimeSet> holdings;
+/// The most that one Frame or Answer may have, compressed or not.
+constexpr std::size_t kMostMessageBytes = std::size_t{256} << 20;
+/// Of one report, so that it is small enough for NATS.
+constexpr std::size_t kMostPayloadBytes = 512 << 10;
+std::string compressed(std::string_view bytes);
+Result<std::string> decompressed(std::string_view bytes);
+/// Copies of `head` that carry `payload` between them. Those of a frame are numbered on from it.
+std::vector<std::string> reports_with(wire::Report head, std::string_view payload);
 
-  std::string encode() const;
-  static Result<FrameReply> decode(std::string_view bytes);
-};
+using WireTimes = google::protobuf::RepeatedField<std::int64_t>;
+void write_times(const TimeSet& times, WireTimes& out);
+TimeSet read_times(const WireTimes& in);
 
-void write_profile(const StreamProfile& profile, frames::Profile& out);
-StreamProfile read_profile(const frames::Profile& in);
+using WireChanges = google::protobuf::RepeatedPtrField<wire::Change>;
+void write_changes(const PastChanges& changes, WireChanges& out);
+PastChanges read_changes(const WireChanges& in);
 
-/// Adds one row's delta to Block::cells. Rows must ascend; `previous_row` starts at 0.
-void append_cell(std::string& cells, std::size_t& previous_row, std::size_t row, std::string_view delta);
-Status for_each_cell(std::string_view cells,
-                     const std::function<Status(std::size_t, std::string_view)>& visit);
+void write_site(const Site& site, wire::Hello& out);
+Site read_site(const wire::Hello& in);
+
+void write_version(PrometheusVersion version, wire::Version& out);
+PrometheusVersion read_version(const wire::Version& in);
 
 }  // namespace sketchcar

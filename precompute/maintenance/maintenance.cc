@@ -49,7 +49,7 @@ bool build_and_retain(Catalog& catalog, const Pass& pass) {
   if (!has_panes_left.ok()) note_failure(catalog, "panes are not built", has_panes_left.error());
   bool has_more = has_panes_left.ok() && *has_panes_left;
   for (const auto& table : pass.plan->tables) {
-    if (table->plan.stream == 0) has_more |= build_table(catalog, pass, *table);
+    has_more |= build_table(catalog, pass, *table);
     retain(catalog, pass, *table);
   }
   enforce_limits(catalog);

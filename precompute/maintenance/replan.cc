@@ -90,8 +90,7 @@ class Replanner {
     for (const auto& [size, plan] : by_size) {
       auto kept = reusable.extract(table_identity(*plan));
       next_->tables.push_back(kept ? std::move(kept.mapped()) : std::make_shared<Table>(*plan));
-      if (plan->stream == 0)
-        next_->tables_by_key[table_key(*plan->expr)].push_back(next_->tables.back().get());
+      next_->tables_by_key[table_key(*plan->expr)].push_back(next_->tables.back().get());
       table_plans_.push_back(plan);
     }
     for (const auto& [identity, table] : reusable) retired_tables_.push_back(table);
@@ -123,7 +122,7 @@ class Replanner {
         }
         table.metrics.push_back(metric->shared_from_this());
         metric->dependents.push_back(
-            {&table, leaf.nearest, leaf.farthest, plan.stream != 0 || !panes_serve_exactly(*metric, leaf)});
+            {&table, leaf.nearest, leaf.farthest, !panes_serve_exactly(*metric, leaf)});
       }
     }
   }

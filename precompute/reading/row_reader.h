@@ -46,11 +46,11 @@ class SeriesPanes {
 
   void open(std::size_t series);
   // As those of PaneRun.
-  bool read(const Piece& piece, Pane& pane) const { return run_of(piece).read(piece.index, pane); }
-  std::string_view sketch(const Piece& piece) const { return run_of(piece).sketch(piece.index); }
+  bool read(const CoverPiece& piece, Pane& pane) const { return run_of(piece).read(piece.index, pane); }
+  std::string_view sketch(const CoverPiece& piece) const { return run_of(piece).sketch(piece.index); }
 
  private:
-  const PaneRun& run_of(const Piece& piece) const {
+  const PaneRun& run_of(const CoverPiece& piece) const {
     return runs_[piece.part * layout_->levels() + piece.level];
   }
 

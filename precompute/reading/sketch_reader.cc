@@ -42,24 +42,24 @@ class SketchReader final : public SingleRowReader {
       from_ = to_ = window.first_segment;
     }
     for (; from_ < window.first_segment; ++from_) {
-      for (const Piece& piece : read_.cover.segment(from_)) change(series, piece, Direction::kRemove);
+      for (const CoverPiece& piece : read_.cover.segment(from_)) change(series, piece, Direction::kRemove);
     }
     for (; to_ < window.end_segment; ++to_) {
-      for (const Piece& piece : read_.cover.segment(to_)) change(series, piece, Direction::kAdd);
+      for (const CoverPiece& piece : read_.cover.segment(to_)) change(series, piece, Direction::kAdd);
     }
   }
 
   /// Returns how many samples may or may not lie in the piece, and were left out.
-  std::uint64_t change(std::size_t series, const Piece& piece, Direction direction) {
-    if (piece.kind == Piece::Kind::kNothing) return 0;
-    if (piece.kind == Piece::Kind::kSamples) {
+  std::uint64_t change(std::size_t series, const CoverPiece& piece, Direction direction) {
+    if (piece.kind == CoverPiece::Kind::kNothing) return 0;
+    if (piece.kind == CoverPiece::Kind::kSamples) {
       samples_.clear();
       read_.selection.read(series, piece.range, samples_);
       change(samples_.span().values, direction);
       return 0;
     }
     Share share = Share::kAll;
-    if (piece.kind == Piece::Kind::kCut) {
+    if (piece.kind == CoverPiece::Kind::kCut) {
       if (!panes_.read(piece, pane_)) return 0;
       share = share_of(pane_.summary, read_.layout->plan().parts, read_.layout->span_of(0, piece.index),
                        piece.range, read_.request.function);

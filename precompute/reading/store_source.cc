@@ -239,7 +239,7 @@ Status StoreSource::read_samples(const Selector& selector, TimeRange range, cons
 std::vector<StoreSource::TableMatch> StoreSource::tables_for(const Expr& expr, const Grid& grid,
                                                              Precision precision) const {
   std::vector<TableMatch> matches;
-  if (!has_tables_) return matches;
+  if (!has_tables_ || expr.as<VectorSelector>()) return matches;
   const auto found = plan_->tables_by_key.find(table_key(expr));
   if (found == plan_->tables_by_key.end()) return matches;
   for (const Table* table : found->second) {

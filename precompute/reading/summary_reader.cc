@@ -61,7 +61,7 @@ class SummaryReader final : public SingleRowReader {
     panes_.open(series);
     for (std::size_t i = 0; i < segments_.size(); ++i) {
       segments_[i] = {};
-      for (const Piece& piece : read_.cover.segment(i)) append(series, piece, segments_[i]);
+      for (const CoverPiece& piece : read_.cover.segment(i)) append(series, piece, segments_[i]);
     }
     sliding_.restart();
     for (std::size_t step = 0; step < read_.cover.windows.size(); ++step) {
@@ -72,14 +72,14 @@ class SummaryReader final : public SingleRowReader {
 
  private:
   /// Returns false, and leaves the pane in `pane_`, for a cut whose share is unknown.
-  bool append(std::size_t series, const Piece& piece, WindowSummary& summary) {
-    if (piece.kind == Piece::Kind::kNothing) return true;
-    if (piece.kind == Piece::Kind::kSamples) {
+  bool append(std::size_t series, const CoverPiece& piece, WindowSummary& summary) {
+    if (piece.kind == CoverPiece::Kind::kNothing) return true;
+    if (piece.kind == CoverPiece::Kind::kSamples) {
       read_.selection.summarise(series, piece.range, parts_, summary, samples_);
       return true;
     }
     if (!panes_.read(piece, pane_)) return true;
-    if (piece.kind == Piece::Kind::kPane) {
+    if (piece.kind == CoverPiece::Kind::kPane) {
       summary.append(pane_.summary, parts_);
       return true;
     }

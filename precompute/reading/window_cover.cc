@@ -52,19 +52,19 @@ class CoverBuilder {
     return true;
   }
 
-  bool choose_edge(TimeRange range, Piece& piece) {
+  bool choose_edge(TimeRange range, CoverPiece& piece) {
     if (range.empty()) return true;
     const std::int64_t index = layout_.index_of(0, range.first);
     const std::optional<std::uint32_t> part = coverage_.part_with(range);
     // Prometheus 2 reaches one millisecond into the pane before, which that pane's last sample settles.
     const bool is_last_instant = range.first == layout_.span_of(0, index).last;
     if (coverage_.samples.contains(range) && !(part && is_last_instant)) {
-      piece = {.kind = Piece::Kind::kSamples, .range = range};
+      piece = {.kind = CoverPiece::Kind::kSamples, .range = range};
       ++cover_.sample_pieces;
       cover_.sample_length += range.length();
       return true;
     }
-    piece = {.kind = Piece::Kind::kCut, .part = part.value_or(0), .index = index, .range = range};
+    piece = {.kind = CoverPiece::Kind::kCut, .part = part.value_or(0), .index = index, .range = range};
     return part.has_value();
   }
 
@@ -83,7 +83,7 @@ class CoverBuilder {
       const TimeRange span = layout_.span_of(level, index);
       if (span.first != rest.first || span.last > rest.last) continue;
       if (const std::optional<std::uint32_t> part = coverage_.part_with(span)) {
-        cover_.pieces.push_back({Piece::Kind::kPane, *part, level, index, span});
+        cover_.pieces.push_back({CoverPiece::Kind::kPane, *part, level, index, span});
         ++cover_.panes;
         return true;
       }
@@ -95,10 +95,10 @@ class CoverBuilder {
     if (!coverage_.samples.contains(range)) return false;
     cover_.sample_length += range.length();
     if (cover_.pieces.size() > cover_.segment_starts.back() &&
-        cover_.pieces.back().kind == Piece::Kind::kSamples) {
+        cover_.pieces.back().kind == CoverPiece::Kind::kSamples) {
       cover_.pieces.back().range.last = range.last;
     } else {
-      cover_.pieces.push_back({.kind = Piece::Kind::kSamples, .range = range});
+      cover_.pieces.push_back({.kind = CoverPiece::Kind::kSamples, .range = range});
       ++cover_.sample_pieces;
     }
     return true;
@@ -144,7 +144,7 @@ WindowCover WindowCover::of_samples(const Windows& windows) {
     for (std::size_t next = cover.segments(); next < window.end_segment; ++next) {
       if (next >= window.first_segment)
         cover.pieces.push_back(
-            {.kind = Piece::Kind::kSamples, .range = {boundaries[next], boundaries[next + 1] - 1}});
+            {.kind = CoverPiece::Kind::kSamples, .range = {boundaries[next], boundaries[next + 1] - 1}});
       cover.segment_starts.push_back(cover.pieces.size());
     }
   }

@@ -21,7 +21,7 @@ struct Coverage {
 };
 
 /// A stretch of time and the form in which it is read.
-struct Piece {
+struct CoverPiece {
   enum class Kind {
     kNothing,
     kPane,
@@ -39,10 +39,10 @@ struct Piece {
 /// The middles of all windows are cut into segments, so that overlapping windows share work.
 struct WindowCover {
   struct Window {
-    Piece head;
+    CoverPiece head;
     std::size_t first_segment = 0;
     std::size_t end_segment = 0;
-    Piece tail;
+    CoverPiece tail;
   };
 
   /// Nothing where some window is not covered. Requires a layout.
@@ -51,13 +51,13 @@ struct WindowCover {
   static WindowCover of_samples(const Windows& windows);
 
   std::size_t segments() const { return segment_starts.size() - 1; }
-  std::span<const Piece> segment(std::size_t index) const {
+  std::span<const CoverPiece> segment(std::size_t index) const {
     return std::span(pieces).subspan(segment_starts[index],
                                      segment_starts[index + 1] - segment_starts[index]);
   }
 
   std::vector<Window> windows;
-  std::vector<Piece> pieces;
+  std::vector<CoverPiece> pieces;
   std::vector<std::size_t> segment_starts{0};  ///< Into `pieces`, and then its size.
 
   // What one series' read costs.

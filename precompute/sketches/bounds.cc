@@ -39,10 +39,14 @@ std::optional<LocalError> hll_error(const SketchParams& params) {
   if (params.precision < kLeastHllPrecision || params.precision > kMostHllPrecision) return std::nullopt;
   if (!is_share(params.delta)) return std::nullopt;
   const double sigma = 1.04 / std::sqrt(std::exp2(params.precision));
-  const double deviations =
-      greatest_where(40, [&](double z) { return std::erfc(z / std::numbers::sqrt2) > params.delta; });
+  const double deviations = normal_deviations(params.delta);
   const double epsilon = std::pow(1 - sigma * sigma / 9 - deviations * sigma / 3, -3) - 1;
   return is_share(epsilon) ? std::optional(LocalError{epsilon, params.delta}) : std::nullopt;
+}
+
+std::optional<LocalError> theta_error(const SketchParams& params) {
+  if (params.k < kLeastThetaK || params.k > kMostThetaK || !is_share(params.delta)) return std::nullopt;
+  return LocalError{normal_deviations(params.delta) / std::sqrt(params.k), params.delta};
 }
 
 std::optional<LocalError> count_min_error(const SketchParams& params) {
@@ -101,8 +105,14 @@ std::optional<LocalError> local_error(const SketchParams& params) {
     case Family::kHll: return hll_error(params);
     case Family::kCountMin: return count_min_error(params);
     case Family::kCountSketch: return count_sketch_error(params);
+    case Family::kTheta: return theta_error(params);
+    case Family::kHydra: return has_valid_grid(params) ? hll_error(params) : std::nullopt;
   }
   return std::nullopt;
+}
+
+double normal_deviations(double delta) {
+  return greatest_where(40, [&](double z) { return std::erfc(z / std::numbers::sqrt2) > delta; });
 }
 
 std::uint32_t count_min_depth(double delta, std::uint32_t heavy_keys) {
@@ -135,7 +145,9 @@ double stated_relative_error(double absolute, double value) {
 
 double expected_cell_bytes(const SketchParams& params, double inputs) {
   switch (params.family) {
-    case Family::kExact: break;
+    case Family::kExact:
+    case Family::kTheta:
+    case Family::kHydra: break;  // No table holds these two.
     case Family::kDDSketch: return ddsketch_bytes(params.alpha, inputs);
     case Family::kKll: return kll_bytes(params.k, inputs);
     case Family::kHll: return hll_bytes(std::exp2(params.precision), inputs);

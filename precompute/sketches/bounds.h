@@ -11,6 +11,8 @@ constexpr std::uint32_t kMostKllK = 65'535;
 constexpr double kKllDelta = 0.01;  ///< The only chance at which KLL's rank error is known.
 constexpr std::uint32_t kLeastHllPrecision = 7;
 constexpr std::uint32_t kMostHllPrecision = 18;
+constexpr std::uint32_t kLeastThetaK = 64;
+constexpr std::uint32_t kMostThetaK = 1 << 20;
 constexpr std::uint32_t kLeastWidth = 4;
 constexpr std::uint32_t kMostWidth = 1 << 20;
 constexpr std::uint32_t kMostDepth = 32;
@@ -22,6 +24,8 @@ constexpr std::uint32_t kMostDepth = 32;
 ///   HyperLogLog   a share of the true count
 ///   Count-Min     a share of the L1 norm of all keys' values, and never below the truth
 ///   Count-Sketch  a share of their L2 norm
+///   Theta         a share of the count of the union
+///   Hydra         a share of the count of one cell, to which other groups add
 struct LocalError {
   double epsilon = 0;
   double delta = 0;
@@ -32,6 +36,8 @@ struct LocalError {
 /// its depth alone, so compare it with the target. With heavy keys, the chance covers all of them at once.
 std::optional<LocalError> local_error(const SketchParams& params);
 
+/// How many standard deviations a normal variable strays from its mean, either way, with chance `delta`.
+double normal_deviations(double delta);
 /// The least depth at which Count-Min's chance is at most `delta`, which must be above 0.
 std::uint32_t count_min_depth(double delta, std::uint32_t heavy_keys);
 

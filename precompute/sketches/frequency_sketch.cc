@@ -45,6 +45,23 @@ double FrequencySketch::View::counter(std::uint32_t index) const {
   return index_of(first) == index ? value_of(first) : 0;
 }
 
+double FrequencySketch::View::noise(std::uint32_t width, double share) const {
+  if (noise_) return *noise_;
+  const auto above = static_cast<std::size_t>(share * width);
+  double highest = 0;
+  std::vector<double> row;
+  for (std::size_t entry = 0; entry < entries(); ++entry) {
+    row.push_back(value_of(entry));
+    if (entry + 1 < entries() && index_of(entry + 1) / width == index_of(entry) / width) continue;
+    if (row.size() > above) {
+      std::ranges::nth_element(row, row.begin() + static_cast<std::ptrdiff_t>(above), std::greater());
+      highest = std::max(highest, row[above]);
+    }
+    row.clear();
+  }
+  return noise_.emplace(highest);
+}
+
 FrequencySketch::FrequencySketch(const SketchParams& params)
     : width_(params.width), depth_(params.depth), seed_(params.seed) {}
 

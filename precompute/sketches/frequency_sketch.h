@@ -45,6 +45,9 @@ class FrequencySketch {
     /// The counters that are stored, among which are all that are not zero.
     std::size_t entries() const;
     double value_of(std::size_t entry) const;
+    /// The least value that at most a `share` of the `width` counters exceed, in every row. It is remembered,
+    /// so `share` must not change.
+    double noise(std::uint32_t width, double share) const;
 
    private:
     friend FrequencySketch;
@@ -54,6 +57,7 @@ class FrequencySketch {
     Totals totals_;
     bool is_dense_;
     std::string_view body_;
+    mutable std::optional<double> noise_;
   };
 
   virtual ~FrequencySketch() = default;
@@ -88,6 +92,7 @@ class FrequencySketch {
   std::uint32_t depth() const { return depth_; }
   std::uint64_t seed() const { return seed_; }
   Totals& totals() { return totals_; }
+  std::span<double> counters() { return counters_; }
 
   Place place(std::uint64_t seed, std::uint64_t key, std::uint32_t row) const {
     const std::uint64_t hash = derive_seed(seed ^ scramble(key), row);

@@ -4,22 +4,13 @@
 #include <cmath>
 #include <queue>
 
+#include "precompute/sketches/packed_labels.h"
 #include "precompute/sketches/packing.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr double kNoOthers = -std::numeric_limits<double>::infinity();
-
-Labels read_labels(ByteReader& in, std::vector<Label>& labels) {
-  labels.clear();
-  for (std::uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
-    const Label label{read_text(in), read_text(in)};
-    if (label.value.empty() || label.name <= (labels.empty() ? "" : labels.back().name)) in.fail();
-    labels.push_back(label);
-  }
-  return in.ok() ? Labels(labels) : Labels();
-}
 
 }  // namespace
 
@@ -48,9 +39,8 @@ Result<HeavyKeys> HeavyKeys::unpack(std::string_view packed) {
   HeavyKeys keys;
   const auto others = read_raw<double>(in);
   if (others != kNoOthers) keys.others = others;
-  std::vector<Label> labels;
   for (std::uint64_t left = in.varint(); left > 0 && in.ok(); --left) {
-    Labels key = read_labels(in, labels);
+    Labels key = read_labels(in);
     if (!keys.named.empty() && !(keys.named.back() < key)) in.fail();
     keys.named.push_back(std::move(key));
   }
@@ -61,14 +51,7 @@ Result<HeavyKeys> HeavyKeys::unpack(std::string_view packed) {
 void HeavyKeys::pack(std::string& out) const {
   append_raw(out, others.value_or(kNoOthers));
   append_varint(out, named.size());
-  for (const Labels& key : named) {
-    const std::vector<Label> labels = key.all();
-    append_varint(out, labels.size());
-    for (const auto& [name, value] : labels) {
-      append_text(out, name);
-      append_text(out, value);
-    }
-  }
+  for (const Labels& key : named) append_labels(out, key);
 }
 
 }  // namespace sketchcar

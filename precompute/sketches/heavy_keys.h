@@ -15,8 +15,7 @@ namespace sketchcar {
 /// Error:   none. Keys are chosen by their true weights and never by estimates, which would favour the very
 ///          keys that the sketch gets wrong. So the sketch's chance of a miss adds up over the named keys
 ///          alone.
-/// Packed:  `others` as f64, -Inf for none; a varint count of keys; and for each a varint count of labels,
-///          then each label's name and value, in order of name, as a varint length and bytes.
+/// Packed:  `others` as f64, -Inf for none; a varint count of keys; and the labels of each.
 struct HeavyKeys {
   std::vector<Labels> named;     ///< In ascending order.
   std::optional<double> others;  ///< No key that is not named weighs more. Empty where all are named.

@@ -61,6 +61,8 @@ bool family_can_hold(const SketchParams& sketch, const Expr& expr) {
     case Family::kDDSketch:
     case Family::kKll: return is_literal_quantile(expr);
     case Family::kHll: return is_distinct_count(expr);
+    case Family::kTheta:
+    case Family::kHydra: return false;
     case Family::kCountMin:
     case Family::kCountSketch: break;
   }

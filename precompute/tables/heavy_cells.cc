@@ -4,6 +4,7 @@
 #include "precompute/sketches/bounds.h"
 #include "precompute/sketches/heavy_keys.h"
 #include "precompute/sketches/packing.h"
+#include "precompute/tables/heavy_choice.h"
 #include "precompute/tables/sketch_cells.h"
 
 namespace sketchcar {
@@ -19,40 +20,6 @@ Result<Cell> unpack_cell(std::string_view packed) {
   ASSIGN_OR_RETURN(HeavyKeys keys, HeavyKeys::unpack(read_text(in)));
   if (in.remaining() == 0) return Error{ErrorCode::kCorrupt, "a cell has heavy keys but no sketch"};
   return Cell{std::move(keys), packed.substr(packed.size() - in.remaining())};
-}
-
-struct Candidate {
-  Labels key;
-  Estimate estimate;
-};
-using Candidates = std::vector<Candidate>;
-
-Error undecided(std::string_view what) {
-  return make_error(ErrorCode::kInexact, "the bounds of a sketch do not decide {}", what);
-}
-
-Result<Candidates> certify_top(Candidates named, std::optional<double> others, std::size_t k) {
-  if (named.size() <= k && !others) return named;
-  if (named.size() < k) return undecided("which keys rank among the first k");
-  std::sort(named.begin(), named.end(),
-            [](const Candidate& a, const Candidate& b) { return a.estimate.value > b.estimate.value; });
-  double best_loser = others.value_or(-std::numeric_limits<double>::infinity());
-  for (; named.size() > k; named.pop_back()) best_loser = std::max(best_loser, named.back().estimate.high);
-  if (std::ranges::all_of(named, [&](const Candidate& one) { return one.estimate.low > best_loser; }))
-    return named;
-  return undecided("which keys rank among the first k");
-}
-
-Result<Candidates> certify_threshold(Candidates named, std::optional<double> others,
-                                     const HeavyQuery& query) {
-  const auto passes = [&](double value) {
-    return query.kind == HeavyQuery::Kind::kAbove ? value > query.limit : value >= query.limit;
-  };
-  std::erase_if(named, [&](const Candidate& one) { return !passes(one.estimate.high); });
-  const bool all_pass =
-      std::ranges::all_of(named, [&](const Candidate& one) { return passes(one.estimate.low); });
-  if (all_pass && !(others && passes(*others))) return named;
-  return undecided("which keys pass the threshold");
 }
 
 class HeavyCells final : public SketchCells {
@@ -88,14 +55,9 @@ class HeavyCells final : public SketchCells {
       if (bytes.empty()) continue;
       ASSIGN_OR_RETURN(const Cell cell, unpack_cell(bytes));
       if (view.heavy) most_relied_on = std::max(most_relied_on, cell.keys.named.size());
-      ASSIGN_OR_RETURN(const Candidates chosen, view.heavy ? choose(cell, *view.heavy) : look_up(cell, view));
-      for (const auto& [key, estimate] : chosen) {
-        const std::size_t row = rows.find_or_add(key);
-        if (row == result.rows()) result.add_row(key);
-        result.values(row)[step] = estimate.value;
-        result.low(row)[step] = estimate.low;
-        result.high(row)[step] = estimate.high;
-      }
+      ASSIGN_OR_RETURN(const WeighedKeys chosen,
+                       view.heavy ? choose(cell, *view.heavy) : look_up(cell, view));
+      write_keys(chosen, step, rows, result);
     }
     // Whether a key is returned rests on the interval of every key that is named.
     result.doubt.delta = delta_ * static_cast<double>(most_relied_on) / params().heavy_keys;
@@ -111,26 +73,24 @@ class HeavyCells final : public SketchCells {
   }
 
  private:
-  Result<Candidates> choose(const Cell& cell, const HeavyQuery& query) const {
+  Result<WeighedKeys> choose(const Cell& cell, const HeavyQuery& query) const {
     const FrequencySketch::View sketch(cell.sketch);
     if (sketch.totals().refused != 0) return undecided("anything, after a sum that its family cannot take");
-    Candidates named;
+    WeighedKeys named;
     for (const Labels& key : cell.keys.named) {
       ASSIGN_OR_RETURN(const Estimate estimate, estimate_of(*family_, sketch, key));
       named.push_back({key, estimate});
     }
-    if (query.kind != HeavyQuery::Kind::kTop)
-      return certify_threshold(std::move(named), cell.keys.others, query);
-    return certify_top(std::move(named), cell.keys.others, static_cast<std::size_t>(query.limit));
+    return certify_heavy(std::move(named), cell.keys.others, query);
   }
 
-  Result<Candidates> look_up(const Cell& cell, const TableView& view) const {
+  Result<WeighedKeys> look_up(const Cell& cell, const TableView& view) const {
     const Labels& key = *view.only_key;
-    if (!view.selects(key)) return Candidates();
+    if (!view.selects(key)) return WeighedKeys();
     ASSIGN_OR_RETURN(const Estimate estimate, estimate_of(*family_, FrequencySketch::View(cell.sketch), key));
-    if (std::ranges::count(cell.keys.named, key) > 0) return Candidates{{key, estimate}};
-    if (!cell.keys.others) return Candidates();
-    if (estimate.low > 0 || estimate.high < 0) return Candidates{{key, estimate}};
+    if (std::ranges::count(cell.keys.named, key) > 0) return WeighedKeys{{key, estimate}};
+    if (!cell.keys.others) return WeighedKeys();
+    if (estimate.low > 0 || estimate.high < 0) return WeighedKeys{{key, estimate}};
     return undecided("whether a key is present");
   }
 

@@ -6,7 +6,9 @@ namespace sketchcar {
 
 std::unique_ptr<TableCells> make_cells(const TablePlan& plan) {
   switch (plan.sketch.family) {
-    case Family::kExact: break;
+    case Family::kExact:
+    case Family::kTheta:
+    case Family::kHydra: break;
     case Family::kDDSketch: return make_quantile_cells(plan);
     case Family::kKll: return make_rank_cells(plan);
     case Family::kHll: return make_distinct_cells(plan);

@@ -1,6 +1,7 @@
 #include "precompute/tables/table_view.h"
 
 #include <algorithm>
+#include <set>
 
 #include "precompute/query_shape.h"
 #include "promql/functions/group_index.h"
@@ -9,11 +10,6 @@
 
 namespace sketchcar {
 namespace {
-
-bool keeps(const Grouping& grouping, const std::string& label) {
-  if (grouping.without && label == kNameLabel) return false;
-  return std::binary_search(grouping.labels.begin(), grouping.labels.end(), label) != grouping.without;
-}
 
 /// Whether each group of `coarse` is a union of groups of `fine`.
 bool is_coarser(const Grouping& coarse, const Grouping& fine) {
@@ -132,6 +128,11 @@ Labels TableView::output_of(const Labels& labels) const {
   return regrouping ? group_labels(labels, *regrouping) : labels;
 }
 
+bool keeps(const Grouping& grouping, const std::string& label) {
+  if (grouping.without && label == kNameLabel) return false;
+  return std::binary_search(grouping.labels.begin(), grouping.labels.end(), label) != grouping.without;
+}
+
 bool is_regroupable(AggregateOp op) {
   return op == AggregateOp::kSum || op == AggregateOp::kCount || op == AggregateOp::kMin ||
          op == AggregateOp::kMax || op == AggregateOp::kGroup;
@@ -166,6 +167,21 @@ ExprPtr with_selector(const Expr& expr, Selector selector) {
     }
   }
   return with_children(expr, std::move(arguments));
+}
+
+ExprPtr keeping_apart(const ExprPtr& expr, const std::vector<std::string>& labels) {
+  if (expr->as<Aggregate>() == nullptr || labels.empty()) return expr;
+  Aggregate aggregate = *expr->as<Aggregate>();
+  std::set<std::string> listed(aggregate.grouping.labels.begin(), aggregate.grouping.labels.end());
+  for (const std::string& label : labels) {
+    if (aggregate.grouping.without) {
+      listed.erase(label);
+    } else {
+      listed.insert(label);
+    }
+  }
+  aggregate.grouping.labels.assign(listed.begin(), listed.end());
+  return make_expr(std::move(aggregate));
 }
 
 std::string table_key(const Expr& expr) {

@@ -35,6 +35,11 @@ const Selector* filterable_selector(const Expr& expr);
 /// Requires filterable_selector(expr).
 ExprPtr with_selector(const Expr& expr, Selector selector);
 
+/// Whether the groups of `grouping` differ by `label`.
+bool keeps(const Grouping& grouping, const std::string& label);
+/// An aggregation that also keeps `labels` apart. Any other expression keeps them already.
+ExprPtr keeping_apart(const ExprPtr& expr, const std::vector<std::string>& labels);
+
 /// Whether the results of `op` on disjoint groups determine its result on their union.
 bool is_regroupable(AggregateOp op);
 

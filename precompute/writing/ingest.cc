@@ -322,6 +322,7 @@ class BatchWriter {
       if (growth.span.empty()) continue;
       if (catalog_.options.has_upstream) record_arrival(*head->metric, growth.span);
       catalog_.invalidate(*head->metric, growth.span);
+      catalog_.note_change(head->metric->name, growth.span);
     }
     if (catalog_.options.has_upstream) catalog_.completeness.observe(batch_.samples, now_);
     for (const auto& [metric, range] : losses_) catalog_.lose(*metric, range);

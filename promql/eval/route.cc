@@ -25,7 +25,8 @@ void remove_failures(TimeSet& times, const std::map<const Expr*, TimeSet>& failu
   if (const auto found = failures.find(expr); found != failures.end()) times.remove(found->second);
 }
 
-bool operand_takes_intervals(const Expr& expr, std::size_t index) {
+bool operand_takes_intervals(const Expr& expr, std::size_t index, const Source& source) {
+  if (calls(expr, "histogram_quantile")) return index == 1 && source.has_fine_intervals();
   if (const auto* aggregate = expr.as<Aggregate>()) {
     return takes_intervals(aggregate->op) && index == (aggregate->parameter ? 1 : 0);
   }
@@ -98,7 +99,7 @@ void plan_operands(const Router& router, Route& route) {
   const Expr& expr = *route.expr;
   route.local = all_steps(route.grid);
   for (const ExprPtr& child : children(expr)) {
-    const bool may_approximate = operand_takes_intervals(expr, route.operands.size());
+    const bool may_approximate = operand_takes_intervals(expr, route.operands.size(), router.source);
     const Route& operand = route.operands.emplace_back(
         router.plan(*child, route.grid, may_approximate ? route.input_precision : Precision::kExact,
                     route.shows_order && passes_order_on(expr)));
@@ -139,7 +140,7 @@ void plan_histograms(const Router& router, Route& route) {
 
 void plan_table(const Router& router, Route& route) {
   // A table keeps no order of rows.
-  if (route.expr->as<VectorSelector>() || (route.shows_order && inherits_order(*route.expr))) return;
+  if (route.shows_order && inherits_order(*route.expr)) return;
   if (route.collision_risk == CollisionRisk::kDroppedNames && route.grid.count > 1) return;
   if (route.keeps_order && (router.has_upstream || route.local == all_steps(route.grid))) return;
   TimeSet times = router.source.tabulated(*route.expr, route.grid,

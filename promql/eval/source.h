@@ -64,6 +64,10 @@ class Source {
     return Error{ErrorCode::kUnsupported, "native histograms are not evaluated here"};
   }
 
+  /// Whether approximate buckets are close enough to be worth a try in histogram_quantile, which magnifies
+  /// their error many times.
+  virtual bool has_fine_intervals() const { return false; }
+
   /// The times of `grid` at which the value of `expr` itself is in a table. Cheap.
   virtual TimeSet tabulated(const Expr& expr, const Grid& grid, Precision precision) = 0;
 

@@ -99,6 +99,12 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
   add_page_routes(routes_);
 }
 
+void Api::answer_from(AllSites& sites) {
+  queries_.answer_from(sites);
+  look_ups_.answer_from(sites);
+  status_.answer_from(sites);
+}
+
 void Api::add_private_route(HttpRoute route) {
   route.handler = [this, handler = std::move(route.handler)](const HttpRequest& request) {
     const Status shown = check_access_(request);

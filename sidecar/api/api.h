@@ -31,7 +31,12 @@ class Api {
   const Ledger& ledger() const { return ledger_; }
   Auditor& auditor() { return auditor_; }
   NamedQueries& named_queries() { return named_queries_; }
-  void watch(std::function<TransmitStatus()> transmit) { status_.watch(std::move(transmit)); }
+  const QueryApi& queries() const { return queries_; }
+  // These three are for before the first request too. What they are given must outlive the last.
+  void report_on(const Role& role) { status_.report_on(role); }
+  void answer_from(AllSites& sites);
+  /// It comes before any other for its path.
+  void add_route(HttpRoute route) { routes_.insert(routes_.begin(), std::move(route)); }
   /// Ends the queries under way.
   void abort() { queries_.abort(); }
 

@@ -7,7 +7,7 @@
 #include "sidecar/api/look_up_parameters.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/http/hop_headers.h"
-#include "sidecar/support/json.h"
+#include "sidecar/upstream/whole_reply.h"
 
 namespace sketchcar {
 namespace {
@@ -36,30 +36,6 @@ Result<HttpRequest> request_from(const HttpRequest& request, Millis start) {
   later.headers.remove("Accept-Encoding");
   later.headers.set("Accept", "application/json");
   return later;
-}
-
-Status add_reply(const HttpResponse& reply, LookUpResult& result) {
-  const Json body =
-      reply.status == 200 ? Json::parse(reply.body, nullptr, /*allow_exceptions=*/false) : Json();
-  if (!body.contains("data") || body.contains("warnings"))
-    return make_error(ErrorCode::kUnsupported,
-                      "upstream's answer for the newest times has status {}, or a warning", reply.status);
-  try {
-    for (const Json& item : body.at("data")) {
-      if (item.is_string()) {
-        result.texts.insert(item.get<std::string>());
-        continue;
-      }
-      std::vector<Label> labels;
-      for (const auto& [name, value] : item.get_ref<const Json::object_t&>())
-        labels.push_back({name, value.get_ref<const std::string&>()});
-      result.series.emplace(labels);
-    }
-  } catch (const Json::exception& error) {
-    return make_error(ErrorCode::kCorrupt, "upstream's answer for the newest times is malformed: {}",
-                      error.what());
-  }
-  return {};
 }
 
 std::string json_of(const LookUpResult& result, std::size_t limit, std::vector<std::string> warnings,
@@ -91,7 +67,8 @@ Result<HttpResponse> LookUpApi::answer(const HttpRequest& request, LookUp::Kind 
   ASSIGN_OR_RETURN(const AnswerChoice choice, read_answer_choice(request, true));
   if (choice == AnswerChoice::kUpstream)
     return Error{ErrorCode::kUnsupported, "the request asks for an upstream answer"};
-  if (settings_.trust.is_shadow) return Error{ErrorCode::kUnsupported, "trust.mode is shadow"};
+  if (settings_.trust.is_shadow && sites_ == nullptr)
+    return Error{ErrorCode::kUnsupported, "trust.mode is shadow"};
   const std::shared_ptr<Allowance> allowance = request.caller.new_allowance();
   ASSIGN_OR_RETURN(
       const LookUpParameters asked,
@@ -99,11 +76,11 @@ Result<HttpResponse> LookUpApi::answer(const HttpRequest& request, LookUp::Kind 
   const LookUp& look_up = asked.look_up;
   RETURN_IF_ERROR(check_forwarding(setup->forwarding, look_up.range));
   for (const Selector& selector : look_up.selectors) {
-    if (selector.metric_names()) engine_.store().note_asked(selector, look_up.range, 0);
+    if (selector.metric_names() && sites_ == nullptr) engine_.store().note_asked(selector, look_up.range, 0);
   }
-  ASSIGN_OR_RETURN(LookUpResult result, engine_.store().look_up(look_up, *allowance));
-
   std::vector<std::string> warnings;
+  ASSIGN_OR_RETURN(LookUpResult result, sites_ != nullptr ? sites_->look_up(look_up, request.caller, warnings)
+                                                          : engine_.store().look_up(look_up, *allowance));
   if (!result.gap.empty()) warnings.push_back("this may lack some values, as " + result.gap);
   AnswerSource source = AnswerSource::kLocal;
   if (look_up.range.last > result.complete_until) {
@@ -131,13 +108,17 @@ Status LookUpApi::add_newest(const HttpRequest& request, LookUpResult& result) c
   later.caller.deadline = std::min(deadline, later.caller.deadline.value_or(deadline));
   const std::shared_ptr<Allowance> memory = request.caller.new_allowance();
   std::string body;
-  ASSIGN_OR_RETURN(HttpResponse reply, proxy_.upstream()->stream(
-                                           later, [&](const HttpResponse&, std::string_view piece) -> Status {
-                                             body += piece;
-                                             return memory->keep(kBytesPerByte * piece.size());
-                                           }));
-  reply.body = std::move(body);
-  return add_reply(reply, result);
+  ASSIGN_OR_RETURN(
+      const HttpResponse reply,
+      proxy_.upstream()->stream(later, [&](const HttpResponse&, std::string_view piece) -> Status {
+        body += piece;
+        return memory->keep(kBytesPerByte * piece.size());
+      }));
+  std::vector<std::string> warnings;
+  if (reply.status == 200) RETURN_IF_ERROR(add_look_up_reply(body, result, warnings));
+  if (reply.status == 200 && warnings.empty()) return {};
+  return make_error(ErrorCode::kUnsupported,
+                    "upstream's answer for the newest times has status {}, or a warning", reply.status);
 }
 
 }  // namespace sketchcar

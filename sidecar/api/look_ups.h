@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sidecar/api/proxy.h"
+#include "sidecar/api/role.h"
 #include "sidecar/engine/engine.h"
 #include "sidecar/upstream/reach.h"
 
@@ -16,6 +17,7 @@ class LookUpApi {
       : settings_(settings), engine_(engine), proxy_(proxy), clock_(std::move(clock)) {}
 
   HttpResponse handle(const HttpRequest& request, LookUp::Kind kind) const;
+  void answer_from(AllSites& sites) { sites_ = &sites; }
 
  private:
   Result<HttpResponse> answer(const HttpRequest& request, LookUp::Kind kind) const;
@@ -25,6 +27,7 @@ class LookUpApi {
   Engine& engine_;
   const Proxy& proxy_;
   const Clock clock_;
+  AllSites* sites_ = nullptr;
   ReachCheck reach_;
 };
 

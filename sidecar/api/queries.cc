@@ -68,12 +68,13 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
     return forward_by_choice(request, {ErrorCode::kUnsupported, "the request asks for an upstream answer"},
                              event);
   }
-  note_asked(engine_.store(), parameters, setup.dialect);
+  if (sites_ == nullptr) note_asked(engine_.store(), parameters, setup.dialect);
   if (const Status admitted = auditor_.admits(*parameters.expr); !admitted.ok()) {
     event.is_forwarded_by_choice = true;
     return fall_back(request, admitted.error(), event);
   }
-  if (settings_.trust.is_shadow && check_supported(*parameters.expr, setup.dialect).ok()) {
+  if (settings_.trust.is_shadow && sites_ == nullptr &&
+      check_supported(*parameters.expr, setup.dialect).ok()) {
     HttpResponse response =
         forward_by_choice(request, {ErrorCode::kUnsupported, "trust.mode is shadow"}, event);
     auditor_.shadow(request, parameters, response);
@@ -115,13 +116,34 @@ Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryPa
   ASSIGN_OR_RETURN(Query query,
                    query_for(parameters, request.caller, setup.dialect, limits, clock_, is_aborted_));
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
-
   const bool has_upstream = proxy_.upstream() != nullptr;
-  ASSIGN_OR_RETURN(Answer result, has_upstream
+  ASSIGN_OR_RETURN(Answer result, sites_ != nullptr ? sites_->evaluate(std::move(query), request, parameters)
+                                  : has_upstream
                                       ? evaluate_beside(std::move(query), request, parameters, setup)
                                       : evaluate(query, *engine_.store().source(query.dialect), nullptr));
   RETURN_IF_ERROR(apply_limit(result, parameters.limit, has_upstream));
   return result;
+}
+
+Result<Answer> QueryApi::evaluate_part(const QueryParameters& parameters, const Caller& caller) const {
+  const std::shared_ptr<const EngineSetup> setup = engine_.setup();
+  if (!setup) return engine_.why_not_set_up();
+  note_asked(engine_.store(), parameters, setup->dialect);
+  const HttpRequest on_behalf{.caller = caller};
+  if (proxy_.upstream() == nullptr) return evaluate_here(on_behalf, parameters, *setup);
+  const LimitSettings& limits = settings_.limits;
+  HttpUpstream upstream(*proxy_.upstream(), on_behalf,
+                        {parameters.lookback, parameters.timeout_within(limits), limits.max_points});
+  if (!settings_.trust.is_shadow && auditor_.admits(*parameters.expr).ok() &&
+      auditor_.trials().check(setup->forwarding, query_shape(*parameters.expr)).ok()) {
+    Result<Answer> answer = evaluate_here(on_behalf, parameters, *setup);
+    if (answer.ok() && answer->grid == parameters.grid) {
+      auditor_.sample(upstream.request_for(parameters.text, parameters.grid), parameters);
+      return answer;
+    }
+    if (const Status reached = engine_.upstream_status(); is_outage(reached)) return reached.error();
+  }
+  return upstream.answer(*parameters.expr, parameters.grid);
 }
 
 Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request,

@@ -5,6 +5,7 @@
 #include "promql/eval/evaluator.h"
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
+#include "sidecar/api/role.h"
 #include "sidecar/engine/engine.h"
 #include "sidecar/present/shared_reads.h"
 #include "sidecar/trust/auditor.h"
@@ -32,6 +33,10 @@ class QueryApi {
   /// The local or mixed answer, whether or not it would be served. Nothing is counted or audited.
   Result<Answer> evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
                                const EngineSetup& setup) const;
+  /// The exact value of a part of a hub's query, from the store or else from upstream. Nothing is counted.
+  Result<Answer> evaluate_part(const QueryParameters& parameters, const Caller& caller) const;
+
+  void answer_from(AllSites& sites) { sites_ = &sites; }
   /// `listener` hears of every query. Call this before the first one.
   void listen(QueryListener listener) { listeners_.push_back(std::move(listener)); }
   /// Ends the evaluations under way, and all later ones, as if their time had run out.
@@ -55,6 +60,7 @@ class QueryApi {
   const Clock clock_;
   mutable std::optional<SharedReads> newest_samples_;  // With an upstream.
   std::vector<QueryListener> listeners_;
+  AllSites* sites_ = nullptr;
   ReachCheck reach_;
   std::atomic<bool> is_aborted_ = false;
 };

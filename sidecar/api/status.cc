@@ -57,15 +57,6 @@ Json describe(const StorageStatus& storage) {
           {"last_error", text_or_null(storage.last_error)}};
 }
 
-Json describe(const TransmitStatus& transmit) {
-  return {{"url", transmit.url},
-          {"plan", transmit.plan_id != 0 ? Json(fmt::format("{:016x}", transmit.plan_id)) : Json()},
-          {"frames", transmit.frames},
-          {"bytes", transmit.bytes},
-          {"resyncs", transmit.resyncs},
-          {"error", text_or_null(transmit.error)}};
-}
-
 Json describe(const IgnoredSender& sender) {
   return {{"selector", sender.mark.to_string()}, {"reason", sender.reason}};
 }
@@ -99,7 +90,19 @@ Json describe_each(const std::vector<T>& items) {
 
 }  // namespace
 
+StoreStatus StatusApi::store_status() const {
+  StoreStatus store = engine_.store().status();
+  if (sites_ != nullptr) store.table_bytes += sites_->memory_bytes();
+  return store;
+}
+
+StorageStatus StatusApi::storage_status() const {
+  return sites_ != nullptr ? sites_->storage_status() : engine_.storage_status();
+}
+
 HttpResponse StatusApi::ready() const {
+  if (const Status hub = sites_ != nullptr ? sites_->readiness() : Status(); !hub.ok())
+    return text_response(503, "Sketchcar is not ready: " + hub.error().message);
   const Status upstream = upstream_ != nullptr ? engine_.upstream_status() : engine_.why_not_set_up();
   if (!is_outage(upstream) || engine_.setup()) return text_response(200, "Sketchcar is ready.");
   return text_response(503, "Sketchcar is not ready: " + upstream.error().message);
@@ -109,13 +112,12 @@ HttpResponse StatusApi::status() const {
   // Read first: a plan that is adopted after this must not lend its word to the store as it was before.
   const bool is_planning = planning_.is_pending();
   const std::shared_ptr<const EngineSetup> setup = engine_.setup();
-  const StoreStatus store = engine_.store().status();
+  const StoreStatus store = store_status();
   const std::optional<BackfillProgress> backfill = engine_.backfill_progress();
-  const std::optional<TransmitStatus> transmit = transmit_ ? std::optional(transmit_()) : std::nullopt;
-  const Json report = {
+  Json report = {
       {"version", kVersion},
       {"settled",
-       setup != nullptr && !is_planning && store.is_settled && (!transmit || transmit->is_settled)},
+       setup != nullptr && !is_planning && store.is_settled && (role_ == nullptr || role_->is_settled())},
       {"planning", is_planning},
       {"watermark", seconds(store.watermark)},
       {"stream_time", seconds(store.stream_time)},
@@ -126,24 +128,25 @@ HttpResponse StatusApi::status() const {
       {"upstream", upstream_ != nullptr ? describe_upstream(*upstream_, engine_.upstream_status()) : Json()},
       {"semantics", setup ? describe(*setup) : Json()},
       {"backfill", backfill ? describe(*backfill) : Json()},
-      {"transmit", transmit ? describe(*transmit) : Json()},
-      {"storage", describe(engine_.storage_status())},
+      {"transmit", Json()},
+      {"storage", describe(storage_status())},
       {"ignored_senders", describe_each(engine_.senders().ignored())},
       {"metrics", describe_each(engine_.store().metric_statuses())},
       {"queries", setup ? describe_each(setup->plan.queries) : Json::array()}};
+  if (role_ != nullptr) role_->describe(report);
   return json_response(200, dump(report));
 }
 
 HttpResponse StatusApi::metrics() const {
-  Readings readings{clock_(), engine_.store().status(), settings_.storage.memory_limit_bytes,
+  Readings readings{clock_(), store_status(), settings_.storage.memory_limit_bytes,
                     engine_.backfill_progress()};
   if (const auto plan = planning_.running()) readings.predicted_bytes = plan->predicted_bytes();
-  readings.storage = engine_.storage_status();
+  readings.storage = storage_status();
   if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
-  return {200,
-          {{"Content-Type", kExpositionType}},
-          metrics_.render(readings) + engine_.senders().metrics() +
-              (transmit_ ? transmit_metrics(transmit_()) : "")};
+  return {
+      200,
+      {{"Content-Type", kExpositionType}},
+      metrics_.render(readings) + engine_.senders().metrics() + (role_ != nullptr ? role_->metrics() : "")};
 }
 
 }  // namespace sketchcar

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "sidecar/api/role.h"
 #include "sidecar/engine/engine.h"
-#include "sidecar/global/transmit_status.h"
 #include "sidecar/planning/planning.h"
 
 namespace sketchcar {
@@ -23,17 +23,22 @@ class StatusApi {
   HttpResponse ready() const;
   HttpResponse status() const;
   HttpResponse metrics() const;
-  /// Makes the reports those of an edge. Call this before the first request.
-  void watch(std::function<TransmitStatus()> transmit) { transmit_ = std::move(transmit); }
+  // Call these before the first request. What they are given must outlive the last.
+  void report_on(const Role& role) { role_ = &role; }
+  void answer_from(const AllSites& sites) { sites_ = &sites; }
 
  private:
+  StoreStatus store_status() const;
+  StorageStatus storage_status() const;
+
   const Settings& settings_;
   const Engine& engine_;
   const Planning& planning_;
   const HttpClient* upstream_;
   const Metrics& metrics_;
   const Clock clock_;
-  std::function<TransmitStatus()> transmit_;
+  const Role* role_ = nullptr;
+  const AllSites* sites_ = nullptr;
 };
 
 }  // namespace sketchcar

@@ -88,7 +88,8 @@ Status print_plan(const PlanFlags& flags) {
   RETURN_IF_ERROR(add_sources(flags.paths, settings));
   for (const std::string& note : notes_on_sources(settings)) warn(note);
   if (settings.hub) {
-    fmt::print("{}", hub_plan_report(settings, format.name));
+    fmt::print("{}",
+               render_hub_plan(plan_hub(settings, configured_dialect(settings)), *settings.hub, format.name));
   } else {
     ASSIGN_OR_RETURN(const Optimized optimized, plan_for(settings));
     for (const std::string& warning : optimized.warnings) warn(warning);

@@ -8,7 +8,6 @@
 
 #include "config/load.h"
 #include "config/workload/inventory.h"
-#include "sidecar/hub/hub_server.h"
 #include "sidecar/process/sidecar.h"
 #include "sidecar/security/review.h"
 #include "sidecar/support/heap_trimmer.h"
@@ -41,6 +40,10 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
     const auto& [lateness, tail, silence, labels, replicas] = ingest;
     return std::tie(lateness, tail, silence, labels, replicas);
   };
+  const auto but_edges = [](std::optional<HubSettings> hub) {
+    if (hub) hub->edges.clear();
+    return hub;
+  };
   const std::pair<std::string_view, bool> sections[] = {
       {"listen", started.listen != fresh.listen},
       {"upstream", started.upstream != fresh.upstream},
@@ -49,7 +52,7 @@ std::string changes_needing_restart(const Settings& started, const Settings& fre
       {"backfill", started.backfill != fresh.backfill},
       {"profiling", started.profiling != fresh.profiling},
       {"transmit", started.transmit != fresh.transmit},
-      {"hub", started.hub != fresh.hub},
+      {"hub", but_edges(started.hub) != but_edges(fresh.hub)},
       {"learn", started.learn != fresh.learn},
       {"trust", started.trust != fresh.trust},
       {"limits", started.limits != fresh.limits},
@@ -80,8 +83,7 @@ void log_inventory(const Settings& settings) {
   }
 }
 
-template <typename Server>
-void reload(const ServeFlags& flags, const Settings& started, Server& server) {
+void reload(const ServeFlags& flags, const Settings& started, Sidecar& server) {
   if (!flags.config) {
     log_warning("SIGHUP has nothing to reload: there is no --config");
     return;
@@ -100,9 +102,8 @@ void reload(const ServeFlags& flags, const Settings& started, Server& server) {
   log_info("reloaded {}, with {} queries", *flags.config, fresh->queries.size());
 }
 
-template <typename Server>
 Status run(const ServeFlags& flags, const Settings& settings, const sigset_t& signals) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::start(settings, system_now));
+  ASSIGN_OR_RETURN(std::unique_ptr<Sidecar> server, Sidecar::start(settings, system_now));
   log_info("Sketchcar {} is listening on {}:{}", kVersion, settings.listen.host, server->port());
   if (!settings.hub) print_remote_write_block(settings, server->port());
   log_inventory(settings);
@@ -145,14 +146,14 @@ Status serve(const ServeFlags& flags) {
   set_log_level(settings.log_level);
   RETURN_IF_ERROR(review_settings(settings));
   for (const std::string& warning : security_warnings(settings)) log_warning("{}", warning);
-  if (!settings.upstream && settings.queries.empty()) {
+  if (!settings.upstream && !settings.hub && !settings.transmit && settings.queries.empty()) {
     log_warning("there is nothing to answer from: give --upstream URL, or --config FILE with queries");
   }
   raise_descriptor_limit();
   HeapTrimmer::limit_heaps();
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then met like a full disk.
   const sigset_t signals = block_signals();
-  return (settings.hub ? run<HubServer> : run<Sidecar>)(flags, settings, signals);
+  return run(flags, settings, signals);
 }
 
 }  // namespace sketchcar

@@ -29,6 +29,7 @@ StoreOptions store_options(const Settings& settings, bool has_upstream, const Da
           .memory_limit_bytes = settings.storage.memory_limit_bytes,
           .max_series = settings.limits.max_series,
           .has_upstream = has_upstream,
+          .notes_changes = settings.transmit.has_value(),
           .folder = folder != nullptr ? folder->path_of(Storage::kBlocks) : "",
           .clock = std::move(clock)};
 }
@@ -167,7 +168,7 @@ Status Engine::adopt(EngineSetup setup, State state) {
       return status;
     }
   } else {
-    exclude_unfaithful(*next, previous.get());
+    store_.exclude(ExclusionCause::kUnfaithfulStream, next->unfaithful);
     store_.replan(next->plan, next->dialect);
   }
   store_.forgo_until(next->forwarding.why_all.empty() ? shared_until(next->forwarding.remote_stores)
@@ -177,18 +178,6 @@ Status Engine::adopt(EngineSetup setup, State state) {
   adopting.unlock();
   log_exclusions();
   return {};
-}
-
-// A metric is barred from answers before the store takes it for the hub, and until the store has let it go.
-void Engine::exclude_unfaithful(const EngineSetup& setup, const EngineSetup* previous) {
-  Exclusions::Reasons barred = previous != nullptr ? previous->kept_for_hub : Exclusions::Reasons();
-  barred.insert(setup.kept_for_hub.begin(), setup.kept_for_hub.end());
-  store_.exclude(ExclusionCause::kOnlyForHub, Exclusions::listing(std::move(barred)));
-  store_.exclude(ExclusionCause::kUnfaithfulStream,
-                 [rule = setup.unfaithful, kept = setup.kept_for_hub](std::string_view metric) {
-                   return rule && !kept.contains(metric) ? rule(metric) : "";
-                 });
-  store_.exclude(ExclusionCause::kOnlyForHub, Exclusions::listing(setup.kept_for_hub));
 }
 
 void Engine::publish(std::shared_ptr<const EngineSetup> setup) {
@@ -237,7 +226,7 @@ Status Engine::restart_feeds(const EngineSetup& setup, State state) {
     if (state == State::kDiscard) store_.clear();
     receiver_.set_external_labels(setup.external_labels);
     store_.forget_series_keys();
-    exclude_unfaithful(setup, nullptr);
+    store_.exclude(ExclusionCause::kUnfaithfulStream, setup.unfaithful);
     store_.replan(setup.plan, setup.dialect);
   };
   if (storage_)

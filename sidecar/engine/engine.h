@@ -22,7 +22,6 @@ namespace sketchcar {
 
 class DataFolder;
 class Storage;
-struct HubPlan;
 
 /// The terms on which samples are kept and queries answered. Replaced whole, never changed.
 struct EngineSetup {
@@ -32,10 +31,7 @@ struct EngineSetup {
   Exclusions::Rule unfaithful;    ///< The metrics that the stream does not carry as Prometheus has them.
   Exclusions::Reasons ambiguous;  ///< Those of them that own an external label.
   std::string relabeling;         ///< Describes upstream's write relabelling; empty for none.
-  std::shared_ptr<const HubPlan> hub_plan;  ///< On an edge, the one whose streams `plan` includes.
   ForwardingRules forwarding;
-  /// Those of the ambiguous metrics that are stored all the same, for the hub's streams alone.
-  Exclusions::Reasons kept_for_hub;
   /// It is what upstream said to an earlier process, so the past is served and no write is taken.
   bool is_remembered = false;
 };
@@ -103,7 +99,6 @@ class Engine {
  private:
   WriteOutcome apply(const WriteBatch& batch);
   Status restart_feeds(const EngineSetup& setup, State state);
-  void exclude_unfaithful(const EngineSetup& setup, const EngineSetup* previous);
   void publish(std::shared_ptr<const EngineSetup> setup);
   std::optional<int> replay(const HttpRequest& request, Millis received_at);
 

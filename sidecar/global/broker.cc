@@ -26,12 +26,6 @@ constexpr std::int64_t kClusterReplicas = 3;
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-std::string notice_subject(std::string_view edge_id) {
-  std::string subject = "sketchcar.notices.";
-  for (const char c : percent_encode(edge_id)) subject += c == '.' ? "%2E" : std::string(1, c);
-  return subject;
-}
-
 std::string data_of(const natsMsg* message) {
   return {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))};
 }
@@ -44,6 +38,7 @@ natsStatus configure(natsOptions* options, std::string_view urls) {
   natsOptions_SetAllowReconnect(options, false);
   natsOptions_SetTimeout(options, kTimeout);
   natsOptions_SetWriteDeadline(options, 5 * kTimeout);
+  natsOptions_SetPingInterval(options, 15 * kSecond);
   natsOptions_SetSendAsap(options, true);
   // The default handler prints what the next call returns anyway.
   natsOptions_SetErrorHandler(options, [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr);
@@ -66,18 +61,27 @@ natsStatus use_credentials(natsOptions* options, const Credentials& credentials)
 
 }  // namespace
 
+std::string subject_for(std::string_view prefix, std::string_view edge_id) {
+  std::string subject = fmt::format("{}.", prefix);
+  for (const char c : percent_encode(edge_id)) subject += c == '.' ? "%2E" : std::string(1, c);
+  return subject;
+}
+
 struct Broker::Handles {
   std::string name;
+  std::string domain;
   natsConnection* connection = nullptr;
   jsCtx* jet_stream = nullptr;
-  natsSubscription* subscription = nullptr;  // An edge's notices, or a hub's frames.
+  natsSubscription* subscription = nullptr;  // To a subject, or to the stream.
   std::uint64_t delivered = 0;               // How many frames the subscription has given.
 
   Status check(natsStatus status, std::string_view action, jsErrCode code = {}) const {
     if (status == NATS_OK) return {};
     std::string cause = natsStatus_GetText(status);
     if (status == NATS_NO_RESPONDERS)
-      cause = "it has no stream until a hub has started, or JetStream is off or down";
+      cause =
+          "it has no stream until a hub has started, or JetStream is off, down or in another "
+          "jetstream_domain";
     if (const char* detail = nats_GetLastError(nullptr); code != jsErrCode{} && detail != nullptr)
       cause = detail;
     return make_error(ErrorCode::kUnavailable, "cannot {} NATS at {}: {}", action, name, cause);
@@ -87,7 +91,8 @@ struct Broker::Handles {
   /// `config`.
   Result<nlohmann::json> call(std::string_view method, const nlohmann::json& body,
                               std::string_view action) const {
-    const std::string subject = fmt::format("$JS.API.{}.{}", method, kStream);
+    const std::string subject =
+        fmt::format("$JS.{}{}API.{}.{}", domain, domain.empty() ? "" : ".", method, kStream);
     natsMsg* message = nullptr;
     RETURN_IF_ERROR(check(
         natsConnection_RequestString(&message, connection, subject.c_str(), body.dump().c_str(), kTimeout),
@@ -122,8 +127,9 @@ struct Broker::Handles {
     config.Replicas = kClusterReplicas;
     jsErrCode code{};
     natsStatus status = js_AddStream(nullptr, jet_stream, &config, nullptr, &code);
-    if (code == JSStreamReplicasNotSupportedErr) {  // The server stands alone.
-      config.Replicas = 1;
+    const bool stands_alone = code == JSStreamReplicasNotSupportedErr;
+    if (stands_alone || code == JSClusterNoPeersErr || code == JSInsufficientResourcesErr) {
+      config.Replicas = stands_alone ? 1 : 2;
       status = js_AddStream(nullptr, jet_stream, &config, nullptr, &code);
     }
     return check(status, "create the stream in", code);
@@ -148,8 +154,9 @@ std::string Broker::name_of(std::string_view urls) {
   return name;
 }
 
-Result<std::unique_ptr<Broker>> Broker::connect(const std::string& urls, const ClientSecurity& security) {
-  std::unique_ptr<Broker> broker(new Broker(std::make_unique<Handles>(name_of(urls))));
+Result<std::shared_ptr<Broker>> Broker::connect(const LinkSettings& link) {
+  const auto& [urls, domain, security] = link;
+  std::shared_ptr<Broker> broker(new Broker(std::make_unique<Handles>(name_of(urls), domain)));
   Handles& handles = *broker->handles_;
   natsOptions* options = nullptr;
   RETURN_IF_ERROR(handles.check(natsOptions_Create(&options), "connect to"));
@@ -159,10 +166,14 @@ Result<std::unique_ptr<Broker>> Broker::connect(const std::string& urls, const C
     RETURN_IF_ERROR(handles.check(use_tls(options, security.tls), "set up TLS for"));
   if (security.credentials)
     RETURN_IF_ERROR(handles.check(use_credentials(options, *security.credentials), "connect to"));
+  if (const char* const file = security.creds_file.c_str(); *file != '\0')
+    RETURN_IF_ERROR(handles.check(natsOptions_SetUserCredentialsFromFiles(options, file, nullptr),
+                                  "read creds_file for"));
   RETURN_IF_ERROR(handles.check(natsConnection_Connect(&handles.connection, options), "connect to"));
   jsOptions patience;
   jsOptions_Init(&patience);
   patience.Wait = kTimeout;
+  if (!domain.empty()) patience.Domain = domain.c_str();
   RETURN_IF_ERROR(
       handles.check(natsConnection_JetStream(&handles.jet_stream, handles.connection, &patience), "use"));
   return broker;
@@ -180,20 +191,32 @@ Status Broker::publish(std::string_view frame) {
   return handles_->check(status, "publish to", code);
 }
 
-Status Broker::listen_as(std::string_view edge_id) {
-  return handles_->check(natsConnection_SubscribeSync(&handles_->subscription, handles_->connection,
-                                                      notice_subject(edge_id).c_str()),
-                         "subscribe to");
+Status Broker::send(const std::string& subject, std::string_view bytes, const std::string& reply_to) {
+  const auto size = static_cast<int>(bytes.size());
+  natsConnection* const connection = handles_->connection;
+  return handles_->check(
+      reply_to.empty()
+          ? natsConnection_Publish(connection, subject.c_str(), bytes.data(), size)
+          : natsConnection_PublishRequest(connection, subject.c_str(), reply_to.c_str(), bytes.data(), size),
+      "publish to");
 }
 
-std::optional<std::string> Broker::next_notice() {
-  int waiting = 0;
-  natsSubscription_GetPending(handles_->subscription, &waiting, nullptr);
+Status Broker::listen_to(const std::string& subject) {
+  natsStatus status =
+      natsConnection_SubscribeSync(&handles_->subscription, handles_->connection, subject.c_str());
+  if (status == NATS_OK) status = natsConnection_FlushTimeout(handles_->connection, kTimeout);
+  return handles_->check(status, "subscribe to");
+}
+
+Result<std::optional<Broker::Message>> Broker::next_message(Millis wait) {
   natsMsg* message = nullptr;
-  if (waiting == 0 || natsSubscription_NextMsg(&message, handles_->subscription, 1) != NATS_OK)
-    return std::nullopt;
+  const natsStatus status = natsSubscription_NextMsg(&message, handles_->subscription, wait);
+  if (status == NATS_TIMEOUT || status == NATS_NO_RESPONDERS) return std::optional<Message>();
+  RETURN_IF_ERROR(handles_->check(status, "listen to"));
   const Owned<natsMsg> owned(message, natsMsg_Destroy);
-  return data_of(message);
+  const char* const reply_to = natsMsg_GetReply(message);
+  return std::optional(Message{natsMsg_GetSubject(message), reply_to != nullptr ? reply_to : "",
+                               data_of(message), natsMsg_IsNoResponders(message)});
 }
 
 Result<Millis> Broker::provide_stream(Millis max_age) {
@@ -275,12 +298,6 @@ Result<std::optional<Broker::StoredFrame>> Broker::next_frame(Millis wait) {
     return make_error(ErrorCode::kUnavailable, "a frame was lost on its way from NATS at {}", handles_->name);
   return std::optional(
       StoredFrame{about->Sequence.Stream, about->Timestamp / kNanosPerMilli, data_of(message)});
-}
-
-Status Broker::notify(std::string_view edge_id, std::string_view notice) {
-  return handles_->check(natsConnection_Publish(handles_->connection, notice_subject(edge_id).c_str(),
-                                                notice.data(), static_cast<int>(notice.size())),
-                         "publish to");
 }
 
 }  // namespace sketchcar

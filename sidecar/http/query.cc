@@ -8,6 +8,7 @@ Millis QueryParameters::timeout_within(const LimitSettings& limits) const {
 
 Dialect QueryParameters::dialect_on(Dialect server) const {
   server.lookback = lookback.value_or(server.lookback);
+  server.version = version.value_or(server.version);
   return server;
 }
 

@@ -21,14 +21,15 @@ struct QueryParameters {
   std::optional<Millis> end;  ///< Of a range, as it was given; it need not be on the grid.
   std::optional<Millis> timeout;
   std::optional<Millis> lookback;
-  std::size_t limit = 0;  ///< The most series to return; 0 for all.
+  std::optional<PrometheusVersion> version;  ///< A hub's, for an edge that has no Prometheus to follow.
+  std::size_t limit = 0;                     ///< The most series to return; 0 for all.
   bool must_be_exact = false;
   bool wants_stats = false;
   std::shared_ptr<const Allowance>
       allowance;  ///< Counts `expr` as memory in use. Drop it from a copy that is kept.
 
   Millis timeout_within(const LimitSettings& limits) const;
-  /// `server`'s dialect, with the lookback that was asked for.
+  /// `server`'s dialect, with the lookback and version that were asked for.
   Dialect dialect_on(Dialect server) const;
 };
 

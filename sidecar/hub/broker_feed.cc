@@ -2,25 +2,16 @@
 
 #include <algorithm>
 
-#include "precompute/global/edge.h"
+#include "precompute/files/parse_message.h"
 #include "promql/model/time_text.h"
 #include "sidecar/support/log.h"
 
 namespace sketchcar {
 namespace {
 
-using Outcome = FrameReply::Outcome;
-
 constexpr Millis kFrameWait = 200;
 constexpr int kIdleWaitsPerCheck = 5;
 constexpr Millis kRetryPause = 500;
-
-/// A new replica can read an edge's frames only from the start of an epoch.
-Millis max_age_for(const HubPlan& plan) {
-  Millis longest = 0;
-  for (const StreamPlan& stream : plan.streams) longest = std::max(longest, stream.history + stream.length);
-  return longest + EdgeOptions().epoch_length;
-}
 
 }  // namespace
 
@@ -34,23 +25,20 @@ Millis BrokerFeed::step() {
 
 Status BrokerFeed::advance() {
   if (!broker_) RETURN_IF_ERROR(connect());
-  if (auto planning = engine_.planning(); planning != provided_for_) {
-    RETURN_IF_ERROR(provide_stream(*broker_, planning->plan));
-    provided_for_ = std::move(planning);
-  }
   if (applied_ >= backlog_end_) {
     has_rebuilt_ = true;
     trouble_.note({});
     RETURN_IF_ERROR(send_notices());
   }
   ASSIGN_OR_RETURN(const std::optional<Broker::StoredFrame> frame, broker_->next_frame(kFrameWait));
-  return frame ? take(*frame) : check_for_stall();
+  if (!frame) return check_for_stall();
+  take(*frame);
+  return {};
 }
 
 Status BrokerFeed::connect() {
-  ASSIGN_OR_RETURN(std::shared_ptr<Broker> broker, Broker::connect(urls_, security_));
-  provided_for_ = engine_.planning();
-  RETURN_IF_ERROR(provide_stream(*broker, provided_for_->plan));
+  ASSIGN_OR_RETURN(std::shared_ptr<Broker> broker, Broker::connect(link_));
+  RETURN_IF_ERROR(provide_stream(*broker));
   ASSIGN_OR_RETURN(const Broker::Extent extent, broker->extent());
   // Reading a frame twice does no harm, so any doubt that this is the same stream starts it over.
   const bool is_same =
@@ -63,8 +51,8 @@ Status BrokerFeed::connect() {
   return {};
 }
 
-Status BrokerFeed::provide_stream(Broker& broker, const HubPlan& plan) {
-  const Millis needed = max_age_for(plan);
+Status BrokerFeed::provide_stream(Broker& broker) {
+  const Millis needed = max_age_;
   ASSIGN_OR_RETURN(const Millis kept, broker.provide_stream(needed));
   if (std::exchange(shortfall_, needed - kept) != needed - kept && kept < needed) {
     log_warning(
@@ -75,24 +63,25 @@ Status BrokerFeed::provide_stream(Broker& broker, const HubPlan& plan) {
   return {};
 }
 
-Status BrokerFeed::take(const Broker::StoredFrame& frame) {
+void BrokerFeed::take(const Broker::StoredFrame& frame) {
   idle_waits_ = 0;
   was_behind_ = false;
-  if (frame.number <= applied_) return {};
-  const bool has_waited = frame.number <= backlog_end_;
-  auto [edge_id, reply] =
-      engine_.receive(frame.bytes, has_waited ? std::optional(frame.stored_at) : std::nullopt);
-  if (edge_id.empty()) {
-    log_debug("message {} of the stream is skipped: {}", frame.number, reply.message);
-  } else if (reply.outcome == Outcome::kSendAgain) {
-    return Error{ErrorCode::kUnavailable, reply.message};
-  } else if (reply.outcome == Outcome::kApplied) {
+  if (frame.number <= applied_) return;
+  const std::optional<Millis> stored_at =
+      frame.number <= backlog_end_ ? std::optional(frame.stored_at) : std::nullopt;
+  if (is_released_frame(frame.bytes)) {
+    auto [edge_id, reply] = reception_.take_released(frame.bytes, /*is_awaited=*/false, stored_at);
     notices_.erase(edge_id);
+    if (!edge_id.empty() && reply.outcome() != static_cast<int>(ReleasedOutcome::kApplied))
+      notices_[edge_id] = std::move(reply);
   } else {
-    notices_[edge_id] = std::move(reply);
+    const Result<wire::Report> report = parse_message<wire::Report>(frame.bytes);
+    const Status taken =
+        report.ok() ? reception_.take(*report, frame.bytes.size(), stored_at) : report.error();
+    if (!taken.ok())
+      log_debug("message {} of the stream is skipped: {}", frame.number, taken.error().message);
   }
   applied_ = frame.number;
-  return {};
 }
 
 // A consumer lives on one node of a cluster, and falls silent when that is lost.
@@ -107,7 +96,7 @@ Status BrokerFeed::check_for_stall() {
 
 Status BrokerFeed::send_notices() {
   for (const auto& [edge_id, notice] : std::exchange(notices_, {})) {
-    RETURN_IF_ERROR(broker_->notify(edge_id, notice.encode()));
+    RETURN_IF_ERROR(broker_->send(subject_for(kNoticesPrefix, edge_id), notice.SerializeAsString()));
   }
   return {};
 }

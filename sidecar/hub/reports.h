@@ -1,22 +1,20 @@
 #pragma once
 
-#include <string>
+#include <nlohmann/json_fwd.hpp>
 
-#include "config/settings.h"
+#include "optimizer/global/hub_plan.h"
+#include "sidecar/hub/fleet.h"
 
 // What a hub says of itself.
 
 namespace sketchcar {
 
-class BrokerFeed;
-class HubEngine;
-
+/// As "text", "json" or "dot".
+std::string render_hub_plan(const HubPlan& plan, const HubSettings& settings, std::string_view format);
+/// Adds `plan`, `streams`, `queries` and `edges`.
+void describe_hub(const HubPlan& plan, const HubSettings& settings, const Fleet& fleet, Millis now,
+                  nlohmann::json& status);
 /// In Prometheus's text format.
-std::string hub_metrics(const HubEngine& engine, Millis now);
-/// `feed` may be null.
-std::string hub_status_json(const Settings& settings, const HubEngine& engine, const BrokerFeed* feed,
-                            Millis now);
-/// The streams that a hub with these settings starts with, as "text", "json" or "dot".
-std::string hub_plan_report(const Settings& settings, std::string_view format);
+std::string edge_metrics(const Fleet& fleet, Millis now);
 
 }  // namespace sketchcar

@@ -14,11 +14,6 @@ constexpr std::string_view kFile = "learned";
 constexpr Millis kReviewInterval = 250;
 constexpr Millis kSaveInterval = 10 * kMinute;
 
-// An edge and its hub must hold the same queries, so neither may add its own.
-bool can_learn(const Settings& settings) {
-  return settings.learn.is_enabled && settings.upstream && !settings.transmit && !settings.hub;
-}
-
 SavedGroups saved_in(const DataFolder& folder) {
   if (!folder.has(kFile)) return {};
   const Result<std::string> bytes = read_file(folder.path_of(kFile));
@@ -44,7 +39,7 @@ Learning::Learning(const Settings& settings, const Engine& engine, Planning& pla
       folder_(folder),
       clock_(std::move(clock)),
       saved_at_(clock_()) {
-  if (!can_learn(settings)) return;
+  if (!settings.learn.is_enabled || !settings.upstream) return;
   SavedGroups saved = saved_in(folder);
   std::vector<QuerySettings> queries =
       learner_.emplace(settings.learn, std::move(saved.groups), saved.time, clock_()).queries();

@@ -42,8 +42,7 @@ Planning::Planning(const Settings& settings, Engine& engine, Clients clients, co
       configured_(settings.queries),
       workload_(std::make_shared<const Settings>(settings)) {
   if (engine_.can_write_early()) {
-    engine_.write_early(
-        publisher_.with_streams(*publisher_.provisional(workload_, configured_dialect(settings))));
+    engine_.write_early(publisher_.provisional(workload_, configured_dialect(settings))->plan());
   }
 }
 

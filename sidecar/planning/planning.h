@@ -36,9 +36,6 @@ class Planning {
   /// retired.
   void set_learned(std::vector<QuerySettings> queries);
 
-  /// On an edge, keeps what a hub's plan needs too, from now on.
-  Status adopt_streams(const HubPlan& hub_plan) { return publisher_.adopt_streams(hub_plan); }
-
   /// Profiles and plans as far as is due, and returns how long to wait before the next time.
   Millis step();
   /// Ends profiling, for stopping.

@@ -1,6 +1,5 @@
 #include "sidecar/planning/publisher.h"
 
-#include "sidecar/global/saved_plans.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/support/log.h"
 #include "sidecar/upstream/relabeling.h"
@@ -9,7 +8,6 @@ namespace sketchcar {
 namespace {
 
 constexpr std::string_view kPlanFile = "plan";
-constexpr Millis kTwinCheckInterval = 3 * kSecond;
 
 std::optional<SavedPlan> saved_in(const DataFolder* folder) {
   if (folder == nullptr || !folder->has(kPlanFile)) return std::nullopt;
@@ -28,9 +26,7 @@ Publisher::Publisher(Engine& engine, HttpClient* upstream, const DataFolder* fol
       clock_(std::move(clock)),
       saved_(saved_in(folder)),
       saved_facts_(folder != nullptr && upstream != nullptr ? load_facts(*folder) : std::nullopt),
-      fidelity_(upstream),
-      twins_(upstream),
-      hub_plan_(folder != nullptr ? load_followed_plan(*folder) : nullptr) {}
+      fidelity_(upstream) {}
 
 std::shared_ptr<const RunningPlan> Publisher::provisional(std::shared_ptr<const Settings> workload,
                                                           const Dialect& dialect) const {
@@ -48,15 +44,12 @@ Status Publisher::follow(const StreamFacts& facts, std::shared_ptr<const Setting
     log_info("upstream's external labels or write relabelling changed; all state will be fetched again");
     state_is_tainted_ = true;
     fidelity_.reset();
-    twins_.forget();
   }
   RETURN_IF_ERROR(fidelity_.refresh(facts, clock_()));
   const bool were_remembered = std::exchange(are_facts_remembered_, false);
   const bool is_news = facts != facts_ || were_remembered || facts_are_new_;
-  if (const auto setup = engine_.setup();
-      !is_news && setup && setup->ambiguous == fidelity_.ambiguous() && clock_() < twins_due_at_)
+  if (const auto setup = engine_.setup(); !is_news && setup && setup->ambiguous == fidelity_.ambiguous())
     return {};
-  twins_due_at_ = clock_() + kTwinCheckInterval;
   facts_are_new_ = is_news;
   facts_ = facts;
   const std::shared_ptr<const RunningPlan> last = running();
@@ -82,67 +75,25 @@ Status Publisher::adopt(std::shared_ptr<const RunningPlan> next) {
   return publish(std::move(next));
 }
 
-Status Publisher::adopt_streams(const HubPlan& hub_plan) {
-  const std::lock_guard lock(publishing_);
-  std::shared_ptr<const RunningPlan> last = running();
-  if (!last) return engine_.why_not_set_up();
-  if (const Status status = folder_ != nullptr ? save_followed_plan(*folder_, hub_plan) : Status();
-      !status.ok())
-    log_warning("after a restart the hub's plan must be fetched again: {}", status.error().message);
-  {
-    const std::lock_guard changing(mutex_);
-    hub_plan_ = std::make_shared<const HubPlan>(hub_plan);
-  }
-  facts_are_new_ = true;
-  return publish(std::move(last));
-}
-
-Plan Publisher::with_streams(const RunningPlan& plan) const {
-  Plan whole = plan.plan();
-  const std::optional<TransmitSettings>& transmit = plan.workload->transmit;
-  const std::lock_guard lock(mutex_);
-  if (transmit && hub_plan_) add_streams(whole, *hub_plan_, transmit->buffer, plan.dialect);
-  return whole;
-}
-
 Status Publisher::publish(std::shared_ptr<const RunningPlan> next) {
   const StreamFacts& facts = facts_.value();
   const Exclusions::Reasons& ambiguous = fidelity_.ambiguous();
   const bool plan_is_new = next != running();
   const std::shared_ptr<const EngineSetup> setup = engine_.setup();
-  Exclusions::Reasons kept = kept_for_hub(*next);
-  if (!plan_is_new && !facts_are_new_ && setup && setup->ambiguous == ambiguous &&
-      setup->kept_for_hub == kept)
-    return {};
+  if (!plan_is_new && !facts_are_new_ && setup && setup->ambiguous == ambiguous) return {};
 
   // Saved first, so that the manifest lists nothing of which they know nothing.
   if (plan_is_new) save(*next);
   if (upstream_ != nullptr) save(SavedFacts{facts, ambiguous});
-  RETURN_IF_ERROR(engine_.adopt(
-      {facts.dialect, with_streams(*next), facts.external_labels, unfaithful_metrics(facts, ambiguous),
-       ambiguous, describe(facts.rules), hub_plan_, facts.forwarding, std::move(kept), are_facts_remembered_},
-      state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
+  RETURN_IF_ERROR(
+      engine_.adopt({facts.dialect, next->plan(), facts.external_labels, unfaithful_metrics(facts, ambiguous),
+                     ambiguous, describe(facts.rules), facts.forwarding, are_facts_remembered_},
+                    state_is_tainted_ ? Engine::State::kDiscard : Engine::State::kKeep));
   facts_are_new_ = false;
   state_is_tainted_ = false;
   const std::lock_guard lock(mutex_);
   running_ = std::move(next);
   return {};
-}
-
-Exclusions::Reasons Publisher::kept_for_hub(const RunningPlan& plan) {
-  const std::optional<TransmitSettings>& transmit = plan.workload->transmit;
-  if (!transmit || !hub_plan_ || fidelity_.ambiguous().empty()) return {};
-  Plan streams;
-  add_streams(streams, *hub_plan_, transmit->buffer, plan.dialect);
-  const StreamFacts& facts = facts_.value();
-  const Exclusions::Rule otherwise_unfaithful = unfaithful_metrics(facts, {});
-  Exclusions::Reasons kept;
-  for (const MetricPlan& metric : streams.metrics) {
-    const auto found = fidelity_.ambiguous().find(metric.name);
-    if (found == fidelity_.ambiguous().end() || !otherwise_unfaithful(metric.name).empty()) continue;
-    if (twins_.is_clear(metric, facts.external_labels, clock_())) kept.insert(*found);
-  }
-  return kept;
 }
 
 void Publisher::save(const SavedFacts& facts) {

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "sidecar/engine/engine.h"
-#include "sidecar/global/twin_check.h"
 #include "sidecar/planning/running_plan.h"
 #include "sidecar/planning/saved_facts.h"
 #include "sidecar/planning/saved_plan.h"
@@ -32,18 +31,11 @@ class Publisher {
   /// Requires a running plan. Fails if the dialect has changed since `next` was made.
   Status adopt(std::shared_ptr<const RunningPlan> next);
 
-  /// Adds the streams of a hub's plan to the running plan and to all later ones.
-  Status adopt_streams(const HubPlan& hub_plan);
-
-  /// What the store is to keep under `plan`: on an edge, the hub's streams too.
-  Plan with_streams(const RunningPlan& plan) const;
   /// Null until follow() has succeeded.
   std::shared_ptr<const RunningPlan> running() const;
 
  private:
   Status publish(std::shared_ptr<const RunningPlan> next);
-  /// The ambiguous metrics that the hub's streams read, and that the stream carries well enough for them.
-  Exclusions::Reasons kept_for_hub(const RunningPlan& plan);
   void save(const SavedFacts& facts);
   void save(const RunningPlan& plan) const;
 
@@ -53,19 +45,16 @@ class Publisher {
   const Clock clock_;
   const std::optional<SavedPlan> saved_;
 
-  std::mutex publishing_;  // Held while upstream is asked and the engine changes. Guards the next eight.
+  std::mutex publishing_;  // Held while upstream is asked and the engine changes. Guards the next six.
   std::optional<SavedFacts> saved_facts_;
   FidelityCheck fidelity_;
-  TwinCheck twins_;
   std::optional<StreamFacts> facts_;
-  Millis twins_due_at_ = kStartOfTime;
   bool facts_are_new_ = false;
   bool are_facts_remembered_ = false;
   bool state_is_tainted_ = false;
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const RunningPlan> running_;
-  std::shared_ptr<const HubPlan> hub_plan_;  // Set only with `publishing_` held too.
 };
 
 }  // namespace sketchcar

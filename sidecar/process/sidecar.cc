@@ -9,9 +9,10 @@
 #include "promql/model/seconds.h"
 #include "sidecar/api/api.h"
 #include "sidecar/api/cors.h"
-#include "sidecar/global/transmitter.h"
+#include "sidecar/edge/edge.h"
 #include "sidecar/http/pooled_client.h"
 #include "sidecar/http/server.h"
+#include "sidecar/hub/hub.h"
 #include "sidecar/learning/export.h"
 #include "sidecar/learning/learning.h"
 #include "sidecar/planning/sources.h"
@@ -43,6 +44,12 @@ std::unique_ptr<PooledClient> client_for(const std::optional<ServerUrl>& url, co
   return std::make_unique<PooledClient>(*url, timeout, settings.upstream->security, settings.security.tenant);
 }
 
+/// A hub plans its queries for its edges, and has no samples to plan them for.
+Settings without_hubs_queries(Settings settings) {
+  if (settings.hub) settings.queries.clear();
+  return settings;
+}
+
 std::unique_ptr<QueryQueue> queue_for(HttpClient* client, const Settings& settings) {
   const std::optional<UpstreamSettings>& upstream = settings.upstream;
   if (!upstream) return nullptr;
@@ -65,7 +72,8 @@ struct Sidecar::Parts {
         profile_client(client_for(url, settings, profiling_patience(settings.profiling))),
         queue(queue_for(client.get(), settings)),
         engine(settings, client.get(), metrics, clock, &folder),
-        planning(settings, engine, {watch_client.get(), profile_client.get()}, &folder, clock),
+        own_workload(without_hubs_queries(settings)),
+        planning(own_workload, engine, {watch_client.get(), profile_client.get()}, &folder, clock),
         learning(settings, engine, planning, folder, clock),
         proxy(queue.get(), std::to_string(std::random_device()())),
         api(settings, engine, planning, proxy, metrics, clock),
@@ -79,10 +87,12 @@ struct Sidecar::Parts {
           return kSecond;
         }),
         planner([this] { return planning.step(); }),
+        hub(settings.hub ? std::make_unique<Hub>(settings, folder, clock) : nullptr),
         cors(queue.get()),
         server(std::move(bound)),
         weighing([this] {
-          server->memory().note_state_bytes(engine.store().status().total_bytes());
+          server->memory().note_state_bytes(engine.store().status().total_bytes() +
+                                            (hub ? hub->memory_bytes() : 0));
           heap.note_room(server->memory().budget()->bytes());
           return RequestMemory::kWeighingInterval;
         }) {
@@ -144,11 +154,15 @@ struct Sidecar::Parts {
 
   Status transmit(const Clock& clock) {
     ASSIGN_OR_RETURN(auto link, HubLink::create(*settings.transmit));
-    transmitter.emplace(*settings.transmit, std::move(link), engine,
-                        std::bind_front(&Planning::adopt_streams, &planning), clock);
-    api.watch([this] { return transmitter->status(); });
-    transmitting.emplace([this] { return transmitter->step(); });
+    edge.emplace(settings, std::move(link), engine, api, server->memory().budget(), clock);
+    api.report_on(*edge);
     return {};
+  }
+
+  void serve_hub() {
+    api.report_on(*hub);
+    api.answer_from(*hub);
+    for (HttpRoute& route : hub->routes()) api.add_route(std::move(route));
   }
 
   void note_refused_write(int status) {
@@ -165,6 +179,7 @@ struct Sidecar::Parts {
   std::unique_ptr<PooledClient> profile_client;
   std::unique_ptr<QueryQueue> queue;  // Before `client`, for what users ask.
   Engine engine;
+  const Settings own_workload;
   Planning planning;
   Learning learning;
   Proxy proxy;
@@ -186,8 +201,8 @@ struct Sidecar::Parts {
   std::optional<Ticker> checking_counts;
   std::optional<Ticker> checking_senders;
   std::optional<Ticker> auditing;
-  std::optional<Transmitter> transmitter;
-  std::optional<Ticker> transmitting;
+  std::optional<Edge> edge;
+  const std::unique_ptr<Hub> hub;
   std::optional<Ticker> reviewing;
   Cors cors;
   std::unique_ptr<HttpServer> server;
@@ -202,10 +217,11 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings));
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
   auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), std::move(folder), clock);
-  if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->start_learning();
   if (url) parts->watch_upstream(clock);
   if (url) parts->follow_access_rules(clock);
+  if (parts->hub) parts->serve_hub();
+  if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
   parts->filter.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }
@@ -214,18 +230,19 @@ Sidecar::Sidecar(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 // The parts wait for their threads, so whatever those are waiting for is ended first.
 Sidecar::~Sidecar() {
+  if (parts_->hub) parts_->hub->let_edges_go();
   parts_->server->drain();
   parts_->api.abort();
   parts_->engine.abort();
   parts_->planning.abort();
-  if (parts_->transmitter) parts_->transmitter->abort();
   if (parts_->client) parts_->client->abort();
   if (parts_->watch_client) parts_->watch_client->abort();
   if (parts_->profile_client) parts_->profile_client->abort();
 }
 
 void Sidecar::configure(const Settings& settings) {
-  parts_->planning.configure(settings.defaults, settings.queries);
+  if (parts_->hub) parts_->hub->configure(settings);
+  if (!parts_->hub) parts_->planning.configure(settings.defaults, settings.queries);
   parts_->api.named_queries().configure(settings.queries);
 }
 

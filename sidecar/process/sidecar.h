@@ -14,7 +14,7 @@ class Sidecar {
   static Result<std::unique_ptr<Sidecar>> start(Settings settings, const Clock& clock);
   ~Sidecar();
 
-  /// Takes the queries and their defaults from `settings`, and nothing else.
+  /// Takes the queries, their defaults and a hub's edges from `settings`, and nothing else.
   void configure(const Settings& settings);
   int port() const;
 

@@ -21,6 +21,9 @@ Status review_client(std::string_view section, std::string_view url, const Clien
   if (security.has_tls_files() && url.starts_with("http://"))
     return make_error(ErrorCode::kInvalidConfig, "{0}.tls is set, so {0}.url must start with https://",
                       section);
+  if (!security.creds_file.empty() && (security.credentials || has_user_info(url)))
+    return make_error(ErrorCode::kInvalidConfig, "{0}.creds_file is set, so take out other credentials",
+                      section);
   if (security.credentials && has_user_info(url))
     return make_error(ErrorCode::kInvalidConfig, "{0}.auth is set, so take the credentials out of {0}.url",
                       section);
@@ -55,8 +58,9 @@ Status review_settings(const Settings& settings) {
   RETURN_IF_ERROR(review_role(settings));
   RETURN_IF_ERROR(review_files("security", settings.security.tls));
   if (const auto& to = settings.upstream) RETURN_IF_ERROR(review_client("upstream", to->url, to->security));
-  if (const auto& to = settings.transmit) RETURN_IF_ERROR(review_client("transmit", to->url, to->security));
-  if (const auto& to = settings.hub) RETURN_IF_ERROR(review_client("hub", to->url, to->security));
+  if (const auto& to = settings.transmit)
+    RETURN_IF_ERROR(review_client("transmit", to->link.url, to->link.security));
+  if (const auto& to = settings.hub) RETURN_IF_ERROR(review_client("hub", to->link.url, to->link.security));
   return review_reading(settings);
 }
 
@@ -72,7 +76,7 @@ std::vector<std::string> security_warnings(const Settings& settings) {
   const SecuritySettings& security = settings.security;
   if (!security.read) warn("read", "read");
   if (!settings.hub && !security.write) warn("write samples", "write");
-  if (settings.hub && settings.hub->url.empty() && !security.frames) warn("send frames", "frames");
+  if (settings.hub && !settings.hub->link.is_nats() && !security.frames) warn("send frames", "frames");
   if (!security.has_tls() && (security.read || security.write || security.frames))
     warnings.push_back(
         fmt::format("listening on {} without TLS, so credentials can be overheard; set security.tls", host));

@@ -5,6 +5,7 @@
 #include "sidecar/http/hop_headers.h"
 #include "sidecar/http/url.h"
 #include "sidecar/upstream/range_reply.h"
+#include "sidecar/upstream/whole_reply.h"
 
 namespace sketchcar {
 namespace {
@@ -17,12 +18,24 @@ std::string exact_duration(Millis duration) { return fmt::format("{}ms", duratio
 }  // namespace
 
 Result<Matrix> HttpUpstream::evaluate(const Expr& expr, const Grid& grid) {
+  return fetch(expr, grid, nullptr);
+}
+
+Result<Answer> HttpUpstream::answer(const Expr& expr, const Grid& grid) {
+  Answer answer{.type = ValueType::kMatrix, .grid = grid, .used_upstream = true};
+  ASSIGN_OR_RETURN(answer.matrix, fetch(expr, grid, &answer));
+  return answer;
+}
+
+Result<Matrix> HttpUpstream::fetch(const Expr& expr, const Grid& grid, Answer* whole) {
   const std::string promql = to_promql(expr);
   const std::shared_ptr<Allowance> allowance = request_.caller.new_allowance();
   RangeReplies replies(grid, options_.max_points, allowance.get());
+  if (whole != nullptr) replies.keep_rest_in(*whole);
   for (std::size_t from = 0; from < grid.count; from += kMaxStepsPerRequest) {
     const Grid part = grid.slice(from, std::min(kMaxStepsPerRequest, grid.count - from));
-    ASSIGN_OR_RETURN(const HttpResponse reply, query_range(promql, part));
+    ASSIGN_OR_RETURN(const HttpResponse reply, client_.send(request_for(promql, part)));
+    if (reply.status != 200 && whole != nullptr) return error_in_reply(reply.status, reply.body);
     if (reply.status != 200) {
       return make_error(ErrorCode::kUnavailable, "upstream {} answers a part of the query with status {}",
                         client_.url(), reply.status);
@@ -36,7 +49,7 @@ Result<Matrix> HttpUpstream::evaluate(const Expr& expr, const Grid& grid) {
   return matrix;
 }
 
-Result<HttpResponse> HttpUpstream::query_range(const std::string& promql, const Grid& grid) {
+HttpRequest HttpUpstream::request_for(const std::string& promql, const Grid& grid) const {
   Form form{{"query", promql},
             {"start", format_seconds(grid.start)},
             {"end", format_seconds(grid.end())},
@@ -50,7 +63,7 @@ Result<HttpResponse> HttpUpstream::query_range(const std::string& promql, const 
   part.headers.remove("Content-Encoding");
   part.headers.set("Accept", "application/json");
   part.headers.set("Content-Type", "application/x-www-form-urlencoded");
-  return client_.send(part);
+  return part;
 }
 
 }  // namespace sketchcar

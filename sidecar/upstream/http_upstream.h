@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "promql/eval/evaluator.h"
 #include "promql/eval/source.h"
 #include "sidecar/http/client.h"
 
@@ -22,9 +23,13 @@ class HttpUpstream final : public Upstream {
       : client_(client), request_(request), options_(options) {}
 
   Result<Matrix> evaluate(const Expr& expr, const Grid& grid) override;
+  /// Likewise, but with all that the reply holds. Fails with kExecution where Prometheus does.
+  Result<Answer> answer(const Expr& expr, const Grid& grid);
+  HttpRequest request_for(const std::string& promql, const Grid& grid) const;
 
  private:
-  Result<HttpResponse> query_range(const std::string& promql, const Grid& grid);
+  /// `whole` may be null.
+  Result<Matrix> fetch(const Expr& expr, const Grid& grid, Answer* whole);
 
   HttpClient& client_;
   const HttpRequest& request_;

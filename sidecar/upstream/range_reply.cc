@@ -6,7 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "promql/model/histogram_pool.h"
 #include "promql/model/number_text.h"
+#include "sidecar/upstream/whole_reply.h"
 
 namespace sketchcar {
 
@@ -21,8 +23,12 @@ class RangeReplies::Reader final : public nlohmann::json_sax<nlohmann::json> {
     return {};
   }
 
+  bool has_histograms() const { return has_histograms_; }
+
   bool key(std::string& name) override {
     if (depth_ == kSeriesDepth && in_result() && name == "histograms") {
+      has_histograms_ = true;
+      if (replies_.answer_ != nullptr) return true;
       return fail(ErrorCode::kUnsupported, "upstream's reply holds native histograms");
     }
     if (depth_ < keys_.size()) keys_[depth_] = name;
@@ -34,8 +40,11 @@ class RangeReplies::Reader final : public nlohmann::json_sax<nlohmann::json> {
     if (depth_ == kLabelDepth && in_series("metric")) labels_[keys_[kLabelDepth]] = text;
     if (depth_ == 1 && keys_[1] == "status") is_success_ = text == "success";
     if (depth_ == 2 && keys_[1] == "data" && keys_[2] == "resultType") is_matrix_ = text == "matrix";
+    Answer* const answer = replies_.answer_;
+    if (depth_ == 2 && keys_[1] == "infos" && answer != nullptr) answer->infos.push_back(text);
     if (depth_ == 2 && keys_[1] == "warnings") {
-      return fail(ErrorCode::kUnsupported, "upstream warns: " + text);
+      if (answer == nullptr) return fail(ErrorCode::kUnsupported, "upstream warns: " + text);
+      answer->warnings.push_back(text);
     }
     return true;
   }
@@ -132,6 +141,7 @@ class RangeReplies::Reader final : public nlohmann::json_sax<nlohmann::json> {
   bool in_point_ = false;
   bool is_success_ = false;
   bool is_matrix_ = false;
+  bool has_histograms_ = false;
   std::optional<std::size_t> step_;
   std::map<std::string, std::string> labels_;
   std::vector<std::pair<std::size_t, double>> points_;
@@ -141,7 +151,22 @@ class RangeReplies::Reader final : public nlohmann::json_sax<nlohmann::json> {
 Status RangeReplies::add(std::string_view json) {
   Reader reader(*this);
   nlohmann::json::sax_parse(json.data(), json.data() + json.size(), &reader);
-  return reader.finish();
+  RETURN_IF_ERROR(reader.finish());
+  return reader.has_histograms() ? add_with_histograms(json) : Status();
+}
+
+Status RangeReplies::add_with_histograms(std::string_view json) {
+  constexpr std::size_t kBytesPerByte = 16;
+  RETURN_IF_ERROR(claim_.add(kBytesPerByte * json.size()));
+  if (!histograms_) answer_->histograms = histograms_ = std::make_shared<HistogramPool>();
+  ASSIGN_OR_RETURN(const std::vector<SampledSeries> all, read_matrix_reply(json, histograms_.get()));
+  for (const auto& [labels, samples] : all) {
+    const auto row = rows_.find(labels);
+    const SampleSpan points = samples.span().within(grid_.span());
+    for (std::size_t i = 0; i < points.size() && row != rows_.end(); ++i)
+      matrix_.values(row->second)[grid_.index_of(points.times[i])] = points.values[i];
+  }
+  return {};
 }
 
 }  // namespace sketchcar

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "promql/eval/evaluator.h"
 #include "promql/model/allowance.h"
 #include "promql/model/matrix.h"
 #include "promql/model/result.h"
@@ -21,15 +22,22 @@ class RangeReplies {
   /// can carry faithfully; with kTooLarge past `max_points`; as a Claim does; and with kCorrupt on anything
   /// unexpected.
   Status add(std::string_view json);
+  /// From now on `answer`, which must outlive this, gets the warnings, the infos and the native histograms.
+  void keep_rest_in(Answer& answer) { answer_ = &answer; }
+
   Matrix take() && { return std::move(matrix_); }
 
  private:
   class Reader;
 
+  Status add_with_histograms(std::string_view json);
+
   Grid grid_;
   std::size_t max_points_;
   Matrix matrix_;
   Claim claim_;
+  Answer* answer_ = nullptr;
+  std::shared_ptr<HistogramPool> histograms_;
   absl::flat_hash_map<Labels, std::size_t> rows_;
 };
 

@@ -21,6 +21,7 @@ constexpr std::string_view kBoundLabel = "le";
 struct BucketSeries {
   double bound;
   const double* counts;
+  std::size_t row;
 };
 
 struct ClassicHistogram {
@@ -46,7 +47,7 @@ bool nearly_equal(double a, double b) {
 /// The buckets that have a value at `step`, with equal bounds added together.
 std::span<Bucket> gather(const ClassicHistogram& histogram, std::size_t step, std::span<Bucket> room) {
   std::size_t size = 0;
-  for (const auto& [bound, counts] : histogram.series) {
+  for (const auto& [bound, counts, row] : histogram.series) {
     if (is_absent(counts[step])) continue;
     if (size > 0 && room[size - 1].bound == bound) {
       room[size - 1].count += counts[step];
@@ -155,6 +156,37 @@ void fill_quantiles(const ClassicHistogram& histogram, const Invocation& invocat
   }
 }
 
+/// One end of the interval of each quantile. A quantile rises with the total and falls with every other
+/// count, so the lower end takes the lowest `totals` and the highest `counts`, and the upper end the reverse.
+void bound_quantiles(const ClassicHistogram& totals, const ClassicHistogram& counts,
+                     std::span<const double> phis, std::span<double> ends) {
+  std::vector<Bucket> room(counts.series.size());
+  for (std::size_t step = 0; step < ends.size(); ++step) {
+    if (!std::isfinite(ends[step])) continue;
+    const std::span<Bucket> for_total = gather(totals, step, room);
+    make_cumulative(for_total, false);
+    const double rank = phis[step] * for_total.back().count;
+    const std::span<Bucket> buckets = gather(counts, step, room);
+    make_cumulative(buckets, false);
+    ends[step] = interpolate([&](std::size_t i) { return buckets[i]; }, buckets.size(),
+                             first_reaching(buckets, rank), rank);
+  }
+}
+
+void add_intervals(const std::vector<ClassicHistogram>& histograms, const Invocation& invocation,
+                   Matrix& quantiles) {
+  const Matrix& input = invocation.arguments.back();
+  quantiles.add_intervals();
+  for (std::size_t row = 0; row < histograms.size(); ++row) {
+    ClassicHistogram low = histograms[row];
+    ClassicHistogram high = histograms[row];
+    for (BucketSeries& series : low.series) series.counts = input.row(series.row).low.data();
+    for (BucketSeries& series : high.series) series.counts = input.row(series.row).high.data();
+    bound_quantiles(low, high, invocation.scalar(0), quantiles.low(row));
+    bound_quantiles(high, low, invocation.scalar(0), quantiles.high(row));
+  }
+}
+
 Result<std::vector<ClassicHistogram>> find_histograms(const Matrix& input, const Dialect& dialect,
                                                       Notes& notes) {
   GroupIndex index({.without = true, .labels = {std::string(kBoundLabel)}}, /*splits_by_name=*/true);
@@ -173,7 +205,7 @@ Result<std::vector<ClassicHistogram>> find_histograms(const Matrix& input, const
     if (std::isnan(*bound)) return Error{ErrorCode::kUnsupported, "a bucket whose bound is NaN has no order"};
     const std::size_t number = index.add(labels);
     if (number == histograms.size()) histograms.push_back({.labels = labels.with(kBoundLabel, "")});
-    histograms[number].series.push_back({*bound, input.row(row).values.data()});
+    histograms[number].series.push_back({*bound, input.row(row).values.data(), row});
   }
   return histograms;
 }
@@ -220,6 +252,9 @@ Result<Matrix> for_each_histogram(const Invocation& invocation, decltype(&fill_q
     std::ranges::sort(histogram.series, {}, &BucketSeries::bound);
     fill(histogram, invocation, result.values(result.add_row(histogram.labels)));
   }
+  const Matrix& input = invocation.arguments.back();
+  if (input.doubt.rank > 0 || input.doubt.delta > 0) return uncertified("a quantile of sketched buckets");
+  if (!input.is_exact()) add_intervals(histograms, invocation, result);  // Only histogram_quantile gets any.
   return drop_names(std::move(result));
 }
 

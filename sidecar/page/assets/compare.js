@@ -139,7 +139,6 @@ export async function compare(query, range, status) {
     if (run !== latestRun) return;
     output.replaceChildren(element("p.notice.bad", error instanceof Error ? error.message : String(error)));
   }
-  if (status?.edges) return; // A hub explains no single query.
   const plan = await fetchPlan(query, grid.step).catch((error) => `No plan: ${error.message}`);
   if (run !== latestRun) return;
   byId("plan").textContent = plan;

@@ -40,7 +40,7 @@ function listMetrics() {
 async function refresh() {
   try {
     status = await fetchStatus();
-    served = status.edges ? [] : await fetchServed();
+    served = await fetchServed();
     showOverview(status, served);
     listQueries();
     listMetrics();
