@@ -8,11 +8,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from testbed import ROOT, TestbedError, remote_write
+from testbed.bench_gate import CountingRelay, aggregations_in
 from testbed.bench_panels import PANELS, View
+from testbed.bench_sketches import CASES
 from testbed.client import Instant
 from testbed.series import Series, now
 from testbed.servers import Prometheus, Sketchcar, sketchcar_program
 from testbed.service_dashboard import ZOOMS
+from testbed.wire import ask_in_turn, encode_get
 
 
 def tables_of(output: str) -> dict[str, dict[str, str]]:
@@ -61,6 +64,37 @@ class Benchmark(unittest.TestCase):
         self.assertRegex(output, r"An unplanned metric +\| local ")
         self.assertRegex(output, r"Backfill: [1-9][\d,]+ samples")
         self.assertLessEqual({panel.title for panel in PANELS}, set(ElementTree.parse(chart).getroot().itertext()))
+
+    def test_the_sketches_case_reports_every_family(self) -> None:
+        output = self.run_quickly("--only=sketches")
+        self.assertEqual(list(tables_of(output)["Sketches"]), [trial.title for case in CASES for trial in case.trials])
+        self.assertRegex(output, r"DDSketch .* 0\.\d{3} \| +0\.\d\d% \|")
+
+    def test_the_gate_case_checks_the_pushed_answers(self) -> None:
+        output = self.run_quickly("--only=gate")
+        self.assertEqual(len(tables_of(output)["Gate"]), 5)
+        self.assertRegex(output, r"epsilon of 0 .*\| +0 \| +0 \|\n")
+
+    def test_the_fleet_case_reports_each_number_of_edges(self) -> None:
+        tables = tables_of(self.run_quickly("--only=fleet", "--edges", "1", "3"))
+        self.assertEqual([list(rows) for rows in tables.values()], [["1", "3"]] * 2)
+
+    def test_the_baseline_records_what_merges_across_sites(self) -> None:
+        cases = {
+            "sum by (a) (rate(m[1m])) / sum(n)": ["sum by (a) (rate(m[1m]))", "sum(n)"],
+            "histogram_quantile(0.5, sum by (le) (m))": ["sum by (le) (m)"],
+            "avg(m)": ["sum(m)", "count(m)"],
+        }
+        for expr, rules in cases.items():
+            self.assertEqual(list(aggregations_in(expr)), rules)
+
+    def test_a_relay_counts_the_bytes_of_closed_connections(self) -> None:
+        with Prometheus() as server, CountingRelay(server.address) as relay:
+            request = encode_get("/-/ready", {})
+            replies = [reply for _ in range(2) for reply in ask_in_turn(relay.address, [request])]
+            sent, received = relay.counts()
+        self.assertAlmostEqual(sent, 2 * len(request), delta=2)  # Linux counts the end of a stream as a byte.
+        self.assertGreater(received, sum(len(reply.body) for reply in replies))
 
     def test_a_wrong_answer_is_not_timed(self) -> None:
         moment = now()

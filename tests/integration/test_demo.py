@@ -7,15 +7,18 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from urllib.parse import unquote
 
 import yaml
 
 from support import EndToEndTest, values_of
 from testbed import ROOT
-from testbed.client import Client, Instant, When
+from testbed.client import Client, Instant, Range, When
 from testbed.dashboard import read_panels
 from testbed.demo_stack import DASHBOARD, DOCKER, demo_stack, localise
-from testbed.series import now
+from testbed.hub_demo import HUB_DASHBOARD
+from testbed.process import wait_until
+from testbed.series import HOUR, SECOND, now, round_down
 from testbed.servers import sketchcar_program
 from testbed.service_dashboard import GRAPHS, STATS
 
@@ -32,11 +35,39 @@ class Script(unittest.TestCase):
         self.addCleanup(demo.terminate)
         return demo
 
-    def test_the_hub_shows_the_window_so_far(self) -> None:
+    def output_until_serving(self, demo: subprocess.Popen[str]) -> str:
+        assert demo.stdout is not None
+        output = ""
+        while "Ctrl-C" not in output and (line := demo.stdout.readline()):
+            output += line
+        return output
+
+    def test_the_hub_shows_a_dashboard_for_all_clusters_and_for_one(self) -> None:
         demo = self.start("--hub", "--once")
         output, _ = demo.communicate()
         self.assertEqual(demo.returncode, 0, output)
-        self.assertRegex(output, r"59m .* \d\.\d\d% +\d\.\d\d% ")
+        self.assertEqual(re.findall(r"cluster = (.*):", output), ["ap, eu, us", "ap"])
+        for panel in read_panels(HUB_DASHBOARD):
+            self.assertEqual(len(re.findall(rf"(?m)^{panel.title} +[\d.,]+ ms .* local ", output)), 2, panel.title)
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_the_hub_has_live_samples_for_the_query_that_it_prints(self) -> None:
+        demo = self.start("--hub")
+        output = self.output_until_serving(demo)
+        ((url, query),) = re.findall(r"(http://\S+)/sketchcar/#query=(\S+)", output)
+        hub, began = Client(url), now()
+
+        def has_newer_samples() -> bool:
+            newest = hub.query("max(timestamp(pod_info))", Instant(now()))
+            return newest.status == 200 and any(seconds * SECOND > began for seconds in values_of(newest))
+
+        wait_until(has_newer_samples, "a live sample")
+        end = round_down(began, 15 * SECOND)
+        answer = hub.query(unquote(query), Range(end - HOUR, end, 15 * SECOND)).successful().json()
+        self.assertEqual([len(row["values"]) for row in answer["data"]["result"]], [241] * 3)
+        self.assertNotIn("warnings", answer)
+        demo.send_signal(signal.SIGINT)
+        self.assertEqual(demo.wait(), 0)
 
     def test_once_shows_a_first_visit_and_exits(self) -> None:
         demo = self.start("--once")
@@ -62,10 +93,8 @@ class Script(unittest.TestCase):
         self.assertEqual(list(self.scratch.iterdir()), [])
 
     def test_serves_until_interrupted_then_cleans_up(self) -> None:
-        demo, output = self.start(), ""
-        assert demo.stdout is not None
-        while "Ctrl-C" not in output and (line := demo.stdout.readline()):
-            output += line
+        demo = self.start()
+        output = self.output_until_serving(demo)
         servers = [Client(url) for url in re.findall(r"http://127\.0\.0\.1:\d+", output)]
         self.assertEqual([server.is_ready() for server in servers], [True, True], output)
         demo.send_signal(signal.SIGINT)

@@ -7,12 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from testbed import ROOT
+from testbed.bench_fleet import run_fleet
+from testbed.bench_gate import run_gate
 from testbed.bench_histograms import run_histograms
 from testbed.bench_planned import run_planned
 from testbed.bench_servers import Workload
+from testbed.bench_sketches import run_sketches
 from testbed.bench_unplanned import CASES, run_unplanned
 from testbed.command import exit_status_of
-from testbed.series import HOUR, MINUTE
+from testbed.series import HOUR, MINUTE, SECOND
 
 FULL = Workload(pods=240, history=5 * HOUR, span=3 * HOUR, views=3, ingested=HOUR)
 QUICK = Workload(pods=6, history=HOUR, span=15 * MINUTE, views=2, ingested=10 * MINUTE, awaits_queue=False)
@@ -21,7 +24,7 @@ QUICK_UNPLANNED = replace(
     QUICK, history=2 * HOUR, is_planned=False, people=3, browsing_seconds=0.3, array_values=1 << 20
 )
 # These have servers of their own, and run only when asked for.
-SEPARATE_CASES = ("panels", "native-histograms")
+SEPARATE_CASES = ("panels", "native-histograms", "sketches", "gate", "fleet")
 
 
 def _positive(text: str) -> float:
@@ -34,6 +37,12 @@ def _positive(text: str) -> float:
     return scale
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above zero")
+    return int(text)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--scale", type=_positive, default=1, help="multiplies the number of pods (default: 1)")
@@ -43,8 +52,9 @@ def main() -> int:
         nargs="+",
         action="extend",
         choices=(*CASES, *SEPARATE_CASES),
-        help=f"the cases (default: all but {' and '.join(SEPARATE_CASES)})",
+        help=f"the cases (default: all but {', '.join(SEPARATE_CASES)})",
     )
+    parser.add_argument("--edges", type=_count, nargs="+", help="for the case fleet (default: 3 10 30 100)")
     parser.add_argument("--quick", action="store_true", help="a few seconds on a tiny fleet, whose times mean little")
     parser.add_argument("--chart", type=Path, default=ROOT / "build/benchmark.svg", help="default: build/benchmark.svg")
     arguments = parser.parse_args()
@@ -58,6 +68,13 @@ def main() -> int:
             run_planned(scaled(QUICK if arguments.quick else FULL), arguments.chart)  # A wrong answer raises.
         if "native-histograms" in cases:
             run_histograms(scaled(QUICK if arguments.quick else FULL))
+        if "sketches" in cases:
+            run_sketches(arguments.scale * (0.01 if arguments.quick else 1))
+        if "gate" in cases:
+            run_gate(scaled(QUICK if arguments.quick else FULL).pods, SECOND if arguments.quick else 3 * MINUTE)
+        if "fleet" in cases:
+            edges, span = ((2, 3), QUICK.span) if arguments.quick else ((3, 10, 30, 100), HOUR)
+            run_fleet(arguments.edges or edges, span)
         workload = scaled(QUICK_UNPLANNED if arguments.quick else FULL_UNPLANNED)
         if arguments.days:
             workload = replace(workload, history=(2 + round(24 * arguments.days)) * HOUR)

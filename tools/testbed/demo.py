@@ -13,10 +13,10 @@ from testbed.command import exit_status_of
 from testbed.comparison import EXACT_RELATIVE, Verdict, compare
 from testbed.dashboard import read_panels
 from testbed.demo_stack import DASHBOARD, DemoStack, demo_stack
-from testbed.hub_demo import hub_demo
+from testbed.hub_demo import HUB_DASHBOARD, PAGE_QUERY, HubDemo, cluster_choices, cluster_panels, hub_demo
 from testbed.loadgen import add_fleet_arguments
 from testbed.series import HOUR, MINUTE, SECOND
-from testbed.servers import Sketchcar, run_sketchcar
+from testbed.servers import Prometheus, Sketchcar, run_sketchcar
 from testbed.service_dashboard import ServiceDashboard
 
 _ENDING_NOW = "Ending now, for which Prometheus supplies the newest samples"
@@ -53,10 +53,10 @@ class Measurement:
         )
 
 
-def measure(stack: DemoStack, title: str, expr: str, when: When) -> Measurement:
+def measure(prometheus: Prometheus, sketchcar: Sketchcar, title: str, expr: str, when: When) -> Measurement:
     """Asks each server once, so neither has seen the query before."""
-    ours = stack.sketchcar.client.query(expr, when)
-    return Measurement.of(title, stack.prometheus.client.query(expr, when), ours)
+    ours = sketchcar.client.query(expr, when)
+    return Measurement.of(title, prometheus.client.query(expr, when), ours)
 
 
 def first_visit(end: int, cut_short: int) -> dict[str, tuple[str, When]]:
@@ -110,11 +110,11 @@ def serve_until_interrupted(stack: DemoStack) -> None:
     wait_for_interrupt(stack.check_running)
 
 
-def wait_for_interrupt(check_running: Callable[[], None]) -> None:
+def wait_for_interrupt(each_second: Callable[[], None]) -> None:
     try:
         print("Serving until Ctrl-C.", flush=True)
         while True:
-            check_running()
+            each_second()
             time.sleep(1)
     except KeyboardInterrupt:
         print()
@@ -131,7 +131,8 @@ def run(size: str, seed: int, once: bool, is_planned: bool) -> bool:
         for heading, cut_short in (("Ending ten minutes ago", 10 * MINUTE), (_ENDING_NOW, 0)):
             print(f"\n{heading}:\n", flush=True)
             panels = (planned_visit if is_planned else first_visit)(end, cut_short)
-            is_right &= print_report([measure(stack, title, *query) for title, query in panels.items()])
+            servers = stack.prometheus, stack.sketchcar
+            is_right &= print_report([measure(*servers, title, *query) for title, query in panels.items()])
         if is_planned:
             print_memory(stack.sketchcar)
         if not once:
@@ -139,12 +140,25 @@ def run(size: str, seed: int, once: bool, is_planned: bool) -> bool:
     return is_right
 
 
-def run_hub(once: bool) -> bool:
-    with hub_demo() as demo:
-        is_right = demo.report()
+def visit_hub(demo: HubDemo, clusters: Sequence[str]) -> bool:
+    print(f"\nThe last hour, with cluster = {', '.join(clusters)}:\n", flush=True)
+    panels, before = cluster_panels(clusters, demo.advance()), demo.sites.answer_bytes()
+    measurements = [measure(demo.prometheus, demo.sites.hub, title, *query) for title, query in panels.items()]
+    is_right = print_report(measurements)
+    print(f"The edges sent {demo.sites.answer_bytes() - before:,.0f} bytes for them.")
+    return is_right
+
+
+def run_hub(size: str, seed: int, once: bool) -> bool:
+    with hub_demo(size, seed, lambda line: print(line, flush=True)) as demo:
+        clusters = cluster_choices(demo.sites.hub.client, demo.advance())
+        print("Asking that Prometheus and the hub for a dashboard that the hub was never told about")
+        is_right = visit_hub(demo, clusters) & visit_hub(demo, clusters[:1])
         if not once:
-            print(f"\nHub  {demo.hub.address.url}  (it holds the hour just shown; see also /sketchcar/v1/status)")
-            wait_for_interrupt(demo.hub.check_running)
+            print(f"\nHub        {demo.sites.hub.address.url}  (a Prometheus data source, with live samples)")
+            print(f"Dashboard  {HUB_DASHBOARD}  (to import into Grafana)")
+            print(f"Try {PAGE_QUERY} on its page:\n  {demo.page_url()}")
+            wait_for_interrupt(demo.keep_live)
     return is_right
 
 
@@ -157,7 +171,7 @@ def main() -> int:
     add_fleet_arguments(parser)
     arguments = parser.parse_args()
     if arguments.hub:
-        return exit_status_of(lambda: run_hub(arguments.once))
+        return exit_status_of(lambda: run_hub(arguments.size, arguments.seed, arguments.once))
     return exit_status_of(lambda: run(arguments.size, arguments.seed, arguments.once, arguments.planned))
 
 

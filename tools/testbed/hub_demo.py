@@ -1,60 +1,92 @@
-"""Three edges and a hub: the hour so far, over regions whose samples the hub never sees."""
+"""Clusters that each have an edge, a hub over them with nothing planned, and a dashboard with a cluster variable."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from urllib.parse import quote, urlencode
 
-from testbed.client import Instant
-from testbed.comparison import Guarantee, compare
-from testbed.process import reserve_address
-from testbed.regions import PHASE, Regions
-from testbed.series import HOUR, MINUTE, SECOND, now, round_down
-from testbed.servers import Sketchcar
+from testbed import remote_write
+from testbed.bench_sites import Sites
+from testbed.client import Client, Range, seconds_text
+from testbed.dashboard import read_panels
+from testbed.demo_stack import DOCKER
+from testbed.fleet import Fleet
+from testbed.loadgen import SIZES
+from testbed.series import HOUR, MINUTE, SECOND, now
+from testbed.servers import Prometheus
 
-_QUERY = "sum(sum_over_time(latency_seconds[{}]))"
-_TARGET = Guarantee(relative=0.05, delta=0.01)
-_CONFIG = {
-    "defaults": {"window": "1h", "step": "1h", "accuracy_sla": _TARGET.relative, "prometheus_version": "3.5"},
-    "queries": [_QUERY.format("1h")],
-}
-_ROW = "{:>14}  {:>12}  {:>12}  {:>12}  {:>14}  {:>17}"
+HUB_DASHBOARD = DOCKER / "hub/demo-dashboard.json"
+PAGE_QUERY = "sum by (cluster) (rate(http_requests_total[1m]))"
+WARM_UP = 10 * MINUTE  # Of samples before the first step, for its windows.
+
+_CLUSTERS = ("ap", "eu", "us")
+
+
+def cluster_panels(clusters: Sequence[str], end: int, span: int = HOUR) -> dict[str, tuple[str, Range]]:
+    """By title, with those clusters chosen in the variable."""
+    return {
+        panel.title: (panel.expr.replace("$cluster", "|".join(clusters)), replace(panel, span=span).range_ending(end))
+        for panel in read_panels(HUB_DASHBOARD)
+    }
+
+
+def cluster_choices(server: Client, end: int) -> list[str]:
+    """What the variable offers."""
+    parameters = {"match[]": "pod_info", "start": seconds_text(end - HOUR), "end": seconds_text(end)}
+    return list(server.get("/api/v1/label/cluster/values", parameters).successful().json()["data"])
+
+
+class ClusterFeed:
+    """A generated fleet for one cluster. Its samples go to its edges, and to a Prometheus to judge by."""
+
+    def __init__(self, cluster: str, fleet: Fleet, edges: Sequence[Client], prometheus: Client) -> None:
+        self._cluster = cluster
+        self._fleet = fleet
+        self._edges = edges
+        self._prometheus = prometheus
+
+    def advance(self, until: int) -> None:
+        batch = [replace(one, labels={**one.labels, "cluster": self._cluster}) for one in self._fleet.advance(until)]
+        remote_write.load(self._prometheus, batch)
+        for request in remote_write.in_time_order(batch, 45 * SECOND) if batch else ():
+            for edge in self._edges:
+                remote_write.post(edge, request).successful()
 
 
 @dataclass(frozen=True)
 class HubDemo:
-    regions: Regions
-    hub: Sketchcar
-    start: int  # A window boundary.
+    sites: Sites
+    prometheus: Prometheus
+    feeds: Sequence[ClusterFeed]
 
-    def show(self, minutes: int) -> bool:
-        """Prints a row for the window up to that minute, and returns whether the answer kept its bound."""
-        when = Instant(self.start + minutes * MINUTE + PHASE)
-        self.regions.feed(when.time)
-        self.regions.settle(self.hub)
-        ours = self.hub.client.query(_QUERY.format("1h"), when, sketchcar_range_start="boundary").successful()
-        theirs = self.regions.prometheus.client.query(_QUERY.format(f"{minutes}m{PHASE}ms"), when).successful()
-        verdict = compare(theirs, ours, _TARGET)
-        values = (f"{float(each.json()['data']['result'][0]['value'][1]):,.1f}" for each in (theirs, ours))
-        sent = self.hub.client.own_metric("sketchcar_edge_bytes_total")
-        error = "WRONG" if verdict.faults else f"{verdict.error:.2%}"
-        print(
-            _ROW.format(f"{minutes}m", *values, f"{verdict.guarantee.relative:.2%}", error, f"{sent:,.0f}"), flush=True
-        )
-        return not verdict.faults
+    def advance(self) -> int:
+        """Sends the samples up to the present, which it returns."""
+        moment = now()
+        for feed in self.feeds:
+            feed.advance(moment)
+        return moment
 
-    def report(self) -> bool:
-        print(f"{_QUERY.format('1h')} with sketchcar_range_start=boundary, as the last full hour is replayed\n")
-        print(_ROW.format("Into the hour", "Prometheus", "Hub", "Stated bound", "Measured error", "Frame bytes sent"))
-        verdicts = [self.show(minutes) for minutes in (5, 15, 30, 31, 45, 46, 59)]
-        return all(verdicts)
+    def keep_live(self) -> None:
+        self.sites.hub.check_running()
+        self.advance()
+
+    def page_url(self) -> str:
+        return f"{self.sites.hub.address.url}/sketchcar/#{urlencode({'query': PAGE_QUERY}, quote_via=quote)}"
 
 
 @contextmanager
-def hub_demo() -> Iterator[HubDemo]:
-    start, address = round_down(now(), HOUR) - HOUR, reserve_address()
+def hub_demo(size: str, seed: int, report: Callable[[str], None]) -> Iterator[HubDemo]:
+    pods, hours = SIZES[size].pods // len(_CLUSTERS), SIZES[size].hours
+    start = now() - hours * HOUR - WARM_UP
     with ExitStack() as stack:
-        regions = Regions(stack, start - MINUTE, start + HOUR, pods=20, step=2 * SECOND)
-        hub = regions.start_hub(_CONFIG, address)
-        regions.start_edges(address.url, _CONFIG, sub_window_interval="500ms", sub_window_epsilon=0.05)
-        regions.settle(hub)
-        yield HubDemo(regions, hub, start)
+        prometheus = stack.enter_context(Prometheus())
+        report(f"Loading {hours}h of {pods} pods into each of {len(_CLUSTERS)} edges, and all into one Prometheus")
+        sites = Sites(stack, _CLUSTERS, {"defaults": {"prometheus_version": prometheus.version()}})
+        sites.start_edges({})
+        feeds = [
+            ClusterFeed(cluster, Fleet(pods, start, seed + number), [edge.client], prometheus.client)
+            for number, (cluster, edge) in enumerate(sites.edges.items())
+        ]
+        demo = HubDemo(sites, prometheus, feeds)
+        demo.advance()
+        yield demo
