@@ -54,7 +54,8 @@ def _measure(edges: int, span: int) -> tuple[list[list[str]], list[str]]:
         views["Learned, up to the newest sample"] = _view(sites, prometheus, present)
         views["Learned, and all pushed"] = _view(sites, prometheus, past)
         hub = sites.hub
-        memory = [hub.status()["memory_bytes"]["total"], hub.memory_bytes("VmRSS"), hub.memory_bytes("VmHWM")]
+        state = sum(edge["memory_bytes"] for edge in hub.status()["edges"])
+        memory = [state, hub.memory_bytes("VmRSS"), hub.memory_bytes("VmHWM")]
         sizes = [
             f"{sites.pushed_bytes():,.0f}",
             *(f"{each / 1e6:,.1f} MB" for each in memory),

@@ -43,10 +43,10 @@ def _names(numbers: Times) -> list[str]:
 
 
 def _tenants(rng: np.random.Generator, size: int, times: Times) -> Iterator[Series]:
-    """Every site serves every tenant. Their sizes follow Zipf's law, but vary by site."""
-    for rank in range(1, size + 1):
-        counts = rng.poisson(1e6 / rank * rng.lognormal(0, 0.5), len(times))
-        yield Series.of("requests_total", {"tenant": f"t{rank}"}, times, np.cumsum(counts))
+    """Every site serves every tenant, but ranks them in its own way. So a site does not name the others' largest."""
+    for rank, tenant in enumerate(rng.permutation(size), 1):
+        sent = rng.poisson(1e9 / rank**1.5 * rng.lognormal(rng.normal(0, 0.3), 0.03, len(times)))
+        yield Series.of("sent_bytes_total", {"tenant": f"t{tenant}"}, times, np.cumsum(sent))
 
 
 def _devices(rng: np.random.Generator, size: int, times: Times) -> Iterator[Series]:
@@ -70,7 +70,7 @@ def _visitors(rng: np.random.Generator, size: int, times: Times) -> Iterator[Ser
             yield Series.of("visits", {"page": f"p{page}", "user": user}, times[-1:], 1)
 
 
-_TOP_TEN = "topk(10, sum by (tenant) (rate(requests_total[5m])))"
+_TOP_TEN = "topk(10, sum by (tenant) (rate(sent_bytes_total[5m])))"
 _P99 = "quantile(0.99, latency_seconds)"
 _WEB, _APP = "group by (user) (web_sessions)", "group by (user) (app_sessions)"
 CASES = (
@@ -90,7 +90,10 @@ CASES = (
         10_000,
         30,
         _devices,
-        (Trial("DDSketch", _P99), Trial("KLL", "quantile(0.5, latency_seconds)", {"family": "kll", "rank_sla": 0.01})),
+        (
+            Trial("DDSketch", _P99),
+            Trial("KLL", "quantile(0.5, latency_seconds)", {"accuracy_sla": 0, "rank_sla": 0.01}),
+        ),
     ),
     Case(
         "users of each of two products",
