@@ -1,4 +1,4 @@
-"""Three edges and their hubs, over HTTP and NATS, against a Prometheus that has every sample."""
+"""What three edges push to their hub, against a Prometheus that has every sample."""
 
 import json
 import shutil
@@ -9,7 +9,6 @@ from support import EndToEndTest, flip_bit, values_of
 from testbed import ROOT, remote_write
 from testbed.client import Instant, Range, Response, When
 from testbed.comparison import Guarantee, compare
-from testbed.nats import Nats, nats_cluster
 from testbed.process import reserve_address
 from testbed.regions import PHASE, Regions, hub_config
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
@@ -50,9 +49,19 @@ class HubTest(EndToEndTest):
     def setUp(self) -> None:
         self.regions = Regions(self.enterContext(ExitStack()), at(-12), at(30))
 
-    def start_edges(self, url: str, *own_queries: str) -> None:
-        """With no queries of their own, they keep only what the hub has yet to get."""
-        self.regions.start_edges(url, {"queries": list(own_queries)}, **GATE)
+    def start_edges(self, url: str) -> None:
+        self.regions.start_edges(url, {}, **GATE)
+
+    def kill_edges(self) -> None:
+        """Leaves a hub with only what was pushed."""
+        for edge in self.regions.edges.values():
+            edge.kill()
+
+    def settle_with_all(self, hub: Sketchcar) -> None:
+        """An edge that has yet to find a new hub is settled with the old one."""
+        hub.wait_until(lambda: len(alive_edges(hub)) == len(self.regions.edges), "every edge to be heard")
+        hub.wait_until_settled()
+        self.regions.settle(hub)
 
     def advance(self, minute: int, *hubs: Sketchcar) -> None:
         self.regions.feed(scraped(minute))
@@ -73,9 +82,9 @@ class HubTest(EndToEndTest):
 
 
 class Direct(HubTest):
-    def start(self, *edges_queries: str, **hub: object) -> Sketchcar:
+    def start(self, **hub: object) -> Sketchcar:
         address = reserve_address()
-        self.start_edges(address.url, *edges_queries)
+        self.start_edges(address.url)
         server = self.regions.start_hub(CONFIG, address, **hub)
         self.regions.settle(server)
         return server
@@ -84,8 +93,7 @@ class Direct(HubTest):
         hub = self.start()
         self.advance(14, hub)
         self.assert_whole(hub, 14)
-        for edge in self.regions.edges.values():
-            edge.kill()
+        self.kill_edges()
         for _ in ("from frames", "from the checkpoint"):
             hub.restart(signal.SIGKILL)
             self.assert_whole(hub, 14)
@@ -99,22 +107,23 @@ class Direct(HubTest):
         edge.wait_until(lambda: edge.status()["transmit"]["error"], "the outage to show")
         self.assertFalse(edge.status()["settled"])
         hub.start()
-        self.regions.settle(hub)
+        self.settle_with_all(hub)
+        self.kill_edges()
         self.assert_whole(hub, 27)
 
     def test_edges_restore_a_hub_whose_log_is_damaged(self) -> None:
-        hub = self.start("latency_seconds", "requests_total")
+        hub = self.start()
         self.advance(24, hub)
         hub.kill()
         log = hub.folder / "data/hub-log"
         flip_bit(log, 100)
         content = log.read_bytes()
         hub.start()
+        self.settle_with_all(hub)
         self.advance(26, hub)
+        self.kill_edges()
         self.assert_whole(hub, 26)
-        self.assertEqual(len(values_of(self.regions.edges["eu"].client.query("requests_total", Instant(at(9))))), 4)
         self.assertEqual((hub.folder / "data/hub-log.unused-1").read_bytes(), content)
-        self.assertGreater(hub.client.own_metric("sketchcar_edge_resyncs_total"), 0)
 
     def test_a_dead_edge_is_named_or_the_answer_declined(self) -> None:
         hub = self.start(silence_limit=SILENCE_LIMIT)
@@ -129,6 +138,7 @@ class Direct(HubTest):
 
         hub.configure(self.regions.hub_config(CONFIG, partial_answers="decline"))
         hub.restart()
+        hub.wait_until(lambda: len(alive_edges(hub)) == 2, "the others to return")
         declined = sum_until(hub, 16)
         self.assertEqual(declined.status, 422)
         self.assertIn('"edge.us" is missing', declined.json()["error"])
@@ -138,30 +148,36 @@ class Direct(HubTest):
         hub = self.start()
         self.advance(12, hub)
         added, first_plan = "min(latency_seconds)", hub.status()["plan"]
-        self.assertEqual(hub.client.query(added, Instant(at(9))).status, 422)
         hub.configure(self.regions.hub_config({**CONFIG, "queries": [*CONFIG["queries"], added]}))
         hub.reload()
         hub.wait_until(lambda: hub.status()["plan"] != first_plan, "the new plan")
         for edge in self.regions.edges.values():
             edge.wait_until(lambda: edge.status()["transmit"]["plan"] == hub.status()["plan"], "its adoption")
-            self.assertIn(f"the frame follows plan {first_plan}", edge.log())
         self.advance(18, hub)
+        self.kill_edges()
         self.assert_whole(hub, 18)
         self.assert_right(hub, added, Range(at(9), at(15), MINUTE))
 
-    def test_a_sketch_is_sized_from_the_edges_profiles_and_keeps_its_size(self) -> None:
-        hub = self.regions.start_hub({"defaults": DEFAULTS, "queries": [{"expr": SUM.format("10m"), "family": "cms"}]})
-        self.start_edges(hub.address.url, "latency_seconds")
-        self.regions.settle(hub)
-        self.advance(14, hub)
-        hub.wait_until(lambda: "cms" in [stream["family"] for stream in hub.status()["streams"]], "a sketch")
-        self.advance(18, hub)
-        plan = hub.status()["plan"]
-        for edge in self.regions.edges.values():
-            edge.kill()
-        hub.restart(signal.SIGKILL)
-        self.assertEqual(hub.status()["plan"], plan)
-        self.assert_right(hub, *since_start(SUM, 18))
+    def test_a_query_is_pushed_from_its_third_view(self) -> None:
+        hub = self.start()
+        self.advance(24, hub)
+        learned, seldom, steps = "avg by (pod) (latency_seconds)", "min(latency_seconds)", Range(at(0), at(20), MINUTE)
+        for expr in (learned, seldom, learned, seldom, learned):
+            self.assertEqual(Guarantee.stated_by(hub.client.query(expr, steps)), Guarantee())
+        self.settle_with_all(hub)
+        self.assertEqual([one["expr"] for one in hub.status()["queries"] if one["origin"] == "learned"], [learned])
+        answered = hub.client.own_metric("sketchcar_edge_answer_bytes_total")
+        self.assert_right(hub, learned, steps)
+        self.assertEqual(hub.client.own_metric("sketchcar_edge_answer_bytes_total"), answered)
+        self.advance(30, hub)
+        self.kill_edges()
+        self.assert_right(hub, learned, Range(at(5), at(27), MINUTE))
+        self.assertEqual(hub.client.query(seldom, steps).status, 422)
+
+    def test_only_a_window_that_is_set_is_pushed(self) -> None:
+        queries = [PEAKS.format("1h"), {"expr": SUM.format("1h"), "window": "1h"}]
+        streams = self.regions.start_hub({"defaults": {}, "queries": queries}).status()["streams"]
+        self.assertEqual(sorted(stream["kind"] for stream in streams), ["group_windows", "points", "points"])
 
     def test_a_range_starts_at_the_boundary_on_request(self) -> None:
         hub = self.start()
@@ -195,10 +211,13 @@ class Direct(HubTest):
         truths = values_of(self.regions.prometheus.client.query(*so_far))
         for low, truth, high in zip(values_of(choose("lower")), truths, values_of(choose("upper")), strict=True):
             self.assertTrue(low < truth < high, (low, truth, high))
-        self.assertEqual([choose(word).status for word in ("exact", "upstream", "best")], [422, 422, 400])
-        self.assertEqual(ask(*so_far, {"FromAlert": "true"}).status, 422)
+        self.assertEqual([choose(word).status for word in ("upstream", "best")], [422, 400])
+        for exact in (choose("exact"), ask(*so_far, {"FromAlert": "true"})):
+            self.assertEqual(compare(self.regions.prometheus.client.query(*so_far), exact, Guarantee()).faults, [])
         closed = ask(SUM.format("10m"), Instant(at(10)), {"FromAlert": "true"}).successful()
         self.assertEqual(Guarantee.stated_by(closed), Guarantee())
+        self.kill_edges()
+        self.assertEqual(choose("exact").status, 422)
 
     def test_a_dashboards_variable_may_take_any_value(self) -> None:
         forms = [
@@ -212,6 +231,7 @@ class Direct(HubTest):
         self.start_edges(hub.address.url)
         self.regions.settle(hub)
         self.advance(24, hub)
+        self.kill_edges()
         for form in forms:
             for chosen in ('pod="p1"', 'pod=~"p0|p3"', 'pod=~".*"'):
                 with self.subTest(form % chosen):
@@ -250,7 +270,7 @@ class Alone(EndToEndTest):
         self.assertIn("takes no remote write", remote_write.write(client, []).text)
         self.assertEqual(client.get("/api/v1/labels").status, 422)
         self.assertEqual(client.query("unplanned", Instant(now())).status, 422)
-        self.assertEqual(client.send("POST", "/sketchcar/v1/frames", b"no frame").status, 503)
+        self.assertEqual(client.send("POST", "/sketchcar/v1/frames", b"no frame").status, 400)
 
     def test_an_unlisted_edge_says_once_why_it_is_refused(self) -> None:
         edge = self.enterContext(Sketchcar({"transmit": GATE | {"url": self.hub.address.url, "edge_id": "stray"}}))
@@ -266,14 +286,13 @@ class Alone(EndToEndTest):
         self.assertRegex(run_sketchcar(*arguments).stdout, r"group_windows of .* epsilon at most 0\.0\d+")
 
     def test_plan_names_each_querys_family_and_why_a_pinned_one_is_not_used(self) -> None:
-        total = SUM.format("10m")
+        heaviest = "topk(3, sum by (pod) (latency_seconds))"
         cases: list[tuple[dict[str, object], str, list[str]]] = [
             ({"expr": RATE}, "exact", []),
             ({"expr": "quantile(0.9, latency_seconds)"}, "ddsketch", []),
             ({"expr": RATE, "family": "hll"}, "exact", ["unsupported_composition"]),
-            ({"expr": total, "family": "cms"}, "exact", ["missing_input_guarantee"]),
-            ({"expr": total, "family": "cms", "hints": {"l1": 1e9, "smallest": 1}}, "exact", ["target_not_satisfied"]),
-            ({"expr": total, "family": "cms", "hints": {"groups": 2, "l1": 10, "smallest": 4}}, "cms", []),
+            ({"expr": heaviest, "family": "count_sketch", "accuracy_sla": "exact"}, "exact", ["target_not_satisfied"]),
+            ({"expr": heaviest, "family": "count_sketch"}, "count_sketch", []),
         ]
         self.hub.configure(hub_config({"defaults": DEFAULTS, "queries": [query for query, _, _ in cases]}))
         report = json.loads(run_sketchcar("plan", "--config", str(self.hub.config_file), "--format=json").stdout)
@@ -281,8 +300,7 @@ class Alone(EndToEndTest):
             self.assertEqual(
                 (planned["family"], [each["reason"] for each in planned["rejected"]]), (family, reasons), query
             )
-        self.assertEqual(planned["params"].keys(), {"width", "depth"})
-        self.assertEqual(planned["profile"], {"groups": 2, "l1": 10, "smallest": 4})
+        self.assertLessEqual({"width", "depth"}, planned["params"].keys())
 
     def test_bad_settings_are_named(self) -> None:
         edge = {"url": "http://127.0.0.1:1", "edge_id": "a"}
@@ -298,6 +316,10 @@ class Alone(EndToEndTest):
             ({"hub": {"edges": []}}, "list each edge"),
             (hub_config({}, url=edge["url"]), "hub.url: write nats://"),
             (hub_config({}, url="nats://127.0.0.1:1", shard=2, shards=2), "below shards"),
+            (hub_config({}, jetstream_domain="centre"), "this is for NATS"),
+            (hub_config({}, url="nats://127.0.0.1:1", jetstream_domain="a.b"), "no blank, dot"),
+            ({"transmit": edge | {"url": "nats://127.0.0.1:1", "creds_file": "absent.creds"}}, "creds_file"),
+            (hub_config({}, site_timeout="0"), "site_timeout"),
             (hub_config({}, shards=2), "only through NATS"),
             (hub_config({}, partial_answers="maybe"), "decline"),
             (hub_config({"transmit": edge}), "cannot be an edge"),
@@ -312,7 +334,7 @@ class Alone(EndToEndTest):
 
 
 class SavedExamples(EndToEndTest):
-    """Files that version 1 wrote for this plan, after edge "a" had sent it a gauge that stood at 7."""
+    """Files that each version wrote for this plan, after edge "a" had sent it a gauge that stood at 7."""
 
     PLAN: dict[str, object] = {
         "defaults": DEFAULTS,
@@ -321,57 +343,24 @@ class SavedExamples(EndToEndTest):
     }
     MOMENT = 1_700_000_400 * SECOND
 
-    def start_from(self, config: dict[str, object], *names: str) -> Sketchcar:
+    def start_from(self, config: dict[str, object], *examples: str) -> Sketchcar:
         server = Sketchcar(config)
         (server.folder / "data").mkdir()
-        for name in names:
-            shutil.copy(ROOT / f"tests/integration/examples/{name}-1", server.folder / "data" / name)
+        for example in examples:
+            shutil.copy(ROOT / "tests/integration/examples" / example, server.folder / "data" / example[:-2])
         return self.enterContext(server)
 
-    def test_a_hubs_log_and_sizing_and_an_edges_plan_still_load(self) -> None:
-        hub = self.start_from(self.PLAN, "hub-log", "hub-sizing")
-        self.assertEqual(values_of(hub.client.query(PEAKS.format("10m"), Instant(self.MOMENT))), [7])
-        self.assertEqual(hub.status()["queries"][1]["family"], "cms")
-        edge = self.start_from({"transmit": {"url": reserve_address().url, "edge_id": "a"}}, "followed-plan")
-        edge.wait_until(lambda: edge.status()["transmit"]["plan"], "the saved plan")
-        self.assertEqual([metric["name"] for metric in edge.status()["metrics"]], ["latency_seconds"])
+    def test_a_hubs_log_opens_whole_and_is_written_again(self) -> None:
+        for examples in (("hub-log-1", "hub-sizing-1"), ("hub-log-2",)):
+            hub = self.start_from(self.PLAN, *examples)
+            for source in (examples[0], "its checkpoint"):
+                with self.subTest(source):
+                    answers = (hub.client.query(expr.format("10m"), Instant(self.MOMENT)) for expr in (PEAKS, SUM))
+                    self.assertEqual(list(map(values_of, answers)), [[7], [280]])
+                    self.assertNotRegex(hub.log(), "warning|error")
+                hub.restart()
 
-
-class JetStream(HubTest):
-    def test_replicas_and_shards_rebuild_from_the_stream(self) -> None:
-        url = self.enterContext(Nats()).url
-        self.start_edges(url)
-        hub = self.regions.start_hub(CONFIG, url=url, silence_limit=SILENCE_LIMIT)
-        self.regions.settle(hub)
-        self.advance(14, hub)
-        self.assert_whole(hub, 14)
-        hub.kill()
-        self.regions.edges["eu"].restart(signal.SIGKILL)
-        self.advance(23)
-        hub.start()
-        self.regions.settle(hub)
-        self.assert_whole(hub, 23)
-
-        self.regions.edges["us"].kill()
-        hub.wait_until(lambda: "edge.us" not in alive_edges(hub), "the edge to be missed")
-        replica = self.regions.start_hub(CONFIG, url=url, silence_limit=SILENCE_LIMIT)
-        self.assertNotIn("edge.us", alive_edges(replica))
-        self.assert_whole(replica, 23)
-
-        even, odd = (self.regions.start_hub(CONFIG, url=url, shard=shard, shards=2) for shard in (0, 1))
-        steps = Range(at(0), at(20), MINUTE)
-        self.assert_right(even, *since_start(SUM, 23))
-        self.assert_right(odd, RATE, steps)
-        self.assertEqual((even.client.query(RATE, steps).status, sum_until(odd, 23).status), (422, 422))
-
-    def test_a_cluster_loses_the_node_that_leads_the_stream(self) -> None:
-        nodes = [self.enterContext(node) for node in nats_cluster(3)]
-        url = ",".join(node.url for node in nodes)
-        hub = self.regions.start_hub(CONFIG, url=url)
-        self.start_edges(url)
-        self.regions.settle(hub)
-        self.advance(14, hub)
-        next(node for node in nodes if "new stream leader" in node.log()).kill()
-        self.advance(27, hub)
-        self.assert_whole(hub, 27)
-        self.assert_whole(self.regions.start_hub(CONFIG, url=url), 27)
+    def test_an_edge_passes_over_the_plan_that_it_once_saved(self) -> None:
+        hub = self.start_from(self.PLAN)
+        edge = self.start_from({"transmit": {"url": hub.address.url, "edge_id": "a"}}, "followed-plan-1")
+        edge.wait_until(lambda: edge.status()["transmit"]["plan"] == hub.status()["plan"], "the hub's plan")

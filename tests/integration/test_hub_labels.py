@@ -11,7 +11,7 @@ WHEN = Instant(START + 10 * MINUTE)
 
 
 class OwnExternalLabel(EndToEndTest):
-    def test_the_hub_has_the_metric_unless_two_series_become_one(self) -> None:
+    def test_its_own_label_comes_first_and_two_series_never_become_one(self) -> None:
         prometheus = self.enterContext(Prometheus({"global": {"external_labels": {"site": "eu.1"}}}))
         times = ticks(START, START + 20 * MINUTE, 15 * SECOND)
         series = [
@@ -28,10 +28,11 @@ class OwnExternalLabel(EndToEndTest):
         transmit = {"url": hub.address.url, "edge_id": "a", "sub_window_interval": "200ms"}
         edge = self.enterContext(Sketchcar({**plan, "upstream": {"url": prometheus.address.url}, "transmit": transmit}))
 
-        edge.wait_until(lambda: hub.client.query(queries[0], WHEN).status == 200, "the hub to have the metric")
-        self.assertEqual(values_of(hub.client.query(queries[0], WHEN)), [3, 4])
         edge.wait_until_settled()
-        self.assertIn('edge "a" is missing', hub.client.query(queries[1], WHEN).json()["error"])
-        self.assertIn("twins is not sent to the hub", edge.log())
+        self.assertEqual(values_of(hub.client.query(queries[0], WHEN)), [3, 4])
+        self.assertEqual(values_of(hub.client.query('level{site="eu.1"}', WHEN)), [1, 2])
+        self.assertEqual(hub.client.get("/api/v1/label/site/values").json()["data"], ["eu-1", "eu.1"])
+        self.assertEqual(values_of(hub.client.query(queries[1], WHEN)), [3])
+        self.assertIn("rename that label", hub.client.query("twins", WHEN).json()["error"])
         for expr in (*queries, 'level{site="eu.1"}'):
             self.assert_same_from("upstream", prometheus, edge, expr, WHEN)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,16 +28,33 @@ def regional_series(region: str, after: int, until: int, pods: int, step: int) -
     return made
 
 
+def without_label(series: Series, label: str) -> Series:
+    return replace(series, labels={name: value for name, value in series.labels.items() if name != label})
+
+
+def with_labels(series: Series, labels: Mapping[str, str]) -> Series:
+    return replace(series, labels={**series.labels, **labels})
+
+
 class Regions:
     """Every server lasts as long as `stack`."""
 
-    def __init__(self, stack: ExitStack, after: int, until: int, pods: int = 4, step: int = 5 * SECOND) -> None:
+    def __init__(
+        self,
+        stack: ExitStack,
+        after: int,
+        until: int,
+        pods: int = 4,
+        step: int = 5 * SECOND,
+        series: Mapping[str, list[Series]] | None = None,
+    ) -> None:
+        """`series` replace the usual ones of each region, and must have its label."""
         self._stack = stack
-        self.series = {region: regional_series(region, after, until, pods, step) for region in REGIONS}
+        self.series = series or {region: regional_series(region, after, until, pods, step) for region in REGIONS}
         self.edges: dict[str, Sketchcar] = {}
         self._fed_until = dict.fromkeys(REGIONS, after)
         self.prometheus = stack.enter_context(Prometheus())
-        remote_write.load(self.prometheus.client, [one for series in self.series.values() for one in series])
+        remote_write.load(self.prometheus.client, [one for own in self.series.values() for one in own])
 
     def start_hub(self, config: Mapping[str, object], address: Address | None = None, **hub: object) -> Sketchcar:
         return self._stack.enter_context(Sketchcar(self.hub_config(config, **hub), address))
@@ -48,10 +66,20 @@ class Regions:
 
     def start_edges(self, url: str, config: Mapping[str, object], **transmit: object) -> None:
         for region in REGIONS:
-            gate: dict[str, object] = {"url": url, "edge_id": f"edge.{region}"}
-            own: dict[str, object] = {"transmit": gate | transmit}
-            labels: dict[str, object] = {"ingest": {"external_labels": {"region": region}}}
-            self.edges[region] = self._stack.enter_context(Sketchcar({**config, **own, **labels}))
+            self.start_edge(region, url, {**config, "ingest": {"external_labels": {"region": region}}}, **transmit)
+
+    def start_edge(self, name: str, url: str, config: Mapping[str, object], **transmit: object) -> Sketchcar:
+        link: dict[str, object] = {"url": url, "edge_id": f"edge.{name}", **transmit}
+        self.edges[name] = self._stack.enter_context(Sketchcar({**config, "transmit": link}))
+        return self.edges[name]
+
+    def start_own_prometheus(self, region: str, until: int, flags: Sequence[str] = ()) -> Prometheus:
+        """It has the region's samples so far, and the region as an external label only."""
+        prometheus = Prometheus({"global": {"external_labels": {"region": region}}}, flags=flags)
+        history = [without_label(one, "region").between(0, until) for one in self.series[region]]
+        remote_write.load(self._stack.enter_context(prometheus).client, history)
+        self._fed_until[region] = until
+        return prometheus
 
     def feed(self, until: int, regions: Sequence[str] = REGIONS) -> None:
         """Sends each of those edges its samples from where it left off."""
