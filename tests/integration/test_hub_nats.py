@@ -7,7 +7,7 @@ from pathlib import Path
 
 from test_hub import CONFIG, GATE, RATE, SILENCE_LIMIT, SUM, HubTest, alive_edges, at, scraped, since_start, sum_until
 from testbed import remote_write
-from testbed.client import Range
+from testbed.client import Range, Response
 from testbed.nats import Nats, Operator, nats_cluster
 from testbed.process import reserve_address
 from testbed.series import MINUTE, Series
@@ -36,15 +36,17 @@ class JetStream(HubTest):
         self.assertNotIn("edge.us", alive_edges(replica))
         self.assert_whole(replica, 23)
 
-        even, odd = (self.regions.start_hub(CONFIG, url=url, shard=shard, shards=2) for shard in (0, 1))
+        unlearning = {**CONFIG, "learn": {"enabled": False}}
+        even, odd = (self.regions.start_hub(unlearning, url=url, shard=shard, shards=2) for shard in (0, 1))
         steps = Range(at(0), at(20), MINUTE)
         self.assert_right(even, *since_start(SUM, 23))
         self.assert_right(odd, RATE, steps)
-        for shard in (even, odd):
-            shard.wait_until(lambda: len(alive_edges(shard)) == 2, "the edges to greet it")
-        for of_the_other in (even.client.query(RATE, steps), sum_until(odd, 23)):
-            (warning,) = of_the_other.successful().json()["warnings"]
-            self.assertIn('"edge.us" is missing', warning)
+
+        def lacks_only_us(answer: Response) -> bool:
+            return ['"edge.us" is missing' in warning for warning in answer.json().get("warnings", [])] == [True]
+
+        even.wait_until(lambda: lacks_only_us(even.client.query(RATE, steps)), "it to free the other's stream")
+        odd.wait_until(lambda: lacks_only_us(sum_until(odd, 23)), "it to free the other's stream")
 
     def test_a_cluster_loses_the_node_that_leads_the_stream(self) -> None:
         nodes = [self.enterContext(node) for node in nats_cluster(3)]

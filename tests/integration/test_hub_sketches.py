@@ -17,7 +17,8 @@ from testbed.servers import Sketchcar
 END = round_down(now(), MINUTE) - 5 * MINUTE
 TIMES = ticks(END - 7 * MINUTE, END + 2 * MINUTE, MINUTE, SECOND)
 STEPS = Range(END - MINUTE, END, MINUTE)
-RELATIVE = 0.25  # The loosest for which sketches are sized.
+TARGET = Guarantee(relative=0.25, delta=0.05)
+DEFAULTS = {"step": "1m", "accuracy_sla": TARGET.relative, "delta": TARGET.delta}
 
 
 def name_of(user: int) -> str:
@@ -45,10 +46,10 @@ def visitors(region: str) -> list[Series]:
 
 
 def readers(region: str) -> list[Series]:
-    """Three pages have most of them, and thousands have one."""
+    """Two pages have most of them, and hundreds have one."""
     if region != "eu":
         return [Series.of("reads", {"region": region, "page": "p0", "user": region}, TIMES, 1)]
-    pages = [page for page, count in enumerate((20000, 5000, 2000, *[1] * 2000)) for _ in range(count)]
+    pages = [page for page, count in enumerate((8000, 1000, *[1] * 500)) for _ in range(count)]
     return [
         Series.of("reads", {"region": region, "page": f"p{page}", "user": name_of(user)}, TIMES, 1)
         for user, page in enumerate(pages)
@@ -56,12 +57,10 @@ def readers(region: str) -> list[Series]:
 
 
 class Sketches(EndToEndTest):
-    def start(self, series_of: Callable[[str], list[Series]], *planned: str, delta: float = 0.05) -> None:
-        self.target = Guarantee(relative=RELATIVE, delta=delta)
-        defaults = {"step": "1m", "accuracy_sla": RELATIVE, "delta": delta}
+    def start(self, series_of: Callable[[str], list[Series]], *planned: str) -> None:
         series = {region: series_of(region) for region in REGIONS}
         self.regions = Regions(self.enterContext(ExitStack()), END - 7 * MINUTE, END, series=series)
-        self.hub = self.regions.start_hub({"defaults": defaults, "queries": list(planned), "learn": {"enabled": False}})
+        self.hub = self.regions.start_hub({"defaults": DEFAULTS, "queries": list(planned), "learn": {"enabled": False}})
         self.regions.start_edges(self.hub.address.url, {}, **GATE)
         self.regions.settle(self.hub)
         self.regions.feed(int(TIMES[-1]))
@@ -74,7 +73,7 @@ class Sketches(EndToEndTest):
         return response, answer_bytes(self.hub) - before
 
     def assert_within_bound(self, expr: str, actual: Response) -> Guarantee:
-        verdict = compare(self.regions.prometheus.client.query(expr, STEPS), actual, self.target)
+        verdict = compare(self.regions.prometheus.client.query(expr, STEPS), actual, TARGET)
         self.assertEqual(verdict.faults, [], expr)
         self.assertGreater(verdict.points, 0, expr)
         self.assertNotIn("warnings", actual.json(), expr)
@@ -107,7 +106,7 @@ class Sketches(EndToEndTest):
             self.assertGreater(guarantee.delta, 0)
 
     def test_the_groups_with_most_distinct_keys(self) -> None:
-        self.start(readers, delta=0.45)  # The grid shares this out among more than a hundred cells.
+        self.start(readers)
         pairs = "count by (page, user) (reads)"
         self.assertGreater(self.assert_pays(f"topk(1, count by (page) ({pairs}))", "hydra", pairs).delta, 0)
 
