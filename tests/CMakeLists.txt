@@ -23,26 +23,27 @@ function(sketchcar_tests folder)
 endfunction()
 
 file(GLOB store_rig precompute/store_rig.cc)
-file(GLOB hub_rig optimizer/hub_rig.cc)
+file(GLOB hub_rig hub/world.cc)
 file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/*_target.cc fuzz/parts.cc fuzz/store_scenarios.cc fuzz/support.cc)
 file(GLOB fuzzer_main fuzz/fuzzer_main.cc)
 set(shared_sources ${store_rig} ${hub_rig} ${fuzz_targets} ${fuzzer_main})
 
 sketchcar_test_library(store_rig ${store_rig} sketchcar_precompute)
-sketchcar_test_library(hub_rig ${hub_rig} store_rig sketchcar_optimizer)
-sketchcar_test_library(fuzz_targets "${fuzz_targets}" hub_rig sketchcar_sidecar)
+sketchcar_test_library(hub_rig ${hub_rig} store_rig sketchcar_sidecar)
+sketchcar_test_library(fuzz_targets "${fuzz_targets}" hub_rig)
 sketchcar_generate_messages(fuzz_targets)
 
 sketchcar_tests(promql sketchcar_promql)
 sketchcar_tests(config sketchcar_config)
 sketchcar_tests(precompute store_rig)
-sketchcar_tests(optimizer hub_rig)
+sketchcar_tests(optimizer store_rig sketchcar_optimizer)
+sketchcar_tests(hub hub_rig)
 sketchcar_tests(sidecar sketchcar_sidecar)
 if(SKETCHCAR_SANITIZER STREQUAL "thread")
   # It counts allocations with its own operator new, and ThreadSanitizer's cannot be replaced.
   set_source_files_properties(sidecar/write_test.cc PROPERTIES HEADER_FILE_ONLY ON)
 endif()
-sketchcar_tests(concurrency hub_rig sketchcar_sidecar)
+sketchcar_tests(concurrency hub_rig)
 sketchcar_tests(fuzz fuzz_targets)
 
 # Every preset compiles this, so that it is linted, but only one has libFuzzer to link it with.

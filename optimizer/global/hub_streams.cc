@@ -31,9 +31,31 @@ ExprPtr quantile_for_any_variable(const Aggregate& quantile) {
   return make_expr(std::move(wider));
 }
 
+bool has_variable(const Expr& expr) {
+  return std::ranges::any_of(leaves_of(expr, kMinute, {}), [](const Leaf& leaf) {
+    return std::ranges::any_of(leaf.selector->matchers, is_variable_filter);
+  });
+}
+
+/// A hub can filter rows only before they are changed. So where a variable filters them, they are pushed as
+/// they are then.
+void add_filterable(PartPlan plan, const ErrorRoom& room, std::vector<HubStream>& streams) {
+  plan.expr = for_any_variable(plan.expr);
+  plan.max_epsilon = room.relative;
+  const std::vector<ExprPtr> operands = children(*plan.expr);
+  const auto is_range = [](const ExprPtr& operand) { return operand->type == ValueType::kMatrix; };
+  if (!has_variable(*plan.expr) || plan.expr->as<Aggregate>() || std::ranges::any_of(operands, is_range))
+    return streams.push_back({std::move(plan)});
+  const ErrorRoom below = room_below(*plan.expr, room);
+  for (const ExprPtr& operand : operands) {
+    plan.expr = operand;
+    if (reads_series(*operand)) add_filterable(plan, below, streams);
+  }
+}
+
 PartPlan points_for(const SplitPart& part, const QueryOptions& options) {
   PartPlan plan = part.plan;
-  if (summary_of(plan) == nullptr) plan.expr = for_any_variable(plan.expr);
+
   if (aggregates_with(*plan.expr, AggregateOp::kQuantile))
     plan.expr = quantile_for_any_variable(*plan.expr->as<Aggregate>());
   if (plan.sketch.heavy_keys > 0 && plan.sketch.family == Family::kExact && !options.family &&
@@ -52,8 +74,8 @@ std::optional<PartPlan> series_windows(const SplitPart& part, const Leaf& leaf, 
   const bool is_value =
       filterable_selector(aggregate != nullptr ? *aggregate->inner : *part.plan.expr) != nullptr;
   const ErrorRoom room = !is_value              ? ErrorRoom()
-                        : aggregate != nullptr ? room_below(*part.plan.expr, part.room)
-                                               : part.room;
+                         : aggregate != nullptr ? room_below(*part.plan.expr, part.room)
+                                                : part.room;
   PartPlan plan{.kind = PartKind::kSeriesWindows,
                 .expr = over_range("count_over_time", without_filters(*leaf.selector), window),
                 .length = window,
@@ -110,7 +132,8 @@ std::vector<HubStream> streams_for(const Split& split, const QuerySettings& quer
     PartPlan points = points_for(part, query.options);
     points.length = step;
     points.history = reach;
-    streams.push_back({std::move(points)});
+    summary_of(points) != nullptr ? streams.push_back({std::move(points)})
+                                  : add_filterable(std::move(points), part.room, streams);
     const auto add = [&](const std::vector<ExprPtr>& exprs, HubStream::Need need) {
       for (const ExprPtr& one : exprs)
         streams.push_back({{.expr = for_any_variable(one), .length = step, .history = reach}, need});

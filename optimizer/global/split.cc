@@ -78,18 +78,18 @@ class Splitter {
 
   ExprPtr rows_of(const ExprPtr& expr, const Demand& demand, std::vector<ExprPtr> witnesses,
                   bool is_partial) {
-    ExprPtr node =
-        make_expr(VectorSelector{{{Matcher::equal("__part__", std::to_string(split_.parts.size() + 1))}}});
+    // An equality would give absent() a label.
+    const Matcher number =
+        *Matcher::create("__part__", MatchType::kRegex, std::to_string(split_.parts.size() + 1), {});
+    ExprPtr node = make_expr(VectorSelector{{{number}}});
     split_.parts.push_back({node.get(), plan_for(expr, demand), demand.room, is_partial, demand.is_fallback,
                             std::move(witnesses)});
     return node;
   }
 
   static PartPlan plan_for(const ExprPtr& expr, const Demand& demand) {
-    return {.expr = expr,
-            .length = demand.step,
-            .max_epsilon = demand.room.relative,
-            .history = demand.history};
+    return {
+        .expr = expr, .length = demand.step, .max_epsilon = demand.room.relative, .history = demand.history};
   }
 
   /// The function itself gives the labels.
@@ -106,6 +106,8 @@ class Splitter {
     const Aggregate& aggregate = *expr->as<Aggregate>();
     const std::optional<std::vector<ExprPtr>> witnesses = locality_.of(aggregate.inner);
     if (!witnesses || (aggregate.parameter && reads_series(*aggregate.parameter))) return nullptr;
+    if (!terms_.may_sum_at_sites && aggregates_with(*expr, AggregateOp::kSum, AggregateOp::kAvg))
+      return nullptr;
     const auto merged = [&](const ExprPtr& partial, AggregateOp op, const Grouping& grouping) {
       return make_expr(Aggregate{op, grouping, nullptr, rows_of(partial, demand, *witnesses, true)});
     };
@@ -134,7 +136,7 @@ class Splitter {
   ExprPtr summarised(const ExprPtr& expr, Demand demand) {
     const std::optional<SketchParams> sketch = choose_summary(expr, demand.room, terms_.options.family,
                                                               std::max<std::size_t>(terms_.sites.size(), 1));
-    if (!sketch) return nullptr;
+    if (!sketch || !terms_.may_sum_at_sites) return nullptr;
     SplitPart part{nullptr, plan_for(expr, demand), demand.room, true, demand.is_fallback};
     part.plan.sketch = *sketch;
     const Summary* const summary = summary_of(part.plan);

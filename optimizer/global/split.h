@@ -32,6 +32,7 @@ struct SplitTerms {
   QueryOptions options;
   Dialect dialect;
   bool may_use_witnesses = true;
+  bool may_sum_at_sites = true;
 };
 
 /// Gives the sites the largest parts of `expr` that they can compute. Requires no `@ start()` or `@ end()`.

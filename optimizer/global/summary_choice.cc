@@ -129,7 +129,8 @@ SketchParams with_count_min(SketchParams heavy_keys, double delta) {
 }
 
 std::optional<SketchParams> quantile_sketch(const ErrorRoom& room, std::optional<Family> pinned) {
-  const Family family = pinned.value_or(room.relative > 0 ? Family::kDDSketch : Family::kKll);
+  const bool has_only_rank = room.relative == 0 || (room.relative >= 1 && room.rank > 0);
+  const Family family = pinned.value_or(has_only_rank ? Family::kKll : Family::kDDSketch);
   if (family != Family::kDDSketch && family != Family::kKll) return std::nullopt;
   const AccuracyTarget budget{std::min(room.relative, kLoosest), room.rank, room.delta};
   return within(size_sketch(family, budget, {}), family == Family::kKll ? budget.rank : budget.relative);

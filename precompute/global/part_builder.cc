@@ -1,7 +1,10 @@
 #include "precompute/global/part_builder.h"
 
+#include "precompute/global/piece_coder.h"
 #include "precompute/global/site.h"
+#include "precompute/global/wire.pb.h"
 #include "precompute/tables/histogram_rows.h"
+#include "promql/eval/route.h"
 
 namespace sketchcar {
 namespace {
@@ -33,7 +36,11 @@ Result<Piece> input_rows(const std::vector<ExprPtr>& inputs, const Labels& label
 Result<Piece> build_part(const PartPlan& plan, const Grid& grid, const KeyHashes& named_keys, SiteData& site,
                          PartNotes& notes) {
   const Summary* const summary = summary_of(plan);
-  if (summary == nullptr) return rows_of(plan.expr, plan.site, grid, site, notes);
+  if (summary == nullptr) {
+    ASSIGN_OR_RETURN(Piece rows, rows_of(plan.expr, plan.site, grid, site, notes));
+    if (!plan.is_released && !rows.has_histograms()) round_values(rows.values, plan.max_epsilon);
+    return rows;
+  }
   // The rows of an input may be very many, so the first few steps show how many can be held at once.
   constexpr std::size_t kFirstSteps = 16;
   constexpr std::size_t kPointsAtOnce = 2 << 20;
@@ -50,6 +57,34 @@ Result<Piece> build_part(const PartPlan& plan, const Grid& grid, const KeyHashes
     whole.add(std::move(rows));
   }
   return std::move(whole).take();
+}
+
+Status answer_call(const PartPlan& plan, const wire::Call& call, SiteData& site, wire::Answer& out) {
+  if (call.steps() == 0 || call.steps() > std::min<std::uint64_t>(kMostSteps, kEndOfTime / 8 / plan.length) ||
+      call.start() < kStartOfTime / 8 || call.start() > kEndOfTime / 8 || plan.kind != PartKind::kPoints)
+    return Error{ErrorCode::kUnsupported, "the call's times are out of range"};
+  const Grid grid{call.start(), plan.length, call.steps()};
+  const KeyHashes keys(call.named_keys().begin(), call.named_keys().end());
+  PieceCoder coder(plan);
+  PartNotes notes;
+  const auto add = [&](const Grid& steps) -> Status {
+    ASSIGN_OR_RETURN(const Piece piece, build_part(plan, steps, keys, site, notes));
+    coder.encode(piece, *out.add_pieces());
+    return {};
+  };
+  const Status whole = add(grid);
+  if (!whole.ok() &&
+      (whole.error().code == ErrorCode::kNotCovered || whole.error().code == ErrorCode::kUnavailable)) {
+    const TimeSet held = site.held_times(*plan.expr, grid);
+    for (const TimeRange range : held.ranges()) {
+      if (grid.within(range) != grid)
+        static_cast<void>(add(grid.within(range)));  // The first error says why.
+    }
+  }
+  out.mutable_warnings()->Assign(notes.warnings.begin(), notes.warnings.end());
+  out.mutable_infos()->Assign(notes.infos.begin(), notes.infos.end());
+  out.set_used_upstream(notes.used_upstream);
+  return whole;
 }
 
 }  // namespace sketchcar

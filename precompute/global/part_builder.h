@@ -7,6 +7,11 @@
 
 namespace sketchcar {
 
+namespace wire {
+class Answer;
+class Call;
+}  // namespace wire
+
 /// What Prometheus would have said beside the values.
 struct PartNotes {
   std::set<std::string> warnings;
@@ -14,9 +19,12 @@ struct PartNotes {
   bool used_upstream = false;
 };
 
-/// A site's exact value of a part of points. Where the part has a summary, that is its cells if they pay, and
-/// otherwise the rows of its inputs.
+/// A site's value of a part of points, rounded to its `max_epsilon`. Where the part has a summary, that is
+/// its cells if they pay, and otherwise the rows of its inputs.
 Result<Piece> build_part(const PartPlan& plan, const Grid& grid, const KeyHashes& named_keys, SiteData& site,
                          PartNotes& notes);
+
+/// Adds the pieces and the notes for the times of `call`. Fails if any step is left out.
+Status answer_call(const PartPlan& plan, const wire::Call& call, SiteData& site, wire::Answer& out);
 
 }  // namespace sketchcar

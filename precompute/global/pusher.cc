@@ -26,6 +26,7 @@ bool is_passing(const Error& error) {
 void Pusher::want(const PartPlan& plan, const TimeSet& missing, Millis expires_at) {
   Stream& stream = streams_[plan.id()];
   stream.plan = plan;
+  stream.plan.max_epsilon = std::min(options_.epsilon, plan.max_epsilon);
   stream.due.add(missing);
   stream.expires_at = expires_at;
 }
@@ -94,8 +95,7 @@ Status Pusher::add_points(Stream& stream, const Grid& units, std::optional<OpenS
   PartNotes notes;
   ASSIGN_OR_RETURN(Piece piece, build_part(plan, units, {}, site, notes));
   if (!notes.warnings.empty()) return Error{ErrorCode::kUnsupported, "a stream would lose its warnings"};
-  if (summary_of(plan) == nullptr && !plan.is_released && !piece.has_histograms())
-    round_values(piece.values, std::min(options_.epsilon, plan.max_epsilon));
+
   constexpr std::size_t kMostSteps = 1000;
   const std::size_t bytes = piece.memory_bytes();
   stream.stride =
@@ -139,7 +139,7 @@ void Pusher::add_open_units(Stream& stream, Millis ready, const StreamProgress& 
   const Grid units = Grid::multiples(plan.length, {ready + 1, ceil_to(state.until, plan.length)});
   for (std::size_t unit = 0; unit < units.count; ++unit) {
     const bool is_gated = units.at(unit) > state.front && plan.kind != PartKind::kSketchWindows;
-    state.epsilon = is_gated ? std::min(options_.epsilon, plan.max_epsilon) : 0;
+    state.epsilon = is_gated ? plan.max_epsilon : 0;
     // A write during the build may have brought later samples.
     if (add_window(stream, units.at(unit), state, site, out).ok())
       out.updates.back().open->highest =

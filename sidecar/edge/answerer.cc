@@ -2,51 +2,22 @@
 
 #include "precompute/global/frame.h"
 #include "precompute/global/part_builder.h"
-#include "promql/eval/route.h"
 
 namespace sketchcar {
 namespace {
 
 constexpr std::size_t kMostWorkers = 16;
 
-/// Fails if any step is left out.
-Status add_pieces(const PartPlan& plan, const wire::Call& call, OwnSite& site, wire::Answer& out) {
-  if (call.steps() == 0 || call.steps() > std::min<std::uint64_t>(kMostSteps, kEndOfTime / 8 / plan.length) ||
-      call.start() < kStartOfTime / 8 || call.start() > kEndOfTime / 8 || plan.kind != PartKind::kPoints)
-    return Error{ErrorCode::kUnsupported, "the call's times are out of range"};
-  const Grid grid{call.start(), plan.length, call.steps()};
-  const KeyHashes keys(call.named_keys().begin(), call.named_keys().end());
-  PieceCoder coder(plan);
-  PartNotes notes;
-  const auto add = [&](const Grid& steps) -> Status {
-    ASSIGN_OR_RETURN(const Piece piece, build_part(plan, steps, keys, site, notes));
-    coder.encode(piece, *out.add_pieces());
-    return {};
-  };
-  const Status whole = add(grid);
-  if (!whole.ok() &&
-      (whole.error().code == ErrorCode::kNotCovered || whole.error().code == ErrorCode::kUnavailable)) {
-    const TimeSet held = site.held_times(*plan.expr, grid);
-    for (const TimeRange range : held.ranges()) {
-      if (grid.within(range) != grid)
-        static_cast<void>(add(grid.within(range)));  // The first error says why.
-    }
-  }
-  out.mutable_warnings()->Assign(notes.warnings.begin(), notes.warnings.end());
-  out.mutable_infos()->Assign(notes.infos.begin(), notes.infos.end());
-  out.set_used_upstream(notes.used_upstream);
-  return whole;
-}
-
-Status fill(const wire::Call& call, const LimitSettings& limits, OwnSite& site, wire::Answer& out) {
+Status fill(const wire::Call& call, const Settings& settings, OwnSite& site, wire::Answer& out) {
   if (!call.has_part()) {
     ASSIGN_OR_RETURN(*out.mutable_body(), site.get(call.target()));
     return {};
   }
-  if (call.part().expr().size() > limits.max_query_bytes)
+  if (call.part().expr().size() > settings.limits.max_query_bytes)
     return Error{ErrorCode::kTooLarge, "the query is longer than the edge's limits.max_query_bytes"};
-  ASSIGN_OR_RETURN(const PartPlan plan, PartPlan::read(call.part(), read_version(call.version())));
-  return add_pieces(plan, call, site, out);
+  ASSIGN_OR_RETURN(PartPlan plan, PartPlan::read(call.part(), read_version(call.version())));
+  plan.max_epsilon = std::min(plan.max_epsilon, settings.transmit->epsilon);
+  return answer_call(plan, call, site, out);
 }
 
 }  // namespace
@@ -118,7 +89,7 @@ wire::Answer Answerer::answer(const Job& job) const {
       settings_, engine_, api_,
       {job.caller, read_version(call.version()), lookback > 0 ? std::optional(lookback) : std::nullopt});
   wire::Answer answer;
-  if (const Status status = fill(call, settings_.limits, site, answer); !status.ok()) {
+  if (const Status status = fill(call, settings_, site, answer); !status.ok()) {
     answer.set_error(status.error().message);
     answer.set_is_query_fault(status.error().code == ErrorCode::kExecution);
   }

@@ -83,7 +83,8 @@ void Transmitter::adopt(const wire::Wishes& wishes, const std::string& reply_to)
     coder_.reset();
     trouble_.note({});
   }
-  if (wishes.needs_new_epoch()) coder_.reset();
+  const bool resyncs = wishes.needs_new_epoch() && coder_;
+  if (resyncs) coder_.reset();
   version_ = read_version(wishes.version());
   for (const wire::Wish& wish : wishes.streams()) {
     const Result<PartPlan> plan = PartPlan::read(wish.part(), version_);
@@ -94,7 +95,7 @@ void Transmitter::adopt(const wire::Wishes& wishes, const std::string& reply_to)
   is_due_ = true;
   {
     const std::lock_guard lock(mutex_);
-    progress_.resyncs += wishes.needs_new_epoch() ? 1 : 0;
+    progress_.resyncs += resyncs ? 1 : 0;
     if (std::exchange(progress_.plan_id, wishes.plan_id()) != wishes.plan_id())
       log_info("following the hub's plan {:016x}", wishes.plan_id());
   }

@@ -215,8 +215,7 @@ Result<std::optional<Broker::Message>> Broker::next_message(Millis wait) {
   RETURN_IF_ERROR(handles_->check(status, "listen to"));
   const Owned<natsMsg> owned(message, natsMsg_Destroy);
   const char* const reply_to = natsMsg_GetReply(message);
-  return std::optional(Message{natsMsg_GetSubject(message), reply_to != nullptr ? reply_to : "",
-                               data_of(message), natsMsg_IsNoResponders(message)});
+  return std::optional(Message{reply_to != nullptr ? reply_to : "", data_of(message)});
 }
 
 Result<Millis> Broker::provide_stream(Millis max_age) {

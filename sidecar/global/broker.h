@@ -36,11 +36,8 @@ class Broker {
   };
 
   struct Message {
-    std::string subject;
     std::string reply_to;
     std::string bytes;
-    bool is_undelivered =
-        false;  ///< It only says that nobody took the message that this would have answered.
   };
 
   /// The link has URLs with commas between them, of which it uses any one that answers. Any TLS file makes it

@@ -108,6 +108,12 @@ Status Archive::take(HubEdge& edge, const wire::Report& frame) {
   return keep(edge, shipment);
 }
 
+bool Archive::is_in_epoch(const HubEdge& edge, std::int64_t instance) {
+  const std::lock_guard lock(mutex_);
+  const Turn& turn = turns_[edge.id()];
+  return turn.coder && turn.instance == instance;
+}
+
 Result<std::vector<StreamUpdate>> Archive::read_released(HubEdge& edge, const frames::Frame& frame,
                                                          const ReleasedStreams& known) {
   std::optional<ReleasedReader>& reader = turns_[edge.id()].released;

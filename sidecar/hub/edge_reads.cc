@@ -51,6 +51,9 @@ wire::Call EdgeReads::call_to_compute(const PartPlan& local, const PartAsk& ask,
   const Grid steps = ask.grid.within({rest.ranges().front().first, rest.ranges().back().last});
   wire::Call call;
   local.write(*call.mutable_part());
+  // The rest of what was pushed need be no closer than that.
+  if (!had.empty() && ask.precision != Precision::kExact)
+    call.mutable_part()->set_max_epsilon(ask.part.max_epsilon);
   call.set_start(steps.start);
   call.set_steps(steps.count);
   call.set_lookback(terms_.lookback.value_or(0));

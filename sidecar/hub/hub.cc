@@ -2,15 +2,13 @@
 
 #include <thread>
 
-#include "promql/eval/traits.h"
-#include "promql/model/allowance.h"
 #include "sidecar/api/errors.h"
 #include "sidecar/api/query_limits.h"
 #include "sidecar/api/query_parameters.h"
 #include "sidecar/engine/engine.h"
 #include "sidecar/global/protocol.h"
 #include "sidecar/hub/boundary.h"
-#include "sidecar/hub/hub_source.h"
+#include "sidecar/hub/hub_queries.h"
 #include "sidecar/hub/reports.h"
 #include "sidecar/hub/transport.h"
 #include "sidecar/hub/wishes.h"
@@ -22,12 +20,6 @@ namespace sketchcar {
 namespace {
 
 constexpr Millis kPlanningTick = 50;
-
-void add_new(const std::set<std::string>& notes, std::vector<std::string>& list) {
-  for (const std::string& note : notes) {
-    if (std::ranges::count(list, note) == 0) list.push_back(note);
-  }
-}
 
 }  // namespace
 
@@ -45,8 +37,9 @@ struct Hub::Parts {
         // A hub can read an edge's frames only from the start of an epoch.
         transport(hub.link.is_nats()
                       ? make_nats_transport(hub.link, given.storage.planned_history() + 2 * kLongestEpoch,
-                                            fleet, reception)
+                                            reception)
                       : make_direct_transport(reception)),
+        queries(hub, fleet, planning, *transport),
         wishes(hub, dialect.version, planning, *transport, clock),
         archiving([this] { return archive.maintain(); }),
         wishing([this] {
@@ -54,33 +47,6 @@ struct Hub::Parts {
           wishes.step(transport->knows_holdings());
           return kPlanningTick;
         }) {}
-
-  /// Clears `trusts_joins` where it fails because one matched across sites.
-  Result<Answer> evaluate_split(Query query, const QueryParameters& parameters, const QueryOptions& options,
-                                bool& trusts_joins) {
-    const std::shared_ptr<const SiteMap> sites = fleet.sites();
-    const Split split = split_query(query.expr, {sites->known, options, query.dialect, trusts_joins});
-    query.expr = split.expr;
-    Allowance allowance(query.max_points, query.is_overdue, query.budget);
-    EdgeReads edges(*transport, {query.dialect, parameters.lookback, hub.site_timeout, query.is_overdue},
-                    allowance);
-    MissingSites missing;
-    SiteReads reads(*sites, edges, missing);
-    SiteGets gets(*sites, edges, missing);
-    HubSource source(split, query, reads, gets);
-    Result<Answer> answer = sketchcar::evaluate(query, source, nullptr);
-    while (source.take_surprise()) answer = sketchcar::evaluate(query, source, nullptr);
-    trusts_joins &= !source.has_broken_join();
-    RETURN_IF_ERROR(answer);
-    add_new(edges.notes().warnings, answer->warnings);
-    add_new(edges.notes().infos, answer->infos);
-    answer->used_upstream = edges.notes().used_upstream;
-    ASSIGN_OR_RETURN(const std::vector<std::string> gaps, missing.warnings(hub.declines_partial));
-    answer->warnings.insert(answer->warnings.end(), gaps.begin(), gaps.end());
-    if (!parameters.must_be_exact && !parameters.lookback && !split.parts.empty())
-      planning.observe(parameters.text, query.grid, source.most_rows());
-    return answer;
-  }
 
   Result<HttpResponse> explain(const HttpRequest& request) const {
     ASSIGN_OR_RETURN(const Form form, read_form(request));
@@ -112,6 +78,7 @@ struct Hub::Parts {
   Archive archive;
   Reception reception;
   const std::unique_ptr<Transport> transport;
+  const HubQueries queries;
   Wishes wishes;
   Ticker archiving;
   Ticker wishing;
@@ -168,38 +135,16 @@ Status Hub::readiness() const { return parts_->transport->readiness(); }
 
 Result<Answer> Hub::evaluate(Query query, const HttpRequest& request, const QueryParameters& parameters) {
   RETURN_IF_ERROR(readiness());
-  HubPlanning& planning = parts_->planning;
-  QueryOptions options = planning.options_for(*query.expr);
-  if (parameters.must_be_exact) options.target = {};
-  query.target = options.target;
-  ASSIGN_OR_RETURN(std::string moved, start_at_boundary(request, planning.current()->plan, query));
-  if (ExprPtr fixed = fix_anchors(*query.expr, {query.grid.start, query.end.value_or(query.grid.end())}))
-    query.expr = std::move(fixed);
-  const bool tries_joins = planning.trusts_joins(*parameters.expr);
-  bool trusts_joins = tries_joins;
-  Result<Answer> answer = parts_->evaluate_split(query, parameters, options, trusts_joins);
-  if (trusts_joins != tries_joins) {
-    planning.distrust_joins(*parameters.expr);
-    answer = parts_->evaluate_split(query, parameters, options, trusts_joins);
-  }
-  if (answer.ok() && !moved.empty()) answer->infos.push_back(std::move(moved));
+  ASSIGN_OR_RETURN(std::string moved, start_at_boundary(request, parts_->planning.current()->plan, query));
+  ASSIGN_OR_RETURN(Answer answer, parts_->queries.evaluate(std::move(query), parameters));
+  if (!moved.empty()) answer.infos.push_back(std::move(moved));
   return answer;
 }
 
 Result<LookUpResult> Hub::look_up(const LookUp& asked, const Caller& caller,
                                   std::vector<std::string>& warnings) {
   RETURN_IF_ERROR(readiness());
-  const std::shared_ptr<const SiteMap> sites = parts_->fleet.sites();
-  const std::shared_ptr<Allowance> allowance = caller.new_allowance();
-  EdgeReads edges(
-      *parts_->transport,
-      {parts_->dialect, std::nullopt, parts_->hub.site_timeout, [&caller] { return caller.is_overdue(); }},
-      *allowance);
-  MissingSites missing;
-  ASSIGN_OR_RETURN(LookUpResult result, SiteGets(*sites, edges, missing).look_up(asked, warnings));
-  ASSIGN_OR_RETURN(const std::vector<std::string> gaps, missing.warnings(parts_->hub.declines_partial));
-  warnings.insert(warnings.end(), gaps.begin(), gaps.end());
-  return result;
+  return parts_->queries.look_up(asked, parts_->dialect, caller, warnings);
 }
 
 }  // namespace sketchcar

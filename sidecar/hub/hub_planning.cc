@@ -1,6 +1,8 @@
 #include "sidecar/hub/hub_planning.h"
 
+#include "precompute/global/summaries/summary.h"
 #include "precompute/query_shape.h"
+#include "precompute/tables/table_view.h"
 #include "sidecar/support/log.h"
 
 namespace sketchcar {
@@ -14,6 +16,16 @@ constexpr std::size_t kMostRows = 2000;
 constexpr std::size_t kMostHabits = 5000;
 constexpr std::size_t kMostTextBytes = 16 << 10;
 
+/// A site's labels add no rows, and let the stream serve the queries that group by them too.
+ExprPtr by_site_labels(const PartPlan& stream) {
+  if (!stream.expr->as<Aggregate>() || summary_of(stream) != nullptr) return stream.expr;
+  std::vector<std::string> names;
+  for (const Label& label : stream.site) names.emplace_back(label.name);
+  const ExprPtr finer = keeping_apart(stream.expr, names);
+  return table_key(*finer) == table_key(*stream.expr) && view_of({.expr = finer}, *stream.expr) ? finer
+                                                                                                : stream.expr;
+}
+
 }  // namespace
 
 std::map<std::uint64_t, PartPlan> HubPlanning::Current::streams_at(const HubSite& site) const {
@@ -25,6 +37,7 @@ std::map<std::uint64_t, PartPlan> HubPlanning::Current::streams_at(const HubSite
     PartPlan local = stream.plan;
     local.expr = site.site->rewritten(local.expr);
     local.site = site.site->labels;
+    local.expr = by_site_labels(local);
     if (!local.check().ok()) continue;
     PartPlan& shared = streams.try_emplace(local.id(), local).first->second;
     shared.max_epsilon = std::min(shared.max_epsilon, local.max_epsilon);

@@ -16,6 +16,8 @@ class HubSource final : public Source {
   /// Whether a part has turned out to have native histograms since this was last called. The query must then
   /// begin again.
   bool take_surprise() { return std::exchange(is_surprised_, false); }
+  /// For beginning again with fewer sites.
+  void forget_rows() { kept_rows_.clear(); }
   /// Whether a join matched across sites, so that the query must be split without them.
   bool has_broken_join() const { return has_broken_join_; }
   /// The most that any site has sent for one part.

@@ -33,6 +33,22 @@ void MissingSites::note_missing(const HubSite& site, TimeRange times, Millis rea
   gap.times.extend_to(times.last);
 }
 
+TimeSet MissingSites::note_steps(const HubSite& site, const TimeSet& had, const TimeSet& lacking) {
+  TimeSet& known = lacking_[&site];
+  is_surprised_ |= !lacking.without(known).intersection(counted_[&site]).empty();
+  known.add(lacking);
+  TimeSet counting = had.without(known);
+  counted_[&site].add(counting);
+  return counting;
+}
+
+bool MissingSites::take_surprise() {
+  if (!std::exchange(is_surprised_, false)) return false;
+  counted_.clear();
+  has_any_ = false;
+  return true;
+}
+
 Result<std::vector<std::string>> MissingSites::warnings(bool declines_partial) const {
   std::vector<std::string> warnings;
   for (const auto& [names, gap] : gaps_) {

@@ -13,6 +13,12 @@ class MissingSites {
   /// left.
   void note_missing(const HubSite& site, TimeRange times, Millis reach, const std::string& why);
 
+  /// Hears which steps of one part a site has and lacks. Returns those that count: a site that lacks a step
+  /// of one part must have no share in the others, or a ratio would mix different sets of sites.
+  TimeSet note_steps(const HubSite& site, const TimeSet& had, const TimeSet& lacking);
+  /// Whether a site has counted at steps that it was then found to lack. The query must then begin again.
+  bool take_surprise();
+
   /// A warning for each of the first few. Fails instead if no site had any part, or if `declines_partial`.
   Result<std::vector<std::string>> warnings(bool declines_partial) const;
 
@@ -24,6 +30,9 @@ class MissingSites {
   };
 
   std::map<std::string, Gap> gaps_;  // By the words that name the site's edges.
+  std::map<const HubSite*, TimeSet> counted_;
+  std::map<const HubSite*, TimeSet> lacking_;
+  bool is_surprised_ = false;
   bool has_any_ = false;
 };
 

@@ -54,11 +54,10 @@ class Inbox {
 
 class NatsTransport final : public Transport {
  public:
-  NatsTransport(const LinkSettings& link, Millis max_age, Fleet& fleet, Reception& reception)
-      : fleet_(fleet),
-        reception_(reception),
+  NatsTransport(const LinkSettings& link, Millis max_age, Reception& reception)
+      : reception_(reception),
         own_subject_(fmt::format("{}.{}", kAnswersPrefix, draw_id())),
-        answers_(link, own_subject_ + ".*", std::bind_front(&NatsTransport::take_message, this)),
+        answers_(link, own_subject_, std::bind_front(&NatsTransport::take_message, this)),
         reports_(link, kReportsSubject, std::bind_front(&NatsTransport::take_message, this)),
         feed_(link, max_age, reception),
         answering_([this] { return answers_.step(); }),
@@ -67,8 +66,7 @@ class NatsTransport final : public Transport {
 
   Status send(const std::string& edge_id, const wire::Order& order) override {
     ASSIGN_OR_RETURN(const std::shared_ptr<Broker> broker, answers_.broker());
-    return broker->send(subject_for(kOrdersPrefix, edge_id), order.SerializeAsString(),
-                        subject_for(own_subject_, edge_id));
+    return broker->send(subject_for(kOrdersPrefix, edge_id), order.SerializeAsString(), own_subject_);
   }
 
   HttpResponse take(const HttpRequest& /*request*/) override {
@@ -92,13 +90,6 @@ class NatsTransport final : public Transport {
 
  private:
   void take_message(const Broker::Message& message) {
-    if (message.is_undelivered) {
-      const Result<std::string> id =
-          percent_decode(std::string_view(message.subject).substr(message.subject.rfind('.') + 1));
-      if (const std::shared_ptr<HubEdge> edge = id.ok() ? fleet_.find(*id) : nullptr)
-        edge->disconnect("it has left NATS");
-      return;
-    }
     const Result<wire::Report> report = parse_message<wire::Report>(message.bytes);
     if (!report.ok() || report->epoch() != 0) return;
     const Status taken = reception_.take(*report, message.bytes.size());
@@ -109,7 +100,6 @@ class NatsTransport final : public Transport {
     static_cast<void>(send(report->edge_id(), refusal));  // Its next report is refused too.
   }
 
-  Fleet& fleet_;
   Reception& reception_;
   const std::string own_subject_;
   Inbox answers_;
@@ -122,9 +112,9 @@ class NatsTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> make_nats_transport(const LinkSettings& link, Millis max_age, Fleet& fleet,
+std::unique_ptr<Transport> make_nats_transport(const LinkSettings& link, Millis max_age,
                                                Reception& reception) {
-  return std::make_unique<NatsTransport>(link, max_age, fleet, reception);
+  return std::make_unique<NatsTransport>(link, max_age, reception);
 }
 
 }  // namespace sketchcar

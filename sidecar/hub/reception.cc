@@ -26,7 +26,9 @@ void Reception::greet(HubEdge& edge, const wire::Report& report) {
   if (edge.state().instance != report.instance()) edge.disconnect("it has restarted");
   fleet_.introduce(edge, report.hello());
   edge.note_heard();
+  const bool needs_new_epoch = !edge.is_connected() && !archive_.is_in_epoch(edge, report.instance());
   edge.update([&](HubEdge::State& state) {
+    state.needs_new_epoch |= needs_new_epoch;
     state.needs_wishes |= !state.is_connected || report.listens();
     state.instance = report.instance();
     state.is_connected = true;

@@ -76,7 +76,7 @@ Result<std::vector<const HubSite*>> SiteGets::get_all(const TargetsFor& targets_
             edges_.get(*edge, own[target], is_answered ? std::min(timeout, kLongestSilence) : timeout);
         if (!body.ok() && body.error().code != ErrorCode::kUnavailable) return body.error();
         if (!body.ok() && !failure) failure = body.error();
-        if (body.ok()) RETURN_IF_ERROR(take(site, target, *body));
+        if (body.ok()) RETURN_IF_ERROR(take(site, *edge, target, *body));
         is_answered |= body.ok();
       }
       is_answered ? missing_.note_present() : missing_.note_missing(site, times, 0, failure->message);
@@ -89,13 +89,14 @@ Result<std::vector<const HubSite*>> SiteGets::get_all(const TargetsFor& targets_
 Result<LookUpResult> SiteGets::look_up(const LookUp& asked, std::vector<std::string>& warnings) {
   LookUpResult all;
   std::set<std::string> remarks;
-  const auto take = [&](const HubSite& site, std::size_t target, std::string_view body) -> Status {
+  const auto take = [&](const HubSite& site, const HubEdge& edge, std::size_t target,
+                        std::string_view body) -> Status {
     const Labels& labels = site.site->labels;
     LookUpResult own;
     std::vector<std::string> said;
     RETURN_IF_ERROR(add_look_up_reply(body, own, said));
     for (const std::string& remark : said)
-      remarks.insert(fmt::format("Sketchcar: at edge {:?}, {}", site.edges[0]->id(), remark));
+      remarks.insert(fmt::format("Sketchcar: at edge {:?}, {}", edge.id(), remark));
     if (target == 1 && !own.texts.empty()) own.texts = {std::string(labels.get(asked.label))};
     if (asked.kind == LookUp::Kind::kLabelNames && !own.texts.empty()) {
       for (const Label& label : labels) own.texts.emplace(label.name);
@@ -130,7 +131,7 @@ Status SiteGets::read_samples(const Selector& selector, TimeRange range, const S
   std::map<Labels, std::pair<const HubSite*, SampleBuffer>> all;
   RETURN_IF_ERROR(get_all(
       targets_for, {range.last, range.last},
-      [&](const HubSite& site, std::size_t, std::string_view body) -> Status {
+      [&](const HubSite& site, const HubEdge&, std::size_t, std::string_view body) -> Status {
         ASSIGN_OR_RETURN(std::vector<SampledSeries> own, read_matrix_reply(body, nullptr));
         for (auto& [labels, samples] : own) {
           auto& [from, fullest] =

@@ -24,7 +24,8 @@ class SiteGets {
   /// The targets to ask of a site, which are none if nothing is selected there.
   using TargetsFor = std::function<std::vector<std::string>(const Site&)>;
   /// Is given the body for the target at that position.
-  using TakeBody = std::function<Status(const HubSite&, std::size_t target, std::string_view body)>;
+  using TakeBody =
+      std::function<Status(const HubSite&, const HubEdge&, std::size_t target, std::string_view body)>;
 
   /// Returns the sites that were asked and did not answer.
   Result<std::vector<const HubSite*>> get_all(const TargetsFor& targets_for, TimeRange times,

@@ -144,7 +144,14 @@ Result<std::vector<SitePiece>> SiteReads::read(const PartAsk& ask, const Choice&
     if (!lacking.empty() && !ask.is_check)
       missing_.note_missing(*site, hull_of(lacking, ask.grid).span(),
                             reach_of(*ask.part.expr, edges_.terms().dialect), got.why_not_all);
-    if (got.steps.empty()) continue;
+    const TimeSet counting =
+        ask.is_check ? got.steps : steps_in(missing_.note_steps(*site, got.steps, lacking), ask.grid);
+    if (counting.empty()) continue;
+    if (counting != got.steps) {
+      PieceJoiner rest(ask.grid);
+      rest.add(std::move(got.piece), counting);
+      got = {std::move(rest).take(), counting};
+    }
     if (!ask.is_check) missing_.note_present();
     pieces.push_back({site, std::move(got.piece), std::move(got.steps)});
   }

@@ -28,7 +28,7 @@ class Transport : public Downlink {
 std::unique_ptr<Transport> make_direct_transport(Reception& reception);
 /// Orders and reports are plain messages of NATS. Frames go through JetStream, which keeps them for
 /// `max_age`.
-std::unique_ptr<Transport> make_nats_transport(const LinkSettings& link, Millis max_age, Fleet& fleet,
+std::unique_ptr<Transport> make_nats_transport(const LinkSettings& link, Millis max_age,
                                                Reception& reception);
 
 }  // namespace sketchcar

@@ -22,37 +22,43 @@ bool are_alike(const std::map<std::uint64_t, PartPlan>& a, const std::map<std::u
 void Wishes::step(bool knows_holdings) {
   const Millis now = clock_();
   const std::shared_ptr<const HubPlanning::Current> current = planning_.current();
-  const bool greets = std::abs(now - greeted_at_) >= kRetry;
-  if (greets) greeted_at_ = now;
+  const bool is_round = std::abs(now - last_round_) >= kRetry;
+  if (is_round) last_round_ = now;
   wire::Order greeting;
   greeting.set_greets(true);
+  bool are_all_told = knows_holdings;
   for (const HubSite& site : current->sites->sites) {
     for (const std::shared_ptr<HubEdge>& edge : site.edges) {
       if (edge->is_connected() && !edge->is_alive()) edge->disconnect("it has fallen silent");
       const HubEdge::State state = edge->state();
-      if (!state.is_connected && state.is_listed && greets)
+      if (!state.is_connected && state.is_listed && is_round)
         static_cast<void>(downlink_.send(edge->id(), greeting));
-      if (!state.is_connected || !knows_holdings || !site.site) continue;
-      Told& told = told_[edge->id()];
-      const bool is_due =
-          state.needs_wishes || now - told.at >= (state.unacknowledged_wishes != 0 ? kRetry : kRenewal);
-      if (!is_due && current == followed_) continue;
-      std::map<std::uint64_t, PartPlan> streams = current->streams_at(site);
-      if (settings_.shards > 1) {
+      if (!knows_holdings || !site.site) continue;
+      if (is_round && settings_.shards > 1 && !planning_.is_pending() && current == planning_.current()) {
+        // Through NATS, each shard is given the streams of all.
+        const std::map<std::uint64_t, PartPlan> own = current->streams_at(site);
         const std::lock_guard lock(edge->copy_mutex);
         edge->copy.keep_only(
-            [&](const PartPlan& plan) { return plan.is_released || streams.contains(plan.id()); });
+            [&](const PartPlan& plan) { return plan.is_released || own.contains(plan.id()); });
       }
+      if (!state.is_connected) continue;
+      Told& told = told_[edge->id()];
+      const bool is_awaited = state.unacknowledged_wishes != 0;
+      const bool is_due = state.needs_wishes || now - told.at >= (is_awaited ? kRetry : kRenewal);
+      if (!is_due && current == followed_) continue;
+      are_all_told &= is_due || !is_awaited;
+      if (!is_due && is_awaited) continue;
+      std::map<std::uint64_t, PartPlan> streams = current->streams_at(site);
       if (is_due || told.plan_id != current->plan.id || !are_alike(streams, told.streams))
-        send(*edge, std::move(streams), current->plan.id, told);
+        send(*edge, std::move(streams), current->plan.id, /*repeats_all=*/is_due, told);
     }
   }
   const std::lock_guard lock(mutex_);
-  if (knows_holdings) followed_ = current;
+  if (are_all_told) followed_ = current;
 }
 
 void Wishes::send(HubEdge& edge, std::map<std::uint64_t, PartPlan> streams, std::uint64_t plan_id,
-                  Told& told) {
+                  bool repeats_all, Told& told) {
   wire::Order order;
   wire::Wishes& wishes = *order.mutable_wishes();
   wishes.set_id(static_cast<std::uint64_t>(draw_id()));
@@ -73,6 +79,9 @@ void Wishes::send(HubEdge& edge, std::map<std::uint64_t, PartPlan> streams, std:
     wire::Wish& wish = *wishes.add_streams();
     plan.write(*wish.mutable_part());
     wish.set_lease(kLease);
+    // What the edge already knows to be missing may be on its way, and would come twice.
+    const auto known = told.streams.find(id);
+    if (!repeats_all && known != told.streams.end() && known->second.history >= plan.history) continue;
     write_times(TimeSet(kAllTime).without(edge.copy.final_units(plan)), *wish.mutable_missing());
   }
   lock.unlock();

@@ -29,7 +29,8 @@ class Wishes {
     Millis at = kStartOfTime;
   };
 
-  void send(HubEdge& edge, std::map<std::uint64_t, PartPlan> streams, std::uint64_t plan_id, Told& told);
+  void send(HubEdge& edge, std::map<std::uint64_t, PartPlan> streams, std::uint64_t plan_id, bool repeats_all,
+            Told& told);
 
   const HubSettings& settings_;
   const PrometheusVersion version_;
@@ -37,7 +38,7 @@ class Wishes {
   Downlink& downlink_;
   const Clock clock_;
   std::map<std::string, Told> told_;
-  Millis greeted_at_ = kStartOfTime;
+  Millis last_round_ = kStartOfTime;
   mutable std::mutex mutex_;  // Guards the setting of the next, and its reading by other threads.
   std::shared_ptr<const HubPlanning::Current> followed_;
 };

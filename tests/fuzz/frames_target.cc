@@ -1,210 +1,137 @@
-// The input is what edges send to a hub, with each batch uncompressed, or what a hub sends back.
-
-#include <zstd.h>
+// The input is what an edge sends to its hub, or what a hub asks of its edge.
 
 #include "precompute/files/parse_message.h"
+#include "precompute/global/part_builder.h"
+#include "precompute/global/released/writer.h"
+#include "promql/model/allowance.h"
+#include "sidecar/hub/hub_planning.h"
 #include "tests/fuzz/frames_input.pb.h"
 #include "tests/fuzz/support.h"
 #include "tests/fuzz/targets.h"
-#include "tests/optimizer/hub_rig.h"
+#include "tests/hub/world.h"
 
 namespace sketchcar::testing {
 namespace {
 
-using Outcome = FrameReply::Outcome;
 constexpr Millis kNow = kEpoch + 13 * kMinute;
 
-FleetOptions asking(std::vector<std::string> queries, std::optional<Family> family = std::nullopt) {
-  FleetOptions options{.queries = std::move(queries), .hints = {.l1 = 10, .l2 = 5, .smallest = 5}};
-  options.query = {{.relative = 0.5, .rank = 0.2, .delta = 0.1}, 5 * kMinute, kWindow, family};
-  return options;
+WorldOptions asking(std::vector<std::string> queries, std::optional<Family> family = std::nullopt) {
+  return {.queries = std::move(queries),
+          .query = {{.relative = 0.5, .rank = 0.2, .delta = 0.1}, kWindow, kWindow, family}};
 }
 
-/// Between them, these have each kind of stream and each sketch.
-const std::vector<FleetOptions>& scenarios() {
-  static const std::vector<FleetOptions> all = {
-      asking({"sum(sum_over_time(level[10m]))", "avg by (service) (level)"}),
-      asking({"increase(level[10m])", "stddev_over_time(level[10m])", "changes(level[10m])"}),
-      asking({"quantile_over_time(0.5, level[10m])", "quantile(0.5, level)"}, Family::kDDSketch),
-      asking({"quantile_over_time(0.5, level[10m])", "quantile(0.5, level)"}, Family::kKll),
-      asking({"sum by (pod) (sum_over_time(level[10m]))"}, Family::kCountMin),
-      asking({"topk(1, sum by (pod) (sum_over_time(level[10m])))"}, Family::kCountSketch),
-      asking({"count(count by (pod) (count_over_time(level[10m])))"}, Family::kHll)};
+/// Between them, these have each kind of stream.
+const std::vector<WorldOptions>& scenarios() {
+  static const std::vector<WorldOptions> all = {
+      asking({"sum(sum_over_time(level[10m]))", "quantile_over_time(0.5, level[10m])", "sum(level)"}),
+      asking({"increase(level[10m])", "stddev(level)", "avg by (service) (level)"}),
+      asking({"quantile(0.5, level)", "quantile_over_time(0.5, level[10m])"}, Family::kKll),
+      asking({"topk(1, sum by (pod) (level))", "count(count by (pod) (level))", "quantile(0.5, level)"}),
+      asking({"count(count by (pod) (level) and count by (pod) (level > 3))",
+              "topk(1, count by (service) (count by (service, pod) (level)))"})};
   return all;
 }
 
-const HubPlan& plan_of(std::size_t scenario) {
-  static std::map<std::size_t, HubPlan> plans;
-  if (!plans.contains(scenario)) plans[scenario] = Fleet({}, scenarios()[scenario]).planning.plan;
-  return plans[scenario];
-}
-
-class Receiver {
- public:
-  explicit Receiver(std::size_t scenario) : scenario_(scenario) { hub_.set_plan(plan_of(scenario)); }
-
-  bool take_bytes(const std::string& frame, Hub::Route route) {
-    const std::vector<std::string> before = checkpoint();
-    bool is_stored = false;
-    const FrameReply reply = hub_.receive(frame, route, [&](std::string_view) {
-      is_stored = true;
-      return Status();
-    });
-    require_ok(FrameReply::decode(reply.encode()), "an edge can read the reply");
-    require(reply.outcome == Outcome::kApplied || !reply.message.empty(), "a refusal gives a reason");
-    require(is_stored || checkpoint() == before, "a frame that is not stored changes nothing");
-    return is_stored;
-  }
-
-  bool take_frame(const PlainFrame& in) {
-    const std::string payload = zstd_of(in.batch());
-    const auto route = static_cast<Hub::Route>(static_cast<std::uint64_t>(in.route()) % 3);
-    const auto role = static_cast<Frame::Role>(in.role() & 3);
-    const std::size_t cut = static_cast<std::size_t>(in.cut()) % payload.size();
-    Frame frame{in.edge_id(),
-                {in.instance(), in.epoch(), in.sequence()},
-                plan_of(scenario_).id(),
-                Frame::Role::kMoreFollows,
-                payload.substr(0, cut)};
-    if (cut > 0 && take_bytes(frame.encode(), route)) ++frame.position.sequence;
-    frame.role = role;
-    frame.payload = payload.substr(cut);
-    return take_bytes(frame.encode(), route);
-  }
-
-  /// Returns whether the hub answers its first query.
-  bool check_restart() {
-    hub_.maintain();
-    Receiver restarted(scenario_);
-    for (const std::string& frame : checkpoint()) {
-      const FrameReply reply = restarted.hub_.receive(frame, Hub::Route::kOwnLog);
-      require(reply.outcome == Outcome::kApplied, "a hub takes its own checkpoint", reply.message);
-    }
-    const std::vector<std::string> given = answers();
-    require(restarted.answers() == given, "a hub answers the same after a restart");
-    return given.front() != "declined";
-  }
-
- private:
-  std::vector<std::string> checkpoint() {
-    std::vector<std::string> frames;
-    const auto keep = [&](std::string_view frame) {
-      frames.emplace_back(frame);
-      return Status();
-    };
-    require_ok(hub_.checkpoint(keep, [] { return Status(); }), "a checkpoint succeeds");
-    return frames;
-  }
-
-  std::vector<std::string> answers() const {
-    const FleetOptions& options = scenarios()[scenario_];
-    std::vector<std::string> all;
-    for (const std::string& text : options.queries) {
-      const ExprPtr expr = parsed(text);
-      const Query whole{.expr = expr, .grid = {kEpoch + kWindow, kWindow, 1}, .target = options.query.target};
-      const Query so_far{
-          .expr = hub_.from_boundary(expr, kNow).first, .grid = {kNow, 1, 1}, .target = whole.target};
-      for (const Query& query : {whole, so_far}) {
-        Result<Answer> answer = hub_.evaluate(query);
-        if (answer.ok()) answer->warnings.clear();  // They tell when each edge was last heard.
-        all.push_back(checked_answer(answer, query.target));
-      }
-    }
-    return all;
-  }
-
-  std::size_t scenario_;
-  // Every edge counts as dead, as it does after a restart.
-  Hub hub_{
-      {.edges = {"e0", "e1"}, .silence_limit = -1, .max_batch_bytes = 1 << 20, .clock = [] { return kNow; }}};
-};
-
-Dataset small_share() {
-  return made_of(2, 13 * kMinute, [](int series, int scrape) {
-    return scrape % 6 == 0 ? 1.5 * series + scrape % 50 : absent_value();
+/// Enough series for the smallest sketches to be sent.
+Dataset share(int series) {
+  return made_of(series, 13 * kMinute, [](int one, int scrape) {
+    return scrape % 12 == 0 ? 1e4 / (one + 1) + scrape : absent_value();
   });
 }
 
-/// An edge follows any plan that decodes, takes any reply, and sends what a hub with that plan accepts.
-bool check_edge(std::string_view encoded_plan, std::string_view encoded_reply) {
-  const Result<HubPlan> plan = HubPlan::decode(encoded_plan);
+std::vector<std::string> answers(const World& world) {
+  std::vector<std::string> all;
+  for (const std::string& text : world.options.queries) {
+    Result<Answer> answer = world.ask(text, {kEpoch + kWindow, kWindow, 1});
+    if (answer.ok()) answer->warnings.clear();  // They tell when each edge was last heard.
+    all.push_back(checked_answer(answer, world.options.query.target));
+  }
+  return all;
+}
+
+/// Returns whether the hub answers its first query.
+bool check_hub(const FramesInput& in, World& world) {
+  wire::Report report = world.edges[0].hello();
+  report.clear_hello();
+  report.set_epoch(1);
+  for (const std::string& frame : in.frames()) {
+    report.set_sequence(report.sequence() + 1);
+    report.set_payload(zstd_of(frame));
+    world.deliver(report);
+  }
+  frames::Frame released;
+  released.set_edge_id(report.edge_id());
+  released.set_epoch(1);
+  released.set_plan_id(1);
+  for (const std::string& batch : in.released_batches()) {
+    released.set_sequence(released.sequence() + 1);
+    released.set_payload(zstd_of(batch));
+    world.hub->reception.take_released(seal_frame(released), /*is_awaited=*/false);
+  }
+  world.edges[0].is_reachable = false;
+  world.restart_hub();
+  const std::vector<std::string> given = answers(world);
+  world.restart_hub();
+  require(answers(world) == given, "a hub answers the same from its checkpoint");
+  return given.front() != "declined";
+}
+
+bool check_call(std::string_view bytes, SimulatedEdge& edge) {
+  const Result<wire::Call> call = parse_message<wire::Call>(bytes);
+  const Result<PartPlan> plan = call.ok() ? PartPlan::read(call->part(), {}) : call.error();
+  wire::Answer answer;
+  if (!plan.ok() || call->steps() > 100 || !answer_call(*plan, *call, edge, answer).ok()) return false;
+  Allowance allowance(kMostMessageBytes, {}, nullptr);
+  require_ok(PieceCoder(*plan).decode(answer.pieces(0), allowance), "a hub reads what its edge answers");
+  return true;
+}
+
+bool check_released_plan(std::string_view bytes, SimulatedEdge& edge) {
+  const Result<ReleasedPlan> plan = ReleasedPlan::decode(bytes);
   if (!plan.ok()) return false;
-  const Result<HubPlan> again = HubPlan::decode(plan->encode());
-  require(again.ok() && again->id() == plan->id(), "a plan reads back");
-  static const Dataset data = small_share();
-  Plan kept = samples_only_plan();
-  add_streams(kept, *plan, kHour, kVersion3);
-  StoreRig rig(kept, kVersion3, {.ingest = {.silence_limit = kHour}});
-  rig.now = kNow;
-  rig.write(data, kAllTime);
-  Edge edge(rig.store, {.id = "e0", .epsilon = 0.05, .clock = [] { return kNow; }});
-  edge.follow(*plan, {{"cluster", "e0"}});
-  Hub hub({.edges = {"e0"}, .clock = [] { return kNow; }});
-  hub.set_plan(*plan);
-  const FrameReply reply = hub.receive(*edge.next_frame(), Hub::Route::kDirect);
-  require(reply.outcome == Outcome::kApplied, "a hub takes what its edge sends", reply.message);
-  if (const Result<FrameReply> other = FrameReply::decode(encoded_reply); other.ok()) edge.take_reply(*other);
-  edge.next_frame();
+  ReleasedWriter writer({}, *plan, edge.site, 0.05);
+  Pusher pusher({.epsilon = 0.05, .buffer = kHour});
+  for (const auto& [id, local] : writer.streams()) {
+    if (local.length >= kMinute) pusher.want(local, TimeSet(kAllTime), kEndOfTime);  // Others are only slow.
+  }
+  for (const std::string& frame : writer.write(pusher.check({kNow}, edge), edge.rig.store.progress()))
+    require_ok(open_frame(frame), "a released frame is sealed");
   return true;
 }
 
 bool run(std::string_view input) {
   const auto in = parse_message<FramesInput>(input);
   if (!in.ok()) return false;
-  if (in->has_plan()) return check_edge(in->plan(), in->reply());
-  Receiver receiver(static_cast<std::size_t>(in->scenario()) % scenarios().size());
-  bool is_accepted = true;
-  for (const std::string& frame : in->encoded_frames())
-    is_accepted &= receiver.take_bytes(frame, Hub::Route::kBroker);
-  for (const PlainFrame& frame : in->frames()) is_accepted &= receiver.take_frame(frame);
-  return receiver.check_restart() && is_accepted;
-}
-
-PlainFrame spelled_out(const Frame& frame) {
-  std::string batch(ZSTD_getFrameContentSize(frame.payload.data(), frame.payload.size()), '\0');
-  ZSTD_decompress(batch.data(), batch.size(), frame.payload.data(), frame.payload.size());
-  PlainFrame out;
-  out.set_edge_id(frame.edge_id);
-  out.set_instance(frame.position.instance);
-  out.set_epoch(frame.position.epoch);
-  out.set_sequence(frame.position.sequence);
-  out.set_role(0);  // These three are written so that there is something to mutate.
-  out.set_route(0);
-  out.set_cut(0);
-  out.set_batch(batch);
-  return out;
+  World world({share(2)}, scenarios()[static_cast<std::size_t>(in->scenario()) % scenarios().size()]);
+  world.write_until(kNow);
+  if (in->has_call()) return check_call(in->call(), world.edges[0]);
+  return in->has_released_plan() ? check_released_plan(in->released_plan(), world.edges[0])
+                                 : check_hub(*in, world);
 }
 
 std::vector<std::string> seeds() {
-  const std::string examples = "tests/optimizer/examples/";
-  FramesInput for_edge;
-  for_edge.set_plan(read_whole(examples + "hub-plan-1"));
-  FramesInput for_hub;
-  for_hub.add_encoded_frames(read_whole(examples + "frame-1"));
-  std::vector<std::string> inputs = {for_edge.SerializeAsString(), for_hub.SerializeAsString()};
+  std::vector<FramesInput> inputs(2);
+  inputs[0].set_released_plan(read_whole("tests/hub/examples/hub-plan-1"));
+  inputs[1].add_released_batches(
+      *decompressed(open_frame(read_whole("tests/hub/examples/frame-1"))->payload()));
   for (std::size_t scenario = 0; scenario < scenarios().size(); ++scenario) {
-    Fleet fleet({small_share(), small_share()}, scenarios()[scenario]);
-    for (const Millis time : {kNow - kMinute, kNow}) {
-      fleet.write_until(time);
-      fleet.exchange();
-    }
-    for_hub.Clear();
+    World world({share(scenario < 2 ? 2 : 700)}, scenarios()[scenario]);
+    FramesInput& for_hub = inputs.emplace_back();
     for_hub.set_scenario(static_cast<std::int64_t>(scenario));
-    for (const Site& site : fleet.sites) {
-      for (const std::string& bytes : site.sent) {
-        const Frame frame = *Frame::decode(bytes);
-        if (frame.plan_id != 0) *for_hub.add_frames() = spelled_out(frame);
-      }
-    }
-    inputs.push_back(for_hub.SerializeAsString());
-    const HubPlan& plan = fleet.planning.plan;
-    const FrameReply reply{
-        .epoch = kNow + 1, .sequence = 1, .holdings = {{plan.streams.front().id(), TimeSet({kEpoch, kNow})}}};
-    for_edge.set_plan(plan.encode());
-    for_edge.set_reply(reply.encode());
-    inputs.push_back(for_edge.SerializeAsString());
+    world.carry = [&](const wire::Report& frame) { for_hub.add_frames(*decompressed(frame.payload())); };
+    world.run_until(kNow, 12 * kMinute);
+    wire::Call call;
+    PartPlan part = world.hub->planning.current()->plan.queries[0].split.parts[0].plan;
+    part.length = kMinute;
+    part.write(*call.mutable_part());
+    call.set_start(kEpoch + kWindow);
+    call.set_steps(2);
+    inputs.emplace_back().set_call(call.SerializeAsString());
   }
-  return inputs;
+  std::vector<std::string> encoded(inputs.size());
+  std::ranges::transform(inputs, encoded.begin(),
+                         [](const FramesInput& one) { return one.SerializeAsString(); });
+  return encoded;
 }
 
 }  // namespace

@@ -134,6 +134,19 @@ TEST_F(Planner, CountMinLosesOnCostWhenEveryGroupIsReturned) {
   EXPECT_EQ(first().profile.l1, 1000);
 }
 
+TEST_F(Planner, NoFamilyIsBothLegalAndRejectedAndNoSketchIsLargerForNothing) {
+  settings.storage.memory_limit_bytes = 16'384 * kMebibyte;
+  profiles.metrics["x"] = {30'000, 15 * kSecond};
+  add("topk(10, sum by (user) (rate(x[5m])))");
+  profiles.set("sum by (user) (rate(x[5m]))", {.groups = 30'000, .l1 = 1e6, .smallest = 0});
+  profiles.set(settings.queries[0].expr, {.groups = 10, .smallest = 10'000});
+  const ExplainedQuery query = first();
+  ASSERT_THAT(query.alternatives, Not(IsEmpty()));
+  for (const ExplainedCandidate& legal : query.alternatives)
+    EXPECT_EQ(std::ranges::count(query.rejected, legal.family, &ExplainedCandidate::family), 0);
+  EXPECT_LT(query.cost.bytes, 16 * kMebibyte);
+}
+
 TEST_F(Planner, NoTargetWarnsAndProfilesNoValues) {
   add("sum by (a) (x)").options = {.target = {AccuracyTarget::kUnconstrained, 0, 0.01},
                                    .family = Family::kCountMin};

@@ -7,9 +7,11 @@
 #include <random>
 
 #include "precompute/sketches/bounds.h"
+#include "precompute/sketches/count_min.h"
 #include "precompute/sketches/heavy_keys.h"
 #include "precompute/sketches/hyperloglog.h"
 #include "precompute/sketches/kll.h"
+#include "precompute/sketches/theta.h"
 #include "precompute/tables/sketch_cells.h"
 #include "promql/functions/statistics.h"
 
@@ -218,6 +220,43 @@ TEST(FrequencySketches, KeepTheirBounds) {
         EXPECT_TRUE(tally.inexact > 0 || count < 400);
       }
     }
+  }
+}
+
+TEST(CountMin, ReadsANarrowerBoundFromSkewedCounters) {
+  const std::vector<double> values = values_of(Shape::kZipf, 5000);
+  const std::string bytes = frequencies_of(kCountMin, values, 1, 1);
+  const Estimate estimate =
+      CountMin(kCountMin)
+          .estimate(FrequencySketch::View(bytes),
+                    static_cast<std::size_t>(std::ranges::max_element(values) - values.begin()))
+          .value_or(Estimate());
+  const double worst_case =
+      local_error(kCountMin)->epsilon * (std::reduce(values.begin(), values.end()) - 1e6);
+  EXPECT_TRUE(estimate.low <= 1e6 && 1e6 <= estimate.high);
+  EXPECT_LT(estimate.high - estimate.low, worst_case / 2);
+}
+
+TEST(Theta, KeepsItsBoundUnderEachOperator) {
+  constexpr double kDelta = 0.05;
+  for (const std::uint64_t count : {30U, 3000U}) {
+    Tally tally;
+    for (std::uint64_t seed = 0; seed < 300; ++seed) {
+      const auto keys_from = [&](std::uint64_t first) {
+        std::vector<std::uint64_t> keys(count);
+        std::iota(keys.begin(), keys.end(), first);
+        return *ThetaSketch::unpack(ThetaSketch::of(keys, 128, seed).pack());
+      };
+      const ThetaSketch left = keys_from(0);
+      const ThetaSketch right = keys_from(count / 3);
+      const auto third = static_cast<double>(count) / 3;
+      tally.add(left.united_with(right).estimate(kDelta).value_or(Estimate()), 4 * third);
+      tally.add(left.shared_with(right).estimate(kDelta).value_or(Estimate()), 2 * third);
+      tally.add(left.without(right).estimate(kDelta).value_or(Estimate()), third);
+      EXPECT_EQ(left.without(left).estimate(kDelta).has_value(), count < 128);
+    }
+    EXPECT_TRUE(tally.is_within(kDelta)) << tally.misses << " of " << tally.trials;
+    EXPECT_EQ(tally.inexact > 0, count > 128);
   }
 }
 

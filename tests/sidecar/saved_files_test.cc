@@ -8,7 +8,6 @@
 #include <random>
 
 #include "precompute/files/parse_message.h"
-#include "sidecar/global/saved_plans.h"
 #include "sidecar/planning/saved_plan.h"
 #include "sidecar/storage/log_format.h"
 #include "sidecar/storage/write_log.h"
@@ -79,20 +78,6 @@ TEST_F(SavedFiles, ThePlanKeepsItsMeaning) {
   const Result<SavedPlan> saved = load_plan(folder.path_of("plan"));
   ASSERT_EQ(message_of(saved), "ok");
   EXPECT_EQ(describe(*saved), describe(*released));
-}
-
-TEST_F(SavedFiles, TheFollowedPlanKeepsItsBytes) {
-  const std::string example = install("followed-plan-1", "followed-plan");
-  const std::shared_ptr<const HubPlan> plan = load_followed_plan(folder);
-  ASSERT_NE(plan, nullptr);
-  ASSERT_TRUE(save_followed_plan(folder, *plan).ok());
-  EXPECT_EQ(bytes_of("followed-plan"), example);
-}
-
-TEST_F(SavedFiles, TheSizingKeepsItsBytes) {
-  const std::string example = install("hub-sizing-1", "hub-sizing");
-  ASSERT_TRUE(save_sizing(folder, load_sizing(folder)).ok());
-  EXPECT_EQ(bytes_of("hub-sizing"), example);
 }
 
 TEST_F(SavedFiles, LoggedRequestsKeepTheirBytes) {

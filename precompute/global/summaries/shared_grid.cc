@@ -5,7 +5,9 @@
 
 #include <cmath>
 
+#include <numeric>
 #include "precompute/global/summaries/families.h"
+#include "precompute/sketches/bounds.h"
 #include "precompute/sketches/hyperloglog.h"
 #include "precompute/sketches/packing.h"
 #include "precompute/sketches/seeding.h"
@@ -91,10 +93,29 @@ class SharedGrid {
 
 std::vector<ExprPtr> inputs(const Expr& expr) { return {counts_of(expr).inner}; }
 
+/// It does where a few groups hold most keys, and stand far above those that they may share a cell with.
 bool pays(const SummaryInput& input) {
+  constexpr double kRowsPerEntry = 7;  // What a compressed row takes, in entries of a sparse cell.
+  constexpr double kLeastSaving = 4;
   const SketchParams& params = input.plan.sketch;
-  return static_cast<double>(input.rows.rows()) >=
-         params.heavy_keys * params.depth * std::exp2(params.precision);
+  const HeavyQuery query = *as_heavy_query(*input.plan.expr);
+  std::vector<double> sizes;
+  double entries = 0;
+  for (const RowGroup& group : group_rows(input.rows, counts_of(*input.plan.expr).grouping))
+    entries +=
+        params.depth * std::min(sizes.emplace_back(group.rows.size()), std::exp2(params.precision) / 3);
+  const auto rows = static_cast<double>(input.rows.rows());
+  if (sizes.empty() || kLeastSaving * entries > kRowsPerEntry * rows) return false;
+
+  std::ranges::sort(sizes, std::greater());
+  const auto from = [&](double rank) {
+    return std::span(sizes).subspan(std::min(static_cast<std::size_t>(rank), sizes.size() - 1));
+  };
+  const std::span<const double> small = from(std::pow(params.delta, 1.0 / params.depth) * params.width);
+  const double collisions = small.front() + std::reduce(small.begin(), small.end()) / params.width;
+  const double least_returned =
+      query.kind == HeavyQuery::Kind::kTop ? from(query.limit - 1).front() : query.limit;
+  return collisions <= least_returned * local_error(params).value_or(LocalError()).epsilon / 2;
 }
 
 Result<Piece> summarise(const SummaryInput& input) {
