@@ -111,6 +111,9 @@ Millis Edge::beat() {
     trouble_.note({});
     transmitter_.suspect_released_hub();
   }
+  // NATS loses a greeting that comes before the hub has reconnected too.
+  if (settings_.transmit->link.is_nats() && !trouble_.cause().empty())
+    static_cast<void>(link_->report(hello(/*listens=*/true), ""));
   // A frame is a sign of life too.
   const std::uint64_t frames = transmitter_.progress().frames;
   if (std::exchange(frames_seen_, frames) != frames) beaten_at_ = now;

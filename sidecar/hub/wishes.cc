@@ -79,10 +79,14 @@ void Wishes::send(HubEdge& edge, std::map<std::uint64_t, PartPlan> streams, std:
     wire::Wish& wish = *wishes.add_streams();
     plan.write(*wish.mutable_part());
     wish.set_lease(kLease);
-    // What the edge already knows to be missing may be on its way, and would come twice.
     const auto known = told.streams.find(id);
-    if (!repeats_all && known != told.streams.end() && known->second.history >= plan.history) continue;
-    write_times(TimeSet(kAllTime).without(edge.copy.final_units(plan)), *wish.mutable_missing());
+    const bool is_known = known != told.streams.end();
+    if (is_known && plan.max_epsilon < known->second.max_epsilon) {
+      write_times(TimeSet(kAllTime), *wish.mutable_missing());  // What is held is too coarse now.
+    } else if (repeats_all || !is_known || known->second.history < plan.history) {
+      // Otherwise what is missing may be on its way, and would come twice.
+      write_times(TimeSet(kAllTime).without(edge.copy.final_units(plan)), *wish.mutable_missing());
+    }
   }
   lock.unlock();
   told = {std::move(streams), plan_id, clock_()};

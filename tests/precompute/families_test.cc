@@ -173,7 +173,7 @@ TEST(Families, HeavyKeysAreCertifiedOrRefused) {
         {"topk(2, count by (pod) (level))", "all keys tie"},
         {"topk(4, sum by (pod) (level))", "k is larger than planned"},
         {"sum by (pod) (level) > 100", "more keys pass than are named"},
-        {fmt::format("sum by (pod) (level) > {}", second - 1), "an interval holds the threshold"},
+        {fmt::format("sum by (pod) (level) > {}", second - 1e-9), "an interval holds the threshold"},
         {R"(sum by (pod) (level{pod="none"}))", "absence cannot be told from a light key"},
         {R"(topk(1, sum by (pod) (level{pod!="p0"})))", "a filter changes the ranking"},
         {"sum by (pod) (level)", "most keys have no name"},

@@ -16,9 +16,12 @@
  *
  * @typedef {object} Edge
  * @property {string} id
+ * @property {string | null} site
+ * @property {boolean} removed
  * @property {boolean} alive
  * @property {number | null} lag_seconds
  * @property {number} bytes
+ * @property {number} answer_bytes
  * @property {number} resyncs
  * @property {number} memory_bytes
  *
