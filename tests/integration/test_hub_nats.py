@@ -4,6 +4,7 @@ import random
 import signal
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from test_hub import CONFIG, GATE, RATE, SILENCE_LIMIT, SUM, HubTest, alive_edges, at, scraped, since_start, sum_until
 from testbed import remote_write
@@ -12,6 +13,8 @@ from testbed.nats import Nats, Operator, nats_cluster
 from testbed.process import reserve_address
 from testbed.series import MINUTE, Series
 from testbed.servers import Sketchcar
+
+STREAM_INFO = "$JS.API.STREAM.INFO.SKETCHCAR"
 
 
 class JetStream(HubTest):
@@ -36,7 +39,7 @@ class JetStream(HubTest):
         self.assertNotIn("edge.us", alive_edges(replica))
         self.assert_whole(replica, 23)
 
-        unlearning = {**CONFIG, "learn": {"enabled": False}}
+        unlearning = dict(CONFIG, learn={"enabled": False})
         even, odd = (self.regions.start_hub(unlearning, url=url, shard=shard, shards=2) for shard in (0, 1))
         steps = Range(at(0), at(20), MINUTE)
         self.assert_right(even, *since_start(SUM, 23))
@@ -50,12 +53,24 @@ class JetStream(HubTest):
 
     def test_a_cluster_loses_the_node_that_leads_the_stream(self) -> None:
         nodes = [self.enterContext(node) for node in nats_cluster(3)]
+        for node in nodes:
+            node.wait_for_log("metadata leader")
+        probe = {"name": "PROBE", "num_replicas": 3}  # Until that can be placed, a hub would settle for two.
+        nodes[0].wait_until(lambda: "error" not in nodes[0].request("$JS.API.STREAM.CREATE.PROBE", probe), "all three")
         url = ",".join(node.url for node in nodes)
         hub = self.regions.start_hub(CONFIG, url=url)
         self.start_edges(url)
         self.regions.settle(hub)
         self.advance(14, hub)
-        next(node for node in nodes if "new stream leader" in node.log()).kill()
+
+        def cluster() -> Any:
+            return nodes[0].request(STREAM_INFO, {}).get("cluster", {})
+
+        def followers() -> list[bool]:
+            return [replica["current"] for replica in cluster().get("replicas", [])]
+
+        hub.wait_until(lambda: followers() == [True, True], "two nodes to follow the leader")
+        nodes[int(cluster()["leader"].removeprefix("n"))].kill()
         self.advance(27, hub)
         self.settle_with_all(hub)
         self.assert_whole(hub, 27)
@@ -110,12 +125,12 @@ class Deployments(HubTest):
         hub = self.regions.start_hub(CONFIG, url=leaf.url, jetstream_domain="centre")
         self.regions.start_edges(leaf.url, {}, jetstream_domain="centre", **GATE)
         self.assert_calls_and_frames_pass(hub)
-        self.assertGreater(centre.request("$JS.API.STREAM.INFO.SKETCHCAR", {})["state"]["messages"], 0)
-        self.assertIn("error", leaf.request("$JS.API.STREAM.INFO.SKETCHCAR", {}))
+        self.assertGreater(centre.request(STREAM_INFO, {})["state"]["messages"], 0)
+        self.assertIn("error", leaf.request(STREAM_INFO, {}))
 
     def test_a_cluster_of_two_nodes_has_the_stream_on_both(self) -> None:
         first, second = (self.enterContext(node) for node in nats_cluster(2))
         hub = self.regions.start_hub(CONFIG, url=first.url)
         self.start_edges(second.url)
         self.assert_calls_and_frames_pass(hub)
-        self.assertEqual(first.request("$JS.API.STREAM.INFO.SKETCHCAR", {})["config"]["num_replicas"], 2)
+        self.assertEqual(first.request(STREAM_INFO, {})["config"]["num_replicas"], 2)

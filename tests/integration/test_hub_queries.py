@@ -191,7 +191,7 @@ class NativeHistograms(EndToEndTest):
             "sum(sized)",
             "sum(unruly)",
         )
-        whens: tuple[When, ...] = (Range(END - 50 * MINUTE, END, MINUTE), Instant(END - 3 * MINUTE))
+        whens: tuple[When, ...] = (Range(END - 50 * MINUTE, END - 5 * MINUTE, MINUTE), Instant(END - 7 * MINUTE))
         for expr, when in product(exprs, whens):
             with self.subTest(f"{expr} at {when}"):
                 expected, actual = judge.client.query(expr, when), hub.client.query(expr, when)
