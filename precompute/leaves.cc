@@ -11,6 +11,7 @@ Leaf shifted(Leaf place, const TimeShift& shift) {
   place.farthest += shift.offset;
   place.grain = std::gcd(place.grain, shift.offset);
   place.is_anchored |= shift.anchor != TimeShift::Anchor::kNone;
+  if (shift.anchor == TimeShift::Anchor::kTime) place.anchor_time = shift.anchor_time;
   return place;
 }
 

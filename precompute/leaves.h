@@ -15,7 +15,8 @@ struct Leaf {
   Millis nearest = 0;                        ///< It reads samples from this long before the evaluation time,
   Millis farthest = 0;                       ///< back to this long before.
   Millis grain = 0;                          ///< Both edges of each window are multiples of this.
-  bool is_anchored = false;  ///< It lies under an `@`, so the three above say nothing certain.
+  bool is_anchored = false;           ///< It lies under an `@`, so the three above say nothing certain.
+  std::optional<Millis> anchor_time;  ///< Of the nearest `@`, if that is a time.
 
   bool is_quantile() const { return function != nullptr && function->name == "quantile_over_time"; }
 };

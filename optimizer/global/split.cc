@@ -166,17 +166,12 @@ class Splitter {
   Split split_;
 };
 
-std::vector<ExprPtr> for_each_selector(const Expr& part, const Dialect& dialect, AggregateOp op,
-                                       bool by_series) {
-  std::vector<ExprPtr> counts;
-  for (const Leaf& leaf : leaves_of(part, kMinute, dialect)) {
-    if (leaf.is_anchored) continue;
-    // The usual scrape intervals divide a minute, so replicas have equal counts whenever they scrape.
-    const ExprPtr samples = over_range("count_over_time", *leaf.selector,
-                                       ceil_to(leaf.farthest - leaf.nearest, kMinute), {leaf.nearest});
-    counts.push_back(make_expr(Aggregate{op, {.without = by_series}, nullptr, samples}));
-  }
-  return counts;
+/// The usual scrape intervals divide a minute, so replicas have equal counts whenever they scrape.
+ExprPtr count_of(const Leaf& leaf, Millis length, AggregateOp op, bool by_series) {
+  const TimeShift shift{leaf.nearest, leaf.anchor_time ? TimeShift::Anchor::kTime : TimeShift::Anchor::kNone,
+                        leaf.anchor_time.value_or(0)};
+  const ExprPtr samples = over_range("count_over_time", *leaf.selector, ceil_to(length, kMinute), shift);
+  return make_expr(Aggregate{op, {.without = by_series}, nullptr, samples});
 }
 
 }  // namespace
@@ -189,11 +184,22 @@ const SplitPart* Split::part_at(const Expr& node) const {
 Split split_query(const ExprPtr& expr, const SplitTerms& terms) { return Splitter(terms).split(expr); }
 
 std::vector<ExprPtr> sample_counts_for(const Expr& part, const Dialect& dialect) {
-  return for_each_selector(part, dialect, AggregateOp::kSum, /*by_series=*/false);
+  std::vector<ExprPtr> counts;
+  for (const Leaf& leaf : leaves_of(part, kMinute, dialect)) {
+    const Millis length = leaf.farthest - leaf.nearest;
+    counts.push_back(count_of(leaf, length, AggregateOp::kSum, /*by_series=*/false));
+    // An instant selector wants the newest sample, which a replica that has just stopped lacks.
+    if (length > kMinute && leaf.function != nullptr && leaf.function->reads_stale_markers)
+      counts.push_back(count_of(leaf, kMinute, AggregateOp::kSum, /*by_series=*/false));
+  }
+  return counts;
 }
 
 std::vector<ExprPtr> series_lists_for(const Expr& part, const Dialect& dialect) {
-  return for_each_selector(part, dialect, AggregateOp::kGroup, /*by_series=*/true);
+  std::vector<ExprPtr> lists;
+  for (const Leaf& leaf : leaves_of(part, kMinute, dialect))
+    lists.push_back(count_of(leaf, leaf.farthest - leaf.nearest, AggregateOp::kGroup, /*by_series=*/true));
+  return lists;
 }
 
 }  // namespace sketchcar

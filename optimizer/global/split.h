@@ -40,7 +40,7 @@ Split split_query(const ExprPtr& expr, const SplitTerms& terms);
 
 // These have an expression for each selector of a part, over at least what that reads.
 
-/// Which replica has the most samples.
+/// Which replica has the most samples, for the length of each range.
 std::vector<ExprPtr> sample_counts_for(const Expr& part, const Dialect& dialect);
 /// Whether two sites with the same labels have the same series.
 std::vector<ExprPtr> series_lists_for(const Expr& part, const Dialect& dialect);

@@ -49,8 +49,9 @@ Result<Matrix> regroup(Aggregate aggregate, std::size_t steps, const Dialect& di
 
 }  // namespace
 
-CopySource::CopySource(const EdgeCopy& copy, const PartPlan& part, const Dialect& dialect, bool is_alive)
-    : dialect_(dialect), is_alive_(is_alive) {
+CopySource::CopySource(const EdgeCopy& copy, const PartPlan& part, const Dialect& dialect, bool is_alive,
+                       bool takes_doubted)
+    : dialect_(dialect), is_alive_(is_alive), takes_doubted_(takes_doubted) {
   for (const auto& [id, stream] : copy.streams()) {
     if (stream.plan().site == part.site && stream.plan().is_released == part.is_released)
       streams_.push_back(&stream);
@@ -61,7 +62,7 @@ void CopySource::consider(Match match, const Grid& grid, Match& best) const {
   const Millis length = match.stream->plan().length;
   const Grid& ends = match.windows.ends;
   const Millis offset = grid.start - ends.start;
-  const TimeSet held = match.stream->times(is_alive_);
+  const TimeSet held = match.stream->times(is_alive_, takes_doubted_);
   if (match.stream->plan().kind == PartKind::kPoints) {
     if (ends.start % length != 0 || (ends.count > 1 && ends.step % length != 0)) return;
     match.steps = steps_in(held.moved(offset, offset), grid);

@@ -10,7 +10,8 @@ class CopySource final : public Source {
  public:
   /// Uses the streams of `copy` that were made for the same site as `part`. `copy` must outlive this,
   /// unchanged.
-  CopySource(const EdgeCopy& copy, const PartPlan& part, const Dialect& dialect, bool is_alive);
+  CopySource(const EdgeCopy& copy, const PartPlan& part, const Dialect& dialect, bool is_alive,
+             bool takes_doubted);
 
   bool has_streams() const { return !streams_.empty(); }
   /// The times of `grid` for which read_part() is worth trying.
@@ -49,6 +50,7 @@ class CopySource final : public Source {
   std::vector<const StreamCopy*> streams_;
   const Dialect dialect_;
   const bool is_alive_;
+  const bool takes_doubted_;
 };
 
 }  // namespace sketchcar

@@ -4,7 +4,8 @@ namespace sketchcar {
 
 TimeSet EdgeCopy::final_units(const PartPlan& plan) const {
   const auto found = streams_.find(plan.id());
-  return found != streams_.end() ? found->second.final_units() : TimeSet();
+  return found != streams_.end() ? found->second.final_units().intersection(found->second.sure_units())
+                                 : TimeSet();
 }
 
 TimeRange EdgeCopy::span() const {
@@ -26,6 +27,12 @@ void EdgeCopy::apply(const Shipment& shipment) {
   for (auto& [id, stream] : streams_) stream.withdraw(outdated_units(stream.plan(), shipment.changes));
   for (const StreamUpdate& update : shipment.updates)
     streams_.try_emplace(update.plan.id(), update.plan).first->second.apply(update);
+}
+
+void EdgeCopy::doubt(const std::function<bool(const PartPlan&)>& is_doubted) {
+  for (auto& [id, stream] : streams_) {
+    if (is_doubted(stream.plan())) stream.doubt();
+  }
 }
 
 void EdgeCopy::keep_only(const std::function<bool(const PartPlan&)>& is_kept) {

@@ -12,11 +12,13 @@ class EdgeCopy {
   using Streams = std::map<std::uint64_t, StreamCopy>;  // By PartPlan::id().
 
   const Streams& streams() const { return streams_; }
-  TimeSet final_units(const PartPlan& plan) const;
+  TimeSet final_units(const PartPlan& plan) const;  // That are not in doubt.
   TimeRange span() const;
   std::size_t memory_bytes() const;
 
   void apply(const Shipment& shipment);
+  /// As StreamCopy::doubt().
+  void doubt(const std::function<bool(const PartPlan&)>& is_doubted);
   void keep_only(const std::function<bool(const PartPlan&)>& is_kept);
   /// With `spares_reach`, each stream keeps its own history before its last unit, as far as a query at `time`
   /// may need it. Frees the streams that are left with nothing.

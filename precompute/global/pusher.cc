@@ -29,6 +29,7 @@ void Pusher::want(const PartPlan& plan, const TimeSet& missing, Millis expires_a
   stream.plan.max_epsilon = std::min(options_.epsilon, plan.max_epsilon);
   stream.due.add(missing);
   stream.expires_at = expires_at;
+  stream.watched_until = std::max(stream.watched_until, expires_at);
 }
 
 void Pusher::note_held(const PartPlan& plan, const TimeSet& units) {
@@ -36,7 +37,7 @@ void Pusher::note_held(const PartPlan& plan, const TimeSet& units) {
 }
 
 Shipment Pusher::check(const Check& check, SiteData& site) {
-  std::erase_if(streams_, [&](const auto& entry) { return entry.second.expires_at <= check.now; });
+  std::erase_if(streams_, [&](const auto& entry) { return entry.second.watched_until <= check.now; });
   Shipment shipment;
   room_ = kBacklogBytesPerCheck;
   has_backlog_ = false;
@@ -46,6 +47,7 @@ Shipment Pusher::check(const Check& check, SiteData& site) {
       stream.due.add(outdated);
       if (!outdated.empty()) shipment.changes.insert(change);
     }
+    if (stream.expires_at <= check.now) continue;
     Millis ready = kEndOfTime;
     StreamProgress slowest{.front = kEndOfTime};
     for (const Leaf& leaf : leaves_of(*stream.plan.expr, stream.plan.length, {})) {

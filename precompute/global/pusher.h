@@ -41,7 +41,8 @@ class Pusher {
     PartPlan plan;
     TimeSet due;
     Millis expires_at = 0;
-    std::size_t stride = 16;                          // How many points to compute at once.
+    Millis watched_until = 0;  // Another hub than the one that has ended it may still rely on its changes.
+    std::size_t stride = 16;   // How many points to compute at once.
     std::map<Millis, std::map<Labels, Cell>> copies;  // What the hub has of each open window.
   };
 

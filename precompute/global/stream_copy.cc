@@ -56,6 +56,7 @@ void StreamCopy::apply(const StreamUpdate& update) {
   }
   for (const CellRow& row : piece.cells)
     cells_.write(row.labels, grid, [&](std::size_t step, std::string& out) { out += row.cells[step]; });
+  sure_units_.add(plan_.extent_of(grid.span()));
   if (!open) final_units_.add(plan_.extent_of(grid.span()));
   for (std::size_t step = 0; open && step < grid.count; ++step) open_units_[grid.at(step)] = *open;
 }
@@ -67,17 +68,18 @@ void StreamCopy::withdraw(const TimeSet& units) {
 
 void StreamCopy::drop_before(Millis time) {
   withdraw(TimeSet({kStartOfTime, time - 1}));
+  sure_units_.remove({kStartOfTime, time - 1});
   values_.drop_before(time);
   cells_.drop_before(time);
 }
 
-TimeSet StreamCopy::times(bool is_alive) const {
+TimeSet StreamCopy::times(bool is_alive, bool takes_doubted) const {
   const Millis shift = plan_.kind == PartKind::kPoints ? 0 : 1 - plan_.length;
   TimeSet times = final_units_.moved(shift, shift);
   for (const auto& [time, state] : open_units_)
     times.add(
         {time + shift, std::min(time + shift + plan_.length - 1, is_alive ? state.until : state.front)});
-  return times;
+  return takes_doubted ? times : times.intersection(sure_units_.moved(shift, shift));
 }
 
 Piece StreamCopy::read(const TableView& view, const Grid& grid) const {

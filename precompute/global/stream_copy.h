@@ -26,10 +26,14 @@ class StreamCopy {
   void apply(const StreamUpdate& update);
   void withdraw(const TimeSet& units);
   void drop_before(Millis time);
+  /// The site may have changed without saying so. What is held stays, as a last resort.
+  void doubt() { sure_units_ = {}; }
+  /// Those that have come since.
+  const TimeSet& sure_units() const { return sure_units_; }
 
   /// The times of its points, or those of the samples in its windows. What a dead edge had not yet seen will
   /// not come, so then an open unit reaches less far.
-  TimeSet times(bool is_alive) const;
+  TimeSet times(bool is_alive, bool takes_doubted) const;
   /// The rows that `view` selects, as they are. Requires a grid of its units.
   Piece read(const TableView& view, const Grid& grid) const;
   const PackedRows& cells() const { return cells_; }
@@ -43,6 +47,7 @@ class StreamCopy {
   PackedRows values_;
   PackedRows cells_;
   TimeSet final_units_;
+  TimeSet sure_units_;
   std::map<Millis, OpenState> open_units_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "precompute/global/frame.h"
 #include "promql/model/time_text.h"
+#include "sidecar/global/protocol.h"
 #include "sidecar/http/url.h"
 #include "sidecar/upstream/whole_reply.h"
 
@@ -38,7 +39,6 @@ void Introduction::refresh(const std::map<std::string, std::string>& external_la
 }
 
 void Introduction::find_targets(const OwnSite& site, Millis now) {
-  constexpr std::size_t kSampled = 16;
   const Form form{{"match[]", "up"}, {"start", format_seconds(now - kHour)}};
   const Result<LookUpResult> targets = look_up(site, "/api/v1/series?" + form.encode());
   if (!targets.ok() || targets->series.empty()) return;
@@ -46,7 +46,7 @@ void Introduction::find_targets(const OwnSite& site, Millis now) {
   std::set<std::uint32_t> hashes;
   for (const Labels& target : targets->series) hashes.insert(static_cast<std::uint32_t>(target.hash()));
   hello_.mutable_targets()->Assign(
-      hashes.begin(), std::next(hashes.begin(), static_cast<int>(std::min(kSampled, hashes.size()))));
+      hashes.begin(), std::next(hashes.begin(), static_cast<int>(std::min(kSampledTargets, hashes.size()))));
 }
 
 }  // namespace sketchcar

@@ -19,7 +19,7 @@ class ReleasedHub {
   std::vector<std::string> write(const Shipment& shipment, const StreamProgress& progress, Millis now);
   /// Returns whether the frames that are left of the last batch must be dropped. Fails if the frame that it
   /// answers is to be sent again.
-  Result<bool> heed(std::string_view reply, Millis now);
+  Result<bool> heed(std::string_view bytes, Millis now);
 
  private:
   void begin_epoch(Millis now);

@@ -106,10 +106,10 @@ struct Broker::Handles {
 
   // An update replaces the whole configuration, and js_UpdateStream() would leave out every setting that is
   // newer than the client library.
-  Status lengthen_stream(std::int64_t max_age_nanos) const {
-    constexpr std::string_view kAction = "lengthen the stream in";
+  Status update_stream(const char* key, std::int64_t value) const {
+    constexpr std::string_view kAction = "update the stream in";
     ASSIGN_OR_RETURN(nlohmann::json info, call("STREAM.INFO", nlohmann::json::object(), kAction));
-    info["config"]["max_age"] = max_age_nanos;
+    info["config"][key] = value;
     RETURN_IF_ERROR(call("STREAM.UPDATE", info["config"], kAction));
     return {};
   }
@@ -230,10 +230,13 @@ Result<Millis> Broker::provide_stream(Millis max_age) {
   RETURN_IF_ERROR(handles_->check(status, "find the stream in", code));
   const Owned<jsStreamInfo> owned(info, jsStreamInfo_Destroy);
   const jsStreamConfig& config = *info->Config;
+  const bool is_own = config.Description != nullptr && std::string_view(config.Description) == kOwnStream;
+  // The cluster may still have been forming. This fails if it has no third node.
+  if (is_own && config.Replicas == 2)
+    static_cast<void>(handles_->update_stream("num_replicas", kClusterReplicas));
   if (config.MaxAge == 0 || config.MaxAge >= nanos) return max_age;
-  if (config.Description == nullptr || std::string_view(config.Description) != kOwnStream)
-    return config.MaxAge / kNanosPerMilli;
-  RETURN_IF_ERROR(handles_->lengthen_stream(nanos));
+  if (!is_own) return config.MaxAge / kNanosPerMilli;
+  RETURN_IF_ERROR(handles_->update_stream("max_age", nanos));
   return max_age;
 }
 

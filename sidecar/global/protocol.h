@@ -19,6 +19,9 @@ constexpr Millis kKeepAlive = 10 * kSecond;
 constexpr Millis kWorkingBeat = 500;
 constexpr Millis kLongestSilence = 5 * kSecond;
 
+/// So many of its targets tell whether an edge is another's replica.
+constexpr std::size_t kSampledTargets = 64;
+
 /// Tells one process, or one message, from any other. Never 0.
 inline std::int64_t draw_id() {
   std::random_device source;

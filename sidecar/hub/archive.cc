@@ -34,6 +34,7 @@ Archive::Archive(const Settings& settings, const DataFolder& folder, PrometheusV
   log_.replay([this](std::string_view record) { restore(record); });
   is_replaying_ = false;
   turns_.clear();
+  for (const std::shared_ptr<HubEdge>& edge : fleet_.edges()) edge->doubt_copy();
   maintain();
 }
 
@@ -51,10 +52,12 @@ void Archive::restore(std::string_view record) {
   Shipment shipment{read_changes(saved->changes())};
   if (!saved->frame().empty()) {
     Result<std::vector<StreamUpdate>> updates = FrameCoder().decode(saved->frame(), version_);
-    if (updates.ok()) shipment.updates = *std::move(updates);
-    if (!updates.ok())
+    if (updates.ok()) {
+      shipment.updates = *std::move(updates);
+    } else {
       log_warning("some of what edge {:?} had pushed is not restored: {}", edge.id(),
                   updates.error().message);
+    }
   }
   static_cast<void>(keep(edge, shipment));  // Nothing is written.
 }
@@ -77,6 +80,9 @@ Status Archive::take(HubEdge& edge, const wire::Report& frame) {
   Turn& turn = turns_[edge.id()];
   const bool is_same_epoch = frame.instance() == turn.instance && frame.epoch() == turn.epoch;
   if (is_same_epoch && frame.sequence() <= turn.sequence) return {};
+  const bool follows = frame.instance() == turn.instance &&
+                       (frame.sequence() == 1 || (is_same_epoch && frame.sequence() == turn.sequence + 1));
+  if (!follows) edge.doubt_copy();
   if (frame.sequence() == 1) {
     turn.coder.emplace();
     turn.payload.clear();
@@ -97,21 +103,18 @@ Status Archive::take(HubEdge& edge, const wire::Report& frame) {
       turn.coder.reset();
     }
   }
-  if (!turn.coder) {
-    edge.update([](HubEdge::State& state) {
-      state.resyncs += std::exchange(state.needs_new_epoch, true) ? 0 : 1;
-      state.needs_wishes = true;
-    });
-  } else if (frame.sequence() == 1) {
-    edge.update([](HubEdge::State& state) { state.needs_new_epoch = false; });
-  }
-  return keep(edge, shipment);
-}
-
-bool Archive::is_in_epoch(const HubEdge& edge, std::int64_t instance) {
-  const std::lock_guard lock(mutex_);
-  const Turn& turn = turns_[edge.id()];
-  return turn.coder && turn.instance == instance;
+  bool is_of_predecessor = false;
+  edge.update([&](HubEdge::State& state) {
+    is_of_predecessor = state.is_connected && state.instance != frame.instance();
+    state.readable_instance = turn.coder ? frame.instance() : 0;
+    if (turn.coder && frame.sequence() == 1 && !is_of_predecessor) state.needs_new_epoch = false;
+    if (turn.coder) return;
+    state.resyncs += std::exchange(state.needs_new_epoch, true) ? 0 : 1;
+    state.needs_wishes = true;
+  });
+  Status kept = keep(edge, shipment);
+  if (is_of_predecessor) edge.doubt_copy();
+  return kept;
 }
 
 Result<std::vector<StreamUpdate>> Archive::read_released(HubEdge& edge, const frames::Frame& frame,

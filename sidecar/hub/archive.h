@@ -20,9 +20,6 @@ class Archive {
   /// Likewise. An edge that awaits the reply has a frame of another plan refused; otherwise that applies too.
   frames::Reply take_released(HubEdge& edge, const frames::Frame& frame, bool is_awaited);
 
-  /// Whether it could read the next frame of that process.
-  bool is_in_epoch(const HubEdge& edge, std::int64_t instance);
-
   /// Returns how long to wait before the next time.
   Millis maintain();
   std::size_t memory_bytes() const { return memory_bytes_; }

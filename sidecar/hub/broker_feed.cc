@@ -30,6 +30,8 @@ Status BrokerFeed::advance() {
     trouble_.note({});
     RETURN_IF_ERROR(send_notices());
   }
+  if (Caller::Steady::now() - provided_at_ > std::chrono::minutes(1))
+    RETURN_IF_ERROR(provide_stream(*broker_));
   ASSIGN_OR_RETURN(const std::optional<Broker::StoredFrame> frame, broker_->next_frame(kFrameWait));
   if (!frame) return check_for_stall();
   take(*frame);
@@ -52,6 +54,7 @@ Status BrokerFeed::connect() {
 }
 
 Status BrokerFeed::provide_stream(Broker& broker) {
+  provided_at_ = Caller::Steady::now();
   const Millis needed = max_age_;
   ASSIGN_OR_RETURN(const Millis kept, broker.provide_stream(needed));
   if (std::exchange(shortfall_, needed - kept) != needed - kept && kept < needed) {

@@ -42,6 +42,7 @@ class BrokerFeed {
   std::atomic<bool> has_rebuilt_ = false;
 
   // For the thread of step().
+  Caller::Steady::time_point provided_at_;
   std::int64_t stream_created_ = 0;
   std::uint64_t backlog_end_ = 0;  // Frames up to this one were waiting when the connection was made.
   Millis shortfall_ = 0;           // Of the stream's max_age, as last logged.

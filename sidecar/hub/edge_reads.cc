@@ -19,14 +19,15 @@ TimeSet all_steps(const Grid& grid) { return steps_in(TimeSet(kAllTime), grid); 
 
 }  // namespace
 
-void EdgeReads::use_copy(HubEdge& edge, const PartPlan& local, const PartAsk& ask, const UseCopy& use) const {
+void EdgeReads::use_copy(HubEdge& edge, const PartPlan& local, const PartAsk& ask, bool takes_doubted,
+                         const UseCopy& use) const {
   if (terms_.lookback) return;  // Streams have the site's own.
   const bool is_alive = edge.is_alive();
   PartPlan released = ask.part;
   released.is_released = true;
   const std::shared_lock lock(edge.copy_mutex);
   for (const PartPlan& part : {local, released}) {
-    CopySource source(edge.copy, part, terms_.dialect, is_alive);
+    CopySource source(edge.copy, part, terms_.dialect, is_alive, takes_doubted);
     if (source.has_streams()) use(source, part);
   }
 }
@@ -34,9 +35,10 @@ void EdgeReads::use_copy(HubEdge& edge, const PartPlan& local, const PartAsk& as
 std::optional<SketchParams> EdgeReads::pushed_sketch(HubEdge& edge, const Site& site,
                                                      const PartAsk& ask) const {
   std::optional<SketchParams> sketch;
-  use_copy(edge, at_site(ask.part, site, ask.grid), ask, [&](CopySource& source, const PartPlan& part) {
-    if (!sketch) sketch = source.sketch_of(part, ask.grid);
-  });
+  use_copy(edge, at_site(ask.part, site, ask.grid), ask, /*takes_doubted=*/true,
+           [&](CopySource& source, const PartPlan& part) {
+             if (!sketch) sketch = source.sketch_of(part, ask.grid);
+           });
   return sketch;
 }
 
@@ -83,13 +85,14 @@ void EdgeReads::start(HubEdge& edge, const Site& site, const PartAsk& ask) {
   const PartPlan local = at_site(ask.part, site, ask.grid);
   TimeSet pushed;
   if (!ask.prefers_call)
-    use_copy(edge, local, ask,
+    use_copy(edge, local, ask, /*takes_doubted=*/false,
              [&](CopySource& source, const PartPlan& part) { pushed.add(source.times_of(part, ask.grid)); });
   if (pushed != all_steps(ask.grid)) call_for(edge, call_to_compute(local, ask, pushed));
 }
 
-Status EdgeReads::read_pushed(HubEdge& edge, const PartPlan& local, const PartAsk& ask, PieceJoiner& whole) {
-  use_copy(edge, local, ask, [&](CopySource& source, const PartPlan& part) {
+Status EdgeReads::read_pushed(HubEdge& edge, const PartPlan& local, const PartAsk& ask, bool takes_doubted,
+                              PieceJoiner& whole) {
+  use_copy(edge, local, ask, takes_doubted, [&](CopySource& source, const PartPlan& part) {
     const TimeSet steps = source.times_of(part, ask.grid).without(whole.steps());
     for (const TimeRange range : steps.ranges()) {
       Result<Piece> piece = source.read_part(part, ask.grid.within(range), ask.precision);
@@ -124,13 +127,13 @@ Result<EdgeReads::Got> EdgeReads::read(HubEdge& edge, const Site& site, const Pa
   const PartPlan local = at_site(ask.part, site, ask.grid);
   const TimeSet all = all_steps(ask.grid);
   PieceJoiner whole(ask.grid);
-  if (!ask.prefers_call) RETURN_IF_ERROR(read_pushed(edge, local, ask, whole));
+  if (!ask.prefers_call) RETURN_IF_ERROR(read_pushed(edge, local, ask, /*takes_doubted=*/false, whole));
   const Status called = whole.steps() == all ? Status() : read_called(edge, local, ask, patience, whole);
   RETURN_IF_ERROR(allowance_.check());
   if (!called.ok() &&
       (called.error().code == ErrorCode::kExecution || called.error().code == ErrorCode::kTimeout))
     return called.error();
-  if (ask.prefers_call && whole.steps() != all) RETURN_IF_ERROR(read_pushed(edge, local, ask, whole));
+  if (whole.steps() != all) RETURN_IF_ERROR(read_pushed(edge, local, ask, /*takes_doubted=*/true, whole));
   TimeSet steps = whole.steps();
   return Got{std::move(whole).take(), std::move(steps),
              called.ok() ? "its sketches do not fit together" : called.error().message};

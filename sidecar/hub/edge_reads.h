@@ -57,8 +57,10 @@ class EdgeReads {
   wire::Call call_to_compute(const PartPlan& local, const PartAsk& ask, const TimeSet& had) const;
   HubEdge::Call& call_for(HubEdge& edge, wire::Call call);
   Result<const wire::Answer*> wait_for(HubEdge& edge, wire::Call call, Millis patience);
-  void use_copy(HubEdge& edge, const PartPlan& local, const PartAsk& ask, const UseCopy& use) const;
-  Status read_pushed(HubEdge& edge, const PartPlan& local, const PartAsk& ask, PieceJoiner& whole);
+  void use_copy(HubEdge& edge, const PartPlan& local, const PartAsk& ask, bool takes_doubted,
+                const UseCopy& use) const;
+  Status read_pushed(HubEdge& edge, const PartPlan& local, const PartAsk& ask, bool takes_doubted,
+                     PieceJoiner& whole);
   Status read_called(HubEdge& edge, const PartPlan& local, const PartAsk& ask, Millis patience,
                      PieceJoiner& whole);
 

@@ -1,5 +1,7 @@
 #include "sidecar/hub/fleet.h"
 
+#include "sidecar/global/protocol.h"
+
 #include <absl/container/flat_hash_map.h>
 
 #include <set>
@@ -8,24 +10,36 @@ namespace sketchcar {
 namespace {
 
 struct Member {
+  std::string id;
   Labels external_labels;
   std::vector<std::uint32_t> targets;
   bool is_listed = false;
 };
 
-/// The shards of one Prometheus may differ only in the replica label too, but they scrape other targets.
-bool scrape_alike(const Member& a, const Member& b) {
-  if (a.targets.empty() || b.targets.empty()) return true;
+/// Nothing where the samples of their targets cannot tell.
+std::optional<bool> scrape_alike(const Member& a, const Member& b) {
+  // A full sample says nothing of the hashes above its last.
+  std::uint32_t last = std::numeric_limits<std::uint32_t>::max();
+  for (const Member* one : {&a, &b}) {
+    if (one->targets.size() >= kSampledTargets) last = std::min(last, one->targets.back());
+  }
+  const auto is_sampled = [last](std::uint32_t hash) { return hash <= last; };
+  const auto fewest =
+      std::min(std::ranges::count_if(a.targets, is_sampled), std::ranges::count_if(b.targets, is_sampled));
   std::vector<std::uint32_t> shared;
   std::ranges::set_intersection(a.targets, b.targets, std::back_inserter(shared));
-  return 3 * shared.size() > std::min(a.targets.size(), b.targets.size());
+  return fewest > 0 ? std::optional(2 * std::ssize(shared) > fewest) : std::nullopt;
 }
 
-/// Requires the same labels but for the replica labels. An edge that was renamed succeeds the one that it
-/// was.
-bool are_replicas(const Member& a, const Member& b) {
-  const bool may_be_renamed = !a.external_labels.empty() && !(a.is_listed && b.is_listed);
-  return (a.external_labels != b.external_labels || may_be_renamed) && scrape_alike(a, b);
+/// Requires the same labels but for the replica labels. The shards of one Prometheus may differ only in those
+/// too, but they scrape other targets. An edge that was renamed succeeds the one that it was.
+bool are_replicas(const Member& a, const Member& b, Fleet::Pairs& seen_alike) {
+  const std::optional<bool> are_alike = scrape_alike(a, b);
+  // The targets of one that is away stay as they were, while the other's move on.
+  if (are_alike == true) seen_alike.emplace(a.id, b.id);
+  const bool were_alike = seen_alike.contains({a.id, b.id});
+  if (a.external_labels != b.external_labels) return were_alike || !are_alike.has_value();
+  return were_alike && !a.external_labels.empty() && !(a.is_listed && b.is_listed);
 }
 
 void add_own_values(const Site& more, Site& site) {
@@ -38,7 +52,7 @@ void add_own_values(const Site& more, Site& site) {
 }
 
 SiteMap sites_of(const std::map<std::string, std::shared_ptr<HubEdge>>& edges,
-                 const std::vector<std::string>& replica_labels) {
+                 const std::vector<std::string>& replica_labels, Fleet::Pairs& seen_alike) {
   SiteMap map;
   absl::flat_hash_map<Labels, std::vector<std::pair<std::size_t, Member>>>
       firsts;  // Of each site with those labels.
@@ -50,11 +64,11 @@ SiteMap sites_of(const std::map<std::string, std::shared_ptr<HubEdge>>& edges,
     }
     const Site own = read_site(*state.hello);
     const Member member{
-        own.labels, {state.hello->targets().begin(), state.hello->targets().end()}, state.is_listed};
+        id, own.labels, {state.hello->targets().begin(), state.hello->targets().end()}, state.is_listed};
     const Labels labels = own.labels.dropping(replica_labels);
     auto& alike = firsts[labels];
-    auto first =
-        std::ranges::find_if(alike, [&](const auto& one) { return are_replicas(one.second, member); });
+    auto first = std::ranges::find_if(
+        alike, [&](const auto& one) { return are_replicas(one.second, member, seen_alike); });
     if (first == alike.end()) {
       first = alike.emplace(first, map.sites.size(), member);
       map.sites.push_back({Site{labels}});
@@ -109,9 +123,10 @@ std::vector<std::shared_ptr<HubEdge>> Fleet::edges() const {
   return all;
 }
 
-void Fleet::introduce(HubEdge& edge, const wire::Hello& hello) {
+void Fleet::introduce(HubEdge& edge, wire::Hello hello) {
   const std::lock_guard lock(mutex_);
   edge.update([&](HubEdge::State& state) {
+    if (state.hello && hello.targets().empty()) *hello.mutable_targets() = state.hello->targets();
     if (state.hello && state.hello->SerializeAsString() == hello.SerializeAsString()) return;
     state.hello = hello;
     state.is_saved = false;
@@ -132,7 +147,7 @@ void Fleet::forget_before(Millis time) {
 std::shared_ptr<const SiteMap> Fleet::sites() const {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(are_sites_outdated_, false)) return sites_;
-  SiteMap fresh = sites_of(edges_, settings_.replica_labels);
+  SiteMap fresh = sites_of(edges_, settings_.replica_labels, seen_alike_);
   if (fresh.sites != sites_->sites) sites_ = std::make_shared<const SiteMap>(std::move(fresh));
   return sites_;
 }

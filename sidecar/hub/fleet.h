@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "sidecar/hub/hub_edge.h"
 
 namespace sketchcar {
@@ -20,6 +21,8 @@ struct SiteMap {
 /// A hub's edges, and the sites that they make up. Safe on any thread.
 class Fleet {
  public:
+  using Pairs = std::set<std::pair<std::string, std::string>>;
+
   /// `settings` must outlive this.
   Fleet(const HubSettings& settings, Clock clock);
 
@@ -29,7 +32,7 @@ class Fleet {
   /// One that is new is not listed.
   std::shared_ptr<HubEdge> find_or_add(const std::string& id);
   std::vector<std::shared_ptr<HubEdge>> edges() const;  // In order of id.
-  void introduce(HubEdge& edge, const wire::Hello& hello);
+  void introduce(HubEdge& edge, wire::Hello hello);
   /// Those that are not listed, and were last heard before `time`.
   void forget_before(Millis time);
 
@@ -42,6 +45,7 @@ class Fleet {
   mutable std::mutex mutex_;  // Guards the rest, and is taken before an edge's.
   std::map<std::string, std::shared_ptr<HubEdge>> edges_;
   mutable std::shared_ptr<const SiteMap> sites_ = std::make_shared<SiteMap>();
+  mutable Pairs seen_alike_;  // The edges that have scraped the same targets.
   mutable bool are_sites_outdated_ = true;
 };
 

@@ -58,6 +58,11 @@ void HubEdge::disconnect(const std::string& why) {
   call_ended_.notify_all();
 }
 
+void HubEdge::doubt_copy() {
+  const std::lock_guard lock(copy_mutex);
+  copy.doubt([](const PartPlan& stream) { return !stream.is_released; });
+}
+
 bool HubEdge::has_calls() const {
   const std::lock_guard lock(mutex_);
   return !calls_.empty();

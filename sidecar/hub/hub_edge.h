@@ -33,6 +33,7 @@ class HubEdge {
     std::uint64_t bytes = 0;
     std::uint64_t answer_bytes = 0;
     std::uint64_t resyncs = 0;
+    std::int64_t readable_instance = 0;  ///< The process whose next frame could be read, if any.
     bool needs_wishes = false;
     bool needs_new_epoch = false;
     std::uint64_t unacknowledged_wishes = 0;
@@ -61,6 +62,9 @@ class HubEdge {
   /// Fails with kUnavailable, saying what became of the edge, once it is lost or silent, or `patience` has
   /// passed since the call began; or with kTimeout once `is_overdue`. The result lasts as long as the call.
   Result<const wire::Answer*> wait_for(Call& call, Millis patience, const std::function<bool()>& is_overdue);
+
+  /// For when changes at the site may have gone untold. A released edge tells all again by itself.
+  void doubt_copy();
 
   std::shared_mutex copy_mutex;  ///< Guards the next.
   EdgeCopy copy;

@@ -40,19 +40,23 @@ Result<Matrix> side_by_side(const std::vector<SitePiece>& pieces, std::size_t st
 Overlaps::Overlaps(const SplitPart& part, const Grid& grid, const SiteReads::Choice& sites,
                    const Dialect& dialect, SiteReads& reads)
     : reads_(reads), sites_(sites) {
-  const auto start = [&](const std::vector<ExprPtr>& exprs, const SiteReads::Choice& at,
+  const auto start = [&](const std::vector<ExprPtr>& exprs, const SiteReads::Choice& at, bool is_check,
                          std::vector<PartAsk>& asks) {
     for (const ExprPtr& expr : exprs)
-      reads.start(asks.emplace_back(PartAsk{.part = {.expr = expr}, .grid = grid, .is_check = true}), at);
+      reads.start(asks.emplace_back(PartAsk{.part = {.expr = expr}, .grid = grid, .is_check = is_check}), at);
   };
   const auto has_own_labels = [](const HubSite* site) {
     return site->site && !site->site->own_values.empty();
   };
   if (sites.size() > 1 || std::ranges::any_of(sites, has_own_labels))
-    start(part.witnesses, sites_, witnesses_);
-  std::ranges::copy_if(sites, std::back_inserter(twins_), &HubSite::has_twin);
+    start(part.witnesses, sites_, /*is_check=*/true, witnesses_);
+  // A twin counts only at the steps for which its series are known. One of the first release cannot list
+  // them.
+  std::ranges::copy_if(sites, std::back_inserter(twins_), [](const HubSite* site) {
+    return site->has_twin && site->edges[0]->state().hello->started_at() != 0;
+  });
   if (twins_.size() > 1 && part.is_partial)
-    start(series_lists_for(*part.plan.expr, dialect), twins_, series_lists_);
+    start(series_lists_for(*part.plan.expr, dialect), twins_, /*is_check=*/false, series_lists_);
 }
 
 Result<bool> Overlaps::are_joins_whole(const std::vector<SitePiece>& pieces) {

@@ -23,10 +23,15 @@ Result<std::shared_ptr<HubEdge>> Reception::admit(const wire::Report& report) co
 }
 
 void Reception::greet(HubEdge& edge, const wire::Report& report) {
-  if (edge.state().instance != report.instance()) edge.disconnect("it has restarted");
+  const HubEdge::State before = edge.state();
+  if (before.instance != report.instance()) edge.disconnect("it has restarted");
   fleet_.introduce(edge, report.hello());
   edge.note_heard();
-  const bool needs_new_epoch = !edge.is_connected() && !archive_.is_in_epoch(edge, report.instance());
+  // An edge keeps what it has yet to tell only while it runs, and while its streams are wished for.
+  const bool was_long_away = edge.state().heard_at.value_or(0) - before.heard_at.value_or(0) > kLongestEpoch;
+  const bool needs_new_epoch =
+      !edge.is_connected() && (before.readable_instance != report.instance() || was_long_away);
+  if (needs_new_epoch) edge.doubt_copy();
   edge.update([&](HubEdge::State& state) {
     state.needs_new_epoch |= needs_new_epoch;
     state.needs_wishes |= !state.is_connected || report.listens();

@@ -86,11 +86,12 @@ Result<std::vector<TimeSet>> SiteReads::best_steps(const Replicas& replicas, con
       has_spare ? std::min(edges_.terms().timeout / 2, kLongestSilence) : edges_.terms().timeout;
   std::vector<std::vector<double>> samples(replicas.size(), std::vector<double>(grid.count));
   for (const PartAsk& count : counts_for(ask)) {
+    const auto length = static_cast<double>(leaves_of(*count.part.expr, kMinute, {})[0].length);
     for (std::size_t replica = 0; replica < replicas.size(); ++replica) {
       ASSIGN_OR_RETURN(const EdgeReads::Got got, edges_.read(*replicas[replica], site, count, patience));
       for (std::size_t step = 0; step < grid.count && got.piece.values.rows() > 0; ++step) {
         if (const double value = got.piece.values.row(0).values[step]; !is_absent(value))
-          samples[replica][step] += value;
+          samples[replica][step] += value / length;
       }
     }
   }

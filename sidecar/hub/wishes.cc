@@ -74,7 +74,8 @@ void Wishes::send(HubEdge& edge, std::map<std::uint64_t, PartPlan> streams, std:
   for (const auto& [id, plan] : told.streams) {
     if (!streams.contains(id)) plan.write(*wishes.add_streams()->mutable_part());
   }
-  std::shared_lock lock(edge.copy_mutex);
+  std::unique_lock lock(edge.copy_mutex);
+  edge.copy.doubt([&](const PartPlan& held) { return !streams.contains(held.id()); });
   for (const auto& [id, plan] : streams) {
     wire::Wish& wish = *wishes.add_streams();
     plan.write(*wish.mutable_part());

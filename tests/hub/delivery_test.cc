@@ -54,6 +54,29 @@ TEST_F(Frames, ALateSampleAmendsWhatWasPushed) {
   EXPECT_TRUE(world.is_right("level", so_far()));
 }
 
+TEST_F(Frames, WhatTheEdgeNoLongerVouchesForIsOnlyALastResort) {
+  edge.takes_calls = true;
+  const auto change_untold = [&](const char* pod) {
+    const Dataset late = {{Labels{{kNameLabel, "level"}, {"pod", pod}}, {{kEarly.start, 1000}}}};
+    edge.rig.write(late, kAllTime);
+    edge.data.insert(*late.begin());
+    edge.rig.store.take_changes(kEndOfTime);
+  };
+  change_untold("before a restart");
+  edge.restart();
+  world.exchange();
+  EXPECT_TRUE(world.is_right(kTotal, so_far()));
+  EXPECT_EQ(edge.calls, 0);
+
+  world.settings.queries.clear();
+  world.hub->planning.configure(world.settings);
+  world.exchange();
+  change_untold("after the stream has ended");
+  EXPECT_TRUE(world.is_right(kTotal, so_far()));
+  edge.is_reachable = false;
+  EXPECT_EQ(refusal_of(world.ask(kTotal, so_far())), "answered");
+}
+
 TEST_F(Frames, WhatTheEdgeComesToDoubtIsWithdrawn) {
   edge.rig.store.rebuild(whole_metric("level"), {kEarly.start, kEarly.start + kMinute});
   world.run_until(world.now + kCheck);

@@ -16,10 +16,13 @@ constexpr Grid kRange{kEpoch + kWindow, kMinute, 14};
 
 /// Rising values for the pods from `first` to `last`, but for the scrapes in `gap`.
 Dataset pods(int first, int last, TimeRange gap = {}) {
-  return made_of(last + 1, kLength, [=](int series, int scrape) {
+  Dataset data = made_of(last + 1, kLength, [=](int series, int scrape) {
     const bool is_missed = gap.first <= scrape * kCheck && scrape * kCheck <= gap.last;
     return series >= first && !is_missed ? series + scrape : absent_value();
   });
+  // The stream goes on, so the edge does not know of a gap.
+  if (!gap.empty()) data[Labels{{kNameLabel, "drift"}}] = pods(0, 0).begin()->second;
+  return data;
 }
 
 Labels replica(std::string_view name) { return {{"cluster", "a"}, {"prometheus_replica", name}}; }
@@ -98,6 +101,40 @@ TEST(HubSites, ReplicasAreOneSiteAndFillEachOthersGaps) {
     if (is_planned) world.refuse_calls();
     for (const std::string& query : panels) EXPECT_TRUE(world.is_right(query, kRange));
   }
+}
+
+TEST(HubSites, AReplicaThatHasStoppedLendsNoOldValueNorAGapUnderAnAnchor) {
+  World world({pods(0, 2, {15 * kMinute, 17 * kMinute}), pods(0, 2, {11 * kMinute + 1, 14 * kMinute})},
+              {.labels = {replica("0"), replica("1")}});
+  world.run_until(kEpoch + kLength);
+  world.edges[1].data = pods(0, 2);  // For the truth.
+  EXPECT_TRUE(world.is_right("level", kRange));
+  EXPECT_TRUE(world.is_right(fmt::format("sum(level @ {})", (kEpoch + 16 * kMinute) / kSecond), kRange));
+}
+
+TEST(HubSites, TargetsTellShardsFromReplicasAndNothingCountsTwice) {
+  World world({pods(0, 0), pods(0, 0)},
+              {.queries = {"count(level)"}, .labels = {replica("0"), replica("1")}});
+  const auto sites_with = [&](std::vector<std::uint32_t> first, std::vector<std::uint32_t> second) {
+    world.edges[0].targets = std::move(first);
+    world.edges[1].targets = std::move(second);
+    world.exchange();
+    return world.hub->fleet.sites()->sites.size();
+  };
+  EXPECT_EQ(sites_with({1, 2}, {1, 3}), 2);
+  EXPECT_EQ(sites_with({1, 2}, {1, 2, 3, 4, 5}), 1);
+  world.run_until(kEpoch + kLength, kMinute);
+  world.edges[1].is_reachable = false;
+  EXPECT_EQ(sites_with({8, 9}, {}), 1);
+  EXPECT_TRUE(world.is_right("count(level)", kRange));
+
+  world.hub->archive.maintain();
+  world.restart_hub();
+  EXPECT_EQ(sites_with({8, 9}, {}), 2);
+  const Result<Answer> answer = world.ask("count(level)", kRange);
+  ASSERT_EQ(refusal_of(answer), "answered");
+  EXPECT_EQ(answer->matrix.row(0).values[0], 1);
+  EXPECT_THAT(answer->warnings, ElementsAre(HasSubstr("\"e1\" is missing")));
 }
 
 TEST(HubSites, EitherReplicaMayDie) {

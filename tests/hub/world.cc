@@ -33,6 +33,7 @@ wire::Report SimulatedEdge::hello() const {
   report.set_instance(head_.instance());
   report.mutable_hello()->set_started_at(head_.instance());
   write_site(site, *report.mutable_hello());
+  report.mutable_hello()->mutable_targets()->Assign(targets.begin(), targets.end());
   return report;
 }
 

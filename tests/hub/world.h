@@ -33,6 +33,7 @@ class SimulatedEdge final : public SiteData {
 
   const std::string id;
   Site site;
+  std::vector<std::uint32_t> targets;
   Dataset data;
   StoreRig rig;
   bool is_reachable = true;
