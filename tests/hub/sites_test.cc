@@ -104,7 +104,7 @@ TEST(HubSites, ReplicasAreOneSiteAndFillEachOthersGaps) {
 }
 
 TEST(HubSites, AReplicaThatHasStoppedLendsNoOldValueNorAGapUnderAnAnchor) {
-  World world({pods(0, 2, {15 * kMinute, 17 * kMinute}), pods(0, 2, {11 * kMinute + 1, 14 * kMinute})},
+  World world({pods(0, 2, {15 * kMinute + 1, 17 * kMinute}), pods(0, 2, {11 * kMinute + 1, 14 * kMinute})},
               {.labels = {replica("0"), replica("1")}});
   world.run_until(kEpoch + kLength);
   world.edges[1].data = pods(0, 2);  // For the truth.
