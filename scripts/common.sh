@@ -14,7 +14,8 @@ if grep -qs '^12\.' /etc/debian_version; then boost=1.81; fi
     ccache cmake dpkg-dev file g++ ninja-build pkg-config protobuf-compiler
     libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libprotobuf-dev libprotozero-dev libre2-dev
     libsnappy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev
-    "libboost$boost-dev" "libboost-url$boost-dev" libhwy-dev libnats-dev libssl-dev zlib1g-dev
+    "libboost$boost-dev" "libboost-url$boost-dev" libhwy-dev libisal-dev libnats-dev libssl-dev libutfcpp-dev
+    zlib1g-dev
   )
   TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
   TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev openssl)

@@ -1,5 +1,5 @@
 sketchcar_folder_library(sketchcar_sidecar sketchcar_optimizer PkgConfig::httplib Snappy::snappy spdlog::spdlog
-                         prometheus-cpp::core nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd)
+                         prometheus-cpp::core nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::isal PkgConfig::zstd)
 target_link_libraries(sketchcar_sidecar PRIVATE Boost::headers yaml-cpp OpenSSL::SSL PkgConfig::nats PkgConfig::re2)
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)

@@ -1,8 +1,10 @@
 #include "promql/model/time_text.h"
 
+#include <absl/time/time.h>
+#include <re2/re2.h>
+
 #include <array>
 #include <charconv>
-#include <chrono>
 #include <cmath>
 #include <limits>
 
@@ -44,48 +46,14 @@ std::optional<std::int64_t> to_integer(std::string_view digits) {
   return read.ec == std::errc() ? std::optional(value) : std::nullopt;
 }
 
-// In `shape`, 9 stands for any digit.
-bool has_shape(std::string_view text, std::string_view shape) {
-  return std::equal(text.begin(), text.end(), shape.begin(), shape.end(),
-                    [](char c, char wanted) { return wanted == '9' ? is_digit(c) : c == wanted; });
-}
-
-unsigned digits_at(std::string_view text, std::size_t at, std::size_t size = 2) {
-  return static_cast<unsigned>(to_integer(text.substr(at, size)).value_or(0));
-}
-
-std::optional<Millis> parse_utc_offset(std::string_view text) {
-  if (text == "Z") return 0;
-  if (!has_shape(text, "+99:99") && !has_shape(text, "-99:99")) return std::nullopt;
-  const Millis hours = digits_at(text, 1);
-  const Millis minutes = digits_at(text, 4);
-  if (hours > 23 || minutes > 59) return std::nullopt;
-  return (text[0] == '-' ? -1 : 1) * (hours * kHour + minutes * kMinute);
-}
-
-std::optional<Millis> parse_rfc3339(std::string_view text) {
-  constexpr std::string_view kShape = "9999-99-99T99:99:99";
-  if (!has_shape(text.substr(0, kShape.size()), kShape)) return std::nullopt;
-  const std::chrono::year_month_day date{std::chrono::year(static_cast<int>(digits_at(text, 0, 4))),
-                                         std::chrono::month(digits_at(text, 5)),
-                                         std::chrono::day(digits_at(text, 8))};
-  const Millis hour = digits_at(text, 11);
-  const Millis minute = digits_at(text, 14);
-  const Millis second = digits_at(text, 17);
-  if (!date.ok() || hour > 23 || minute > 59 || second > 59) return std::nullopt;
-
-  text.remove_prefix(kShape.size());
-  std::string fraction;
-  if (text.starts_with('.') || text.starts_with(',')) {
-    text.remove_prefix(1);
-    fraction = take_run(text, true);
-    if (fraction.empty()) return std::nullopt;
-  }
-  fraction.resize(3, '0');
-  const std::optional<Millis> offset = parse_utc_offset(text);
-  if (!offset) return std::nullopt;
-  return std::chrono::sys_days(date).time_since_epoch().count() * kDay + hour * kHour + minute * kMinute +
-         second * kSecond + digits_at(fraction, 0, 3) - *offset;
+std::optional<Millis> parse_rfc3339(std::string text) {
+  // Unlike Prometheus, Abseil takes blanks, lower case, leap seconds and short fields, and no decimal comma.
+  static const RE2 kShape(R"(\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d([.,]\d+)?(Z|[+-]\d\d:\d\d))");
+  if (!RE2::FullMatch(text, kShape)) return std::nullopt;
+  std::ranges::replace(text, ',', '.');
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
+  return absl::ToUnixMillis(time);
 }
 
 // Prometheus rounds the fraction apart from the whole seconds.
@@ -135,7 +103,7 @@ Result<Millis> parse_api_duration(std::string_view text) {
 
 Result<Millis> parse_api_time(std::string_view text) {
   const std::optional<double> seconds = parse_float(text);
-  const std::optional<Millis> time = seconds ? from_unix_seconds(*seconds) : parse_rfc3339(text);
+  const std::optional<Millis> time = seconds ? from_unix_seconds(*seconds) : parse_rfc3339(std::string(text));
   if (time && std::abs(*time) <= kFurthestTime) return *time;
   return make_error(ErrorCode::kBadData, "cannot parse {:?} to a valid timestamp", text);
 }
@@ -161,11 +129,7 @@ std::string format_seconds(Millis time) {
 std::string format_rfc3339(Millis time) {
   constexpr TimeRange kFourDigitYears{-62'167'219'200'000, 253'402'300'799'999};
   if (!kFourDigitYears.contains(time)) return format_seconds(time);
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(floor_div(time, kDay)))};
-  const Millis of_day = time - floor_to(time, kDay);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), of_day / kHour,
-                     of_day % kHour / kMinute, of_day % kMinute / kSecond);
+  return absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", absl::FromUnixMillis(time), absl::UTCTimeZone());
 }
 
 }  // namespace sketchcar

@@ -1,10 +1,11 @@
 #include "sidecar/backfill/frame_splitter.h"
 
+#include <isa-l/crc.h>
+
 #include <algorithm>
 
 #include "config/settings.h"
 #include "precompute/encoding/byte_stream.h"
-#include "sidecar/backfill/crc32c.h"
 
 namespace sketchcar {
 namespace {
@@ -12,6 +13,11 @@ namespace {
 /// Prometheus aims at 1 MiB, and its own client refuses frames over 50 MB.
 constexpr std::size_t kMaxMessageBytes = 64 * kMebibyte;
 constexpr std::size_t kChecksumBytes = 4;
+
+std::uint32_t crc32c(std::string_view bytes) {
+  auto* const start = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));  // It is only read.
+  return ~crc32_iscsi(start, static_cast<int>(bytes.size()), ~0U);
+}
 
 /// Prometheus reports a failure that comes after its status 200 by writing text where a frame belongs.
 Error broken_stream(std::string_view rest, std::string_view otherwise) {

@@ -1,62 +1,41 @@
 #include "sidecar/http/url.h"
 
-#include <charconv>
+#include <re2/re2.h>
+
+#include <boost/url/encode.hpp>
+#include <boost/url/ipv4_address.hpp>
+#include <boost/url/pct_string_view.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 
 #include "sidecar/http/splitting.h"
 
 namespace sketchcar {
 namespace {
 
-bool is_unreserved(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' || c == '.' ||
-         c == '_' || c == '~';
-}
+namespace urls = boost::urls;
 
-Result<std::string> decode(std::string_view text, char plus) {
-  std::string decoded(text.size(), 0);
-  char* out = decoded.data();
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%') {
-      *out++ = text[at] == '+' ? plus : text[at];
-      continue;
-    }
-    const std::string_view escape = text.substr(at, 3);
-    const char* end = escape.data() + escape.size();
-    unsigned char byte = 0;
-    if (escape.size() < 3 || std::from_chars(escape.data() + 1, end, byte, 16).ptr != end) {
-      return make_error(ErrorCode::kBadData, "invalid URL escape \"{}\"", escape);
-    }
-    *out++ = static_cast<char>(byte);
-    at += 2;
-  }
-  decoded.resize(static_cast<std::size_t>(out - decoded.data()));
-  return decoded;
+Result<std::string> decode(std::string_view text, bool is_form) {
+  urls::encoding_opts options;
+  options.space_as_plus = is_form;
+  if (const auto encoded = urls::make_pct_string_view(text)) return encoded->decode(options);
+  // Prometheus quotes the first bad escape, and Boost does not say where that is.
+  static const RE2 kBadEscape("(?s)^(?:[^%]|%[[:xdigit:]]{2})*(%.{0,2})", RE2::Latin1);
+  std::string escape;
+  RE2::PartialMatch(text, kBadEscape, &escape);
+  return make_error(ErrorCode::kBadData, "invalid URL escape \"{}\"", escape);
 }
 
 }  // namespace
 
 bool is_loopback(std::string_view host) {
   if (host.starts_with("::ffff:")) host.remove_prefix(7);  // IPv4, as an IPv6 socket sees it.
-  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
-  return host == "localhost" || host == "::1" || (is_numeric && host.starts_with("127."));
+  const auto address = urls::parse_ipv4_address(host);
+  return host == "localhost" || host == "::1" || (address && address->is_loopback());
 }
 
-std::string percent_encode(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string encoded;
-  encoded.reserve(text.size());
-  for (const char c : text) {
-    if (is_unreserved(c)) {
-      encoded += c;
-    } else {
-      const auto byte = static_cast<unsigned char>(c);
-      encoded += {'%', kDigits[byte / 16], kDigits[byte % 16]};
-    }
-  }
-  return encoded;
-}
+std::string percent_encode(std::string_view text) { return urls::encode(text, urls::unreserved_chars); }
 
-Result<std::string> percent_decode(std::string_view text) { return decode(text, '+'); }
+Result<std::string> percent_decode(std::string_view text) { return decode(text, /*is_form=*/false); }
 
 std::string_view path_of(std::string_view target) { return take_until(target, '?'); }
 
@@ -92,8 +71,8 @@ Status Form::parse(std::string_view encoded) {
     if (field.find(';') != std::string_view::npos) {
       return make_error(ErrorCode::kBadData, "a semicolon in a parameter must be written as %3B");
     }
-    ASSIGN_OR_RETURN(std::string name, decode(take_until(field, '='), ' '));
-    ASSIGN_OR_RETURN(std::string value, decode(field, ' '));
+    ASSIGN_OR_RETURN(std::string name, decode(take_until(field, '='), /*is_form=*/true));
+    ASSIGN_OR_RETURN(std::string value, decode(field, /*is_form=*/true));
     add(std::move(name), std::move(value));
   }
   return {};

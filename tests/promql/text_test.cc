@@ -134,6 +134,13 @@ TEST(TimeText, DurationsAndTimesAreReadAsPrometheusReadsThem) {
       {parse_api_time, "2023-11-15T03:43:20.1239+05:30", 1'700'000'000'123},
       {parse_api_time, "2023-02-29T00:00:00Z", kRefused},
       {parse_api_time, "2023-11-14T22:13:20", kRefused},
+      {parse_api_time, "1969-12-31T23:59:59,9999Z", -1},
+      {parse_api_time, "2023-11-14t22:13:20z", kRefused},
+      {parse_api_time, "2023-11-14T22:13:20Z ", kRefused},
+      {parse_api_time, "2023-11-14T22:13:20+0530", kRefused},
+      {parse_api_time, "2023-11-14T24:00:00Z", kRefused},
+      {parse_api_time, "2016-12-31T23:59:60Z", kRefused},
+      {parse_api_time, "infinite-future", kRefused},
       {parse_api_time, "Inf", kRefused},
   };
   for (const auto& [parse, text, value] : kCases) {

@@ -43,6 +43,7 @@ TEST(Url, FormsAreReadAsPrometheusReadsThem) {
       {"q", ""},
       {"q=%4", "invalid URL escape \"%4\""},
       {"q=%-1", "invalid URL escape \"%-1\""},
+      {"q=%41é%4x%", "invalid URL escape \"%4x\""},
       {"q=a;b", "a semicolon in a parameter must be written as %3B"},
   };
   for (const auto& [encoded, value] : cases) {

@@ -78,7 +78,12 @@ TEST(XorChunk, OneThatIsCutShortAppendsNothing) {
   }
 }
 
-TEST(Crc32c, GivesTheStandardCheckValue) { EXPECT_EQ(crc32c("123456789"), 0xe3069283); }
+TEST(FrameSplitter, ChecksFramesWithCrc32c) {
+  const auto ignore = [](std::string_view) { return Status(); };
+  const std::string head = "\x09\xe3\x06\x92\x83";  // The standard check value.
+  EXPECT_TRUE(FrameSplitter().feed(head + "123456789", ignore).ok());
+  EXPECT_FALSE(FrameSplitter().feed(head + "123456780", ignore).ok());
+}
 
 TEST(FrameSplitter, TakesPiecesCutAnywhere) {
   const Lines sent = {"first", "", std::string(300, 'x')};

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <isa-l/crc.h>
 #include <snappy.h>
 
 #include <bit>
@@ -12,7 +13,6 @@
 #include "promql/model/histogram_pool.h"
 #include "promql/model/labels.h"
 #include "promql/model/sample.h"
-#include "sidecar/backfill/crc32c.h"
 #include "sidecar/http/client.h"
 
 namespace sketchcar {
@@ -112,9 +112,11 @@ inline std::string snappy(const std::string& message) {
   return body;
 }
 
-inline std::string frame(const std::string& message) {
+inline std::string frame(std::string message) {
+  const unsigned checksum =
+      ~crc32_iscsi(reinterpret_cast<unsigned char*>(message.data()), static_cast<int>(message.size()), ~0U);
   std::string bytes = varint(message.size());
-  for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(crc32c(message) >> shift);
+  for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(checksum >> shift);
   return bytes + message;
 }
 
