@@ -1,4 +1,4 @@
-"""Every sample of settings in the manual, docker/ and packaging/ loads, and every link in the manual leads somewhere."""
+"""Every sample of settings in the manual, docker/ and packaging/ loads, and every link to or in the manual holds."""
 
 import re
 import shutil
@@ -16,7 +16,9 @@ from testbed import ROOT
 from testbed.demo_stack import DASHBOARD, DOCKER
 from testbed.servers import run_sketchcar
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *DOCS]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROMETHEUS_KEYS = {"global", "scrape_configs", "remote_write"}
 
@@ -90,3 +92,12 @@ class Links(unittest.TestCase):
                 with self.subTest(f"{page.name}: {link}"):
                     self.assertTrue(target.exists())
                     self.assertTrue(not anchor or anchor in anchors_of(target))
+
+    def test_the_readme_leads_to_each_page(self) -> None:
+        contents = README.read_text().partition("## Manual")[2]
+        self.assertEqual([page.name for page in DOCS if f"(docs/{page.name})" not in contents], [])
+
+    def test_the_readme_repeats_the_measured_table(self) -> None:
+        table = re.search(r"^\| First visit.*?\n\n", README.read_text(), re.MULTILINE | re.DOTALL)
+        assert table
+        self.assertIn(table[0], (ROOT / "docs/performance.md").read_text())
