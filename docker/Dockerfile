@@ -26,10 +26,13 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* /tmp/packages \
     && install -d -o 65534 -g 65534 /var/lib/sketchcar
 COPY --from=build /src/build/release/sketchcar /usr/bin/sketchcar
+COPY packaging/sketchcar.yml /etc/sketchcar/sketchcar.yml
 USER 65534:65534
 WORKDIR /var/lib/sketchcar
 VOLUME /var/lib/sketchcar
 EXPOSE 9095
-HEALTHCHECK --interval=5s CMD ["curl", "-fsS", "http://127.0.0.1:9095/-/ready"]
+# The settings decide whether the port speaks TLS. Its certificate need not name this address, and no secret is sent.
+HEALTHCHECK --interval=5s CMD curl -fsS --noproxy '*' http://127.0.0.1:9095/-/ready \
+    || curl -fsS --noproxy '*' --insecure https://127.0.0.1:9095/-/ready
 ENTRYPOINT ["sketchcar"]
 CMD ["serve", "--config", "/etc/sketchcar/sketchcar.yml", "--listen", "0.0.0.0:9095"]

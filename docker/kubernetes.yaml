@@ -35,8 +35,8 @@ spec:
     spec:
       terminationGracePeriodSeconds: 120
       securityContext: {runAsNonRoot: true, runAsUser: 65534, fsGroup: 65534}
-      # A sidecar container (Kubernetes 1.29) stops last, so Prometheus can flush its remote write. It must have no
-      # startupProbe, for which Prometheus would wait.
+      # A sidecar container (Kubernetes 1.29) stops last, so Prometheus can flush its remote write. Prometheus
+      # would wait for a startupProbe, and a failed readinessProbe would take it out of the Service.
       initContainers:
         - name: sketchcar
           image: sketchcar
@@ -44,8 +44,6 @@ spec:
           args: [serve, --config, /etc/config/sketchcar.yml, --listen, "0.0.0.0:9095"]
           ports:
             - {name: sketchcar, containerPort: 9095}
-          readinessProbe:
-            httpGet: {path: /-/ready, port: sketchcar}
           livenessProbe:
             httpGet: {path: /-/healthy, port: sketchcar}
           resources:
@@ -65,6 +63,10 @@ spec:
             - --config.file=/etc/config/prometheus.yml
             - --storage.tsdb.path=/prometheus
             - --storage.remote.flush-deadline=5s
+          ports:
+            - {name: prometheus, containerPort: 9090}
+          readinessProbe:
+            httpGet: {path: /-/ready, port: prometheus}
           volumeMounts:
             - {name: config, mountPath: /etc/config}
             - {name: data, mountPath: /prometheus, subPath: prometheus}
@@ -85,4 +87,5 @@ metadata:
 spec:
   selector: {app: prometheus}
   ports:
+    - {name: prometheus, port: 9090}
     - {name: sketchcar, port: 9095}

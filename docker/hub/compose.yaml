@@ -19,32 +19,43 @@ services:
   nats:
     image: nats:2.10
     command: [--jetstream, --store_dir=/data]
+    volumes: ["nats:/data"]
 
   hub:
     <<: *sketchcar
-    volumes: ["./hub.yml:/etc/sketchcar/sketchcar.yml:ro"]
+    volumes: ["./hub.yml:/etc/sketchcar/sketchcar.yml:ro", "hub:/var/lib/sketchcar"]
     ports: ["127.0.0.1:9095:9095"]
 
   prometheus-ap:
     <<: *prometheus
-    volumes: ["./prometheus-ap.yml:/etc/prometheus/prometheus.yml:ro"]
+    volumes: ["./prometheus-ap.yml:/etc/prometheus/prometheus.yml:ro", "prometheus-ap:/prometheus"]
     depends_on: [edge-ap]
   edge-ap:
     <<: *sketchcar
-    volumes: ["./edge-ap.yml:/etc/sketchcar/sketchcar.yml:ro"]
+    volumes: ["./edge-ap.yml:/etc/sketchcar/sketchcar.yml:ro", "edge-ap:/var/lib/sketchcar"]
 
   prometheus-eu:
     <<: *prometheus
-    volumes: ["./prometheus-eu.yml:/etc/prometheus/prometheus.yml:ro"]
+    volumes: ["./prometheus-eu.yml:/etc/prometheus/prometheus.yml:ro", "prometheus-eu:/prometheus"]
     depends_on: [edge-eu]
   edge-eu:
     <<: *sketchcar
-    volumes: ["./edge-eu.yml:/etc/sketchcar/sketchcar.yml:ro"]
+    volumes: ["./edge-eu.yml:/etc/sketchcar/sketchcar.yml:ro", "edge-eu:/var/lib/sketchcar"]
 
   prometheus-us:
     <<: *prometheus
-    volumes: ["./prometheus-us.yml:/etc/prometheus/prometheus.yml:ro"]
+    volumes: ["./prometheus-us.yml:/etc/prometheus/prometheus.yml:ro", "prometheus-us:/prometheus"]
     depends_on: [edge-us]
   edge-us:
     <<: *sketchcar
-    volumes: ["./edge-us.yml:/etc/sketchcar/sketchcar.yml:ro"]
+    volumes: ["./edge-us.yml:/etc/sketchcar/sketchcar.yml:ro", "edge-us:/var/lib/sketchcar"]
+
+volumes:
+  nats:
+  hub:
+  prometheus-ap:
+  edge-ap:
+  prometheus-eu:
+  edge-eu:
+  prometheus-us:
+  edge-us:

@@ -35,3 +35,9 @@ def find_promtool() -> Path:
     if not promtool.exists():
         raise unittest.SkipTest(f"there is no {promtool}")
     return promtool
+
+
+def make_certificate(folder: Path) -> None:
+    """Writes cert.pem, which is self-signed and names no address, and its key.pem."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sample"
+    subprocess.run(f"{command} -out cert.pem -keyout key.pem".split(), cwd=folder, check=True, capture_output=True)

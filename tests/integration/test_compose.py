@@ -44,6 +44,9 @@ class Compose(unittest.TestCase):
         self.assertIn(" ".join(["exec sketchcar", *command]), self.services["sketchcar"]["entrypoint"][-1])
         self.assertEqual(self.on_host("sketchcar", command[command.index("--config") + 1]), DOCKER / "sketchcar.yml")
 
+    def test_sketchcar_keeps_its_data_in_a_named_volume(self) -> None:
+        self.assertEqual(self.on_host("sketchcar", "/var/lib/sketchcar"), Path("sketchcar-data"))
+
     def test_grafana_finds_its_data_sources_and_the_dashboard(self) -> None:
         self.assertTrue(self.on_host("grafana", "/etc/grafana/provisioning/datasources/datasources.yml").is_file())
         provisioning = self.on_host("grafana", "/etc/grafana/provisioning/dashboards/dashboards.yml")

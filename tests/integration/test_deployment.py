@@ -20,12 +20,14 @@ from testbed.series import SECOND, now, round_down
 from testbed.servers import Prometheus, Sketchcar
 
 ALERTS = DOCKER / "alerts.yml"
-ALERT_METRICS = set(re.findall(r"sketchcar_\w+", ALERTS.read_text()))
+METRIC = r"\b(?:sketchcar|process)_\w+"
+ALERT_METRICS = set(re.findall(METRIC, ALERTS.read_text()))
 HUB_METRICS = {name for name in ALERT_METRICS if name.startswith("sketchcar_edge_")}
+EDGE_METRICS = {name for name in ALERT_METRICS if name.startswith("sketchcar_transmit_")}
 
 
 def metric_names(server: Sketchcar) -> set[str]:
-    return set(re.findall(r"^sketchcar_\w+", server.client.get("/metrics").successful().text, re.MULTILINE))
+    return set(re.findall(f"^{METRIC}", server.client.get("/metrics").successful().text, re.MULTILINE))
 
 
 class Examples(unittest.TestCase):
@@ -36,7 +38,8 @@ class Examples(unittest.TestCase):
         stack = self.enterContext(demo_stack("tiny", 1))
         stack.catch_up()
         stack.sketchcar.client.query("unplanned", Instant(now())).successful()
-        self.assertEqual(ALERT_METRICS - HUB_METRICS - metric_names(stack.sketchcar), set())
+        absent = ALERT_METRICS - metric_names(stack.sketchcar) - {"sketchcar_unanswered_metric_info"}
+        self.assertEqual(absent, HUB_METRICS | EDGE_METRICS)
         for panel in read_panels(DOCKER / "grafana/dashboards/sketchcar.json"):
             stack.prometheus.wait_until(
                 lambda: values_of(stack.prometheus.client.query(panel.expr, Instant(now()))), panel.expr
@@ -52,11 +55,20 @@ class Examples(unittest.TestCase):
         taken = "sketchcar_write_requests_total"
         sketchcar.wait_until(lambda: sketchcar.client.own_metric(taken, code="204") > 0, "a remote write")
 
+    def test_the_kubernetes_service_has_the_port_of_each_container(self) -> None:
+        _, stateful_set, service = yaml.safe_load_all((DOCKER / "kubernetes.yaml").read_text())
+        pod = stateful_set["spec"]["template"]["spec"]
+        ports = [each["ports"][0]["containerPort"] for each in pod["initContainers"] + pod["containers"]]
+        self.assertCountEqual([port["port"] for port in service["spec"]["ports"]], ports)
+
     def test_compose_reads_the_hub_example(self) -> None:
         command = [*find_compose(), "--file", str(DOCKER / "hub/compose.yaml"), "config"]
         services = yaml.safe_load(subprocess.check_output(command))["services"]
-        mounted = {Path(mount["source"]) for service in services.values() for mount in service.get("volumes", [])}
-        self.assertEqual(mounted, set((DOCKER / "hub").glob("*.yml")))
+        mounts = [(name, mount) for name, service in services.items() for mount in service["volumes"]]
+        files = {Path(mount["source"]) for _, mount in mounts if mount["type"] == "bind"}
+        self.assertEqual(files, set((DOCKER / "hub").glob("*.yml")))
+        volumes = {name: mount["source"] for name, mount in mounts if mount["type"] == "volume"}
+        self.assertEqual(volumes, {name: name for name in services})
 
     def test_the_hub_example_answers_for_every_region(self) -> None:
         stack = self.enterContext(ExitStack())
@@ -70,7 +82,7 @@ class Examples(unittest.TestCase):
         hub = stack.enter_context(Sketchcar(settings("hub")))
         for region in REGIONS:
             stack.enter_context(Prometheus(settings(f"prometheus-{region}"), addresses[f"prometheus-{region}:9090"]))
-            stack.enter_context(Sketchcar(settings(f"edge-{region}"), addresses[f"edge-{region}:9095"]))
+            edge = stack.enter_context(Sketchcar(settings(f"edge-{region}"), addresses[f"edge-{region}:9095"]))
 
         def regions_answered() -> list[str]:
             answer = hub.client.query("sum by (region) (go_goroutines)", Instant(round_down(now(), 15 * SECOND)))
@@ -78,3 +90,4 @@ class Examples(unittest.TestCase):
 
         hub.wait_until(lambda: regions_answered() == sorted(REGIONS), "an answer for every region")
         self.assertEqual(HUB_METRICS - metric_names(hub), set())
+        self.assertEqual(EDGE_METRICS - metric_names(edge), set())
