@@ -18,7 +18,7 @@ if grep -qs '^12\.' /etc/debian_version; then boost=1.81; fi
     zlib1g-dev
   )
   TESTBED_PACKAGES=(python3 python3-numpy python3-snappy python3-yaml)
-  TEST_PACKAGES=(libbenchmark-dev libgmock-dev libgtest-dev openssl)
+  TEST_PACKAGES=(curl libbenchmark-dev libgmock-dev libgtest-dev openssl)
   SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
   LINT_PACKAGES=(black clang-format-19 clang-tidy-22 git mypy python3-typeshed shellcheck)
 }
@@ -116,6 +116,22 @@ provide_prometheus() {
     fi
   fi
   provide_server PROMETHEUS prometheus
+}
+
+# Exports the path of Helm in HELM, unless that is set. Debian has none, so one that is not on PATH comes from
+# conda-forge, into build/. Returns 1 if there is no way to get it.
+provide_helm() {
+  local folder=$PWD/build/helm
+  HELM=${HELM:-$(PATH=$PATH:$folder/bin command -v helm || true)}
+  if [[ -z $HELM ]]; then
+    command -v micromamba >/dev/null || return 1
+    echo "Downloading conda-forge's kubernetes-helm into build/helm" >&2
+    rm -rf "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge kubernetes-helm ||
+      return 1
+    HELM=$folder/bin/helm
+  fi
+  export HELM
 }
 
 # run_testbed MODULE [ARGUMENT...]: becomes that program of tools/testbed, once it has Prometheus and Sketchcar.
