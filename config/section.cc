@@ -39,6 +39,7 @@ struct Section::Reading {
   std::string_view file_name;
   KnownKeys known;
   std::vector<Section> sections;
+  std::vector<WatchedPath> watched;
   std::set<std::pair<int, std::string>> problems;  // By line. A merged key's problem is told once.
 
   Status outcome() const {
@@ -98,6 +99,9 @@ Section Section::section(std::string_view key) const {
   inner.refuses_nulls_ = refuses_nulls_;
   return inner;
 }
+
+void Section::watch(WatchedPath path) const { reading_->watched.push_back(std::move(path)); }
+const std::vector<WatchedPath>& Section::watched() const { return reading_->watched; }
 
 Section Section::without_nulls() const {
   Section strict = *this;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/document.h"
+#include "config/settings.h"
 #include "config/values.h"
 
 namespace sketchcar {
@@ -40,6 +41,15 @@ class Section {
     target = *std::move(parsed);
     return true;
   }
+
+  /// Likewise for the path of a file, which is then watched.
+  template <typename Target, typename Parse>
+  void read_path(std::string_view key, Target& target, Parse parse) const {
+    if (read(key, target, parse)) watch({std::string(without_blanks(text(key).value_or("")))});
+  }
+  void watch(WatchedPath path) const;
+  /// Of the whole document, so far.
+  const std::vector<WatchedPath>& watched() const;
 
   /// The value as it was written.
   std::optional<std::string_view> text(std::string_view key) const;

@@ -3,12 +3,14 @@
 #include <optional>
 #include <string>
 
+#include "config/live.h"
+
 namespace sketchcar {
 
 /// A bearer token, or with a user a password. `secret` must reach no message and no file.
 struct Credentials {
   std::string user;
-  std::string secret;
+  Live<std::string> secret;
   bool operator==(const Credentials&) const = default;
 };
 

@@ -35,17 +35,17 @@ struct UpstreamSettings {
 struct StorageSettings {
   std::string path = "./data";
   /// How far back an evaluation time may lie. Unset, it is all that upstream has, or with none 15 days.
-  std::optional<Millis> retention;
-  std::optional<Millis> sample_retention;  ///< Nothing for `auto`.
-  std::size_t memory_limit_bytes = 1024 * kMebibyte;
-  std::optional<std::size_t> disk_limit_bytes;  ///< Unset, it follows the free space.
+  Live<std::optional<Millis>> retention;
+  Live<std::optional<Millis>> sample_retention;  ///< Nothing for `auto`.
+  Live<std::size_t> memory_limit_bytes = 1024 * kMebibyte;
+  Live<std::optional<std::size_t>> disk_limit_bytes;  ///< Unset, it follows the free space.
   Millis snapshot_interval = 15 * kMinute;
   std::size_t max_log_bytes =
       256 * kMebibyte;  ///< A longer write-ahead log brings the next snapshot forward.
   Millis log_sync_interval = kSecond;
 
   /// How far back tables and panes reach, and a hub's state. Those take memory or time for every step.
-  Millis planned_history() const { return retention.value_or(kDay); }
+  Millis planned_history() const { return retention.get().value_or(kDay); }
   bool operator==(const StorageSettings&) const = default;
 };
 
@@ -67,19 +67,19 @@ struct ProfilingSettings {
 };
 
 struct LimitSettings {
-  std::size_t max_body_bytes = 32 * kMebibyte;
-  std::size_t max_decoded_bytes = 32 * kMebibyte;
-  std::size_t max_concurrent_writes = 64;
-  std::size_t max_points = 50'000'000;
-  Millis query_timeout = 2 * kMinute;
-  std::size_t max_labels_per_series = 512;
-  std::size_t max_label_bytes = kMebibyte / 4;  ///< Of all the names and values of one series.
-  std::size_t max_series = 20'000'000;
-  std::size_t max_query_bytes = 2 * kMebibyte;
-  std::size_t max_query_depth = 500;
-  std::size_t max_regex_bytes = kMebibyte;
-  std::size_t max_concurrent_queries = 1024;
-  std::size_t max_connections = 4096;
+  Live<std::size_t> max_body_bytes = 32 * kMebibyte;
+  Live<std::size_t> max_decoded_bytes = 32 * kMebibyte;
+  Live<std::size_t> max_concurrent_writes = 64;
+  Live<std::size_t> max_points = 50'000'000;
+  Live<Millis> query_timeout = 2 * kMinute;
+  Live<std::size_t> max_labels_per_series = 512;
+  Live<std::size_t> max_label_bytes = kMebibyte / 4;  ///< Of all the names and values of one series.
+  Live<std::size_t> max_series = 20'000'000;
+  Live<std::size_t> max_query_bytes = 2 * kMebibyte;
+  Live<std::size_t> max_query_depth = 500;
+  Live<std::size_t> max_regex_bytes = kMebibyte;
+  Live<std::size_t> max_concurrent_queries = 1024;
+  Live<std::size_t> max_connections = 4096;
   bool operator==(const LimitSettings&) const = default;
 };
 
@@ -160,6 +160,14 @@ struct HubSettings {
   bool operator==(const HubSettings&) const = default;
 };
 
+/// A file, folder or glob, relative to the folder `base`.
+struct WatchedPath {
+  std::string path;
+  std::string base;
+
+  bool operator==(const WatchedPath&) const = default;
+};
+
 struct Inventory;  // In config/workload/inventory.h.
 
 struct Settings {
@@ -181,6 +189,7 @@ struct Settings {
   std::shared_ptr<const Inventory>
       inventory;  ///< The panels and rules behind `queries`; null if none is named.
   std::string log_level = "info";
+  std::vector<WatchedPath> watched;  ///< The dashboards, rules, secrets and certificates that were read.
 };
 
 }  // namespace sketchcar

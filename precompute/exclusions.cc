@@ -29,7 +29,9 @@ Exclusion Exclusions::judge(std::string_view metric) const {
     exclusion.is_kept &= cause >= ExclusionCause::kSecondWriter;
     exclusion.is_streamed &= exclusion.is_kept && cause != ExclusionCause::kLimit;
     exclusion.is_answered &= cause == ExclusionCause::kLimit;
-    if (exclusion.reason.empty()) exclusion.reason = std::move(reason);
+    if (exclusion.cause) continue;
+    exclusion.reason = std::move(reason);
+    exclusion.cause = cause;
   }
   return exclusion;
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 namespace sketchcar {
@@ -20,12 +21,16 @@ enum class ExclusionCause {
   kLimit,
 };
 
+constexpr std::array<std::string_view, 6> kExclusionCauseNames = {
+    "unfaithful_stream", "refused_series", "second_writer", "counts_differ", "nameless_series", "limit"};
+
 /// What follows for one metric from all the causes that apply to it.
 struct Exclusion {
   bool is_kept = true;
   bool is_streamed = true;
   bool is_answered = true;
   std::string reason;  ///< Empty if none applies.
+  std::optional<ExclusionCause> cause;
 };
 
 /// The one record of which metrics are not answered, and why. The empty name stands for all the metrics that
@@ -53,7 +58,7 @@ class Exclusions {
   };
   Entry& of(ExclusionCause cause) { return entries_[static_cast<std::size_t>(cause)]; }
 
-  std::array<Entry, static_cast<std::size_t>(ExclusionCause::kLimit) + 1> entries_;
+  std::array<Entry, kExclusionCauseNames.size()> entries_;
 };
 
 }  // namespace sketchcar

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/ingest_settings.h"
+#include "config/live.h"
 #include "precompute/coverage/completeness.h"
 #include "precompute/exclusions.h"
 #include "precompute/look_up.h"
@@ -21,13 +22,13 @@ struct StoreOptions {
   static constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max() / 256;
 
   IngestSettings ingest;
-  std::optional<Millis> retention;  ///< As in StorageSettings, like the next.
-  std::optional<Millis> sample_retention;
-  std::size_t memory_limit_bytes = kUnlimited;
-  std::size_t max_series = kUnlimited;  ///< In the head.
-  bool has_upstream = false;            ///< Whether holes can be repaired.
-  bool notes_changes = false;           ///< For take_changes().
-  std::string folder;                   ///< For blocks. If it is empty, they are files in memory.
+  Live<std::optional<Millis>> retention;  ///< As in StorageSettings, like the next.
+  Live<std::optional<Millis>> sample_retention;
+  Live<std::size_t> memory_limit_bytes = kUnlimited;
+  Live<std::size_t> max_series = kUnlimited;  ///< In the head.
+  bool has_upstream = false;                  ///< Whether holes can be repaired.
+  bool notes_changes = false;                 ///< For take_changes().
+  std::string folder;                         ///< For blocks. If it is empty, they are files in memory.
   Clock clock = system_now;
 };
 
@@ -44,6 +45,7 @@ struct MetricStatus {
   bool has_histograms = false;
   bool is_in_use = false;    ///< It is planned, or was asked for in the last hour.
   std::string excluded_for;  ///< Why the metric is not answered locally, if it is not.
+  std::optional<ExclusionCause> exclusion_cause;
 };
 
 struct StoreStatus {

@@ -19,7 +19,7 @@ function(sketchcar_tests folder)
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   sketchcar_sanitize(${folder}_tests)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 600 LABELS ${folder})
+                       PROPERTIES TIMEOUT 600 PROCESSORS 4 LABELS ${folder})
 endfunction()
 
 file(GLOB store_rig precompute/store_rig.cc)

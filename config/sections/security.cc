@@ -43,9 +43,9 @@ Result<std::string> as_header_word(std::string_view text) {
 std::optional<Credentials> read_credentials(const Section& parent, std::string_view key) {
   const Section section = parent.section(key);
   Credentials credentials;
-  section.read("bearer_token_file", credentials.secret, as_secret_file);
+  section.read_path("bearer_token_file", credentials.secret, as_secret_file);
   section.read("username", credentials.user, as_header_word);
-  section.read("password_file", credentials.secret, as_secret_file);
+  section.read_path("password_file", credentials.secret, as_secret_file);
   if (!parent.has(key)) return std::nullopt;
   if (!section.has("bearer_token_file")) {
     section.require("username", "grafana");
@@ -57,8 +57,8 @@ std::optional<Credentials> read_credentials(const Section& parent, std::string_v
 }
 
 void read_certificate(const Section& section, TlsFiles& files) {
-  section.read("cert_file", files.cert_file, as_readable_file);
-  section.read("key_file", files.key_file, as_readable_file);
+  section.read_path("cert_file", files.cert_file, as_readable_file);
+  section.read_path("key_file", files.key_file, as_readable_file);
   if (section.has("cert_file")) section.require("key_file", "/etc/sketchcar/key.pem");
   if (section.has("key_file")) section.require("cert_file", "/etc/sketchcar/cert.pem");
 }
@@ -68,9 +68,9 @@ void read_certificate(const Section& section, TlsFiles& files) {
 ClientSecurity read_client_security(const Section& section, bool may_be_nats) {
   const Section strict = section.without_nulls();
   ClientSecurity security{.credentials = read_credentials(strict, "auth")};
-  if (may_be_nats) strict.read("creds_file", security.creds_file, as_readable_file);
+  if (may_be_nats) strict.read_path("creds_file", security.creds_file, as_readable_file);
   const Section tls = strict.section("tls");
-  tls.read("ca_file", security.tls.ca_file, as_readable_file);
+  tls.read_path("ca_file", security.tls.ca_file, as_readable_file);
   read_certificate(tls, security.tls);
   if (!tls.has("cert_file") && !tls.has("key_file")) tls.require("ca_file", "/etc/sketchcar/ca.pem");
   return security;

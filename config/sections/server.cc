@@ -36,15 +36,15 @@ void read_limits(const Section& section, LimitSettings& limits) {
   section.read("max_connections", limits.max_connections, as_count);
 
   // These two defaults are also the most that the parser takes.
-  constexpr LimitSettings kDefaults;
-  if (limits.max_query_depth > kDefaults.max_query_depth)
-    section.refuse("max_query_depth", fmt::format("can be at most {}", kDefaults.max_query_depth));
-  if (limits.max_regex_bytes > kDefaults.max_regex_bytes)
-    section.refuse("max_regex_bytes", fmt::format("can be at most {} bytes", kDefaults.max_regex_bytes));
+  const LimitSettings defaults;
+  if (limits.max_query_depth > defaults.max_query_depth.get())
+    section.refuse("max_query_depth", fmt::format("can be at most {}", defaults.max_query_depth.get()));
+  if (limits.max_regex_bytes > defaults.max_regex_bytes.get())
+    section.refuse("max_regex_bytes", fmt::format("can be at most {} bytes", defaults.max_regex_bytes.get()));
   if (limits.max_concurrent_queries >= limits.max_connections) {
     section.refuse("max_connections",
                    fmt::format("must exceed max_concurrent_queries, which is {}, to leave room for writes",
-                               limits.max_concurrent_queries));
+                               limits.max_concurrent_queries.get()));
   }
 }
 

@@ -50,7 +50,7 @@ class LeafCosting {
     service.pane_length = length;
     const Millis reach = demand_.reach + std::max<Millis>(0, leaf_.farthest);
     const bool has_samples =
-        series_ == 0 || reach <= workload_.settings.storage.sample_retention.value_or(reach);
+        series_ == 0 || reach <= workload_.settings.storage.sample_retention.get().value_or(reach);
     // A table is built from exact values, which sketches do not give.
     service.needs_panes = !has_samples && length > 0 && leaf_.grain % length == 0 &&
                           !(leaf_.is_quantile() && demand_.feeds_table);

@@ -39,7 +39,7 @@ PanelReport report_on(const InventoryItem& item, const Settings& settings, const
     is_any_local |= !query.why_forwarded;
     if (query.why_forwarded) add_reason(*query.why_forwarded, report);
     for (const std::string& reason : query.why_partly) add_reason(reason, report);
-    const Millis retention = settings.storage.retention.value_or(kEndOfTime);
+    const Millis retention = settings.storage.retention.get().value_or(kEndOfTime);
     if (!query.why_forwarded && !settings.queries[position].is_instant && item.reach > retention) {
       add_reason(
           fmt::format("it looks back {}, and what lies before storage.retention ({}) comes from Prometheus",

@@ -73,7 +73,8 @@ std::vector<MetricStatus> statuses_of_metrics(const Catalog& catalog) {
                         .complete_until = catalog.complete_until(*metric, now),
                         .has_histograms = metric->has_histograms,
                         .is_in_use = metric->interest(now) >= Interest::kThisHour,
-                        .excluded_for = metric->exclusion.reason});
+                        .excluded_for = metric->exclusion.reason,
+                        .exclusion_cause = metric->exclusion.cause});
   }
   for (MetricStatus& status : statuses) {
     if (status.samples.contains({kStartOfTime, kStartOfTime}))

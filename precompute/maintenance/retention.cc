@@ -12,8 +12,8 @@ constexpr Millis kIdlePollInterval = 5 * kMinute;
 /// Grafana moves the start of a range back to a multiple of its step, and windows reach back from there.
 Millis oldest_wanted(const Catalog& catalog, const Pass& pass, const Metric& metric) {
   const StoreOptions& options = catalog.options;
-  if (!options.retention && options.has_upstream) return kStartOfTime;
-  const Millis retention = options.retention.value_or(kRetentionWithoutUpstream);
+  if (!options.retention.get() && options.has_upstream) return kStartOfTime;
+  const Millis retention = options.retention.get().value_or(kRetentionWithoutUpstream);
   const Millis reach = metric.asking.interest(pass.now) > Interest::kNone ? metric.asking.reach : 0;
   const Millis usual = retention + std::max(kHour, retention / 16) + reach;
   // A sample in the oldest pane counts, even if it lies before the oldest window.

@@ -13,7 +13,8 @@ std::string_view cause_of(const Catalog& catalog, const Metric& metric, TimeRang
   if (!options.has_upstream && gap.last > usable_until)
     return ": the query reaches past the newest data and ingest.tail_limit";
   if (gap.first < metric.oldest_wanted) return ": that reaches back past storage.retention";
-  if (options.sample_retention && gap.first < catalog.stream.watermark() - *options.sample_retention)
+  if (const std::optional<Millis> cap = options.sample_retention;
+      cap && gap.first < catalog.stream.watermark() - *cap)
     return ": that reaches back past storage.sample_retention";
   if (metric.missing.overlaps(gap)) return ": backfill has yet to fetch them";
   if (gap.first <= metric.evicted_until || !catalog.has_room_for(metric, options.clock()))

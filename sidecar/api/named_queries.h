@@ -22,7 +22,7 @@ class NamedQueries {
   HttpResponse scrape(const HttpRequest& request) const;
 
  private:
-  const Millis query_timeout_;
+  const Live<Millis> query_timeout_;
   const Ask ask_;
   const Clock clock_;
   mutable std::mutex mutex_;

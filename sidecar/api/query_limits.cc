@@ -23,9 +23,10 @@ Status check_tree(const Expr& expr, std::size_t depth, const LimitSettings& limi
   if (depth > limits.max_query_depth) {
     return make_error(ErrorCode::kTooLarge,
                       "the query nests or chains deeper than limits.max_query_depth, which is {}",
-                      limits.max_query_depth);
+                      limits.max_query_depth.get());
   }
-  if (const Selector* selector = selector_of(expr)) return check_regexes(*selector, limits.max_regex_bytes);
+  if (const Selector* selector = selector_of(expr))
+    return check_regexes(*selector, limits.max_regex_bytes.get());
   for (const ExprPtr& child : children(expr)) RETURN_IF_ERROR(check_tree(*child, depth + 1, limits));
   return {};
 }
@@ -36,7 +37,7 @@ Result<ExprPtr> parse_within(const LimitSettings& limits, std::string_view text,
                              Allowance* allowance) {
   if (text.size() > limits.max_query_bytes) {
     return make_error(ErrorCode::kTooLarge, "the query has {} bytes, and limits.max_query_bytes is {}",
-                      text.size(), limits.max_query_bytes);
+                      text.size(), limits.max_query_bytes.get());
   }
   constexpr std::size_t kCopies = 6;  // Of strings: parsed, printed as a shape, and sent upstream.
   if (allowance != nullptr) RETURN_IF_ERROR(allowance->keep(kCopies * text.size()));

@@ -11,7 +11,8 @@ namespace {
 constexpr std::string_view kOpenFields[] = {"memory_bytes", "planning", "series",   "settled", "storage",
                                             "stream_time",  "tables",   "upstream", "version", "watermark"};
 /// Their values come from fixed lists, and so hold no comma or brace.
-constexpr std::string_view kOpenLabels[] = {"code", "form", "le", "reason", "result", "source", "version"};
+constexpr std::string_view kOpenLabels[] = {"cause",  "code",   "form",   "le",
+                                            "reason", "result", "source", "version"};
 
 bool is_open(std::string_view line) {
   if (line.starts_with('#')) return true;

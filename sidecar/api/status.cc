@@ -142,6 +142,7 @@ HttpResponse StatusApi::metrics() const {
                     engine_.backfill_progress()};
   if (const auto plan = planning_.running()) readings.predicted_bytes = plan->predicted_bytes();
   readings.storage = storage_status();
+  readings.metrics = engine_.store().metric_statuses();
   if (upstream_ != nullptr) readings.upstream_is_up = engine_.upstream_status().ok();
   return {
       200,

@@ -7,7 +7,8 @@
 #include <tuple>
 
 #include "config/load.h"
-#include "config/workload/inventory.h"
+#include "config/text_file.h"
+#include "sidecar/cli/reloader.h"
 #include "sidecar/process/sidecar.h"
 #include "sidecar/security/review.h"
 #include "sidecar/support/heap_trimmer.h"
@@ -34,37 +35,6 @@ sigset_t block_signals() {
   return signals;
 }
 
-/// The keys whose change a running server cannot take up.
-std::string changes_needing_restart(const Settings& started, const Settings& fresh) {
-  const auto fields = [](const IngestSettings& ingest) {
-    const auto& [lateness, tail, silence, labels, replicas] = ingest;
-    return std::tie(lateness, tail, silence, labels, replicas);
-  };
-  const auto but_edges = [](std::optional<HubSettings> hub) {
-    if (hub) hub->edges.clear();
-    return hub;
-  };
-  const std::pair<std::string_view, bool> sections[] = {
-      {"listen", started.listen != fresh.listen},
-      {"upstream", started.upstream != fresh.upstream},
-      {"storage", started.storage != fresh.storage},
-      {"ingest", fields(started.ingest) != fields(fresh.ingest)},
-      {"backfill", started.backfill != fresh.backfill},
-      {"profiling", started.profiling != fresh.profiling},
-      {"transmit", started.transmit != fresh.transmit},
-      {"hub", but_edges(started.hub) != but_edges(fresh.hub)},
-      {"learn", started.learn != fresh.learn},
-      {"trust", started.trust != fresh.trust},
-      {"limits", started.limits != fresh.limits},
-      {"security", started.security != fresh.security},
-      {"defaults.prometheus_version", started.prometheus_version != fresh.prometheus_version}};
-  std::string changed;
-  for (const auto& [name, differs] : sections) {
-    if (differs) changed.append(changed.empty() ? "" : ", ").append(name);
-  }
-  return changed;
-}
-
 // Not through the log, which would put it on one line.
 void print_remote_write_block(const Settings& settings, int port) {
   if (settings.log_level != "info" && settings.log_level != "debug") return;
@@ -72,43 +42,18 @@ void print_remote_write_block(const Settings& settings, int port) {
   std::fputs(text.c_str(), stderr);
 }
 
-void log_inventory(const Settings& settings) {
-  if (!settings.inventory) return;
-  log_info("read {} panels and rules", settings.inventory->items.size());
-  for (const std::string& note : settings.inventory->notes) log_warning("{}", note);
-  for (const std::string& fault : settings.inventory->faults) log_warning("a file is skipped: {}", fault);
-  for (const InventoryItem& item : settings.inventory->items) {
-    for (const std::string& reason : item.unplanned)
-      log_warning("{}: {} is not planned: {}", item.origin, item.title, reason);
-  }
-}
-
-void reload(const ServeFlags& flags, const Settings& started, Sidecar& server) {
-  if (!flags.config) {
-    log_warning("SIGHUP has nothing to reload: there is no --config");
-    return;
-  }
-  const Result<Settings> fresh = settings_for(flags);
-  if (!fresh.ok()) {
-    log_error("not reloaded, and the running plan stays: {}", fresh.error().message);
-    return;
-  }
-  set_log_level(fresh->log_level);
-  log_inventory(*fresh);
-  server.configure(*fresh);
-  if (const std::string changed = changes_needing_restart(started, *fresh); !changed.empty()) {
-    log_warning("these settings have changed, and need a restart: {}", changed);
-  }
-  log_info("reloaded {}, with {} queries", *flags.config, fresh->queries.size());
-}
-
-Status run(const ServeFlags& flags, const Settings& settings, const sigset_t& signals) {
+Status run(Reloader& reloader, const Settings& settings, const sigset_t& signals) {
   ASSIGN_OR_RETURN(std::unique_ptr<Sidecar> server, Sidecar::start(settings, system_now));
   log_info("Sketchcar {} is listening on {}:{}", kVersion, settings.listen.host, server->port());
   if (!settings.hub) print_remote_write_block(settings, server->port());
-  log_inventory(settings);
+  reloader.report(settings, *server);
   int signal = 0;
-  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) reload(flags, settings, *server);
+  while (signal != SIGTERM && signal != SIGINT) {
+    const timespec interval{.tv_sec = Reloader::kInterval / kSecond};
+    signal = sigtimedwait(&signals, nullptr, &interval);
+    if (signal == SIGHUP) reloader.reload(*server);
+    if (signal < 0) reloader.look_for_changes(*server);
+  }
   log_info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
   std::signal(SIGHUP, SIG_IGN);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // A second signal ends the process at once.
@@ -127,10 +72,16 @@ void raise_descriptor_limit() {
 }
 
 Result<Settings> settings_for(const ServeFlags& flags) {
-  Settings settings;
-  if (flags.config) {
-    ASSIGN_OR_RETURN(settings, load_settings(*flags.config));
-  }
+  ASSIGN_OR_RETURN(const std::string text, settings_text(flags));
+  return settings_from(text, flags);
+}
+
+Result<std::string> settings_text(const ServeFlags& flags) {
+  return flags.config ? read_file(*flags.config) : std::string();
+}
+
+Result<Settings> settings_from(std::string_view text, const ServeFlags& flags) {
+  ASSIGN_OR_RETURN(Settings settings, parse_settings(text, flags.config.value_or("")));
   if (flags.listen) {
     ASSIGN_OR_RETURN(settings.listen, as_flag("--listen", parse_listen_address(*flags.listen)));
   }
@@ -142,7 +93,8 @@ Result<Settings> settings_for(const ServeFlags& flags) {
 }
 
 Status serve(const ServeFlags& flags) {
-  ASSIGN_OR_RETURN(const Settings settings, settings_for(flags));
+  Reloader reloader(flags);
+  ASSIGN_OR_RETURN(const Settings settings, reloader.load());
   set_log_level(settings.log_level);
   RETURN_IF_ERROR(review_settings(settings));
   for (const std::string& warning : security_warnings(settings)) log_warning("{}", warning);
@@ -153,7 +105,7 @@ Status serve(const ServeFlags& flags) {
   HeapTrimmer::limit_heaps();
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then met like a full disk.
   const sigset_t signals = block_signals();
-  return run(flags, settings, signals);
+  return run(reloader, settings, signals);
 }
 
 }  // namespace sketchcar

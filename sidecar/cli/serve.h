@@ -16,8 +16,11 @@ struct ServeFlags {
 
 /// The file's settings, or the defaults, with the other flags on top.
 Result<Settings> settings_for(const ServeFlags& flags);
+// Its two halves.
+Result<std::string> settings_text(const ServeFlags& flags);
+Result<Settings> settings_from(std::string_view text, const ServeFlags& flags);
 
-/// Serves until SIGTERM or SIGINT, and reloads the queries on SIGHUP. Call it before any other thread starts,
+/// Serves until SIGTERM or SIGINT, and reloads on SIGHUP. Call it before any other thread starts,
 /// so that none takes the signal.
 Status serve(const ServeFlags& flags);
 

@@ -55,8 +55,8 @@ natsStatus use_tls(natsOptions* options, const TlsFiles& files) {
 }
 
 natsStatus use_credentials(natsOptions* options, const Credentials& credentials) {
-  if (credentials.user.empty()) return natsOptions_SetToken(options, credentials.secret.c_str());
-  return natsOptions_SetUserInfo(options, credentials.user.c_str(), credentials.secret.c_str());
+  if (credentials.user.empty()) return natsOptions_SetToken(options, credentials.secret.get().c_str());
+  return natsOptions_SetUserInfo(options, credentials.user.c_str(), credentials.secret.get().c_str());
 }
 
 }  // namespace

@@ -36,8 +36,8 @@ bool equal_in_constant_time(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string authorization_for(const Credentials& credentials) {
-  if (credentials.user.empty()) return "Bearer " + credentials.secret;
-  return "Basic " + base64(credentials.user + ':' + credentials.secret);
+  if (credentials.user.empty()) return "Bearer " + credentials.secret.get();
+  return "Basic " + base64(credentials.user + ':' + credentials.secret.get());
 }
 
 bool shows(std::string_view authorization, const Credentials& credentials) {

@@ -1,6 +1,7 @@
 #include "sidecar/http/connections.h"
 
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -21,10 +22,24 @@ constexpr std::chrono::seconds kStallLimit(30);  // Without progress, inside a r
 constexpr std::chrono::seconds kSlowTransfer(1);
 constexpr std::chrono::seconds kVerySlowTransfer(5);
 
+/// A forwarded request takes descriptors of its own, and so does the data folder.
+std::size_t most_connections(std::size_t configured) {
+  rlimit limit{RLIM_INFINITY};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_cur / 2 < configured)
+    log_warning(
+        "the process may open only {} files, so it keeps {} connections open and not the {} of "
+        "limits.max_connections; raise its `ulimit -n`",
+        limit.rlim_cur, limit.rlim_cur / 2, configured);
+  return limit.rlim_cur / 2;
+}
+
 }  // namespace
 
-Connections::Connections(std::size_t limit, QueryBudget& memory, std::size_t bytes_each, Serve serve)
+Connections::Connections(const Live<std::size_t>& limit, QueryBudget& memory, std::size_t bytes_each,
+                         Serve serve)
     : limit_(limit),
+      descriptor_limit_(most_connections(limit)),
       memory_(memory),
       bytes_each_(bytes_each),
       serve_(std::move(serve)),
@@ -55,9 +70,10 @@ Status Connections::admit(int socket) {
     RETURN_IF_ERROR(open.memory.add(bytes_each_));
   }
   const std::lock_guard lock(mutex_);
-  if (open_.size() >= limit_ && !cut_longest_wait()) {
+  const std::size_t limit = std::min(limit_.get(), descriptor_limit_);
+  if (open_.size() >= limit && !cut_longest_wait()) {
     return make_error(ErrorCode::kUnavailable,
-                      "{} are busy, which is limits.max_connections or half the limit on open files", limit_);
+                      "{} are busy, which is limits.max_connections or half the limit on open files", limit);
   }
   try {
     open.thread = std::thread([this, id, &peer = open.peer] {

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "config/live.h"
 #include "sidecar/http/peer.h"
 #include "sidecar/http/request_memory.h"
 #include "sidecar/http/seldom.h"
@@ -22,7 +23,7 @@ class Connections {
   using Serve = std::function<void(Peer&)>;
 
   /// Each connection counts `bytes_each` against `memory`, which must outlive this.
-  Connections(std::size_t limit, QueryBudget& memory, std::size_t bytes_each, Serve serve);
+  Connections(const Live<std::size_t>& limit, QueryBudget& memory, std::size_t bytes_each, Serve serve);
   ~Connections();
 
   /// Takes the socket, and closes it once served. With no room, another makes way or this one is closed.
@@ -57,7 +58,8 @@ class Connections {
   void cut_for_memory();
   bool is_any_busy() const;
 
-  const std::size_t limit_;
+  const Live<std::size_t> limit_;
+  const std::size_t descriptor_limit_;  // On connections, by the limit on open files.
   QueryBudget& memory_;
   const std::size_t bytes_each_;
   const Serve serve_;

@@ -3,7 +3,7 @@
 namespace sketchcar {
 
 Millis QueryParameters::timeout_within(const LimitSettings& limits) const {
-  return std::min(timeout.value_or(limits.query_timeout), limits.query_timeout);
+  return std::min(timeout.value_or(kEndOfTime), limits.query_timeout.get());
 }
 
 Dialect QueryParameters::dialect_on(Dialect server) const {

@@ -10,7 +10,7 @@ std::size_t decoding_room_bytes(std::size_t memory_limit_bytes) {
   return std::max(memory_limit_bytes / 32, 2 * kMebibyte);
 }
 
-RequestMemory::RequestMemory(std::size_t memory_limit_bytes)
+RequestMemory::RequestMemory(const Live<std::size_t>& memory_limit_bytes)
     : limit_bytes_(memory_limit_bytes),
       budget_(std::make_shared<QueryBudget>(0, std::max(memory_limit_bytes / 32, 8 * kMebibyte))) {
   note_state_bytes(0);

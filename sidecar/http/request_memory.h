@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "config/live.h"
 #include "promql/model/allowance.h"
 #include "promql/model/time.h"
 
@@ -17,14 +18,14 @@ class RequestMemory {
  public:
   static constexpr Millis kWeighingInterval = 100;
 
-  explicit RequestMemory(std::size_t memory_limit_bytes);
+  explicit RequestMemory(const Live<std::size_t>& memory_limit_bytes);
 
   const std::shared_ptr<QueryBudget>& budget() const { return budget_; }
   /// Resizes the budget. Call it every kWeighingInterval, from one thread.
   void note_state_bytes(std::size_t bytes);
 
  private:
-  const std::size_t limit_bytes_;
+  const Live<std::size_t> limit_bytes_;
   const std::shared_ptr<QueryBudget> budget_;
   std::size_t state_bytes_ = 0;
   std::size_t room_for_state_ = 0;

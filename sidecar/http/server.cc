@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <boost/asio/io_context.hpp>
@@ -59,7 +58,7 @@ struct Service {
   HttpServerLimits limits;
   std::shared_ptr<QueryBudget> memory;
   asio::io_context io;  // Sockets need one, but nothing here is asynchronous.
-  std::optional<asio::ssl::context> tls;
+  std::optional<Live<TlsContext>> tls;
   HttpServer::Handler handler;
   HttpServer::Screen screen;
   HttpServer::Refused refused;
@@ -102,7 +101,8 @@ class Wire {
   const std::string& address() const { return address_; }
 
   /// Where the peer speaks plain text instead, this says nothing and is_secure() stays false.
-  bool shake_hands(asio::ssl::context& context) {
+  bool shake_hands(const TlsContext& certificate) {
+    asio::ssl::context context(certificate.share());  // The stream takes a reference of its own.
     constexpr char kHandshakeRecord = 0x16;
     const Peer::Wait wait(peer_);
     Failure failure;
@@ -388,28 +388,17 @@ class Exchange {
   std::size_t counted_bytes_ = 0;
 };
 
-/// A forwarded request takes descriptors of its own, and so does the data folder.
-std::size_t most_connections(std::size_t configured) {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur / 2 >= configured) return configured;
-  log_warning(
-      "the process may open only {} files, so it keeps {} connections open and not the {} of "
-      "limits.max_connections; raise its `ulimit -n`",
-      limit.rlim_cur, limit.rlim_cur / 2, configured);
-  return limit.rlim_cur / 2;
-}
-
 }  // namespace
 
 class HttpServer::Listener {
  public:
-  Listener(HttpServerLimits limits, const std::optional<TlsContext>& tls)
+  Listener(const HttpServerLimits& limits, const std::optional<TlsContext>& tls)
       : memory(limits.memory_limit_bytes),
         service{limits, memory.budget()},
-        connections(most_connections(limits.max_connections), *service.memory,
-                    kConnectionBytes + (tls ? kTlsBytes : 0), [this](Peer& peer) { serve(peer); }),
+        connections(limits.max_connections, *service.memory, kConnectionBytes + (tls ? kTlsBytes : 0),
+                    [this](Peer& peer) { serve(peer); }),
         acceptor_(service.io) {
-    if (tls) service.tls.emplace(tls->share());
+    if (tls) service.tls.emplace(*tls);
   }
   ~Listener() {
     stop_accepting();
@@ -471,7 +460,7 @@ class HttpServer::Listener {
   void serve(Peer& peer) {
     try {
       Wire wire(peer, service.io, endpoint.protocol());
-      if (service.tls && !wire.shake_hands(*service.tls)) return;
+      if (service.tls && !wire.shake_hands(service.tls->get())) return;
       boost::beast::flat_buffer input;
       while (Exchange(service, peer, wire, input).run()) {
         shrink_stack();
@@ -488,8 +477,8 @@ class HttpServer::Listener {
 HttpServer::HttpServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
 HttpServer::~HttpServer() = default;
 
-Result<std::unique_ptr<HttpServer>> HttpServer::bind(const ListenAddress& address, HttpServerLimits limits,
-                                                     const TlsFiles& tls) {
+Result<std::unique_ptr<HttpServer>> HttpServer::bind(const ListenAddress& address,
+                                                     const HttpServerLimits& limits, const TlsFiles& tls) {
   std::optional<TlsContext> context;
   if (!tls.cert_file.empty()) {
     ASSIGN_OR_RETURN(context, TlsContext::load(tls));
@@ -509,6 +498,14 @@ Result<std::unique_ptr<HttpServer>> HttpServer::bind(const Settings& settings) {
       settings.listen,
       {settings.limits.max_body_bytes, settings.limits.max_connections, settings.storage.memory_limit_bytes},
       settings.security.tls);
+}
+
+Status HttpServer::renew_certificate() {
+  const std::optional<Live<TlsContext>>& tls = listener_->service.tls;
+  if (!tls) return {};
+  ASSIGN_OR_RETURN(TlsContext fresh, TlsContext::load(tls->get().files()));
+  tls->change_to(std::move(fresh));
+  return {};
 }
 
 int HttpServer::port() const { return listener_->endpoint.port(); }

@@ -13,9 +13,9 @@
 namespace sketchcar {
 
 struct HttpServerLimits {
-  std::size_t max_body_bytes = LimitSettings{}.max_body_bytes;  ///< Past it comes 413.
-  std::size_t max_connections = LimitSettings{}.max_connections;
-  std::size_t memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
+  Live<std::size_t> max_body_bytes = LimitSettings{}.max_body_bytes;  ///< Past it comes 413.
+  Live<std::size_t> max_connections = LimitSettings{}.max_connections;
+  Live<std::size_t> memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
 };
 
 /// An HTTP/1.1 server. Targets, headers and bodies reach the handler as they were sent, with a Caller that
@@ -36,12 +36,14 @@ class HttpServer {
 
   /// Port 0 takes any free one. With a certificate it speaks only TLS. Fails with kUnavailable, or with
   /// kInvalidConfig if that cannot be used.
-  static Result<std::unique_ptr<HttpServer>> bind(const ListenAddress& address, HttpServerLimits limits,
-                                                  const TlsFiles& tls = {});
+  static Result<std::unique_ptr<HttpServer>> bind(const ListenAddress& address,
+                                                  const HttpServerLimits& limits, const TlsFiles& tls = {});
   static Result<std::unique_ptr<HttpServer>> bind(const Settings& settings);
   ~HttpServer();
 
   int port() const;
+  /// Reads its files again, for new connections. If that fails, the old one stays.
+  Status renew_certificate();
   /// Has each request go through `surround` on its way to the handler. Call it before start().
   void surround_with(Surround surround) { surround_ = std::move(surround); }
   /// Begins to take requests. Call it once.

@@ -17,6 +17,7 @@ TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_server_method()), SSL_CTX_fr
 
 Result<TlsContext> TlsContext::load(const TlsFiles& files) {
   TlsContext loaded;
+  loaded.files_ = files;
   SSL_CTX* const context = loaded.context_.get();
   if (context == nullptr) return Error{ErrorCode::kInvalidConfig, "OpenSSL cannot be set up"};
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);

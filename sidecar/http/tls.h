@@ -15,11 +15,13 @@ class TlsContext {
   /// Fails with kInvalidConfig, naming the file that is not what it should be.
   static Result<TlsContext> load(const TlsFiles& files);
 
+  const TlsFiles& files() const { return files_; }
   /// The caller owns one reference to it.
   ssl_ctx_st* share() const;
 
  private:
   TlsContext();
+  TlsFiles files_;
   std::shared_ptr<ssl_ctx_st> context_;
 };
 

@@ -192,7 +192,7 @@ void Archive::expire() {
     const TimeRange own = edge->copy.span();
     held = {std::min(held.first, own.first), std::max(held.last, own.last)};
   }
-  const Millis retention = settings_.storage.retention.value_or(kUsualRetention);
+  const Millis retention = settings_.storage.retention.get().value_or(kUsualRetention);
   fleet_.forget_before(clock_() - retention);
   // Sample time, so that a replay gives the same state, but no later than the clock, so that no edge's future
   // samples age the others' units early.

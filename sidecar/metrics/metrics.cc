@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "promql/model/seconds.h"
+#include "sidecar/metrics/process.h"
 #include "sidecar/support/version.h"
 
 namespace sketchcar {
@@ -55,6 +56,21 @@ void add_store(Registry& registry, const Readings& readings) {
   if (store.stream_time) {
     add_gauge(registry, "ingest_lag_seconds", "How far remote write is behind the clock.",
               to_seconds(readings.now - *store.stream_time));
+  }
+}
+
+void add_unanswered(Registry& registry, const std::vector<MetricStatus>& metrics) {
+  constexpr std::size_t kMostNamed = 100;
+  auto& counts =
+      gauges(registry, "unanswered_metrics", "Metrics whose queries are forwarded or declined, by cause.");
+  auto& names = gauges(registry, "unanswered_metric_info", "Names up to 100 of those for each cause.");
+  for (const std::string_view cause : kExclusionCauseNames) counts.Add({{"cause", std::string(cause)}});
+  for (const MetricStatus& metric : metrics) {
+    if (!metric.exclusion_cause) continue;
+    const std::string cause(kExclusionCauseNames.at(static_cast<std::size_t>(*metric.exclusion_cause)));
+    prometheus::Gauge& count = counts.Add({{"cause", cause}});
+    count.Increment();
+    if (count.Value() <= kMostNamed) names.Add({{"cause", cause}, {"metric", metric.name}}).Set(1);
   }
 }
 
@@ -116,6 +132,15 @@ struct Metrics::Counters {
       counters(registry, "query_fallbacks_total", "Queries not answered here, by reason.");
   prometheus::Family<prometheus::Counter>& count_checks =
       counters(registry, "count_checks_total", "Comparisons of sample counts with upstream, by result.");
+  prometheus::Gauge& is_reloaded =
+      gauges(registry, "config_last_reload_successful",
+             "Whether the settings and the files that they name were last taken.")
+          .Add({});
+  prometheus::Gauge& reloaded_at =
+      gauges(registry, "config_last_reload_success_timestamp_seconds", "When they last were.").Add({});
+  prometheus::Gauge& skipped_files =
+      gauges(registry, "skipped_files", "Dashboards and rule files that cannot be read, or are not valid.")
+          .Add({});
   std::vector<prometheus::Counter*> dropped;      // By DropReason.
   std::vector<prometheus::Counter*> queries;      // By AnswerSource.
   std::vector<prometheus::Histogram*> durations;  // By AnswerSource.
@@ -123,6 +148,7 @@ struct Metrics::Counters {
 
 Metrics::Metrics() : counters_(std::make_unique<Counters>()) {
   Registry& registry = counters_->registry;
+  counters_->is_reloaded.Set(1);
   gauges(registry, "build_info", "Always 1.").Add({{"version", std::string(kVersion)}}).Set(1);
 
   auto& dropped = counters(registry, "samples_dropped_total", "Samples not kept, by reason.");
@@ -181,6 +207,14 @@ void Metrics::count_check(bool is_equal) {
   counters_->count_checks.Add({{"result", is_equal ? "equal" : "different"}}).Increment();
 }
 
+void Metrics::note_reload(Millis now, std::size_t skipped_files) {
+  counters_->is_reloaded.Set(1);
+  counters_->reloaded_at.Set(to_seconds(now));
+  counters_->skipped_files.Set(static_cast<double>(skipped_files));
+}
+
+void Metrics::note_failed_reload() { counters_->is_reloaded.Set(0); }
+
 std::map<int, std::uint64_t> Metrics::write_counts() const {
   std::map<int, std::uint64_t> counts;
   for (const prometheus::MetricFamily& family : counters_->writes.Collect()) {
@@ -193,13 +227,15 @@ std::map<int, std::uint64_t> Metrics::write_counts() const {
 std::string Metrics::render(const Readings& readings) const {
   Registry now;
   add_store(now, readings);
+  add_unanswered(now, readings.metrics);
   add_storage(now, readings.storage);
   if (readings.backfill) add_backfill(now, *readings.backfill, readings.store.missing_length);
   if (readings.upstream_is_up) {
     add_gauge(now, "upstream_up", "Whether upstream answered when last asked.", *readings.upstream_is_up);
   }
   const prometheus::TextSerializer serializer;
-  return serializer.Serialize(counters_->registry.Collect()) + serializer.Serialize(now.Collect());
+  return serializer.Serialize(counters_->registry.Collect()) + serializer.Serialize(now.Collect()) +
+         process_metrics();
 }
 
 }  // namespace sketchcar

@@ -27,6 +27,7 @@ struct Readings {
   std::optional<bool> upstream_is_up;
   StorageStatus storage;
   std::optional<std::size_t> predicted_bytes;
+  std::vector<MetricStatus> metrics;
 };
 
 /// Sketchcar's own metrics. Safe on any thread.
@@ -40,6 +41,9 @@ class Metrics {
   void count_query(AnswerSource source, double seconds);
   void count_fallback(ErrorCode reason);
   void count_check(bool is_equal);
+  /// The start counts as one.
+  void note_reload(Millis now, std::size_t skipped_files);
+  void note_failed_reload();
 
   /// By HTTP status.
   std::map<int, std::uint64_t> write_counts() const;

@@ -14,7 +14,7 @@ std::shared_ptr<const RunningPlan> plan_at_once(std::shared_ptr<const Settings> 
                                                 const Dialect& dialect, Statistics known,
                                                 const Plan* previous) {
   // With no upstream a table is there to stay, so none is built on a guess if its samples will wait for it.
-  if (!workload->upstream && !workload->storage.sample_retention) {
+  if (!workload->upstream && !workload->storage.sample_retention.get()) {
     for (const std::string& metric : metrics_named(*workload, dialect))
       known.metrics.try_emplace(metric, MetricProfile{.series = 0});
   }

@@ -5,6 +5,7 @@
 #include <random>
 #include <utility>
 
+#include "config/changes.h"
 #include "precompute/blocks/block_file.h"
 #include "promql/model/seconds.h"
 #include "sidecar/api/api.h"
@@ -53,10 +54,8 @@ Settings without_hubs_queries(Settings settings) {
 std::unique_ptr<QueryQueue> queue_for(HttpClient* client, const Settings& settings) {
   const std::optional<UpstreamSettings>& upstream = settings.upstream;
   if (!upstream) return nullptr;
-  // The other half stays free for local answers, however long upstream hangs.
-  const std::size_t max_pending = (settings.limits.max_concurrent_queries + 1) / 2;
   return std::make_unique<QueryQueue>(*client, upstream->max_concurrent_queries, upstream->timeout,
-                                      max_pending);
+                                      settings.limits.max_concurrent_queries);
 }
 
 }  // namespace
@@ -240,12 +239,17 @@ Sidecar::~Sidecar() {
   if (parts_->profile_client) parts_->profile_client->abort();
 }
 
-void Sidecar::configure(const Settings& settings) {
-  if (parts_->hub) parts_->hub->configure(settings);
-  if (!parts_->hub) parts_->planning.configure(settings.defaults, settings.queries);
-  parts_->api.named_queries().configure(settings.queries);
+Status Sidecar::configure(const Settings& fresh) {
+  RETURN_IF_ERROR(parts_->server->renew_certificate());
+  take_live_settings(parts_->settings, fresh);
+  if (parts_->hub) parts_->hub->configure(fresh);
+  if (!parts_->hub) parts_->planning.configure(fresh.defaults, fresh.queries);
+  parts_->api.named_queries().configure(fresh.queries);
+  return {};
 }
 
+const Settings& Sidecar::settings() const { return parts_->settings; }
+Metrics& Sidecar::metrics() { return parts_->metrics; }
 int Sidecar::port() const { return parts_->server->port(); }
 
 }  // namespace sketchcar

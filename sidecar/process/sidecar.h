@@ -4,6 +4,7 @@
 
 #include "config/settings.h"
 #include "promql/model/result.h"
+#include "sidecar/metrics/metrics.h"
 
 namespace sketchcar {
 
@@ -14,8 +15,11 @@ class Sidecar {
   static Result<std::unique_ptr<Sidecar>> start(Settings settings, const Clock& clock);
   ~Sidecar();
 
-  /// Takes the queries, their defaults and a hub's edges from `settings`, and nothing else.
-  void configure(const Settings& settings);
+  /// Takes the queries, their defaults, a hub's edges, the certificate and what is Live. Changes nothing if
+  /// it fails.
+  Status configure(const Settings& fresh);
+  const Settings& settings() const;
+  Metrics& metrics();
   int port() const;
 
  private:

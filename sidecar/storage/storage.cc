@@ -235,10 +235,10 @@ void Storage::measure_disk() {
   std::error_code error;
   const std::size_t free = std::filesystem::space(folder_.path_of(""), error).available;
   const std::size_t limit =
-      settings_.disk_limit_bytes.value_or(error ? StoreOptions::kUnlimited : (own + free) / 4);
+      settings_.disk_limit_bytes.get().value_or(error ? StoreOptions::kUnlimited : (own + free) / 4);
   // Tables are on disk twice while they are saved, and the log is cut at a sixteenth.
   disk_room_ = limit - std::min(2 * manifest_.tables_bytes() + (log_ ? limit / 16 : 0), limit / 2);
-  store_.set_disk_room(disk_room_, /*may_evict=*/has_upstream_ || settings_.disk_limit_bytes);
+  store_.set_disk_room(disk_room_, /*may_evict=*/has_upstream_ || settings_.disk_limit_bytes.get());
   const std::lock_guard lock(mutex_);
   status_.disk_bytes = own;
   status_.disk_limit_bytes = limit;

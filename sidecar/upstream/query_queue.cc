@@ -21,7 +21,7 @@ bool reads_samples(const HttpRequest& request) {
 /// A place among the running requests, held from a successful wait() until end().
 class QueryQueue::Turn {
  public:
-  explicit Turn(QueryQueue& queue) : queue_(queue), pending_(queue.pending_, queue.max_pending_) {}
+  explicit Turn(QueryQueue& queue) : queue_(queue), pending_(queue.pending_, queue.max_pending()) {}
   Turn(const Turn&) = delete;
   ~Turn() { end(); }
 
@@ -37,7 +37,7 @@ class QueryQueue::Turn {
       return make_error(
           ErrorCode::kUnavailable,
           "{} requests are waiting for upstream {}, which is half of limits.max_concurrent_queries",
-          queue_.max_pending_, queue_.url());
+          queue_.max_pending(), queue_.url());
     }
     if (!reads_samples(request)) return {};
     std::unique_lock lock(queue_.mutex_);

@@ -11,7 +11,7 @@ DecoderPool::Loan::Loan(DecoderPool& pool, std::size_t request_bytes) : pool_(po
   const std::uint64_t ticket = pool.tickets_given_++;
   pool.changed_.wait(lock, [&] {
     return pool.tickets_served_ == ticket &&
-           (pool.lent_ == 0 || pool.lent_bytes_ + request_bytes <= pool.room_bytes_);
+           (pool.lent_ == 0 || pool.lent_bytes_ + request_bytes <= pool.room_bytes_());
   });
   ++pool.tickets_served_;
   pool.changed_.notify_all();
@@ -48,7 +48,7 @@ bool DecoderPool::has_room_to_keep(const RequestDecoder& decoder) const {
   constexpr std::size_t kMaxKeptBytes = 16 * kMebibyte;
   std::size_t bytes = lent_bytes_ + decoder.memory_bytes();
   for (const auto& kept : idle_) bytes += kept->memory_bytes();
-  return decoder.memory_bytes() <= kMaxKeptBytes && bytes <= room_bytes_;
+  return decoder.memory_bytes() <= kMaxKeptBytes && bytes <= room_bytes_();
 }
 
 }  // namespace sketchcar

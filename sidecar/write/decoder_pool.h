@@ -15,8 +15,8 @@ class DecoderPool {
  public:
   /// A request must fit in `room_bytes` beside the buffers on loan, or be alone. An idle buffer is kept only
   /// if it fits too.
-  DecoderPool(std::size_t max_loans, std::size_t room_bytes)
-      : max_loans_(max_loans), room_bytes_(room_bytes) {}
+  DecoderPool(const Live<std::size_t>& max_loans, std::function<std::size_t()> room_bytes)
+      : max_loans_(max_loans), room_bytes_(std::move(room_bytes)) {}
 
   class Loan {
    public:
@@ -41,8 +41,8 @@ class DecoderPool {
  private:
   bool has_room_to_keep(const RequestDecoder& decoder) const;
 
-  const std::size_t max_loans_;
-  const std::size_t room_bytes_;
+  const Live<std::size_t> max_loans_;
+  const std::function<std::size_t()> room_bytes_;
 
   std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;

@@ -55,7 +55,8 @@ struct WriteReceiver::Parts {
       : limits(limit_settings),
         apply(std::move(apply_batch)),
         screen(options.screen),
-        decoders(limits.max_concurrent_writes, decoding_room_bytes(options.memory_limit_bytes)),
+        decoders(limits.max_concurrent_writes,
+                 [limit = options.memory_limit_bytes] { return decoding_room_bytes(limit); }),
         seed(options.seed ? *options.seed : random_seed()) {}
 
   Status write(const HttpRequest& request, WriteVersion version, const std::function<Status()>& admit,
@@ -82,11 +83,11 @@ Status WriteReceiver::Parts::write(const HttpRequest& request, WriteVersion vers
   ASSIGN_OR_RETURN(const Compression compression, compression_of(request.headers));
   MemoryLease memory(request.caller.memory.get());
   DecoderPool::Loan loan(
-      decoders, std::min(likely_inflated_bytes(compression, request.body), limits.max_decoded_bytes));
+      decoders, std::min(likely_inflated_bytes(compression, request.body), limits.max_decoded_bytes.get()));
   if (loan.decoder() == nullptr) {
     return make_error(ErrorCode::kUnavailable,
                       "{} writes are in progress, which is limits.max_concurrent_writes; send it again",
-                      limits.max_concurrent_writes);
+                      limits.max_concurrent_writes.get());
   }
   RequestDecoder& decoder = *loan.decoder();
   const std::shared_ptr<const SeriesNaming> held_naming = current_naming();

@@ -16,7 +16,7 @@ namespace sketchcar {
 
 struct ReceiverOptions {
   /// Writes wait for each other rather than decode into more than a small share of this.
-  std::size_t memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
+  Live<std::size_t> memory_limit_bytes = StorageSettings{}.memory_limit_bytes;
   std::optional<std::uint64_t> seed;  ///< For the series keys. Without one, it is drawn at random.
   Screen screen;                      ///< Without one, every request is taken.
 };

@@ -12,7 +12,7 @@ Status RequestDecoder::decode(std::string_view body, Compression compression, Wr
                               const LimitSettings& limits, const SeriesNaming& naming, MemoryLease& memory) {
   if (body.size() > limits.max_body_bytes) {
     return make_error(ErrorCode::kTooLarge, "the body has {} bytes, and the limit is {}", body.size(),
-                      limits.max_body_bytes);
+                      limits.max_body_bytes.get());
   }
   ASSIGN_OR_RETURN(const std::string_view message,
                    decompressor_.inflate(compression, body, limits.max_decoded_bytes, memory));
@@ -43,7 +43,7 @@ Result<Labels> RequestDecoder::labels_of(const WriteBatch::Entry& entry) const {
   std::vector<Label> labels;
   MemoryLease memory(budget_);
   // A series that is within the limit never fails for want of memory.
-  labels.reserve(std::min(entry.encoded.size(), limits_->max_labels_per_series));
+  labels.reserve(std::min(entry.encoded.size(), limits_->max_labels_per_series.get()));
   RETURN_IF_ERROR(read_labels(entry, labels, memory));
   RETURN_IF_ERROR(check_label_text(labels, *limits_));
   if (relabel_) relabel_(labels);

@@ -10,7 +10,7 @@ namespace sketchcar {
 Status check_label_text(std::span<const Label> labels, const LimitSettings& limits) {
   if (labels.size() > limits.max_labels_per_series) {
     return make_error(ErrorCode::kTooLarge, "it has {} labels, and limits.max_labels_per_series is {}",
-                      labels.size(), limits.max_labels_per_series);
+                      labels.size(), limits.max_labels_per_series.get());
   }
   std::size_t bytes = 0;
   for (const Label& label : labels) {
@@ -18,7 +18,7 @@ Status check_label_text(std::span<const Label> labels, const LimitSettings& limi
     if (bytes > limits.max_label_bytes) {
       return make_error(ErrorCode::kTooLarge,
                         "its labels take more than {} bytes, which is limits.max_label_bytes",
-                        limits.max_label_bytes);
+                        limits.max_label_bytes.get());
     }
     if (!is_valid_utf8(label.name)) return Error{ErrorCode::kBadData, "a label name is not valid UTF-8"};
     if (!is_valid_utf8(label.value)) {

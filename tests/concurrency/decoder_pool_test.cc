@@ -15,7 +15,7 @@ namespace {
 TEST(BusyDecoders, OnlyALoneLoanPassesTheRoomAndEachHasItsTurn) {
   constexpr std::size_t kRoom = 100;
   constexpr std::size_t kLargest = 150;
-  DecoderPool pool(64, kRoom);
+  DecoderPool pool(64, [] { return kRoom; });
   std::atomic<std::size_t> lent = 0;
   const auto borrower = [&](std::size_t bytes) {
     return [&, bytes] {
@@ -31,7 +31,7 @@ TEST(BusyDecoders, OnlyALoneLoanPassesTheRoomAndEachHasItsTurn) {
 }
 
 TEST(BusyDecoders, AWaiterCountsTowardTheMostLoans) {
-  DecoderPool pool(2, 100);
+  DecoderPool pool(2, [] { return 100; });
   std::optional<DecoderPool::Loan> filling(std::in_place, pool, 101);
   const auto is_lent = [&pool] { return DecoderPool::Loan(pool, 1).decoder() != nullptr; };
   // Whichever comes first waits, so the other is refused, and makes room.

@@ -58,15 +58,16 @@ defaults: {accuracy_sla: 0.15, rank_sla: 0.16, delta: 0.17, step: 18s, window: 1
   EXPECT_EQ(settings.prometheus_version, (PrometheusVersion{3, 10}));
   const IngestSettings& ingest = settings.ingest;
   const LimitSettings& limits = settings.limits;
-  EXPECT_THAT((std::vector{settings.upstream->timeout, settings.storage.planned_history(),
-                           settings.storage.sample_retention.value(), ingest.allowed_lateness,
-                           ingest.tail_limit, ingest.silence_limit, limits.query_timeout,
-                           settings.defaults.step, settings.defaults.window.value()}),
+  EXPECT_THAT((std::vector<Millis>{settings.upstream->timeout, settings.storage.planned_history(),
+                                   settings.storage.sample_retention.get().value(), ingest.allowed_lateness,
+                                   ingest.tail_limit, ingest.silence_limit, limits.query_timeout,
+                                   settings.defaults.step, settings.defaults.window.value()}),
               ElementsAre(1000, 2000, 3000, 5000, 6000, 7000, 14'000, 18'000, 19'000));
-  EXPECT_THAT((std::vector{settings.storage.memory_limit_bytes, settings.backfill.samples_per_request.value(),
+  EXPECT_THAT(
+      (std::vector<Millis>{settings.storage.memory_limit_bytes, settings.backfill.samples_per_request.value(),
                            limits.max_body_bytes, limits.max_decoded_bytes, limits.max_concurrent_writes,
                            limits.max_points}),
-              ElementsAre(4 * kMebibyte, 8, 10, 11, 12, 13));
+      ElementsAre(4 * kMebibyte, 8, 10, 11, 12, 13));
 }
 
 TEST(Settings, WhatIsEmptyKeepsItsDefault) {

@@ -6,7 +6,7 @@ function(add_integration_test name module)
   add_test(NAME integration.${name} COMMAND ${ARGN} ${SKETCHCAR_PYTHON} -B -m unittest --verbose ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   # unittest sums up with "OK (skipped=N)" when nothing failed but something could not run.
-  set_tests_properties(integration.${name} PROPERTIES LABELS integration TIMEOUT 900
+  set_tests_properties(integration.${name} PROPERTIES LABELS integration TIMEOUT 900 COST 1
                        SKIP_REGULAR_EXPRESSION "\nOK \\(skipped="
                        ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools;SKETCHCAR=${PROJECT_BINARY_DIR}/sketchcar")
 endfunction()
@@ -22,3 +22,8 @@ endforeach()
 foreach(name IN ITEMS differential query_api random scripts)
   add_integration_test(${name}_on_2 test_${name} sh -c [[PROMETHEUS=$PROMETHEUS_2 exec "$@"]] sh)
 endforeach()
+
+# The longest start first.
+set(longest present benchmark demo random random_on_2 callers soak pairs access)
+list(TRANSFORM longest PREPEND integration.)
+set_tests_properties(${longest} PROPERTIES COST 2)

@@ -86,7 +86,7 @@ TEST(Caller, WhoLeavesOrRunsOutOfTimeInTheQueueNeverReachesUpstream) {
     released.wait();
     return HttpResponse();
   });
-  QueryQueue queue(upstream, 1, kHour, 10);
+  QueryQueue queue(upstream, 1, kHour, 20);
   const std::jthread first([&] { EXPECT_EQ(message_of(queue.send({"GET", "/api/v1/query"})), "ok"); });
   running.wait();
 
@@ -167,7 +167,7 @@ TEST(StreamedReply, ArrivesWholeOrFailsAndIsGatheredOnlyWithinTheCallersMemory) 
 
 TEST(StreamedReply, ThatNobodyReadsKeepsNoTurnInTheQueue) {
   FakeClient upstream([](const HttpRequest&) { return json_response(200, std::string(kMebibyte, ' ')); });
-  QueryQueue queue(upstream, 1, kMinute, 10);
+  QueryQueue queue(upstream, 1, kMinute, 20);
   const Result<HttpResponse> unread = send_streamed(queue, {"GET", "/api/v1/query"});
   EXPECT_TRUE(unread->rest);
   EXPECT_EQ(message_of(queue.send({"GET", "/api/v1/query"})), "ok");
