@@ -64,9 +64,9 @@ defaults: {accuracy_sla: 0.15, rank_sla: 0.16, delta: 0.17, step: 18s, window: 1
                                    settings.defaults.step, settings.defaults.window.value()}),
               ElementsAre(1000, 2000, 3000, 5000, 6000, 7000, 14'000, 18'000, 19'000));
   EXPECT_THAT(
-      (std::vector<Millis>{settings.storage.memory_limit_bytes, settings.backfill.samples_per_request.value(),
-                           limits.max_body_bytes, limits.max_decoded_bytes, limits.max_concurrent_writes,
-                           limits.max_points}),
+      (std::vector<std::size_t>{settings.storage.memory_limit_bytes,
+                                settings.backfill.samples_per_request.value(), limits.max_body_bytes,
+                                limits.max_decoded_bytes, limits.max_concurrent_writes, limits.max_points}),
       ElementsAre(4 * kMebibyte, 8, 10, 11, 12, 13));
 }
 
