@@ -194,8 +194,8 @@ class Serve(BesidePrometheus):
         self.fill(levels("other", range(2), self.end - HOUR, self.end))
         unconstrained = {"expr": BY, "accuracy_sla": 0}
         sketchcar = self.start(self.config(unconstrained))
-        reload(sketchcar, self.config(unconstrained, "sum(other)", profiling={"timeout": "9s"}))
-        self.assertIn("need a restart: profiling\n", sketchcar.log())
+        reload(sketchcar, self.config(unconstrained, "sum(other)", trust={"audit_share": 0.5}))
+        self.assertIn("need a restart: trust\n", sketchcar.log())
         self.assertEqual(sketchcar.log().count("accuracy_sla"), 1)
         self.assert_local(sketchcar, "sum(other)")
 
