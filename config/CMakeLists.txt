@@ -1,2 +1,3 @@
 sketchcar_folder_library(sketchcar_config sketchcar_promql yaml-cpp)
-target_link_libraries(sketchcar_config PRIVATE Boost::headers INTERFACE $<LINK_ONLY:Boost::url>)
+target_link_libraries(sketchcar_config PRIVATE absl::time Boost::headers nlohmann_json::nlohmann_json PkgConfig::rapidjson ZLIB::ZLIB
+                                       INTERFACE $<LINK_ONLY:Boost::url>)

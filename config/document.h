@@ -27,9 +27,25 @@ struct YamlNode {
   const Child* find(std::string_view key) const;
 };
 
-/// The documents in a file, less the empty ones. Takes whatever decode_text() does, and refuses repeated
-/// keys.
-Result<std::vector<std::shared_ptr<const YamlNode>>> parse_documents(std::string_view bytes,
-                                                                     std::string_view file_name);
+using NodePointer = std::shared_ptr<const YamlNode>;
+
+/// The documents in a file of ours, less the empty ones. Takes whatever decode_text() does, and refuses
+/// repeated keys and unknown tags.
+Result<std::vector<NodePointer>> parse_documents(std::string_view bytes, std::string_view file_name);
+
+/// What a file of another program holds.
+struct ForeignFile {
+  std::vector<NodePointer> documents;  ///< Those before the fault, if there is one.
+  std::vector<std::string> notes;      ///< Each names a value that is passed over.
+  Status status;
+  bool has_several = false;  ///< A line of --- follows its first document.
+};
+
+/// Reads as Prometheus and Grafana do: unknown tags mean nothing, and in JSON the last of a repeated key
+/// counts.
+ForeignFile parse_foreign_file(std::string_view bytes, std::string_view file_name);
+
+/// Empty if `text` is not base64.
+std::string from_base64(const std::string& text);
 
 }  // namespace sketchcar

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "config/text_file.h"
-
 namespace sketchcar {
 namespace {
 
@@ -46,11 +44,10 @@ std::string_view slip_in(std::string_view line) {
 SyntaxAdvice explain_syntax_error(std::string_view text, int line, std::string_view complaint) {
   const std::vector<std::string_view> lines = split_lines(text);
   line = std::clamp(line, 1, std::max(1, static_cast<int>(lines.size())));
-  // The parser may notice a slip many lines later, so this is a guess. Tabs are legal within JSON's braces.
-  const bool is_json = looks_like_json(text);
+  // The parser may notice a slip many lines later, so this is a guess.
   for (int at = std::min(line, static_cast<int>(lines.size())); at > 0; --at) {
     const std::string_view slip = slip_in(lines[at - 1]);
-    if (slip.empty() || (is_json && lines[at - 1].starts_with('\t'))) continue;
+    if (slip.empty()) continue;
     if (at == line) return {at, std::string(slip)};
     return {at, fmt::format("{} (reading stopped on line {}: {})", slip, line, complaint)};
   }

@@ -1,5 +1,9 @@
 #include "config/text_file.h"
 
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -7,12 +11,9 @@
 #include <memory>
 #include <system_error>
 
-#include "promql/model/utf8.h"
-
 namespace sketchcar {
 namespace {
 
-constexpr std::size_t kMaxFileBytes = std::size_t{64} << 20;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr char kEndOfFileMark = '\x1A';
 
@@ -24,30 +25,17 @@ Error cannot_read(std::string_view path, std::string_view cause) {
   return make_error(ErrorCode::kInvalidConfig, "cannot read {}: {}", path, cause);
 }
 
-// What is not UTF-16 becomes a zero byte, which the caller then reports with its line.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](std::size_t at) -> char32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8U | second : second << 8U | first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    const std::optional<char32_t> pair = join_surrogates(unit_at(at), unit_at(at + 2));
-    const char32_t code_point = pair.value_or(unit_at(at));
-    if (pair) at += 2;
-    append_utf8(text, is_surrogate(code_point) ? 0 : code_point);
-  }
-  return text;
-}
-
-// YAML and JSON start with a mark or an ASCII character, so two bytes tell the encoding.
+// What cannot be decoded ends the text with a zero byte, which the caller then reports with its line.
 std::string to_utf8(std::string_view bytes) {
-  if (bytes.size() < 2) return std::string(bytes);
-  if (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0') return from_utf16(bytes, false);
-  if (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0') return from_utf16(bytes, true);
-  return std::string(bytes);
+  const std::string padded = std::string(bytes) + std::string(8, '\0');  // The decoder reads ahead.
+  rapidjson::MemoryStream raw(padded.data(), padded.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(raw);
+  rapidjson::StringBuffer text;
+  using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
+  bool is_valid = true;
+  while (is_valid && input.Peek() != 0) is_valid = Transcoder::Transcode(input, text);
+  if (!is_valid || input.Tell() <= bytes.size()) text.Put('\0');
+  return {text.GetString(), text.GetSize()};
 }
 
 // Files that were joined have a byte order mark at the start of each part.
@@ -89,22 +77,10 @@ Result<std::string> read_file(const std::string& path) {
 
 Result<std::string> decode_text(std::string_view bytes, std::string_view file_name) {
   std::string text = with_plain_lines(to_utf8(bytes));
-  const auto valid_end = text.begin() + static_cast<std::ptrdiff_t>(valid_utf8_size(text));
-  const auto bad = std::find_if(text.begin(), valid_end, is_control);
+  const auto bad = std::find_if(text.begin(), text.end(), is_control);
   if (bad == text.end()) return text;
-  return error_at(
-      file_name, 1 + static_cast<int>(std::count(text.begin(), bad, '\n')),
-      fmt::format("byte 0x{:02X} is not text; save the file as UTF-8", static_cast<unsigned char>(*bad)));
-}
-
-std::optional<char32_t> join_surrogates(char32_t high, char32_t low) {
-  if (high >> 10U != 0x36 || low >> 10U != 0x37) return std::nullopt;
-  return 0x10000 + ((high & 0x3FFU) << 10U | (low & 0x3FFU));
-}
-
-bool looks_like_json(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\n");
-  return first != std::string_view::npos && (text[first] == '{' || text[first] == '[');
+  return error_at(file_name, 1 + static_cast<int>(std::count(text.begin(), bad, '\n')),
+                  "this line holds a byte that is not text; save the file as UTF-8");
 }
 
 }  // namespace sketchcar

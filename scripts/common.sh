@@ -11,7 +11,7 @@ if grep -qs '^12\.' /etc/debian_version; then boost=1.81; fi
 # shellcheck disable=SC2034  # Used by the scripts that source this file.
 {
   BUILD_PACKAGES=(
-    ccache cmake dpkg-dev file g++ ninja-build pkg-config protobuf-compiler
+    ccache cmake dpkg-dev file g++ ninja-build pkg-config protobuf-compiler rapidjson-dev
     libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libprotobuf-dev libprotozero-dev libre2-dev
     libsnappy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev
     "libboost$boost-dev" "libboost-url$boost-dev" libhwy-dev libisal-dev libnats-dev libssl-dev libutfcpp-dev

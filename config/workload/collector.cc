@@ -28,4 +28,14 @@ void QueryCollector::add(QuerySettings query, InventoryItem& item) {
   }
 }
 
+void QueryCollector::add(InventoryItem item) {
+  for (const std::string& reason : item.skipped)
+    note(item.origin, fmt::format("a query of {:?} is skipped: {}", item.title, reason));
+  inventory.items.push_back(std::move(item));
+}
+
+void QueryCollector::note(std::string_view origin, std::string_view text) {
+  inventory.notes.push_back(fmt::format("{}: {}", origin, text));
+}
+
 }  // namespace sketchcar

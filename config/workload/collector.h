@@ -18,6 +18,10 @@ struct QueryCollector {
 
   /// A query that is there already is just asked more often.
   void add(QuerySettings query, InventoryItem& item);
+  /// Also notes what is skipped of it.
+  void add(InventoryItem item);
+  /// Tells the user of something at `origin` that is left out or guessed.
+  void note(std::string_view origin, std::string_view text);
 };
 
 /// Each takes the map that holds the panels or the `groups`, without any wrapper.

@@ -1,16 +1,18 @@
 #include "config/workload/expansion.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "config/values.h"
+#include "config/workload/formats.h"
+#include "config/workload/references.h"
 #include "config/workload/variable_filter.h"
 #include "promql/parser/parser.h"
 
 namespace sketchcar {
 namespace {
 
-constexpr std::size_t kMostQueries = 32;
 constexpr int kMostSubstitutions = 1000;
 
 std::string_view last_word(std::string_view text) {
@@ -34,10 +36,8 @@ std::size_t quoted_size(std::string_view text) {
   return std::min(at + 1, text.size());
 }
 
-std::string joined(const std::vector<std::string>& values, std::string_view separator) {
-  std::string text;
-  for (const std::string& value : values) text.append(text.empty() ? "" : separator).append(value);
-  return text;
+std::string full_name(const Reference& reference) {
+  return reference.path.empty() ? reference.name : reference.name + "." + reference.path;
 }
 
 /// One pass over a query, which tracks just enough syntax to know where each variable stands.
@@ -59,12 +59,14 @@ class Expander {
         take_character();
       }
     }
-    if (!guessed_.empty() && !parse_query(out_).ok()) return lacks_value(guessed_);
+    if (!guessed_.empty() && !parse_query(out_).ok()) return lacks_value(guessed_.rbegin()->first);
     return std::string(without_blanks(out_));
   }
 
   /// The variables whose options each need state of their own.
   const std::set<std::string>& structural() const { return structural_; }
+  /// The variables that have no value, each with what was put in its place.
+  const std::map<std::string, std::string>& guessed() const { return guessed_; }
 
  private:
   enum class Place { kExpression, kLabels, kMatchers, kRange };
@@ -75,9 +77,22 @@ class Expander {
 
   Place place() const { return open_.empty() ? Place::kExpression : open_.back(); }
 
-  const Variable* find(std::string_view name) const {
-    const auto found = variables_.find(name);
-    return found == variables_.end() || found->second.selected.empty() ? nullptr : &found->second;
+  /// Whether a label's value comes next, and that label is not the metric's name.
+  bool awaits_filter_value() const {
+    return place() == Place::kMatchers && ends_with_any(out_, "=~") &&
+           last_word(std::string_view(out_).substr(0, label_end())) != kNameLabel;
+  }
+
+  std::size_t label_end() const { return out_.find_last_not_of("=~! \t\r\n") + 1; }
+
+  void filter_by_any_value_of(std::string_view name) {
+    out_.resize(label_end());
+    out_ += fmt::format("=~\"{}{}\"", kAnyValueOf, name);
+  }
+
+  // A path that is a number picks among the selected values, so the options say nothing about it.
+  void vary(const Reference& reference) {
+    if (!is_digit(reference.path[0])) structural_.insert(reference.name);
   }
 
   bool follows_any(std::initializer_list<std::string_view> words) const {
@@ -101,23 +116,20 @@ class Expander {
   Status take_string() {
     const std::string quoted = rest_.substr(0, quoted_size(rest_));
     rest_.erase(0, quoted.size());
-    const bool is_value = place() == Place::kMatchers && ends_with_any(out_, "=~");
-    const std::size_t label_end = out_.find_last_not_of("=~! \t\r\n") + 1;
-    const bool is_filter = is_value && last_word(std::string_view(out_).substr(0, label_end)) != kNameLabel;
+    const bool is_filter = awaits_filter_value();
     for (std::size_t at = 0; place() == Place::kMatchers && at < quoted.size(); ++at) {
       const std::optional<Reference> reference = reference_at(std::string_view(quoted).substr(at));
       if (!reference) continue;
-      const Variable* variable = find(reference->name);
-      if (is_filter && (variable == nullptr || !variable->is_constant)) {
-        out_.resize(label_end);
-        out_ += fmt::format("=~\"{}{}\"", kAnyValueOf, reference->name);
+      const std::optional<Variable> variable = look_up(*reference, variables_);
+      if (is_filter && (!variable || !variable->is_constant)) {
+        filter_by_any_value_of(reference->name);
         return {};
       }
-      if (variable == nullptr) return lacks_value(reference->name);
-      if (!is_filter) structural_.insert(reference->name);
+      if (!variable) return lacks_value(full_name(*reference));
+      if (!is_filter) vary(*reference);
     }
     // Twice, since a constant of an exported dashboard refers to an input.
-    out_ += with_selected_values(with_selected_values(quoted, variables_), variables_);
+    out_ += with_formatted_values(with_formatted_values(quoted, variables_), variables_);
     return {};
   }
 
@@ -125,19 +137,27 @@ class Expander {
   Status substitute(const Reference& reference) {
     ++substitutions_;
     rest_.erase(0, reference.size);
-    const Variable* variable = find(reference.name);
-    if (variable == nullptr) {
-      ASSIGN_OR_RETURN(const std::string value, stand_in(reference.name));
-      guessed_ = reference.name;
+    const std::optional<Variable> variable = look_up(reference, variables_);
+    if (!variable && awaits_filter_value()) {
+      filter_by_any_value_of(reference.name);
+    } else if (!variable) {
+      ASSIGN_OR_RETURN(const std::string value, stand_in(full_name(reference)));
+      guessed_[full_name(reference)] = value;
       out_ += value;
-      return {};
+    } else {
+      const std::string& first = variable->selected.front();
+      const bool is_name = is_letter(first[0]) || first[0] == '_';
+      if (is_name && place() != Place::kRange) vary(reference);
+      rest_.insert(0, written(reference, *variable));
     }
-    const std::string& value = variable->selected.front();
-    const bool is_name = is_letter(value[0]) || value[0] == '_';
-    if (is_name && place() != Place::kRange) structural_.insert(reference.name);
-    const bool is_list = place() == Place::kLabels || reference.format == "csv";
-    rest_.insert(0, is_list ? joined(variable->selected, ",") : value);
     return {};
+  }
+
+  // Outside a string, Grafana's "(a|b)" for several values is no PromQL, so they are taken one at a time.
+  std::string written(const Reference& reference, const Variable& variable) const {
+    if (!reference.format.empty()) return format_variable(reference.name, variable, reference.format);
+    const bool is_list = place() == Place::kLabels || (variable.is_all && !variable.all_value.empty());
+    return is_list ? format_variable(reference.name, variable, "csv") : variable.selected.front();
   }
 
   // Where the value does not decide which samples are kept, any will do.
@@ -158,45 +178,69 @@ class Expander {
   std::string out_;
   std::vector<Place> open_;
   std::set<std::string> structural_;
-  std::string guessed_;
+  std::map<std::string, std::string> guessed_;
   int substitutions_ = 0;
 };
 
-/// `choices`, and each of them again with every other value of the variable `name`.
-std::vector<Variables> with_each_option(std::vector<Variables> choices, const std::string& name) {
+/// Adds each of `choices` again with every other value of the variable `name`. Returns whether all had room.
+bool add_each_option(const std::string& name, std::vector<Variables>& choices) {
   const Variable variable = choices.front().at(name);
   std::vector<std::string> values = variable.selected;
   values.insert(values.end(), variable.options.begin(), variable.options.end());
   const std::size_t count = choices.size();
   for (auto value = values.begin(); value != values.end(); ++value) {
-    if (std::find(values.begin(), value, *value) != value || variable.selected == std::vector{*value})
-      continue;
-    for (std::size_t i = 0; i < count && choices.size() < kMostQueries; ++i) {
+    const bool is_chosen =
+        variable.selected == std::vector{*value} && (!variable.is_all || variable.options.empty());
+    if (is_chosen || std::find(values.begin(), value, *value) != value) continue;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (choices.size() == kMostChoices) return false;
       choices.push_back(choices[i]);
-      choices.back()[name].selected = {*value};
+      choices.back()[name].choose(*value);
     }
   }
-  return choices;
+  return true;
+}
+
+Result<Expansion> expand(std::string_view query, const Variables& variables) {
+  Expander first(query, variables);
+  ASSIGN_OR_RETURN(const std::string selected, first.run());
+  Expansion expansion;
+  for (const auto& [name, value] : first.guessed())
+    expansion.notes.push_back(fmt::format(
+        "${} has no saved value, and is planned as {}; give it one under `variables`", name, value));
+  std::vector<Variables> choices{variables};
+  for (const std::string& name : first.structural()) {
+    if (variables.contains(name) && !add_each_option(name, choices))
+      expansion.notes.push_back(fmt::format(
+          "not every option of ${} is planned, since a query gives at most {}", name, kMostChoices));
+  }
+  for (std::size_t index = 0; choices.size() > 1 && index < choices.size(); ++index) {
+    const Result<std::string> other = Expander(query, choices[index]).run();
+    if (!other.ok()) {
+      expansion.notes.push_back("an option is skipped: " + other.error().message);
+    } else if (!parse_query(*other).ok() && !parse_query(*other, kNewestKnownVersion).ok()) {
+      expansion.notes.push_back(fmt::format("an option is skipped, since it gives {:?}", *other));
+    } else if (std::ranges::count(expansion.queries, *other) == 0) {
+      expansion.queries.push_back(*other);
+    }
+  }
+  if (expansion.queries.empty()) expansion.queries = {selected};
+  return expansion;
 }
 
 }  // namespace
 
-Result<std::vector<std::string>> expand_variables(std::string_view query, const Variables& variables) {
-  Expander first(query, variables);
-  ASSIGN_OR_RETURN(const std::string selected, first.run());
-  std::vector<std::string> queries{selected};
-  if (first.structural().empty()) return queries;
-
-  std::vector<Variables> choices{variables};
-  for (const auto& [name, variable] : variables) {
-    if (first.structural().contains(name)) choices = with_each_option(std::move(choices), name);
+// An empty box of text adds nothing to a query, unless that leaves no PromQL: then it awaits a value.
+Result<Expansion> expand_variables(std::string_view query, const Variables& variables) {
+  if (std::ranges::any_of(variables, [](const auto& each) { return each.second.is_blank; })) {
+    Variables blanked = variables;
+    for (auto& [name, variable] : blanked) {
+      if (variable.is_blank && variable.selected.empty()) variable = {.selected = {""}};
+    }
+    Result<Expansion> expansion = expand(query, blanked);
+    if (expansion.ok() && parse_query(expansion->queries.front()).ok()) return expansion;
   }
-  for (const Variables& choice : choices) {
-    const Result<std::string> other = Expander(query, choice).run();
-    const bool is_new = other.ok() && std::count(queries.begin(), queries.end(), *other) == 0;
-    if (is_new && parse_query(*other).ok()) queries.push_back(*other);
-  }
-  return queries;
+  return expand(query, variables);
 }
 
 }  // namespace sketchcar

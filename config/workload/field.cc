@@ -1,5 +1,7 @@
 #include "config/workload/field.h"
 
+#include <algorithm>
+
 #include "config/values.h"
 
 namespace sketchcar {
@@ -22,6 +24,12 @@ std::vector<Field> Field::children() const {
 }
 
 std::string Field::text() const { return is_text() ? std::string(without_blanks(node_->text)) : ""; }
+
+std::int64_t Field::count_or(std::int64_t otherwise) const {
+  constexpr std::size_t kLargestCount = 1'000'000;
+  const Result<std::size_t> count = as_count(text());
+  return count.ok() ? static_cast<std::int64_t>(std::min(*count, kLargestCount)) : otherwise;
+}
 
 bool Field::says(std::string_view word) const { return equals_ignoring_case(text(), word); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,10 @@ class Field {
   std::vector<Field> children() const;
 
   std::string text() const;  // Without blanks around it.
+  std::string_view whole_text() const { return is_text() ? node_->text : std::string_view(); }
   bool says(std::string_view word) const;
+  /// A whole number from one to a million, to which larger ones are cut.
+  std::int64_t count_or(std::int64_t otherwise) const;
   bool is_true() const { return says("true") || says("yes") || says("1"); }
   std::string_view key() const { return key_; }
   int line() const { return line_; }

@@ -103,7 +103,8 @@ bool is_folder_or_glob(const std::string& path) {
 }
 
 bool has_data_extension(std::string_view name) {
-  const std::string lower = lower_case(name);
+  std::string lower = lower_case(name);
+  if (lower.ends_with(".gz")) lower.erase(lower.rfind('.'));
   return lower.ends_with(".json") || lower.ends_with(".yaml") || lower.ends_with(".yml") ||
          lower.ends_with(".rules");
 }

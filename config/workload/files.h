@@ -21,7 +21,7 @@ std::vector<FoundFile> find_files(const std::string& base, const std::string& pa
 std::string folder_of(std::string_view file);
 bool is_regular_file(const std::string& path);
 bool is_folder_or_glob(const std::string& path);
-/// Whether `name` ends as a file of JSON or YAML does.
+/// Whether `name` ends as a file of JSON or YAML does, maybe with ".gz" after that.
 bool has_data_extension(std::string_view name);
 
 }  // namespace sketchcar

@@ -9,7 +9,6 @@ namespace sketchcar {
 namespace {
 
 constexpr Millis kMostPoints = 11'000;
-constexpr Millis kAutoIntervalPoints = 30;
 constexpr Millis kLongestDuration = 36'500 * kDay;
 
 // The nearest of Grafana's steps. Past a day, it changes over at a week, three weeks and six.
@@ -34,15 +33,15 @@ Millis in_largest_unit(Millis duration) {
   return duration;
 }
 
-Millis interval_of(const PanelClock& clock) {
-  const Millis least = clock.min_step.value_or(clock.scrape_interval);
+Millis interval_of(const PanelClock& clock, Millis least) {
   const Millis even = clock.range / clock.points;
   return even < least ? least : rounded_step(even);
 }
 
 Millis rate_interval_of(const PanelClock& clock) {
   const Millis scrape = clock.min_step.value_or(clock.scrape_interval);
-  return std::max(interval_of(clock) + scrape, 4 * scrape);
+  return std::max(interval_of(clock, clock.min_interval.value_or(clock.scrape_interval)) + scrape,
+                  4 * scrape);
 }
 
 }  // namespace
@@ -62,38 +61,31 @@ std::optional<Millis> parse_grafana_duration(std::string_view text) {
   return duration.ok() && *duration <= kLongestDuration ? std::optional(*duration) : std::nullopt;
 }
 
-std::optional<Millis> parse_time_ago(std::string_view text) {
-  if (!equals_ignoring_case(text.substr(0, 3), "now")) return std::nullopt;
-  text.remove_prefix(3);
-  Millis ago = 0;
-  while (!text.empty()) {
-    const std::string_view term = text.substr(1, text.find_first_of("+-/", 1) - 1);
-    const std::optional<Millis> length =
-        parse_grafana_duration((text[0] == '/' ? "1" : "") + std::string(term));
-    if (!length) return std::nullopt;
-    ago += text[0] == '+' ? -*length : *length;
-    text.remove_prefix(1 + term.size());
-  }
-  return ago;
+std::string auto_interval(Millis range, Millis points, Millis least) {
+  return format_duration(in_largest_unit(std::max(least, rounded_step(range / points))));
 }
 
 Millis PanelClock::step() const {
   if (steps_by_rate_interval) return rate_interval_of(*this);
-  return std::max(interval_of(*this), rounded_step(range / kMostPoints)) * factor;
+  const Millis least = min_step.value_or(min_interval.value_or(scrape_interval));
+  return std::max(interval_of(*this, least), rounded_step(range / kMostPoints)) * factor;
 }
 
 void PanelClock::define_built_ins(Variables& variables) const {
   const auto define = [&variables](const std::string& name, std::string value) {
-    variables[name] = {.selected = {std::move(value)}, .is_constant = true};
+    variables.emplace(name, Variable{.selected = {std::move(value)}, .is_constant = true});
   };
   define("__interval", format_duration(in_largest_unit(step())));
   define("__interval_ms", std::to_string(step()));
   define("__rate_interval", format_duration(rate_interval_of(*this)));
   define("__rate_interval_ms", std::to_string(rate_interval_of(*this)));
-  define("__range", fmt::format("{}s", range / kSecond));
-  define("__range_s", std::to_string(range / kSecond));
+  const Millis seconds = (range + kSecond / 2) / kSecond;
+  define("__range", fmt::format("{}s", seconds));
+  define("__range_s", std::to_string(seconds));
   define("__range_ms", std::to_string(range));
-  define("__auto", format_duration(std::max(10 * kSecond, rounded_step(range / kAutoIntervalPoints))));
+  define("__auto", auto_interval(range, kAutoIntervalPoints, kLeastAutoInterval));
+  variables.emplace("__from", Variable{.selected = {std::to_string(times.first)}});
+  variables.emplace("__to", Variable{.selected = {std::to_string(times.last)}});
 }
 
 }  // namespace sketchcar

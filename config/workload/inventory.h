@@ -23,8 +23,8 @@ struct InventoryItem {
 /// What the dashboards and rule files held.
 struct Inventory {
   std::vector<InventoryItem> items;
-  std::vector<std::string> notes;   ///< Files and folders that gave nothing, each with the reason.
-  std::vector<std::string> faults;  ///< Likewise, those that could not be read or are not valid.
+  std::vector<std::string> notes;   ///< Each file, folder or part that is left out, and each guess.
+  std::vector<std::string> faults;  ///< Files that could not be read or are not valid, with the cause.
 };
 
 }  // namespace sketchcar

@@ -1,6 +1,7 @@
 #include "config/workload/panels.h"
 
 #include <algorithm>
+#include <map>
 
 #include "config/values.h"
 
@@ -75,19 +76,79 @@ Field library_model(const Field& panel, const Field& dashboard) {
   return link["model"];
 }
 
-void gather(const Field& node, const Field& dashboard, std::vector<Panel>& panels) {
+using Scopes = std::vector<Field>;
+
+Scopes within(Scopes scopes, const Field& inner) {
+  scopes.push_back(inner);
+  return scopes;
+}
+
+void note_unless_list(const Field& field, PanelSearch& found) {
+  if (field.is_text())
+    found.notes.emplace_back(field.line(), fmt::format("`{}` is skipped: it is not a list", field.key()));
+}
+
+void gather(const Field& node, const Field& dashboard, const Scopes& scopes, PanelSearch& found) {
   const Field model = library_model(node, dashboard).otherwise(node);
   // Grafana's migrations leave an empty target on rows and text panels.
   const bool never_asks = model["type"].says("row") || model["type"].says("text");
+  note_unless_list(model["targets"], found);
   if (!never_asks && !model["targets"].children().empty()) {
-    panels.push_back(classic_panel(model, node.line()));
+    found.panels.push_back(classic_panel(model, node.line()));
+    found.panels.back().scopes = node["libraryPanel"] && !node["repeat"] ? within(scopes, model) : scopes;
   } else if (!never_asks && model["libraryPanel"]) {
-    panels.push_back(
+    found.panels.push_back(
         {.title = title_of(node), .line = node.line(), .missing_library_panel = library_name(node)});
+  } else if (std::ranges::any_of(model["targets"].children(),
+                                 [](const Field& each) { return !each["expr"].text().empty(); })) {
+    found.notes.emplace_back(
+        node.line(), fmt::format("the queries of {:?} are skipped: a {} panel sends none", title_of(node),
+                                 model["type"].text()));
   }
   for (const std::string_view key : {"rows", "panels"}) {
-    for (const Field& child : node[key].children()) gather(child, dashboard, panels);
+    note_unless_list(node[key], found);
+    Scopes row = scopes;  // An open row holds the panels that follow it.
+    for (const Field& child : node[key].children()) {
+      const bool is_row = child["type"].says("row");
+      if (is_row) row = within(scopes, child);
+      if (child.is_text()) found.notes.emplace_back(child.line(), "this item is skipped: it is not a panel");
+      gather(child, dashboard, is_row ? row : within(row, child), found);
+    }
   }
+}
+
+/// Finds each place of each element, by its name.
+void place_elements(const Field& node, const Scopes& outer, std::multimap<std::string, Scopes>& places) {
+  const Field spec = node["spec"];
+  if (!spec) return;
+  const Scopes scopes = within(outer, spec);
+  if (spec["element"]) places.emplace(spec["element"]["name"].text(), scopes);
+  place_elements(spec["layout"], scopes, places);
+  for (const std::string_view key : {"rows", "tabs", "items", "elements"}) {
+    for (const Field& child : spec[key].children()) place_elements(child, scopes, places);
+  }
+}
+
+void gather_elements(const Field& dashboard, PanelSearch& found) {
+  std::multimap<std::string, Scopes> places;
+  place_elements(dashboard["layout"], {}, places);
+  for (const Field& element : dashboard["elements"].children()) {
+    const std::string name(element.key());
+    if (!element["spec"].is_map())
+      found.notes.emplace_back(element.line(),
+                               fmt::format("the element {:?} is skipped: it has no `spec`", name));
+    Panel panel = v2_panel(element["spec"]);
+    if (!places.contains(name)) places.emplace(name, Scopes());
+    const bool asks = !panel.targets.empty() || !panel.missing_library_panel.empty();
+    for (auto [place, end] = places.equal_range(name); asks && place != end; ++place) {
+      panel.scopes = place->second;
+      found.panels.push_back(panel);
+    }
+    places.erase(name);
+  }
+  for (const auto& [name, scopes] : places)
+    found.notes.emplace_back(scopes.back().line(),
+                             fmt::format("the element {:?} is not among `elements`", name));
 }
 
 }  // namespace
@@ -97,14 +158,11 @@ bool is_dashboard(const Field& document) {
          document["schemaVersion"] || (document["targets"].is_list() && document["type"]);
 }
 
-std::vector<Panel> panels_of(const Field& dashboard) {
-  std::vector<Panel> panels;
-  gather(dashboard, dashboard, panels);
-  for (const Field& element : dashboard["elements"].children()) {
-    Panel panel = v2_panel(element["spec"]);
-    if (!panel.targets.empty() || !panel.missing_library_panel.empty()) panels.push_back(std::move(panel));
-  }
-  return panels;
+PanelSearch panels_of(const Field& dashboard) {
+  PanelSearch found;
+  gather(dashboard, dashboard, {}, found);
+  gather_elements(dashboard, found);
+  return found;
 }
 
 }  // namespace sketchcar

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "config/workload/field.h"
@@ -26,12 +27,18 @@ struct Panel {
   Field options;  ///< Holds `interval`, `maxDataPoints`, `timeFrom` and `timeShift`.
   std::vector<PanelTarget> targets;
   std::string missing_library_panel;  ///< Its name, if it stands for one that the file does not hold.
+  std::vector<Field> scopes;  ///< The rows and tabs around it, outermost first, and then its own place.
+};
+
+struct PanelSearch {
+  std::vector<Panel> panels;
+  std::vector<std::pair<int, std::string>> notes;  ///< The line of each part that is passed over, and why.
 };
 
 /// Whether `document` is a dashboard, or a single panel.
 bool is_dashboard(const Field& document);
 
-/// The panels that send queries, in order, from any depth of rows.
-std::vector<Panel> panels_of(const Field& dashboard);
+/// The panels that send queries, in order, from any depth of rows and tabs.
+PanelSearch panels_of(const Field& dashboard);
 
 }  // namespace sketchcar

@@ -18,10 +18,10 @@ Result<Millis> interval_of(const Field& group, std::string_view file_name) {
 Status read_rule(const Field& rule, const Field& group, std::string_view file_name,
                  QueryCollector& collector) {
   ASSIGN_OR_RETURN(const Millis interval, interval_of(group, file_name));
-  const bool is_alert = !rule["record"];
+  const bool is_alert = rule["record"].text().empty();
   InventoryItem item{.kind = is_alert ? "alert" : "record",
                      .group = group["name"].text(),
-                     .title = rule["record"].otherwise(rule["alert"]).otherwise(rule["title"]).text(),
+                     .title = (is_alert ? rule["alert"].otherwise(rule["title"]) : rule["record"]).text(),
                      .origin = fmt::format("{}:{}", file_name, rule.line())};
   const Field expr = rule["expr"];
   if (rule["data"].is_list()) {
@@ -41,7 +41,7 @@ Status read_rule(const Field& rule, const Field& group, std::string_view file_na
       query.options.target.relative = query.options.target.rank = 0;
     collector.add(std::move(query), item);
   }
-  collector.inventory.items.push_back(std::move(item));
+  collector.add(std::move(item));
   return {};
 }
 
@@ -52,12 +52,20 @@ Status read_rules(const Field& file, std::string_view file_name, QueryCollector&
   if (groups && !groups.is_list()) {
     return error_at(file_name, groups.line(), "groups: expected a list; start each group with \"- name:\"");
   }
+  const auto origin_of = [file_name](const Field& field) {
+    return fmt::format("{}:{}", file_name, field.line());
+  };
+  if (groups.children().empty()) collector.note(origin_of(groups), "there is no group of rules");
   for (const Field& group : groups.children()) {
     const Field rules = group["rules"];
     if (rules && !rules.is_list()) {
       return error_at(file_name, group.line(), "this group needs a list under `rules`");
     }
-    for (const Field& rule : rules.children()) RETURN_IF_ERROR(read_rule(rule, group, file_name, collector));
+    if (group && rules.children().empty())
+      collector.note(origin_of(group), fmt::format("the group {:?} has no `rules`", group["name"].text()));
+    for (const Field& rule : rules.children()) {
+      if (rule) RETURN_IF_ERROR(read_rule(rule, group, file_name, collector));
+    }
   }
   return {};
 }

@@ -19,6 +19,7 @@ struct WorkloadSource {
   Millis scrape_interval = 15 * kSecond;  ///< As Grafana's data source has it.
   std::vector<std::string> datasources;   ///< The names and UIDs that mean this Prometheus; empty for any.
   std::map<std::string, std::string> variables;
+  Millis now = floor_to(system_now(), kMinute);  ///< For ranges that are relative or use the calendar.
 };
 
 /// Adds what `source` holds to the queries and the inventory of `settings`. Sources only make queries faster,
@@ -26,7 +27,7 @@ struct WorkloadSource {
 /// Inventory::faults.
 void read_source(const WorkloadSource& source, Settings& settings);
 
-/// Whether `path` is a folder, a glob, or a file of dashboards or rules.
+/// Whether `path` is a folder, a glob, or a file of dashboards, rules, Kubernetes resources or nothing.
 bool is_source(const std::string& path);
 
 }  // namespace sketchcar

@@ -3,18 +3,29 @@
 #include <algorithm>
 
 #include "config/values.h"
+#include "config/workload/grafana_time.h"
 
 namespace sketchcar {
 namespace {
 
+constexpr std::string_view kAll = "$__all";
+
 void add_value(std::string_view value, std::vector<std::string>& values) {
-  if (value.starts_with("$__auto") || value == "auto") value = "$__auto";
-  if (value.empty() || value == "$__all" || std::count(values.begin(), values.end(), value) > 0) return;
-  values.emplace_back(value);
+  if (!value.empty() && value != kAll && std::ranges::count(values, value) == 0) values.emplace_back(value);
+}
+
+void add_option(const Field& option, Variable& variable) {
+  const std::string value = option["value"].text();
+  add_value(value, variable.options);
+  for (const Field& holder : {option, option["properties"]}) {
+    for (const Field& property : holder.children()) {
+      if (property.is_text()) variable.properties[{value, std::string(property.key())}] = property.text();
+    }
+  }
 }
 
 // A custom menu is written "a, b" or "shown : value, ...", with "\," for a comma in a value.
-void add_listed(std::string_view list, std::vector<std::string>& values) {
+void add_listed(std::string_view list, Variable& variable) {
   std::string item;
   for (std::size_t at = 0; at <= list.size(); ++at) {
     if (at < list.size() && list[at] != ',') {
@@ -22,81 +33,88 @@ void add_listed(std::string_view list, std::vector<std::string>& values) {
       item += list[at];
       continue;
     }
-    const std::size_t colon = item.find(" : ");
-    add_value(without_blanks(colon == std::string::npos ? item : item.substr(colon + 3)), values);
+    const std::size_t colon = item.rfind(" : ");
+    const std::string value(without_blanks(colon == std::string::npos ? item : item.substr(colon + 3)));
+    add_value(value, variable.options);
+    variable.properties[{value, "text"}] = without_blanks(std::string_view(item).substr(0, colon));
     item.clear();
   }
 }
 
-Variable read_variable(const Field& spec, std::string_view type) {
-  Variable variable{.is_constant = type.starts_with("constant")};
-  const Field current = spec["current"]["value"];
+void read_options(const Field& spec, std::string_view type, Variable& variable) {
   const std::string query = spec["query"].text();
-  if (variable.is_constant) add_value(query, variable.selected);
-  if (variable.selected.empty()) add_value(current.text(), variable.selected);
-  for (const Field& value : current.children()) add_value(value.text(), variable.selected);
-  for (const Field& option : spec["options"].children()) add_value(option["value"].text(), variable.options);
-  if (type.starts_with("custom") || type.starts_with("interval")) add_listed(query, variable.options);
+  for (const char* key : {"options", "staticOptions"}) {
+    for (const Field& option : spec[key].children()) add_option(option, variable);
+  }
+  if (spec["valuesFormat"].says("json")) {
+    const ForeignFile menu = parse_foreign_file(query, "");
+    for (const NodePointer& list : menu.documents) {
+      for (const Field& option : Field(*list).children()) add_option(option, variable);
+    }
+  } else if (type.starts_with("custom") || type.starts_with("interval")) {
+    add_listed(query, variable);
+  }
   if (type.starts_with("text")) add_value(query, variable.options);
+  for (const char* key : {"disabledValue", "enabledValue"}) add_value(spec[key].text(), variable.options);
+}
+
+Variable read_variable(const Field& spec, std::string_view type) {
+  Variable variable{.is_constant = type.starts_with("constant"),
+                    .is_multiple = spec["multi"].is_true() || spec["includeAll"].is_true(),
+                    .all_value = spec["allValue"].text()};
   if (type.starts_with("datasource")) variable.plugin = spec["pluginId"].otherwise(spec["query"]).text();
-  if (variable.selected.empty() && !variable.options.empty()) variable.selected = {variable.options.front()};
+  const Field current =
+      spec["current"]["value"].otherwise(spec["current"].is_text() ? spec["current"] : Field());
+  if (variable.is_constant) add_value(spec["query"].text(), variable.selected);
+  for (const Field& value : current.is_list() ? current.children() : std::vector{current}) {
+    variable.is_all |= value.text() == kAll;
+    if (variable.selected.empty() || current.is_list()) add_value(value.text(), variable.selected);
+  }
+  if (current.is_text() && spec["current"]["text"].is_text())
+    variable.properties[{current.text(), "text"}] = spec["current"]["text"].text();
+  read_options(spec, type, variable);
+  if (variable.is_all) variable.selected = variable.options;
+  if (variable.selected.empty() && variable.is_all) add_value(variable.all_value, variable.selected);
+  if (variable.selected.empty() && !variable.options.empty()) variable.choose(variable.options.front());
+  variable.is_blank = variable.selected.empty() && (type.starts_with("text") || variable.is_constant);
   return variable;
 }
 
-std::size_t word_size(std::string_view text) {
-  return static_cast<std::size_t>(std::find_if_not(text.begin(), text.end(), is_word_character) -
-                                  text.begin());
-}
-
-std::optional<Reference> enclosed_reference(std::string_view text, std::string_view closing) {
-  const std::string_view inside = text.substr(2, text.find(closing) - 2);
-  const std::size_t size = word_size(inside);
-  const bool ends_well =
-      size == inside.size() || inside[size] == ':' || (inside[size] == '.' && closing == "}");
-  if (size == 0 || !ends_well || inside.size() + 2 == text.size()) return std::nullopt;
-  const std::size_t colon = inside.find(':');
-  return Reference{std::string(inside.substr(0, size)),
-                   std::string(colon == std::string_view::npos ? "" : inside.substr(colon + 1)),
-                   2 + inside.size() + closing.size()};
+void resolve_auto(const std::string& interval, std::vector<std::string>& values) {
+  std::ranges::replace_if(
+      values, [](const std::string& value) { return value.starts_with("$__auto") || value == "auto"; },
+      interval);
 }
 
 }  // namespace
 
-Variables read_variables(const Field& dashboard) {
-  Variables variables;
-  for (const Field& input : dashboard["__inputs"].children()) {
+std::vector<VariableSpec> variable_specs_of(const Field& scope) {
+  std::vector<VariableSpec> specs;
+  for (const Field& list : {scope["templating"]["list"], scope["variables"]}) {
+    for (const Field& entry : list.children())
+      specs.push_back(
+          {entry["spec"].otherwise(entry), lower_case(entry["kind"].otherwise(entry["type"]).text())});
+  }
+  return specs;
+}
+
+void add_variables(const Field& scope, Millis range, Variables& variables) {
+  for (const Field& input : scope["__inputs"].children()) {
     Variable& variable = variables[input["name"].text()];
     variable.plugin = input["pluginId"].text();
     add_value(input["value"].text(), variable.selected);
   }
-  for (const Field& spec : dashboard["templating"]["list"].children()) {
-    variables[spec["name"].text()] = read_variable(spec, lower_case(spec["type"].text()));
+  for (const auto& [spec, type] : variable_specs_of(scope)) {
+    const std::string name = spec["name"].text();
+    Variable& variable = variables[name] = read_variable(spec, type);
+    if (!type.starts_with("interval")) continue;
+    const std::string interval =
+        auto_interval(range, spec["auto_count"].count_or(kAutoIntervalPoints),
+                      parse_grafana_duration(spec["auto_min"].text()).value_or(kLeastAutoInterval));
+    resolve_auto(interval, variable.selected);
+    resolve_auto(interval, variable.options);
+    variables["__auto_interval_" + name] = {.selected = {interval}};
   }
-  for (const Field& entry : dashboard["variables"].children()) {
-    variables[entry["spec"]["name"].text()] = read_variable(entry["spec"], lower_case(entry["kind"].text()));
-  }
-  return variables;
-}
-
-std::optional<Reference> reference_at(std::string_view text) {
-  if (text.starts_with("${")) return enclosed_reference(text, "}");
-  if (text.starts_with("[[")) return enclosed_reference(text, "]]");
-  const std::size_t size = text.starts_with('$') ? word_size(text.substr(1)) : 0;
-  if (size == 0) return std::nullopt;
-  return Reference{.name = std::string(text.substr(1, size)), .size = size + 1};
-}
-
-std::string with_selected_values(std::string_view text, const Variables& variables) {
-  std::string filled;
-  while (!text.empty()) {
-    const std::optional<Reference> reference = reference_at(text);
-    const auto found = reference ? variables.find(reference->name) : variables.end();
-    const std::size_t size = reference ? reference->size : 1;
-    const bool is_known = found != variables.end() && !found->second.selected.empty();
-    filled += is_known ? std::string_view(found->second.selected.front()) : text.substr(0, size);
-    text.remove_prefix(size);
-  }
-  return filled;
 }
 
 }  // namespace sketchcar

@@ -1,7 +1,6 @@
 #include "sidecar/cli/check.h"
 
 #include "config/load.h"
-#include "config/text_file.h"
 #include "config/workload/source.h"
 #include "optimizer/explain/explanation.h"
 #include "optimizer/explain/panels.h"
@@ -69,8 +68,6 @@ Status check(const std::vector<std::string>& paths) {
       sources.push_back(path);
     } else {
       ASSIGN_OR_RETURN(settings, load_settings(path));
-      if (const auto text = read_file(path); text.ok() && text->empty())
-        fmt::print(stderr, "sketchcar: {} is empty\n", path);
       has_settings = true;
     }
   }

@@ -11,10 +11,7 @@ Status add_sources(const std::vector<std::string>& paths, Settings& settings) {
   for (const std::string& path : paths) read_source({.path = path, .options = settings.defaults}, settings);
   if (settings.inventory && !settings.inventory->faults.empty())
     return make_error(ErrorCode::kInvalidConfig, "{}", fmt::join(settings.inventory->faults, "\n"));
-  if (paths.empty() || !settings.inventory->items.empty()) return {};
-  std::string message = "found no panel or rule";
-  for (const std::string& note : settings.inventory->notes) message += "\n" + note;
-  return Error{ErrorCode::kInvalidConfig, message};
+  return {};
 }
 
 std::vector<std::string> notes_on_sources(const Settings& settings) {

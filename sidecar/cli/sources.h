@@ -8,11 +8,11 @@
 
 namespace sketchcar {
 
-/// Adds the dashboards and rules that a command line names, with the default options. Fails if they hold
-/// none, or if a file of any source is unreadable or not valid.
+/// Adds the dashboards and rules that a command line names, with the default options. Fails if a file of
+/// any source is unreadable or not valid.
 Status add_sources(const std::vector<std::string>& paths, Settings& settings);
 
-/// The files and folders that gave nothing, each with the reason.
+/// Each file, folder or part of a file that is left out, with the reason, and each guess.
 std::vector<std::string> notes_on_sources(const Settings& settings);
 
 }  // namespace sketchcar

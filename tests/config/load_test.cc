@@ -71,9 +71,9 @@ defaults: {accuracy_sla: 0.15, rank_sla: 0.16, delta: 0.17, step: 18s, window: 1
 }
 
 TEST(Settings, WhatIsEmptyKeepsItsDefault) {
-  for (const char* yaml :
-       {"", "\xEF\xBB\xBF", "# nothing", "---\n...\n", "{}", "null", "queries: []", "queries:\n-\n",
-        "upstream:\nstorage: ~\nqueries:\n", "upstream: {url: null}\nstorage:\n  retention:\n"}) {
+  for (const char* yaml : {"", "\xEF\xBB\xBF", "\xFF\xFE", "#", "# nothing", "---\n...\n", "{}", "null",
+                           "queries: []", "queries:\n-\n", "upstream:\nstorage: ~\nqueries:\n",
+                           "upstream: {url: null}\nstorage:\n  retention:\n"}) {
     const Settings settings = parsed(yaml);
     EXPECT_FALSE(settings.upstream || settings.ingest.external_labels || settings.prometheus_version) << yaml;
     EXPECT_EQ(settings.storage.planned_history(), kDay) << yaml;
@@ -128,10 +128,12 @@ TEST(Settings, FilesReadTheSameHoweverTheyWereSaved) {
       as_utf16(kWide, false),
       as_utf16(kWide, true),
       as_utf16(kWide.substr(1), false),
+      as_utf16(kWide.substr(1), true),
       "---\n# header\n---\nqueries:\n- expr: >-\n    up{a=\"é😀\"}\n  step: ' 60 S '\n---\n",
       "queries:\t\n\t\n- expr:\tup{a=\"é😀\"}\t\n  step: 1m\t# usual\n",
       "{\n\t\"queries\":[\n\t\t{\"expr\":\"up{a=\\\"é😀\\\"}\",\"step\":\"1m\"}\n\t]\n}",
       R"({"queries": [{"expr": "up{a=\"\u00e9\ud83d\ude00\"}", "step": "1m"}]})",
+      R"({"queries": [{"expr": "up{a=\"\u00e9\ud83d\ude00\"}", "step": "1m"},]})",
       "x-a: &a {step: 1m, expr: no}\nx-b: &b {step: 2m}\nqueries:\n- expr: up{a=\"é😀\"}\n  <<: [*a, *b]",
   };
   for (const std::string& file : files) {
@@ -200,6 +202,10 @@ TEST(Settings, ErrorsNameTheLineTheCauseAndTheFix) {
       {"queries: &a [*a]", 1, "inside its own anchor"},
       {"storage:\n  <<: base", 2, "alias of a map"},
       {"storage:\n  path: !env DATA", 2, "!env is not supported"},
+      {"{\"queries\": [\n\"up\" \"down\"]}", 2, "not valid JSON"},
+      {"{\"listen\": \":1\",\n\"listen\": \":2\"}", 2, "\"listen\" is already set on line 1"},
+      {std::string(5000, '['), 1, "nested over 500 deep"},
+      {as_utf16(u"\uFEFF\n# \xD800!", false), 2, "save the file as UTF-8"},
       {",", 1, "not valid YAML"},
       {"queries: " + std::string(5000, '['), 1, "not valid YAML"},
   };

@@ -48,11 +48,11 @@ void check_plan(std::vector<QuerySettings> queries) {
 }
 
 bool run(std::string_view input) {
-  const auto documents = parse_documents(input, kFileName);
-  if (!documents.ok()) return check_refusal(documents.error());
-  const WorkloadSource source;
+  const ForeignFile file = parse_foreign_file(input, kFileName);
+  if (!file.status.ok()) return check_refusal(file.status.error());
+  const WorkloadSource source{.now = 20'000 * kDay};
   QueryCollector found{source};
-  for (const auto& document : *documents) {
+  for (const auto& document : file.documents) {
     const Field root(*document);
     if (is_dashboard(root)) {
       read_dashboard(root, kFileName, found);

@@ -1,5 +1,7 @@
 """Dashboards and rule files as input: to `plan` and `check`, and to a server that reloads them."""
 
+import base64
+import gzip
 import json
 import tempfile
 from pathlib import Path
@@ -26,6 +28,10 @@ RULES = """groups:
 def dashboard(*exprs: str, since: str = "now-1h") -> dict[str, object]:
     panels = [{"title": f"Panel {number}", "targets": [{"expr": expr}]} for number, expr in enumerate(exprs)]
     return {"title": "Café", "refresh": "10s", "time": {"from": since, "to": "now"}, "panels": panels}
+
+
+def packed(text: str) -> str:
+    return base64.b64encode(gzip.compress(text.encode())).decode()
 
 
 class Dashboards(EndToEndTest):
@@ -58,6 +64,14 @@ class Dashboards(EndToEndTest):
             "API": {"meta": {}, "dashboard": board},
             "resource": {"kind": "Dashboard", "spec": board},
             "operator": {"kind": "GrafanaDashboard", "spec": {"json": text}},
+            "operator, packed": {"kind": "GrafanaDashboard", "spec": {"gzipJson": packed(text)}},
+            "binary entry": {"kind": "ConfigMap", "binaryData": {"a.json.gz": packed(text)}},
+            "secret": {"kind": "Secret", "data": {"board": base64.b64encode(text.encode()).decode()}},
+            "gzip": gzip.compress(text.encode()),
+            "long key": {**board, "k" * 2000: 1},
+            "repeated key": '{"panels": [],' + text[1:],
+            "comments": "// Ours\n" + text,
+            "escapes": yaml.safe_dump({"kind": "ConfigMap", "data": {"a.json": text.replace("é", "\xa0")}}),
             "list": yaml.safe_dump({"kind": "List", "items": [config_map]}),
             "documents": yaml.safe_dump_all([{"kind": "Service"}, config_map]),
         }
@@ -105,7 +119,11 @@ class Dashboards(EndToEndTest):
     def test_a_bad_file_is_named_with_its_cause(self) -> None:
         cases: list[tuple[object, str]] = [
             ('{"panels": [\n{"title": "cut', "bad.yml:2"),
-            ("", "bad.yml is empty"),
+            ('{"panels": [\n{"title" "a"}]}', "bad.yml:2: not valid JSON"),
+            (gzip.compress(RULES.encode())[:-9], "not valid gzip: it is cut short"),
+            (gzip.compress(bytes(1 << 20)) * 65, "unpacks to more than 64 MiB"),
+            ({"kind": "GrafanaDashboard", "spec": {"gzipJson": "?"}}, "gzipJson is not base64"),
+            ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "a million values"),
             (RULES.replace("30s", "soon"), "bad.yml:3: interval"),
             (RULES.replace("expr", "query"), "bad.yml:5: this rule needs a query"),
             ("listen: :9095", "holds no dashboard"),
@@ -115,6 +133,36 @@ class Dashboards(EndToEndTest):
             self.assertEqual(run.returncode, 1, cause)
             self.assertIn(cause, run.stderr)
         self.assertIn("not valid PromQL", run_sketchcar("check", self.save("a.json", dashboard("sum("))).stderr)
+
+    def test_what_prometheus_takes_as_rules_is_read(self) -> None:
+        cases = {
+            "": 0,
+            "{}": 0,
+            "# none yet": 0,
+            "groups: []": 0,
+            RULES + "  -\n-\n- name: later\n": 2,
+            RULES + "  - {record: !own a, expr: !!binary dXA=, labels: {'<<': b}}\n": 3,
+            RULES + "---\n[[": 2,
+        }
+        for content, count in cases.items():
+            path = self.save("rules.yml", content)
+            self.assertEqual(len(self.planned(path)), count, content)
+            self.assertEqual(run_sketchcar("check", path).returncode, 0, content)
+
+    def test_each_command_names_every_part_that_is_skipped(self) -> None:
+        parts = [
+            {"kind": "Service", "metadata": {"name": "web"}},
+            {"kind": "GrafanaDashboard", "spec": {"grafanaCom": {"id": 1}}},
+            {"kind": "ConfigMap", "data": {"a.json": json.dumps(dashboard("up")), "run.sh": "{{"}},
+            {"groups": [{"name": "typo", "rule": []}]},
+        ]
+        paths = [self.save("empty.json", ""), self.save("all.yml", yaml.safe_dump_all(parts))]
+        sketchcar = self.enterContext(Sketchcar({"dashboards": paths}))
+        runs = [run_sketchcar(command, *paths) for command in ("check", "plan")]
+        for name in ("empty.json is empty", 'Service "web"', "`grafanaCom`", '"run.sh"', 'group "typo"'):
+            sketchcar.wait_for_log(name)
+            for run in runs:
+                self.assertEqual((run.returncode, name in run.stderr), (0, True), name)
 
     def test_no_bad_file_stops_a_server_but_check_reports_each(self) -> None:
         self.save("boards/good.json", dashboard("sum(up)"))
