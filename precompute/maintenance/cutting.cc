@@ -15,9 +15,8 @@ constexpr std::size_t kWorthABlock = 1 << 20;
 
 /// A head is read one sample after another, and a late sample has all of its series written again.
 bool is_long(const LayerSize& head, std::size_t factor = 1) {
-  constexpr std::size_t kSamplesPerSeries = 240;
   constexpr std::size_t kWorthASection = 4000;
-  return factor * head.samples >= kSamplesPerSeries * head.series + kWorthASection ||
+  return factor * head.samples >= kHeadSamplesPerSeries * head.series + kWorthASection ||
          head.longest > 2 * kWorthASection;
 }
 

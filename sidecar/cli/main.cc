@@ -4,6 +4,7 @@
 
 #include "sidecar/cli/backup.h"
 #include "sidecar/cli/check.h"
+#include "sidecar/cli/doctor.h"
 #include "sidecar/cli/plan.h"
 #include "sidecar/cli/serve.h"
 #include "sidecar/support/version.h"
@@ -24,6 +25,14 @@ int run(int argc, char** argv) {
                "sketchcar");
   app.set_version_flag("--version", "sketchcar " + std::string(kVersion));
   app.require_subcommand(0, 1);
+
+  DoctorFlags doctor_flags;
+  CLI::App* doctor_command =
+      app.add_subcommand("doctor", "Say what Sketchcar would hold of a Prometheus, and what is in its way");
+  doctor_command->add_option("--upstream", doctor_flags.upstream, "The Prometheus to examine")
+      ->type_name("URL");
+  doctor_command->add_option("--config", doctor_flags.config, "The settings, for credentials and limits")
+      ->type_name("FILE");
 
   ServeFlags flags;
   CLI::App* serve_command = app.add_subcommand("serve", "Take remote writes and answer queries");
@@ -69,7 +78,12 @@ int run(int argc, char** argv) {
     fail("plan needs --config FILE, or the path of dashboards or rules");
     return kUsageError;
   }
+  if (doctor_command->parsed() && !doctor_flags.config && !doctor_flags.upstream) {
+    fail("doctor needs --upstream URL, or --config FILE");
+    return kUsageError;
+  }
   Status status;
+  if (doctor_command->parsed()) status = run_doctor(doctor_flags);
   if (serve_command->parsed()) status = serve(flags);
   if (plan_command->parsed()) status = print_plan(plan_flags);
   if (check_command->parsed()) status = check(checked);

@@ -1,7 +1,5 @@
 #include "sidecar/cli/plan.h"
 
-#include <nlohmann/json.hpp>
-
 #include "optimizer/explain/explanation.h"
 #include "sidecar/cli/serve.h"
 #include "sidecar/cli/sources.h"
@@ -11,6 +9,7 @@
 #include "sidecar/planning/formats.h"
 #include "sidecar/planning/sources.h"
 #include "sidecar/upstream/facts.h"
+#include "sidecar/upstream/head_stats.h"
 #include "sidecar/upstream/relabeling.h"
 #include "sidecar/upstream/remote_stores.h"
 #include "sidecar/upstream/suitability.h"
@@ -29,16 +28,6 @@ Result<StreamFacts> fetch_stream_facts(HttpClient& upstream, const Settings& set
                      forwarding_rules_for(facts, std::move(stores), settings, system_now())};
 }
 
-std::optional<double> fetch_head_series(HttpClient& upstream) {
-  const Result<HttpResponse> reply =
-      upstream.send({.method = "GET", .target = "/api/v1/status/tsdb?limit=1"});
-  if (!reply.ok() || reply->status != 200) return std::nullopt;
-  const nlohmann::json body = nlohmann::json::parse(reply->body, nullptr, /*allow_exceptions=*/false);
-  const nlohmann::json::json_pointer path("/data/headStats/numSeries");
-  if (!body.contains(path) || !body.at(path).is_number()) return std::nullopt;
-  return body.at(path).get<double>();
-}
-
 Forwarding fetch_forwarding(HttpClient& upstream, const StreamFacts& facts, const Settings& settings) {
   FidelityCheck fidelity(&upstream);
   if (const Status checked = fidelity.refresh(facts, system_now()); !checked.ok())
@@ -52,8 +41,8 @@ Optimized profile_and_plan(const Settings& settings, const StreamFacts& facts, H
   Profiler profiler;
   if (upstream != nullptr) {
     profiler.set_forwarding(fetch_forwarding(*upstream, facts, settings));
-    if (const std::optional<double> series = fetch_head_series(*upstream))
-      profiler.set_active_series(*series);
+    if (const std::optional<HeadStats> head = fetch_head_stats(*upstream))
+      profiler.set_active_series(head->series);
   }
   const HttpRequest no_headers;
   const std::atomic<bool> never = false;

@@ -7,6 +7,12 @@ bool is_missing_route(const HttpResponse& reply) {
          (reply.status == 400 && reply.body.find("unsupported path requested") != std::string::npos);
 }
 
+std::string text_at(const Json& data, const char* key) {
+  const auto found = data.find(key);
+  if (found == data.end()) return {};
+  return found->is_string() ? found->get<std::string>() : found->dump();
+}
+
 Result<Json> fetch_data(HttpClient& upstream, const std::string& target, const Caller& caller) {
   ASSIGN_OR_RETURN(const HttpResponse reply,
                    upstream.send({.method = "GET", .target = target, .caller = caller}));

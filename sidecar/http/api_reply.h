@@ -12,6 +12,9 @@ namespace sketchcar {
 /// Whether the server lacks the route. VictoriaMetrics says so with a 400.
 bool is_missing_route(const HttpResponse& reply);
 
+/// The member `key` of `data`: a string as it is, and anything else as JSON. Empty if there is none.
+std::string text_at(const Json& data, const char* key);
+
 /// The `data` of a reply from Prometheus's API, or null if the route is missing. Fails with kUnsupported on a
 /// refusal, which shows that upstream is up; with kUnavailable if it is not; and with kCorrupt on anything
 /// else.

@@ -7,12 +7,6 @@
 namespace sketchcar {
 namespace {
 
-std::string text_at(const Json& data, const char* key) {
-  const auto found = data.find(key);
-  if (found == data.end()) return {};
-  return found->is_string() ? found->get<std::string>() : found->dump();
-}
-
 // Other servers have this route too, and give a version of their own or a made-up one. Requires that the
 // flags and the configuration have been read.
 Status read_version(HttpClient& upstream, UpstreamFacts& facts) {

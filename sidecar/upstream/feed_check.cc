@@ -96,6 +96,21 @@ std::string remote_write_block(const Settings& settings, int port) {
          "\n# for minutes while Sketchcar is down.";
 }
 
+std::vector<std::string> flaws_of(const RemoteWriteEntry& entry, const IngestSettings& ingest) {
+  std::vector<std::string> flaws;
+  if (entry.sample_age_limit > 0) {
+    flaws.push_back(
+        fmt::format("has a sample_age_limit of {}, so it drops samples after an outage; remove that",
+                    format_duration(entry.sample_age_limit)));
+  }
+  if (entry.batch_send_deadline >= ingest.allowed_lateness) {
+    flaws.push_back(
+        fmt::format("may hold samples for {}; set its batch_send_deadline below ingest.allowed_lateness ({})",
+                    format_duration(entry.batch_send_deadline), format_duration(ingest.allowed_lateness)));
+  }
+  return flaws;
+}
+
 void FeedCheck::read(const UpstreamFacts& facts, Millis now) {
   if (!facts.shows_config || entries_ == facts.remote_writes) return;
   entries_ = facts.remote_writes;
@@ -104,7 +119,7 @@ void FeedCheck::read(const UpstreamFacts& facts, Millis now) {
   for (const RemoteWriteEntry& entry : facts.remote_writes) {
     longest_batch = std::max(longest_batch, entry.batch_send_deadline);
     if (!names_port(entry, port_)) continue;
-    for (const std::string& flaw : flaws_of(entry))
+    for (const std::string& flaw : flaws_of(entry, settings_.ingest))
       log_warning("upstream's remote_write to {} {}", shown_url(entry), flaw);
   }
   deadline_ = now + (facts.remote_writes.empty() ? kOtherSenderWait
@@ -121,21 +136,6 @@ void FeedCheck::observe(std::optional<Millis> stream_time, const WriteCounts& wr
                 cause_of_silence(writes));
   }
   if (is_fed_ || has_warned_of_silence_) earlier_writes_ = writes;
-}
-
-std::vector<std::string> FeedCheck::flaws_of(const RemoteWriteEntry& entry) const {
-  std::vector<std::string> flaws;
-  if (entry.sample_age_limit > 0) {
-    flaws.push_back(
-        fmt::format("has a sample_age_limit of {}, so it drops samples after an outage; remove that",
-                    format_duration(entry.sample_age_limit)));
-  }
-  if (entry.batch_send_deadline >= settings_.ingest.allowed_lateness) {
-    flaws.push_back(fmt::format(
-        "may hold samples for {}; set its batch_send_deadline below ingest.allowed_lateness ({})",
-        format_duration(entry.batch_send_deadline), format_duration(settings_.ingest.allowed_lateness)));
-  }
-  return flaws;
 }
 
 // A 503 is left out: every start has a few, and senders retry them.

@@ -15,6 +15,9 @@ namespace sketchcar {
 /// block names the one that faces upstream, for which upstream's name may be looked up.
 std::string remote_write_block(const Settings& settings, int port);
 
+/// How `entry` would feed a sidecar badly, each as the end of a sentence about it.
+std::vector<std::string> flaws_of(const RemoteWriteEntry& entry, const IngestSettings& ingest);
+
 /// Logs why upstream's configuration will not feed this sidecar, or will feed it badly. A URL that does not
 /// look like this sidecar's may be a proxy's or a container's, so only silence counts against it.
 /// One thread at a time.
@@ -30,7 +33,6 @@ class FeedCheck {
   void observe(std::optional<Millis> stream_time, const WriteCounts& writes, Millis now);
 
  private:
-  std::vector<std::string> flaws_of(const RemoteWriteEntry& entry) const;
   std::optional<std::string> refusals_among(const WriteCounts& writes) const;
   std::string cause_of_silence(const WriteCounts& writes) const;
 

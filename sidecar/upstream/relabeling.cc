@@ -38,11 +38,13 @@ bool leaves_alone(const RelabelRule& rule, const RE2& regex, const std::string& 
 
 }  // namespace
 
+bool writes_to(const RemoteWriteEntry& entry, int port) {
+  const Result<ServerUrl> url = ServerUrl::parse(entry.url);
+  return url.ok() && url->port == port && url->path == "/api/v1/write";
+}
+
 std::vector<RelabelRule> rules_feeding(const std::vector<RemoteWriteEntry>& entries, int port) {
-  const auto is_ours = [port](const RemoteWriteEntry& entry) {
-    const Result<ServerUrl> url = ServerUrl::parse(entry.url);
-    return url.ok() && url->port == port && url->path == "/api/v1/write";
-  };
+  const auto is_ours = [port](const RemoteWriteEntry& entry) { return writes_to(entry, port); };
   const bool is_known = std::any_of(entries.begin(), entries.end(), is_ours);
   std::vector<RelabelRule> rules;
   for (const RemoteWriteEntry& entry : entries) {

@@ -8,6 +8,9 @@
 
 namespace sketchcar {
 
+/// Whether `entry` names the port and the write route of a sidecar on `port`.
+bool writes_to(const RemoteWriteEntry& entry, int port);
+
 /// The relabelling rules that may act on the stream to a sidecar on `port`: those of the entries that name
 /// its port and write route. Where none does, as behind a port mapping, any entry may be the one.
 std::vector<RelabelRule> rules_feeding(const std::vector<RemoteWriteEntry>& entries, int port);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sidecar/http/url.h"
 #include "sidecar/upstream/relabeling.h"
 
 namespace sketchcar {
@@ -16,10 +15,8 @@ bool may_change(const RelabelRule& rule, const std::string& name) {
 }  // namespace
 
 OwnStream own_stream_of(const UpstreamFacts& facts, const IngestSettings& settings, int port) {
-  const bool writes_here = std::ranges::any_of(facts.remote_writes, [port](const RemoteWriteEntry& entry) {
-    const Result<ServerUrl> url = ServerUrl::parse(entry.url);
-    return url.ok() && url->port == port && url->path == "/api/v1/write";
-  });
+  const bool writes_here = std::ranges::any_of(
+      facts.remote_writes, [port](const RemoteWriteEntry& entry) { return writes_to(entry, port); });
   OwnStream stream;
   if (!facts.remote_writes.empty()) {
     for (const std::string& name : settings.replica_labels) stream[name] = {};
