@@ -11,7 +11,6 @@
 namespace sketchcar {
 namespace {
 
-constexpr Millis kLongestRead = 4 * kHour;  // More than a head usually spans.
 constexpr std::size_t kMostSeriesRead = 300;
 constexpr std::size_t kMostSamplesRead = 200'000;
 constexpr std::size_t kSmallMetricsRead = 30;
@@ -89,14 +88,17 @@ void add_scaled(Footprint& total, const Footprint& part, double series) {
 
 // The largest metrics each stand for themselves, and an even spread of the others for all the rest.
 Result<Footprint> measure_footprint(HttpClient& upstream, const HeadStats& head,
-                                    const std::vector<std::string>& metrics,
+                                    const std::vector<std::string>& metrics, std::size_t left_out,
                                     const ExternalLabels& external_labels) {
-  const TimeRange range = head.span.clipped({head.span.last - kLongestRead + 1, kEndOfTime});
+  const TimeRange range = head.span;  // The counts of series are of all this time, ended ones included.
   Footprint total;
   double other_series = head.series;
   for (const auto& [metric, series] : head.largest) {
     other_series -= series;
-    if (!std::ranges::binary_search(metrics, metric)) continue;
+    if (!std::ranges::binary_search(metrics, metric)) {
+      if (left_out > 0) --left_out;
+      continue;
+    }
     FirstSeries sample;
     RETURN_IF_ERROR(sample.read(upstream, metric, range, external_labels));
     const Footprint part = sample.footprint(range);
@@ -106,6 +108,8 @@ Result<Footprint> measure_footprint(HttpClient& upstream, const HeadStats& head,
   std::vector<std::string> others = metrics;
   std::erase_if(others, [&](const std::string& metric) { return head.largest.contains(metric); });
   const std::size_t count = std::min(others.size(), kSmallMetricsRead);
+  if (count == 0) return total;
+  other_series *= static_cast<double>(others.size()) / static_cast<double>(others.size() + left_out);
   Footprint spread;
   bool is_whole = count == others.size();
   for (std::size_t index = 0; index < count; ++index) {

@@ -22,11 +22,11 @@ struct Footprint {
   }
 };
 
-/// Estimates the footprint of `metrics`, which are in order. It reads the newest hours of a few hundred
-/// series from each of at most 40 metrics, one at a time, and encodes them as the store would.
-/// Fails as remote_read() does.
+/// Estimates the footprint of `metrics`, which are in order, and beside which upstream has `left_out` more.
+/// It reads the newest hours of a few hundred series from each of at most 40 metrics, one at a time, and
+/// encodes them as the store would. Fails as remote_read() does.
 Result<Footprint> measure_footprint(HttpClient& upstream, const HeadStats& head,
-                                    const std::vector<std::string>& metrics,
+                                    const std::vector<std::string>& metrics, std::size_t left_out,
                                     const ExternalLabels& external_labels);
 
 /// A remote read that matches nothing.

@@ -11,8 +11,8 @@ namespace sketchcar {
 namespace {
 
 constexpr double kGibibyte = 1024.0 * kMebibyte;
-/// What a server that holds nothing has resident, mapped files aside.
-constexpr double kIdleBytes = 10.0 * kMebibyte;
+/// What a server that takes writes has resident beside its head, mapped files aside.
+constexpr double kBaseBytes = 20.0 * kMebibyte;
 /// Of storage.memory_limit, the head has at least this.
 constexpr double kHeadShare = 0.25;
 /// Fetching stops at seven tenths of what the log leaves of storage.disk_limit.
@@ -86,7 +86,7 @@ std::string describe_head(const Footprint& footprint, const Settings& settings,
   // A head that outgrows its share is cut sooner.
   const double full = std::max(least, std::min(least + footprint.open_bytes, 2 * kHeadShare * limit));
   return fmt::format("  Memory   {} to {}, as samples gather between cuts; the limit is {}\n",
-                     size_text(kIdleBytes + least), size_text(kIdleBytes + full), size_text(limit));
+                     size_text(kBaseBytes + least), size_text(kBaseBytes + full), size_text(limit));
 }
 
 }  // namespace

@@ -52,6 +52,7 @@ Status sort_metrics(HttpClient& upstream, const ExternalLabels& external_labels,
   for (const std::string& name : names) {
     if (std::string reason = relabeled(name); !reason.empty()) {
       survey.relabeled[name] = std::move(reason);
+      survey.ambiguous.erase(name);
     } else if (!survey.ambiguous.contains(name)) {
       survey.held.push_back(name);
     }
@@ -67,7 +68,9 @@ void take_sample(HttpClient& upstream, const ExternalLabels& external_labels, Mi
   }
   const Millis oldest = survey.own ? survey.own->past.oldest_time : head->span.first;
   survey.history = head->span.last - std::min(oldest, head->span.first);
-  const Result<Footprint> footprint = measure_footprint(upstream, *head, survey.held, external_labels);
+  const std::size_t left_out = survey.relabeled.size() + survey.ambiguous.size();
+  const Result<Footprint> footprint =
+      measure_footprint(upstream, *head, survey.held, left_out, external_labels);
   if (!footprint.ok()) {
     survey.remote_read = footprint.error();
   } else if (footprint->sampled_series > 0) {
