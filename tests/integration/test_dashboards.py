@@ -68,7 +68,7 @@ class Dashboards(EndToEndTest):
             "binary entry": {"kind": "ConfigMap", "binaryData": {"a.json.gz": packed(text)}},
             "secret": {"kind": "Secret", "data": {"board": base64.b64encode(text.encode()).decode()}},
             "gzip": gzip.compress(text.encode()),
-            "long key": {**board, "k" * 2000: 1},
+            "long key": board | {"k" * 2000: "v"},
             "repeated key": '{"panels": [],' + text[1:],
             "comments": "// Ours\n" + text,
             "escapes": yaml.safe_dump({"kind": "ConfigMap", "data": {"a.json": text.replace("é", "\xa0")}}),
