@@ -119,6 +119,9 @@ class DashboardReader {
 
   void note_other_queries(const Field& scope) {
     for (const auto& [spec, type] : variable_specs_of(scope)) {
+      if (!is_known_type(type))
+        note(spec.line(), fmt::format("${} is of the unknown type {:?}, so only its saved values are read",
+                                      spec["name"].text(), type));
       const Field query = spec["query"]["spec"].otherwise(spec["query"]);
       const Field text = query["query"].otherwise(query["__legacyStringValue"]).otherwise(query);
       if (text.text().starts_with("query_result"))

@@ -88,6 +88,13 @@ void resolve_auto(const std::string& interval, std::vector<std::string>& values)
 
 }  // namespace
 
+bool is_known_type(std::string_view type) {
+  constexpr std::string_view kTypes[] = {"query",      "custom", "constant", "text",  "interval",
+                                         "datasource", "adhoc",  "groupby",  "switch"};
+  return type.empty() ||
+         std::ranges::any_of(kTypes, [type](std::string_view each) { return type.starts_with(each); });
+}
+
 std::vector<VariableSpec> variable_specs_of(const Field& scope) {
   std::vector<VariableSpec> specs;
   for (const Field& list : {scope["templating"]["list"], scope["variables"]}) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,8 @@ struct VariableSpec {
   Field spec;
   std::string type;  ///< In lower case, and maybe with "variable" after it.
 };
+
+bool is_known_type(std::string_view type);
 
 /// Those that a dashboard, a row or a tab defines itself.
 std::vector<VariableSpec> variable_specs_of(const Field& scope);

@@ -251,7 +251,7 @@ TEST(Dashboards, WhatIsSkippedOrGuessedIsNamed) {
   const WorkloadSource source{.now = kNow};
   const QueryCollector collector = collected(R"json({"time": {"from": "lately", "to": "now"},
       "templating": {"list": [{"name": "top", "query": {"query": "query_result(up)"}},
-        {"name": "more", "type": "adhoc", "filters": [{"key": "a"}]}]},
+        {"name": "more", "type": "adhoc", "filters": [{"key": "a"}]}, {"name": "odd", "type": "dial"}]},
       "annotations": {"list": [{"name": "restarts", "expr": "changes(a[1m]) > 0"}]},
       "panels": [{"title": "p", "interval": "often", "targets": [
         {"expr": "rate(a[$w])"}, {"expr": "b", "hide": true}]}, {"targets": "up"}]})json",
@@ -260,6 +260,7 @@ TEST(Dashboards, WhatIsSkippedOrGuessedIsNamed) {
               ElementsAre(HasSubstr(":1: \"lately\" to \"now\" is not a time range"),
                           HasSubstr(":2: the query of the variable $top"),
                           HasSubstr(":3: the queries are planned without the filters of $more"),
+                          HasSubstr(":3: $odd is of the unknown type"),
                           HasSubstr(":4: the query of the annotation \"restarts\""),
                           HasSubstr(":6: `targets` is skipped"), HasSubstr(":5: the interval \"often\""),
                           HasSubstr(":6: $w has no saved value, and is planned as 5m"),
