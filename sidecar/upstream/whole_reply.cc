@@ -1,6 +1,7 @@
 #include "sidecar/upstream/whole_reply.h"
 
 #include <cmath>
+#include <set>
 
 #include "promql/model/histogram_pool.h"
 #include "promql/model/number_text.h"
@@ -24,10 +25,35 @@ Error malformed(const Json::exception& error) {
   return make_error(ErrorCode::kCorrupt, "a reply is malformed: {}", error.what());
 }
 
+Error unclear() {
+  return {ErrorCode::kUnsupported, "Prometheus's reply does not show the layout of its native histograms"};
+}
+
+/// A reply leaves out empty buckets, and with them a histogram's zero threshold or even its schema. A sum
+/// with other sites' takes the widest of each, so a guess is good only where the rest of the reply is all
+/// alike.
+class Layouts {
+ public:
+  void note(const Histogram& histogram, bool shows_schema) {
+    constexpr double kUsualThreshold = 0x1p-128;
+    has_wide_zero_ |= histogram.zero_threshold > kUsualThreshold;
+    hides_zero_ |= histogram.zero_count == 0;
+    hides_schema_ |= !shows_schema;
+    if (shows_schema) schemas_.insert(histogram.schema);
+  }
+  bool are_clear() const {
+    return !(hides_zero_ && has_wide_zero_) && !(hides_schema_ && schemas_.size() > 1);
+  }
+
+ private:
+  bool has_wide_zero_ = false;
+  bool hides_zero_ = false;
+  bool hides_schema_ = false;
+  std::set<int> schemas_;
+};
+
 /// Custom buckets may have the bounds of schema 0 or a coarser one, but nobody writes those of a finer one.
-Status read_histogram(const Json& in, Histogram& out) {
-  const Error unclear{ErrorCode::kUnsupported,
-                      "Prometheus's reply does not show the layout of its native histograms"};
+Status read_histogram(const Json& in, Histogram& out, Layouts& layouts) {
   out = {.schema = Histogram::kFinestSchema,
          .count = number_of(in.at("count")),
          .sum = number_of(in.at("sum")),
@@ -49,17 +75,18 @@ Status read_histogram(const Json& in, Histogram& out) {
         finest < Histogram::kFinestSchema + 0.5)
       schema = static_cast<int>(std::round(finest));
     const double index = std::ldexp(octaves, schema.value_or(0));
-    if (!schema || !(std::abs(index - std::round(index)) < 1e-6)) return unclear;
+    if (!schema || !(std::abs(index - std::round(index)) < 1e-6)) return unclear();
     Buckets& side = high > 0 ? out.positive : out.negative;
     const auto place = static_cast<int>(std::round(index));
     side.cover(place, place + 1);
     side.counts[static_cast<std::size_t>(place - side.first)] = number_of(bucket.at(3));
   }
   out.schema = schema.value_or(out.schema);
-  return {};
+  layouts.note(out, schema.has_value());
+  return layouts.are_clear() ? Status() : unclear();
 }
 
-Result<SampledSeries> read_series(const Json& row, HistogramPool* pool) {
+Result<SampledSeries> read_series(const Json& row, HistogramPool* pool, Layouts& layouts) {
   std::vector<Sample> samples;
   const auto time_of = [](const Json& point) -> Millis {
     return std::llround(point.at(0).get<double>() * kSecond);
@@ -69,7 +96,7 @@ Result<SampledSeries> read_series(const Json& row, HistogramPool* pool) {
   for (const Json& point : row.value("histograms", Json::array())) {
     if (pool == nullptr)
       return Error{ErrorCode::kUnsupported, "the samples of native histograms stay at their site"};
-    RETURN_IF_ERROR(read_histogram(point.at(1), pool->draft()));
+    RETURN_IF_ERROR(read_histogram(point.at(1), pool->draft(), layouts));
     samples.push_back({time_of(point), pool->keep()});
   }
   std::ranges::sort(samples, {}, &Sample::time);
@@ -100,8 +127,9 @@ Status add_look_up_reply(std::string_view json, LookUpResult& result,
 Result<std::vector<SampledSeries>> read_matrix_reply(std::string_view json, HistogramPool* pool) try {
   const Json body = Json::parse(json);
   std::vector<SampledSeries> all;
+  Layouts layouts;
   for (const Json& row : body.at("data").at("result")) {
-    ASSIGN_OR_RETURN(all.emplace_back(), read_series(row, pool));
+    ASSIGN_OR_RETURN(all.emplace_back(), read_series(row, pool, layouts));
   }
   return all;
 } catch (const Json::exception& error) {
