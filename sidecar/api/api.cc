@@ -37,8 +37,9 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
     : proxy_(proxy),
       metrics_(metrics),
       ledger_([&engine] { return planned_shapes(engine); }),
-      auditor_(settings, engine, proxy.upstream(), ledger_,
-               std::bind_front(&QueryApi::evaluate_here, &queries_), clock),
+      auditor_(
+          settings, engine, proxy.upstream(), ledger_,
+          [this](const auto&... asked) { return queries_.evaluate_here(asked...); }, clock),
       queries_(settings, engine, proxy, auditor_, metrics, clock),
       look_ups_(settings, engine, proxy, clock),
       named_queries_(
@@ -64,8 +65,10 @@ Api::Api(const Settings& settings, Engine& engine, const Planning& planning, con
       {"GET", "/sketchcar/v1/status", [this](In in) { return own_status(in); }},
   };
   add_private_route({"GET", "/sketchcar/v1/published", [this](In in) { return named_queries_.scrape(in); }});
-  add_private_route({"GET", "/sketchcar/v1/queries",
-                     [this](In) { return json_response(200, to_json(ledger_.entries())); }});
+  add_private_route({"GET", "/sketchcar/v1/queries", [this](In) {
+                       auditor_.note_reader();
+                       return json_response(200, to_json(ledger_));
+                     }});
   add_private_route({"GET, POST", "/sketchcar/v1/explain", [&planning, &engine, &settings](In in) {
                        return explain(planning, engine, settings.limits, in);
                      }});

@@ -8,6 +8,7 @@
 #include "promql/model/seconds.h"
 #include "sidecar/api/answers.h"
 #include "sidecar/api/errors.h"
+#include "sidecar/api/explained_upstream.h"
 #include "sidecar/present/head_start.h"
 #include "sidecar/present/reads.h"
 #include "sidecar/support/log.h"
@@ -28,6 +29,19 @@ void note_asked(Store& store, const QueryParameters& asked, const Dialect& serve
     store.note_asked(read.selector, read.range, asked.grid.start - read.range.first);
 }
 
+/// The page's comparisons are no part of the traffic, so they are not entered, learned or audited.
+bool is_trial(const HttpRequest& request) { return !request.headers.get("X-Sketchcar-Trial").empty(); }
+
+std::string text_of(const HttpRequest& request) {
+  const Result<Form> form = read_form(request);
+  return std::string(form.ok() ? form->get("query") : "");
+}
+
+Error usual_reason_for_mixing(bool is_hub) {
+  return {ErrorCode::kNotCovered, is_hub ? "a site had to ask its Prometheus, as for the newest samples"
+                                         : "only Prometheus is sure to have the newest samples"};
+}
+
 }  // namespace
 
 HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const {
@@ -39,6 +53,8 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
       setup ? parse_query_parameters(request, kind, setup->dialect.version, event.time, settings_.limits)
             : engine_.why_not_set_up();
   const std::string shape = parameters.ok() ? query_shape(*parameters->expr) : "";
+  const std::string unread_text = parameters.ok() ? "" : text_of(request);
+  event.text = parameters.ok() ? parameters->text : unread_text;
 
   HttpResponse response;
   if (!choice.ok()) {
@@ -49,15 +65,16 @@ HttpResponse QueryApi::handle(const HttpRequest& request, QueryKind kind) const 
     response = fall_back(request, parameters.error(), event);
   } else {
     parameters->must_be_exact = *choice == AnswerChoice::kExact;
-    event.text = parameters->text;
     event.expr = parameters->expr;
     event.shape = shape;
     event.grid = parameters->grid;
     response = serve(request, *parameters, *choice, *setup, event);
   }
   event.status = response.status;
+  if (response.status >= 500) event.source = AnswerSource::kNone;
   event.seconds = seconds_since(began);
   metrics_.count_query(event.source, event.seconds);
+  if (is_trial(request)) return response;
   for (const QueryListener& listener : listeners_) listener(event);
   return response;
 }
@@ -77,18 +94,19 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
       check_supported(*parameters.expr, setup.dialect).ok()) {
     HttpResponse response =
         forward_by_choice(request, {ErrorCode::kUnsupported, "trust.mode is shadow"}, event);
-    auditor_.shadow(request, parameters, response);
+    if (!is_trial(request)) auditor_.shadow(request, parameters, response);
     return response;
   }
   if (const Status tried = auditor_.trials().check(setup.forwarding, event.shape); !tried.ok()) {
     HttpResponse response = forward(request, tried.error(), event);
-    if (auditor_.trials().take_turn(setup.forwarding, event.shape, event.time))
+    if (!is_trial(request) && auditor_.trials().take_turn(setup.forwarding, event.shape, event.time))
       auditor_.shadow(request, parameters, response);
     return response;
   }
 
   const auto began = std::chrono::steady_clock::now();
-  Result<Answer> answer = evaluate_here(request, parameters, setup);
+  std::optional<Error> why_mixed;
+  Result<Answer> answer = evaluate_here(request, parameters, setup, &why_mixed);
   if (!answer.ok() && answer.error().code == ErrorCode::kUnavailable && proxy_.upstream() != nullptr &&
       is_outage(engine_.upstream_status())) {
     // Forwarding would only wait for it again.
@@ -100,27 +118,33 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   }
   if (!answer.ok()) return fall_back(request, answer.error(), event);
   if (parameters.wants_stats) answer->stats = stats_json(seconds_since(began));
-  auditor_.sample(request, parameters);
-  event.source =
-      answer->used_upstream || answer->used_newest_samples ? AnswerSource::kMixed : AnswerSource::kLocal;
+  if (!is_trial(request)) {
+    auditor_.sample(request, parameters);
+    auditor_.reserve(request, parameters);
+  }
+  const bool is_mixed = answer->used_upstream || answer->used_newest_samples;
+  event.source = is_mixed ? AnswerSource::kMixed : AnswerSource::kLocal;
+  if (is_mixed) event.why_mixed = why_mixed.value_or(usual_reason_for_mixing(sites_ != nullptr));
   event.stated = answer->guarantee;
   if (choice == AnswerChoice::kLower) move_to_edge(*answer, BandEdge::kLower);
   if (choice == AnswerChoice::kUpper) move_to_edge(*answer, BandEdge::kUpper);
-  return answer_response(*std::move(answer), event.source, setup.dialect.version);
+  HttpResponse response = answer_response(*std::move(answer), event.source, setup.dialect.version);
+  if (event.why_mixed) response.headers.set("X-Sketchcar-Reason", header_text(*event.why_mixed));
+  return response;
 }
 
 Result<Answer> QueryApi::evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
-                                       const EngineSetup& setup) const {
+                                       const EngineSetup& setup, std::optional<Error>* why_mixed) const {
   RETURN_IF_ERROR(check_forwarding(setup.forwarding, parameters, setup.dialect));
   const LimitSettings& limits = settings_.limits;
   ASSIGN_OR_RETURN(Query query,
                    query_for(parameters, request.caller, setup.dialect, limits, clock_, is_aborted_));
   if (!parameters.must_be_exact) query.target = engine_.store().target_for(*query.expr);
   const bool has_upstream = proxy_.upstream() != nullptr;
-  ASSIGN_OR_RETURN(Answer result, sites_ != nullptr ? sites_->evaluate(std::move(query), request, parameters)
-                                  : has_upstream
-                                      ? evaluate_beside(std::move(query), request, parameters, setup)
-                                      : evaluate(query, *engine_.store().source(query.dialect), nullptr));
+  ASSIGN_OR_RETURN(Answer result,
+                   sites_ != nullptr ? sites_->evaluate(std::move(query), request, parameters)
+                   : has_upstream ? evaluate_beside(std::move(query), request, parameters, setup, why_mixed)
+                                  : evaluate(query, *engine_.store().source(query.dialect), nullptr));
   RETURN_IF_ERROR(apply_limit(result, parameters.limit, has_upstream));
   return result;
 }
@@ -147,7 +171,8 @@ Result<Answer> QueryApi::evaluate_part(const QueryParameters& parameters, const 
 }
 
 Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request,
-                                         const QueryParameters& parameters, const EngineSetup& setup) const {
+                                         const QueryParameters& parameters, const EngineSetup& setup,
+                                         std::optional<Error>* why_mixed) const {
   const Moment began = std::chrono::steady_clock::now();
   Present present(query, engine_.store());
   query.unsettled_from = present.first_step();
@@ -167,6 +192,10 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
       log_debug("upstream is asked for a query's last points, and not their samples: {}",
                 fetched.error().message);
       reached = reach_.check(engine_, *proxy_.upstream());
+      if (why_mixed != nullptr) {
+        *why_mixed = make_error(ErrorCode::kNotCovered, "Prometheus evaluates its last points, because {}",
+                                fetched.error().message);
+      }
     }
   }
   const bool stops_early = !reached.ok();
@@ -180,8 +209,10 @@ Result<Answer> QueryApi::evaluate_beside(Query query, const HttpRequest& request
   const LimitSettings& limits = settings_.limits;
   HttpUpstream upstream(client, request,
                         {parameters.lookback, parameters.timeout_within(limits), limits.max_points});
-  ASSIGN_OR_RETURN(Answer answer,
-                   evaluate(query, *engine_.store().source(query.dialect, &present.tail()), &upstream));
+  const std::unique_ptr<Source> source = engine_.store().source(query.dialect, &present.tail());
+  ExplainedUpstream explained(upstream, *source, query);
+  ASSIGN_OR_RETURN(Answer answer, evaluate(query, *source, &explained));
+  if (why_mixed != nullptr && explained.gap()) *why_mixed = explained.gap();
   answer.used_newest_samples = !present.tail().parts.empty();
   if (stops_early) answer.warnings.push_back(outage_warning(settled.end()));
   return answer;

@@ -30,21 +30,23 @@ class QueryApi {
   }
 
   HttpResponse handle(const HttpRequest& request, QueryKind kind) const;
-  /// The local or mixed answer, whether or not it would be served. Nothing is counted or audited.
+  /// The local or mixed answer, whether or not it would be served. Nothing is counted or audited. It may
+  /// leave in `why_mixed` a more telling reason than that the newest samples were needed.
   Result<Answer> evaluate_here(const HttpRequest& request, const QueryParameters& parameters,
-                               const EngineSetup& setup) const;
+                               const EngineSetup& setup, std::optional<Error>* why_mixed = nullptr) const;
   /// The exact value of a part of a hub's query, from the store or else from upstream. Nothing is counted.
   Result<Answer> evaluate_part(const QueryParameters& parameters, const Caller& caller) const;
 
   void answer_from(AllSites& sites) { sites_ = &sites; }
-  /// `listener` hears of every query. Call this before the first one.
+  /// `listener` hears of every query but those with the header X-Sketchcar-Trial. Call this before the first
+  /// one.
   void listen(QueryListener listener) { listeners_.push_back(std::move(listener)); }
   /// Ends the evaluations under way, and all later ones, as if their time had run out.
   void abort() { is_aborted_ = true; }
 
  private:
   Result<Answer> evaluate_beside(Query query, const HttpRequest& request, const QueryParameters& parameters,
-                                 const EngineSetup& setup) const;
+                                 const EngineSetup& setup, std::optional<Error>* why_mixed) const;
   /// Each of these notes in `event` who answered, and why.
   HttpResponse serve(const HttpRequest& request, const QueryParameters& parameters, AnswerChoice choice,
                      const EngineSetup& setup, QueryEvent& event) const;

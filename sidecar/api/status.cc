@@ -2,6 +2,7 @@
 
 #include "precompute/query_shape.h"
 #include "promql/model/seconds.h"
+#include "promql/parser/printer.h"
 #include "sidecar/support/exposition.h"
 #include "sidecar/support/json.h"
 #include "sidecar/support/version.h"
@@ -11,11 +12,11 @@ namespace {
 
 Json seconds(std::optional<Millis> time) { return time ? Json(to_seconds(*time)) : Json(); }
 
+Json describe(TimeRange range) { return Json::array({seconds(range.first), seconds(range.last)}); }
+
 Json describe(const TimeSet& times) {
   Json ranges = Json::array();
-  for (const TimeRange& range : times.ranges()) {
-    ranges.push_back(Json::array({seconds(range.first), seconds(range.last)}));
-  }
+  for (const TimeRange& range : times.ranges()) ranges.push_back(describe(range));
   return ranges;
 }
 
@@ -23,6 +24,8 @@ Json describe(const MetricStatus& metric) {
   return {{"name", metric.name},
           {"series", metric.series},
           {"bytes", metric.bytes},
+          {"scrape_interval_seconds", metric.scrape_interval > 0 ? seconds(metric.scrape_interval) : Json()},
+          {"span", metric.span.empty() ? Json() : describe(metric.span)},
           {"samples", describe(metric.samples)},
           {"panes", describe(metric.panes)},
           {"missing", describe(metric.missing)},
@@ -34,6 +37,17 @@ Json describe(const PlannedQuery& query) {
           {"origin", query.origin},
           {"shape", query.expr ? Json(query_shape(*query.expr)) : Json()},
           {"why_forwarded", query.why_forwarded ? Json(query.why_forwarded->message) : Json()}};
+}
+
+Json describe(const TablePlan& table) {
+  return {{"expr", to_promql(*table.expr)},
+          {"step_seconds", seconds(table.step)},
+          {"history_seconds", seconds(table.history)},
+          {"family", name_of(table.sketch.family)}};
+}
+
+Json describe(const TrustSettings& trust) {
+  return {{"mode", trust.is_shadow ? "shadow" : "serve"}, {"audit_share", trust.audit_share}};
 }
 
 Json describe(const BackfillProgress& progress) {
@@ -118,6 +132,8 @@ HttpResponse StatusApi::status() const {
       {"version", kVersion},
       {"settled",
        setup != nullptr && !is_planning && store.is_settled && (role_ == nullptr || role_->is_settled())},
+      {"time", seconds(clock_())},
+      {"trust", describe(settings_.trust)},
       {"planning", is_planning},
       {"watermark", seconds(store.watermark)},
       {"stream_time", seconds(store.stream_time)},
@@ -132,6 +148,7 @@ HttpResponse StatusApi::status() const {
       {"storage", describe(storage_status())},
       {"ignored_senders", describe_each(engine_.senders().ignored())},
       {"metrics", describe_each(engine_.store().metric_statuses())},
+      {"planned_tables", setup ? describe_each(setup->plan.tables) : Json::array()},
       {"queries", setup ? describe_each(setup->plan.queries) : Json::array()}};
   if (role_ != nullptr) role_->describe(report);
   return json_response(200, dump(report));

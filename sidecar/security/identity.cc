@@ -21,7 +21,7 @@ constexpr std::size_t kMaxCallerBytes = 32 << 10;
 constexpr std::string_view kImpersonalHeaders[] = {
     // The form of the request and of its answer.
     "accept", "accept-", "cache-control", "content-", "date", "pragma", "priority", "referer", "sec-fetch-",
-    "upgrade-insecure-requests", "x-prometheus-scrape-timeout-seconds", "x-sketchcar-answer",
+    "upgrade-insecure-requests", "x-prometheus-scrape-timeout-seconds", "x-sketchcar-",
     // Which panel or rule of Grafana's is asking.
     "http_x-rule-", "x-cache-skip", "x-dashboard-", "x-grafana-from-expr", "x-grafana-referer", "x-panel-",
     "x-query-group-id", "x-rule-",

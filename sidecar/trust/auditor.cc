@@ -1,5 +1,6 @@
 #include "sidecar/trust/auditor.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 
@@ -22,6 +23,12 @@ constexpr Millis kIdlePause = 250;
 constexpr std::size_t kMaxWaitingBytes = 32 * kMebibyte;
 constexpr std::size_t kBytesPerCase = 4096;  // Its headers and its tree, roughly.
 constexpr std::size_t kMaxExposedShapes = 100;
+constexpr std::size_t kMaxReserve = 32;
+constexpr Millis kReadingTime = 10 * kSecond;
+
+bool is_comparable(const Expr& query) {
+  return query.type != ValueType::kString && query.type != ValueType::kMatrix;
+}
 
 /// `parameters` in a form that means the same on a part of its grid.
 QueryParameters pinned(QueryParameters parameters) {
@@ -88,6 +95,23 @@ void Auditor::sample(const HttpRequest& request, const QueryParameters& paramete
   enqueue({on_behalf_of(request), parameters});
 }
 
+void Auditor::reserve(const HttpRequest& request, const QueryParameters& parameters) {
+  if (upstream_ == nullptr || settings_.trust.audit_share == 0 || !is_comparable(*parameters.expr)) return;
+  if (parameters.text.size() > Ledger::kLongestText || ledger_.is_timed(parameters.text, parameters.grid))
+    return;
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::any_of(reserve_,
+                          [&](const Case& kept) { return kept.parameters.text == parameters.text; }))
+    return;
+  if (reserve_.size() == kMaxReserve) reserve_.pop_front();
+  reserve_.push_back({on_behalf_of(request), pinned(parameters), std::nullopt, clock_()});
+}
+
+void Auditor::note_reader() {
+  const std::lock_guard lock(mutex_);
+  read_until_ = clock_() + kReadingTime;
+}
+
 void Auditor::shadow(const HttpRequest& request, const QueryParameters& parameters, HttpResponse& reply) {
   if (upstream_ == nullptr || reply.status != 200) return;
   const bool is_kept =
@@ -96,9 +120,7 @@ void Auditor::shadow(const HttpRequest& request, const QueryParameters& paramete
 }
 
 void Auditor::enqueue(Case added) {
-  if (const ValueType type = added.parameters.expr->type;
-      type == ValueType::kString || type == ValueType::kMatrix)
-    return;
+  if (!is_comparable(*added.parameters.expr)) return;
   added.parameters = pinned(std::move(added.parameters));
   added.queued_at = clock_();
   added.bytes = kBytesPerCase + added.parameters.text.size() + (added.reply ? added.reply->body.size() : 0);
@@ -128,11 +150,20 @@ Millis Auditor::step() {
 
 std::optional<Auditor::Case> Auditor::take_next() {
   const std::lock_guard lock(mutex_);
-  if (waiting_.empty()) return std::nullopt;
+  if (waiting_.empty()) return take_reserve();
   Case next = std::move(waiting_.front());
   waiting_.pop_front();
   waiting_bytes_ -= next.bytes;
   return next;
+}
+
+std::optional<Auditor::Case> Auditor::take_reserve() {
+  while (clock_() < read_until_ && !reserve_.empty()) {
+    Case next = std::move(reserve_.front());
+    reserve_.pop_front();
+    if (!ledger_.is_timed(next.parameters.text, next.parameters.grid)) return next;
+  }
+  return std::nullopt;
 }
 
 void Auditor::audit(const Case& taken, const EngineSetup& setup) {
@@ -160,7 +191,7 @@ void Auditor::audit(const Case& taken, const EngineSetup& setup) {
   const auto theirs = [&](const ExprPtr& expr, const Grid& grid) {
     const auto began = std::chrono::steady_clock::now();
     Result<Matrix> values = upstream.evaluate(*expr, grid);
-    if (expr == asked.expr && !taken.reply) prometheus_seconds = seconds_since(began);
+    if (expr == asked.expr && grid == asked.grid && !taken.reply) prometheus_seconds = seconds_since(began);
     return values;
   };
   Examination examination{asked.expr,
@@ -174,8 +205,8 @@ void Auditor::audit(const Case& taken, const EngineSetup& setup) {
   trials_.note(examination, verdict.result, taken.queued_at);
   const bool is_violation = verdict.result == AuditResult::kViolated;
   if (is_violation || verdict.result == AuditResult::kAgreed || verdict.result == AuditResult::kExcused) {
-    ledger_.record(query_shape(*asked.expr),
-                   {verdict.error, is_violation, verdict.stated, prometheus_seconds});
+    ledger_.record(AuditRecord{asked.text, query_shape(*asked.expr), asked.grid, verdict.error, is_violation,
+                               verdict.stated, prometheus_seconds});
   }
   count(verdict.result);
 }
@@ -219,10 +250,10 @@ std::string Auditor::metrics() const {
   ExposedMetric stated("sketchcar_audit_stated_error", "gauge",
                        "The relative bound that the same answer stated.");
   std::size_t shapes = 0;
-  for (const LedgerEntry& entry : ledger_.entries()) {
+  for (const LedgerEntry& entry : ledger_.shapes()) {
     if (entry.audits == 0 || ++shapes > kMaxExposedShapes) continue;
-    observed.add({{"shape", entry.shape}}, entry.last_audit.error);
-    stated.add({{"shape", entry.shape}}, entry.last_audit.stated.relative);
+    observed.add({{"shape", entry.shape}}, entry.last_error);
+    stated.add({{"shape", entry.shape}}, entry.last_stated_error);
   }
   return audits.text() + quarantined.text() + observed.text() + stated.text();
 }

@@ -29,6 +29,10 @@ class Auditor {
   Status admits(const Expr& query) const;
   /// Takes note of a request that was answered here, and now and then queues it.
   void sample(const HttpRequest& request, const QueryParameters& parameters);
+  /// Keeps such a request in reserve, unless the ledger has Prometheus's time for it.
+  void reserve(const HttpRequest& request, const QueryParameters& parameters);
+  /// Someone is reading the ledger. For a little while, the reserve is audited as often as the limits allow.
+  void note_reader();
   /// Queues a request that shadow mode forwarded, with what Prometheus replied, of which it gathers some.
   void shadow(const HttpRequest& request, const QueryParameters& parameters, HttpResponse& reply);
   ShapeTrials& trials() { return trials_; }
@@ -49,6 +53,7 @@ class Auditor {
 
   void enqueue(Case added);
   std::optional<Case> take_next();
+  std::optional<Case> take_reserve();  // Requires `mutex_`.
   void audit(const Case& taken, const EngineSetup& setup);
   void act_on(const Verdict& verdict, const Examination& examination);
   void count(AuditResult result) { ++results_[static_cast<std::size_t>(result)]; }
@@ -69,6 +74,8 @@ class Auditor {
   Millis next_sample_at_ = kStartOfTime;
   std::deque<Case> waiting_;
   std::size_t waiting_bytes_ = 0;
+  std::deque<Case> reserve_;
+  Millis read_until_ = kStartOfTime;
 };
 
 }  // namespace sketchcar

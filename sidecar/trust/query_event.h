@@ -12,12 +12,13 @@ namespace sketchcar {
 
 /// One query that has been served. The views die when the listener returns.
 struct QueryEvent {
-  std::string_view text;  ///< Like the next three, empty if the request could not be read.
-  ExprPtr expr;
+  std::string_view text;
+  ExprPtr expr;            ///< Like the next two, empty if the request could not be read.
   std::string_view shape;  ///< query_shape() of `expr`.
   Grid grid;
   AnswerSource source = AnswerSource::kNone;
   std::optional<Error> fallback;        ///< Why it was not answered locally, if it was not.
+  std::optional<Error> why_mixed;       ///< What Prometheus was needed for in a mixed answer.
   bool is_forwarded_by_choice = false;  ///< By shadow mode, the auditor or the request; no plan would help.
   Guarantee stated;                     ///< Of a local or mixed answer.
   int status = 0;                       ///< Of the HTTP response.

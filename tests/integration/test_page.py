@@ -3,26 +3,33 @@
 import re
 import unittest
 from contextlib import ExitStack
-from urllib.parse import urlencode
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from support import EndToEndTest
 from testbed import remote_write
-from testbed.browser import Page, find_browser, render
-from testbed.client import Instant
+from testbed.browser import browser_tab, find_browser
+from testbed.client import Client, Instant, Range, When
 from testbed.gateway import Gateway
 from testbed.process import reserve_address
 from testbed.regions import Regions
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
 from testbed.servers import Prometheus, Sketchcar
 
-BROWSER = find_browser()
 HOSTILE = "<img src=x onerror=alert(1)><script>document.title='taken'</script></td>&amp;"
 MEDIAN = "quantile_over_time(0.5, latency[30m])"
-UNPLANNED = f'count_over_time(unplanned{{path="{HOSTILE}"}}[9h] offset -5h)'
+AHEAD = f'count_over_time(unplanned{{path="{HOSTILE}"}}[9h] offset -5h)'
+NOW = round_down(now(), MINUTE)
+PAST = Range(NOW - 25 * MINUTE, NOW - 10 * MINUTE, MINUTE)
 
 
-def address_of(query: str) -> str:
-    return "/sketchcar/#" + urlencode({"query": query, "range": 900})
+def latencies(start: int, end: int) -> list[Series]:
+    times = ticks(start, end, 5 * SECOND)
+    return [Series.of("latency", {"path": path}, times, 1 + times % 977) for path in ("/", HOSTILE)]
+
+
+def address_of(query: str, **more: int) -> str:
+    return "/sketchcar/#" + urlencode({"query": query, "range": 900} | more)
 
 
 class Files(EndToEndTest):
@@ -49,63 +56,197 @@ class Files(EndToEndTest):
             self.assertEqual(self.client.get(f"/sketchcar/{path}").status, 404, path)
 
 
-@unittest.skipUnless(BROWSER, "needs chromium on PATH, or $CHROMIUM")
+@unittest.skipUnless(find_browser(), "needs chromium on PATH, or $CHROMIUM")
 class InABrowser(EndToEndTest):
-    def open(self, url: str) -> Page:
-        page = render(str(BROWSER), url)
-        self.assertEqual(page.console, [])
-        self.assertEqual(page["title"].text, "Sketchcar")
-        self.assertEqual([page["main"].select(tag) for tag in ("img", "script")], [[], []])
-        return page
+    def setUp(self) -> None:
+        self.tab = self.enterContext(browser_tab())
 
-    def start(self) -> Sketchcar:
-        prometheus = self.enterContext(Prometheus())
-        times = ticks(now() - HOUR, now(), 5 * SECOND)
-        series = [Series.of("latency", {"path": path}, times, 1 + times % 977) for path in ("/", HOSTILE)]
-        remote_write.write(prometheus.client, series).successful()
-        queries = [{"expr": MEDIAN, "family": "ddsketch", "window": "1m"}]
-        sketchcar = self.enterContext(Sketchcar({"upstream": {"url": prometheus.address.url}, "queries": queries}))
-        sketchcar.wait_until_settled()
-        for expr in (MEDIAN, UNPLANNED):
-            sketchcar.client.query(expr, Instant(now() - MINUTE)).successful()
-        return sketchcar
+    def tearDown(self) -> None:
+        self.assertEqual(self.tab.errors, [])
+        self.assertEqual(self.tab.evaluate("document.title"), "Sketchcar")
+        self.assertEqual(self.tab.each("main img, main script", "String"), [], "text became markup")
 
-    def test_it_shows_everything_under_a_prefix_and_labels_stay_text(self) -> None:
-        gateway = self.enterContext(Gateway(self.start().client, prefix="/tools/metrics"))
-        page = self.open(f"{gateway.address.url}/tools/metrics{address_of(MEDIAN)}")
+    def start(self, **settings: object) -> None:
+        self.prometheus = self.enterContext(Prometheus())
+        remote_write.write(self.prometheus.client, latencies(NOW - 3 * HOUR, NOW)).successful()
+        self.sketchcar = self.enterContext(Sketchcar({"upstream": {"url": self.prometheus.address.url}} | settings))
+        self.client = self.sketchcar.client
+        self.sketchcar.wait_until_settled()
 
-        rows = {row["Source"]: row for row in page["#queries"].rows()}
-        self.assertEqual((rows["local"]["Query"], rows["local"]["Plan"]), (MEDIAN, "configured"))
-        self.assertIn(UNPLANNED, rows["upstream"]["Query"])
-        self.assertIn("of 1 GiB", page["#overview"].text)
-        self.assertEqual([(row["Metric"], row["Series"]) for row in page["#coverage"].rows()], [("latency", "2")])
-        self.assertTrue(page[".track"].select(".samples"))
+    def open(self, path: str = "/sketchcar/") -> None:
+        self.tab.open(self.sketchcar.address.url + path)
+        self.tab.wait_for_text("#overview", "Answered by Sketchcar")
 
-        comparison = page["#comparison"]
-        self.assertRegex(page[".verdict"].text, r"^local.*Bound ±0\.\d+%.*Observed error 0\.\d+%")
+    def row_of(self, query: str) -> dict[str, str]:
+        (row,) = (row for row in self.tab.rows("#queries") if row["Query"].startswith(query))
+        return row
+
+    def ledger(self) -> Any:
+        return self.client.get("/sketchcar/v1/queries").json()
+
+    def test_the_speed_up_comes_from_timing_prometheus(self) -> None:
+        self.start(trust={"audit_interval": "1ms", "audit_max_load": 1})
+        self.open()
+        self.assertIn("Speed-up Not measured yet Sketchcar has answered no query yet", self.tab.text("#overview"))
+        for query in (MEDIAN, "sum(latency)"):
+            self.assertEqual(self.client.query(query, PAST).source, "local")
+        self.tab.wait_for_text("#overview", "Over the 2 of 2 answers")
+        self.assertRegex(self.tab.text("#overview"), r"^Speed-up [\d.,]+×.* Time (saved|lost) [\d.]+ m?s")
+        self.assertRegex(self.row_of(MEDIAN)["Speed-up"], r"^[\d.,]+×$")
+
+    def test_a_comparison_under_a_prefix_changes_no_figure(self) -> None:
+        self.start(queries=[{"expr": MEDIAN, "family": "ddsketch", "window": "1m"}], trust={"audit_share": 0})
+        self.client.query(MEDIAN, PAST).successful()
+        before = self.ledger()
+        gateway = self.enterContext(Gateway(self.client, prefix="/tools/metrics"))
+        self.tab.open(f"{gateway.address.url}/tools/metrics{address_of(MEDIAN, end=PAST.end // SECOND)}")
+        self.tab.wait_for('document.querySelector("#plan").textContent.includes("ddsketch")')
+
+        self.assertEqual(self.ledger(), before)
+        self.assertEqual([self.row_of(MEDIAN)[column] for column in ("Source", "Plan")], ["local", "configured"])
+        self.assertIn("Audits are off", self.tab.text("#overview"))
+        self.assertRegex(self.tab.text(".verdict"), r"^local.*Bound ±0\.\d+%.*Observed error 0\.\d+%")
         for part in (".ours", ".theirs", ".band"):
-            self.assertEqual([bool(path.attributes["d"]) for path in comparison.select(part)], [True, True], part)
-        self.assertEqual([name.text for name in comparison.select("code")], ['{path="/"}', f'{{path="{HOSTILE}"}}'])
-        for row in comparison.rows():
+            self.assertEqual(self.tab.each(part, "path => path.getTotalLength() > 0"), [True, True], part)
+        self.assertEqual(self.tab.text("#comparison code"), f'{{path="/"}} {{path="{HOSTILE}"}}')
+        for row in self.tab.rows("#comparison"):
             lower, upper = map(float, row["Band"].split(" to "))
             self.assertTrue(lower <= float(row["Prometheus"]) <= upper and lower < upper, row)
-        self.assertIn("ddsketch", page["#plan"].text)
+
+    def test_a_query_is_found_among_others_of_its_shape(self) -> None:
+        self.start()
+        for path in ("slow", "other", "another"):
+            self.client.query(f'sum(latency{{path="{path}"}})', PAST).successful()
+        self.open()
+        self.tab.type("#filter", 'sum( latency{path = "slow"} )')
+        self.assertEqual(self.tab.text("#queries .expr"), 'sum(latency{path="slow"})')
+
+    def test_forwarded_and_mixed_answers_have_a_cause_and_a_next_step(self) -> None:
+        self.start(storage={"retention": "1h"})
+        remote_write.write(self.client, latencies(NOW - MINUTE, now())).successful()
+        self.sketchcar.wait_until_settled()
+        old, long = Range(NOW - 3 * HOUR, NOW - 2 * HOUR, MINUTE), Range(NOW - 2 * HOUR, PAST.end, MINUTE)
+        cases: list[tuple[str, When, str, str, str]] = [
+            ("min(latency)", old, "upstream", "past storage.retention", "Raise storage.retention"),
+            ("max(latency)", long, "mixed", "past storage.retention", "Raise storage.retention"),
+            ("sum(latency)", Range(NOW - 10 * MINUTE, now(), SECOND), "mixed", "newest samples", "Nothing"),
+        ]
+        for query, when, source, cause, _ in cases:
+            answer = self.client.query(query, when)
+            self.assertEqual(answer.source, source, query)
+            self.assertRegex(answer.headers["x-sketchcar-reason"], f"^not_covered: .*{cause}")
+        self.assertNotIn("x-sketchcar-reason", self.client.query("sum(latency)", PAST).headers)
+        self.open()
+        for query, _, _, cause, step in cases[:2]:
+            self.assertIn(f"{cause}. To do: {step}", self.row_of(query)["Query"])
+
+    def test_a_missing_stream_and_a_stopped_prometheus_are_warned_of_and_503_is_a_failure(self) -> None:
+        self.start()
+        self.open()
+        self.assertIn(f"remote_write to {self.client.url}/api/v1/write", self.tab.text("#problems"))
+        self.assertEqual(self.tab.text("#state"), "Needs attention")
+
+        self.prometheus.kill()
+        self.assertEqual(self.client.query(AHEAD, Instant(now())).status, 503)
+        self.tab.wait_for_text("#problems", "Prometheus does not answer")
+        self.tab.wait_for_text("#overview", "0 forwarded 1 failed")
+        self.assertEqual(self.row_of(AHEAD)["Source"], "failed")
+        self.assertIn("status 503", self.row_of(AHEAD)["Query"])
+
+    def test_a_stream_that_has_stopped_is_warned_of_until_it_resumes(self) -> None:
+        self.sketchcar = self.enterContext(Sketchcar({}))
+        remote_write.write(self.sketchcar.client, latencies(NOW - 20 * MINUTE, NOW - 10 * MINUTE)).successful()
+        self.open()
+        self.assertIn("Remote write has stopped", self.tab.text("#problems"))
+
+        def is_up_to_date() -> bool:
+            remote_write.write(self.sketchcar.client, latencies(now() - 10 * SECOND, now()))
+            return self.tab.text("#state") == "Up to date"
+
+        self.sketchcar.wait_until(is_up_to_date, "the warning to go")
+
+    def test_what_is_held_is_told_in_plain_words(self) -> None:
+        self.start(queries=[{"expr": "quantile(0.5, latency)", "family": "ddsketch"}, "sum(latnecy)"])
+        self.open()
+        self.assertRegex(self.tab.text("#held-summary"), r"^1 metric with 2 series, going back 3(\.\d+)? h\.$")
+        self.assertIn("latnecyNo samples were found", self.tab.rows("#metrics")[0]["Metric"])
+        self.assertEqual(self.tab.each("#metrics .track", 'bar => !!bar.querySelector(".samples")'), [False, True])
+        self.assertIn("ddsketch sketches", self.tab.text("#tables"))
+        self.assertNotIn("pane", self.tab.text("main").replace("panel", ""))
+
+    def test_an_address_gives_the_same_plot_again(self) -> None:
+        self.start()
+        query = f'sum(latency{{path!="{"x" * 5000}"}})'
+        self.client.query(query, Range(NOW - 2 * HOUR, NOW, MINUTE)).successful()
+        self.open()
+        self.tab.click("#queries .expr")
+        self.tab.wait_for_text(".verdict", "Took")
+        shared = dict(parse_qsl(self.tab.evaluate("location.hash.slice(1)")))
+        self.assertEqual((shared["query"], shared["range"]), (query, "7200"))
+        self.assertAlmostEqual(int(shared["end"]), NOW // SECOND, delta=HOUR // SECOND)
+
+        end = PAST.end // SECOND
+        self.open(address_of(query, range=7200, end=end))
+        self.tab.wait_for_text("#comparison th", self.tab.evaluate(f"new Date({end}000).toLocaleString()").split()[1])
+        self.assertEqual(self.tab.each("#range", "select => select.value"), ["7200"])
+        self.assertEqual(self.tab.each(".ours", 'path => path.getAttribute("d").split(" ").length'), [121])
+
+    def test_the_table_keeps_updating_under_the_focus_and_fits_a_phone(self) -> None:
+        self.start(learn={"enabled": False})
+        self.client.query(MEDIAN, PAST).successful()
+        self.tab.resize(375, 700)
+        self.open()
+        self.tab.type("#filter", "latency")
+        self.tab.press_tab()
+        self.client.query("sum(latency)", PAST).successful()
+        self.tab.wait_for_text("#queries", "sum(latency)")
+        self.assertEqual(self.tab.text(":focus"), MEDIAN)
+        is_in_sight = "cell => cell.offsetWidth > 0 && cell.getBoundingClientRect().right <= innerWidth"
+        self.assertEqual(set(self.tab.each("#queries td, #metrics td, .card", is_in_sight)), {True})
+
+    def test_the_address_for_grafana_serves_the_api_and_leads_back_to_the_page(self) -> None:
+        self.sketchcar = self.enterContext(Sketchcar({}))
+        self.open("/")
+        (address,) = self.tab.each("#queries a", "link => link.href")
+        self.assertIn(f"Point Grafana at {address}", self.tab.text("#queries"))
+        Client(address.rstrip("/")).query("1", PAST).successful()
+        self.tab.open(address)
+        self.tab.wait_for_text("#overview", "1 local")
+
+    def test_totals_outlast_the_list_and_the_connection(self) -> None:
+        self.sketchcar = self.enterContext(Sketchcar({}))
+        remote_write.write(self.sketchcar.client, latencies(NOW - HOUR, NOW)).successful()
+        for number in range(1100):
+            self.sketchcar.client.query(f"metric_{number}", Instant(PAST.end)).successful()
+        self.open()
+        self.assertIn("100%of 1,100 queries 1,100 local", self.tab.text("#overview").replace("% ", "%"))
+        self.sketchcar.kill()
+        self.tab.wait_for_text("#problems", "Sketchcar does not answer. Is it running? What is shown is from")
+        self.assertIn("1,100 local", self.tab.text("#overview"))
 
     def test_an_error_that_quotes_the_query_stays_text(self) -> None:
-        page = self.open(self.start().address.url + address_of(f'label_replace(latency, "a", "", "b", "({HOSTILE}")'))
-        self.assertIn(HOSTILE, page["#comparison"].select(".bad")[0].text)
+        self.start()
+        query = f'label_replace(latency, "a", "", "b", "({HOSTILE}")'
+        self.client.query(query, PAST)
+        self.open(address_of(query))
+        self.tab.wait_for_text("#comparison .bad", HOSTILE)
+        self.assertEqual(self.row_of(query)["Source"], "failed")
 
-    def test_a_hub_lists_its_edges(self) -> None:
-        end, address = round_down(now(), MINUTE), reserve_address()
-        regions = Regions(self.enterContext(ExitStack()), end - 20 * MINUTE, end)
+    def test_a_hub_shows_its_edges_and_its_answers(self) -> None:
+        address = reserve_address()
+        regions = Regions(self.enterContext(ExitStack()), NOW - 20 * MINUTE, NOW)
         regions.start_edges(address.url, {}, sub_window_interval="200ms")
-        hub = regions.start_hub({"defaults": {}, "queries": ["sum(latency_seconds)"]}, address)
-        regions.settle(hub)
-        regions.feed(end - 10 * MINUTE)
-        regions.settle(hub)
-        rows = self.open(f"{address.url}/sketchcar/")["#edges"].rows()
-        self.assertEqual({row["Edge"] for row in rows}, {edge["id"] for edge in hub.status()["edges"]})
-        self.assertEqual(len(rows), len(regions.edges))
-        for row in rows:
-            self.assertEqual(row["State"], "alive")
-            self.assertRegex(row["Lag"], r"^1\d(\.\d)? min$")
+        self.sketchcar = regions.start_hub({"defaults": {}, "queries": ["sum(latency_seconds)"]}, address)
+        regions.settle(self.sketchcar)
+        regions.feed(NOW - 10 * MINUTE)
+        regions.settle(self.sketchcar)
+        self.sketchcar.client.query("sum(latency_seconds)", Instant(NOW - 12 * MINUTE)).successful()
+        self.open()
+        edges = len(regions.edges)
+        self.tab.wait_for_text("#edges-box", "alive")
+        self.assertEqual(
+            {row["Edge"] for row in self.tab.rows("#edges")}, {edge["id"] for edge in self.sketchcar.status()["edges"]}
+        )
+        self.assertRegex(self.tab.text("#overview"), rf"^An answer takes .* 1 local .* Edges alive {edges} ?of {edges}")
+        self.assertNotIn("Speed-up", self.row_of("sum(latency_seconds)"))
+        self.assertNotIn("Remote write", self.tab.text("main"))

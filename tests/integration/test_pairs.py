@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from support import EndToEndTest, values_of
 from testbed import remote_write
-from testbed.browser import find_browser, render
+from testbed.browser import browser_tab, find_browser
 from testbed.client import Instant, Range
 from testbed.exporter import Exporter
 from testbed.process import reserve_address
@@ -106,8 +106,9 @@ class WithAnUpstream(Pair):
             return self.ignored(sketchcar)
 
         sketchcar.wait_until(is_listed, "the sender to be listed")
-        page = render(str(find_browser()), f"{sketchcar.address.url}/sketchcar/")
-        self.assertIn('ignored: its series match {copy="<img src=x>"}', page["#problems"].text)
+        tab = self.enterContext(browser_tab())
+        tab.open(f"{sketchcar.address.url}/sketchcar/")
+        tab.wait_for_text("#problems", 'ignored: its series match {copy="<img src=x>"}')
 
 
 class WithNoUpstream(Pair):

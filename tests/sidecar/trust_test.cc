@@ -27,14 +27,60 @@ TEST(Ledger, AFloodEvictsNothingValuable) {
   ask("planned", 0);
   for (int use = 0; use < 3; ++use) ask("popular", 0);
   for (int use = 0; use < 1000; ++use) ask(std::to_string(use), kMinute + use);
-  ledger.record("popular", {.error = 0.25, .prometheus_seconds = 10});
+  ledger.record(AuditRecord{.text = "popular", .shape = "popular", .error = 0.25, .prometheus_seconds = 10});
 
-  const std::vector<LedgerEntry> entries = ledger.entries();
+  const std::vector<LedgerEntry> entries = ledger.shapes();
   EXPECT_LE(entries.size(), 20);
   EXPECT_EQ(entries.front().shape, "popular");
   EXPECT_TRUE(entries.back().is_planned);
-  EXPECT_THAT(to_json({entries.front()}),
-              AllOf(HasSubstr(R"("speedup":5.0)"), HasSubstr(R"("observed_error":0.25)")));
+  EXPECT_THAT(to_json(ledger), AllOf(HasSubstr(R"("speedup":5.0)"), HasSubstr(R"("observed_error":0.25)")));
+}
+
+TEST(Ledger, TotalsOutlastTheEntries) {
+  Ledger ledger([] { return std::set<std::string>(); }, 20);
+  for (int number = 0; number < 100; ++number) {
+    const std::string text = std::to_string(number) + std::string(number % 2 * 100'000, ' ');
+    ledger.record(QueryEvent{.text = text, .shape = text, .source = AnswerSource::kLocal, .seconds = 1});
+    ledger.record(AuditRecord{.text = text, .shape = text, .prometheus_seconds = 4});
+  }
+  const LedgerTotals totals = ledger.totals();
+  EXPECT_LE(ledger.texts().size(), 20);
+  EXPECT_EQ(totals.by_source[static_cast<std::size_t>(AnswerSource::kLocal)].count, 100);
+  EXPECT_EQ(totals.audits, 100);
+  EXPECT_EQ(totals.savings.prometheus_seconds - totals.savings.own_seconds, 300);
+}
+
+TEST(Ledger, SavingsRestOnlyOnTheSameQueryOverALikeRange) {
+  struct Case {
+    const char* why;
+    const char* text;
+    std::size_t minutes;
+    int status;
+    std::uint64_t timed_answers;
+  };
+  constexpr Case kCases[] = {
+      {"the same", "m", 60, 200, 1},
+      {"a step longer", "m", 61, 200, 1},
+      {"a much longer range", "m", 600, 200, 0},
+      {"another of its shape", "m{a='b'}", 60, 200, 0},
+      {"a failure is no time of Prometheus's", "m", 60, 503, 0},
+  };
+  for (const auto& [why, text, minutes, status, timed_answers] : kCases) {
+    Ledger ledger([] { return std::set<std::string>(); });
+    ledger.record(QueryEvent{.text = text,
+                             .shape = "m",
+                             .grid = {0, kMinute, minutes},
+                             .source = AnswerSource::kUpstream,
+                             .status = status,
+                             .seconds = 9});
+    ledger.record(QueryEvent{.text = "m",
+                             .shape = "m",
+                             .grid = {0, kMinute, 60},
+                             .source = AnswerSource::kMixed,
+                             .status = 200,
+                             .seconds = 1});
+    EXPECT_EQ(ledger.totals().savings.answers, timed_answers) << why;
+  }
 }
 
 TEST(Quarantine, CoversEveryQueryThatContainsTheCulpritForGrowingPauses) {
@@ -229,7 +275,7 @@ TEST_F(Auditing, CatchesAndRepairsADamagedTable) {
 
   node_.api.auditor().step();
   EXPECT_EQ(node_.audits("violated"), 1);
-  EXPECT_NEAR(node_.api.ledger().entries().at(0).worst_error, 0.5, 1e-9);
+  EXPECT_NEAR(node_.api.ledger().shapes().at(0).worst_error, 0.5, 1e-9);
   node_.settle();
   const HttpResponse forwarded = node_.ask(kAsked);
   EXPECT_EQ(forwarded.body, right);
@@ -252,6 +298,18 @@ TEST_F(Auditing, KeepsToItsShareOfUpstreamTime) {
     node_.now += kSecond;
   }
   EXPECT_EQ(node_.audits("agreed"), 2) << "one second in fifty";
+}
+
+TEST_F(Auditing, TimesEachQueryOnceWhileTheLedgerIsRead) {
+  Node node({.trust = {.audit_share = 1e-300}}, &prometheus_);
+  for (const bool is_read : {false, true, true}) {
+    node.now += kMinute;
+    node.ask(kAsked);
+    if (is_read) node.api.handle({"GET", "/sketchcar/v1/queries"});
+    node.api.auditor().step();
+    EXPECT_EQ(node.audits("agreed"), is_read ? 1 : 0);
+  }
+  EXPECT_EQ(node.api.ledger().totals().savings.answers, 3);
 }
 
 TEST_F(Auditing, ComparesThePresentAtOnce) {

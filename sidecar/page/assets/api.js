@@ -1,14 +1,18 @@
-// URLs are relative, so the page works under any path prefix. docs/api.md describes the replies.
+// URLs are relative, so the page works under any path prefix.
 
 /**
  * @typedef {[number, number]} Stretch
  * @typedef {{relative: number, rank: number, delta: number}} Guarantee
  * @typedef {{count: number, mean_seconds: number | null}} Timing
+ * @typedef {{code: string, message: string}} Reason
+ * @typedef {{expr: string, step_seconds: number, history_seconds: number, family: string}} Table
  *
  * @typedef {object} Metric
  * @property {string} name
  * @property {number} series
  * @property {number} bytes
+ * @property {number | null} scrape_interval_seconds
+ * @property {Stretch | null} span From its first sample to its last.
  * @property {Stretch[]} samples
  * @property {Stretch[]} panes
  * @property {Stretch[]} missing
@@ -32,28 +36,35 @@
  *            last_error: string | null}} Backfill
  * @typedef {{url: string, error: string | null}} Peer
  *
- * @typedef {object} Status A hub's has `edges`, and none of the other optional parts but `broker`.
+ * @typedef {object} Status A hub's has `edges`.
  * @property {string} version
+ * @property {number} time
  * @property {boolean} settled
+ * @property {boolean} planning
+ * @property {{mode: string, audit_share: number}} trust
  * @property {Planned[]} queries
- * @property {{last_error: string | null, disk_bytes?: number, disk_limit_bytes?: number}} storage
- * @property {boolean} [planning]
- * @property {number | null} [watermark]
- * @property {number | null} [stream_time]
- * @property {number} [series]
- * @property {Memory} [memory_bytes]
- * @property {Backfill | null} [backfill]
- * @property {Metric[]} [metrics]
- * @property {{selector: string, reason: string}[]} [ignored_senders]
+ * @property {Table[]} planned_tables
+ * @property {{last_error: string | null, disk_bytes: number, disk_limit_bytes: number}} storage
+ * @property {number | null} watermark
+ * @property {number | null} stream_time
+ * @property {number} series
+ * @property {Memory} memory_bytes
+ * @property {Backfill | null} backfill
+ * @property {Metric[]} metrics
+ * @property {{selector: string, reason: string}[]} ignored_senders
  * @property {Peer | null} [upstream]
  * @property {Peer | null} [transmit]
  * @property {Peer | null} [broker]
  * @property {Edge[]} [edges]
  *
- * @typedef {object} Served The queries of one shape.
+ * @typedef {object} Served The runs of one query, over about the same range.
  * @property {string} shape
  * @property {string} example
+ * @property {boolean} planned
+ * @property {number} last_range_seconds
+ * @property {number} last_status
  * @property {string} last_source
+ * @property {Reason | null} last_reason
  * @property {Record<string, Timing>} sources
  * @property {Timing} prometheus
  * @property {number | null} speedup
@@ -61,7 +72,14 @@
  * @property {number | null} observed_error
  * @property {number} audits
  * @property {number} violations
- * @property {{message: string} | null} fallback
+ *
+ * @typedef {object} Totals
+ * @property {Record<string, Timing>} sources
+ * @property {number} timed_answers
+ * @property {number | null} speedup
+ * @property {number} saved_seconds
+ * @property {number} audits
+ * @property {number} violations
  *
  * @typedef {{start: number, end: number, step: number}} Grid
  *
@@ -69,31 +87,48 @@
  * @property {Map<string, Map<number, number>>} series Values by time, by the series' name and labels.
  * @property {string} source
  * @property {Guarantee | null} stated
+ * @property {Reason | null} reason
  * @property {string[]} notes
  * @property {number} seconds
  */
 
+/** Prometheus's API lies under this. It lacks any user and password in the page's address, which fetch() refuses. */
+export const ROOT = new URL("..", location.origin + location.pathname).href;
+
+/** @type {(response: Response) => Promise<string>} */
+async function complaintOf(response) {
+  const type = response.headers.get("Content-Type") ?? "";
+  const text = type.includes("json")
+    ? (await response.json()).error
+    : type.includes("plain") && (await response.text());
+  return text || `The server answered with status ${response.status}.`;
+}
+
 /**
- * Throws the server's own words for a failure.
+ * Throws the server's own words for a failure, or plain ones if there are none.
  * @param {string} path
  * @param {Record<string, string>} [form]
  * @returns {Promise<Response>}
  */
 async function call(path, form) {
-  // A relative URL would inherit any user and password in the page's address, which fetch() refuses.
-  const url = new URL(path, location.origin + location.pathname);
-  const post = { method: "POST", body: new URLSearchParams(form) };
-  const response = await fetch(url, form ? post : { cache: "no-store", signal: AbortSignal.timeout(30_000) });
-  if (response.ok) return response;
-  const isJson = response.headers.get("Content-Type")?.includes("json");
-  throw new Error((isJson ? (await response.json()).error : await response.text()) || `status ${response.status}`);
+  const post = { method: "POST", body: new URLSearchParams(form), headers: { "X-Sketchcar-Trial": "true" } };
+  const response = await fetch(
+    new URL(path, `${ROOT}sketchcar/`),
+    form ? post : { cache: "no-store", signal: AbortSignal.timeout(30_000) },
+  ).catch(() => undefined);
+  if (response?.ok) return response;
+  throw new Error(response ? await complaintOf(response) : "Sketchcar does not answer. Is it running?");
 }
+
+/** @type {(error: unknown) => string} */
+export const messageOf = (error) =>
+  error instanceof Error && error.name === "Error" ? error.message : "Sketchcar's reply could not be read.";
 
 /** @type {() => Promise<Status>} */
 export const fetchStatus = async () => (await call("v1/status")).json();
 
-/** @type {() => Promise<Served[]>} */
-export const fetchServed = async () => (await (await call("v1/queries")).json()).queries;
+/** @type {() => Promise<{totals: Totals, texts: Served[]}>} */
+export const fetchLedger = async () => (await call("v1/queries")).json();
 
 /** @type {(query: string, step: number) => Promise<string>} */
 export const fetchPlan = async (query, step) => (await call("v1/explain", { query, step: String(step) })).text();
@@ -136,12 +171,13 @@ export async function fetchAnswer(query, { start, end, step }, kind) {
   for (const { metric, values = [] } of data.result) {
     series.set(nameOf(metric), new Map(values.map(([time, text]) => [time, Number(text.replace("Inf", "Infinity"))])));
   }
-  const reason = response.headers.get("X-Sketchcar-Reason");
+  const [, code, message] = response.headers.get("X-Sketchcar-Reason")?.match(/^(\w+): (.*)/) ?? [];
   return {
     series,
     source: response.headers.get("X-Sketchcar-Source") ?? "unknown",
     stated: guaranteeOf(response.headers.get("X-Sketchcar-Guarantee")),
-    notes: reason ? [`Forwarded: ${reason}`, ...warnings] : warnings,
+    reason: code ? { code, message } : null,
+    notes: warnings,
     seconds,
   };
 }

@@ -1,6 +1,7 @@
 // The query box: one query as Sketchcar answers it and as Prometheus does, with its plan.
 
-import { fetchAnswer, fetchPlan } from "./api.js";
+import { nextStep } from "./advice.js";
+import { fetchAnswer, fetchPlan, messageOf } from "./api.js";
 import { drawChart } from "./chart.js";
 import { byId, element, sourceBadge, table } from "./dom.js";
 import * as format from "./format.js";
@@ -15,16 +16,18 @@ const MAX_POINTS = 250;
 
 let latestRun = 0;
 
+/** @type {(range: number) => number} */
+const stepFor = (range) =>
+  STEPS.find((step) => range / step <= MAX_POINTS) ?? 3600 * Math.ceil(range / MAX_POINTS / 3600);
+
 /**
- * It ends where the samples do, unless they have stopped: after that the two answers may rightly differ.
- * @type {(range: number, status: Status | undefined) => Grid}
+ * Where the samples end, unless they have stopped: after that the two answers may rightly differ.
+ * @type {(range: number, status: Status | undefined) => number}
  */
-function gridFor(range, status) {
-  const step = STEPS.find((length) => range / length <= MAX_POINTS) ?? 3600;
-  const now = Date.now() / 1000;
+export function latestEnd(range, status) {
+  const now = status?.time ?? Date.now() / 1000;
   const watermark = status?.watermark ?? now;
-  const end = Math.floor(((now - watermark < range / 2 ? watermark : now) - 10) / step) * step;
-  return { start: end - range, end, step };
+  return Math.floor(((now - watermark < range / 2 ? watermark : now) - 10) / stepFor(range)) * stepFor(range);
 }
 
 /** @type {(query: string, grid: Grid, hasUpstream: boolean) => Promise<Answers>} */
@@ -34,7 +37,7 @@ async function fetchAnswers(query, grid, hasUpstream) {
   const answers = { ours, notes: [...ours.notes] };
   /** @type {(kind: "upstream" | "lower" | "upper") => Promise<Answer | undefined>} */
   const also = (kind) =>
-    fetchAnswer(query, grid, kind).catch((error) => void answers.notes.push(`No ${kind} answer: ${error.message}`));
+    fetchAnswer(query, grid, kind).catch((error) => void answers.notes.push(`No ${kind} answer: ${messageOf(error)}`));
   if (hasUpstream && ours.source !== "upstream") answers.theirs = await also("upstream");
   // Were the option lost on the way, the answer would be compared with itself and seem perfect.
   if (answers.theirs?.source !== "upstream") delete answers.theirs;
@@ -103,6 +106,10 @@ function present(answers, { start, end, step }, width) {
   const { ours, theirs, lower, upper } = answers;
   const names = [...new Set([...ours.series.keys(), ...(theirs?.series.keys() ?? [])])];
   const heading = [verdictOf(answers, names), ...answers.notes.map((note) => element("p.notice.warn", note))];
+  if (ours.reason) {
+    const cause = `${format.sentence(ours.reason.message)} `;
+    heading.push(element("small.why", cause, element("b", `To do: ${nextStep(ours.reason)}`)));
+  }
   if (names.length === 0) return [...heading, element("p.empty", "No series in this range.")];
 
   const lines = names.slice(0, COLOURS.length).map((name, i) => ({
@@ -123,12 +130,14 @@ function present(answers, { start, end, step }, width) {
 /**
  * @param {string} query
  * @param {number} range In seconds.
+ * @param {number} end In whole Unix seconds.
  * @param {Status | undefined} status
  */
-export async function compare(query, range, status) {
+export async function compare(query, range, end, status) {
   const run = ++latestRun;
   const output = byId("comparison");
-  const grid = gridFor(range, status);
+  const step = stepFor(range);
+  const grid = { start: end - Math.ceil(range / step) * step, end, step };
   output.replaceChildren(element("p.empty", "Running…"));
   byId("plan-box").hidden = true;
   try {
@@ -137,9 +146,9 @@ export async function compare(query, range, status) {
     output.replaceChildren(...present(answers, grid, output.clientWidth));
   } catch (error) {
     if (run !== latestRun) return;
-    output.replaceChildren(element("p.notice.bad", error instanceof Error ? error.message : String(error)));
+    output.replaceChildren(element("p.notice.bad", messageOf(error)));
   }
-  const plan = await fetchPlan(query, grid.step).catch((error) => `No plan: ${error.message}`);
+  const plan = await fetchPlan(query, step).catch((error) => `No plan: ${messageOf(error)}`);
   if (run !== latestRun) return;
   byId("plan").textContent = plan;
   byId("plan-box").hidden = false;

@@ -38,14 +38,25 @@ export function shape(tag, attributes, ...children) {
   return made;
 }
 
+/** @type {(url: string) => HTMLElement} */
+export const link = (url) => Object.assign(element("a", url), { href: url });
+
 /**
+ * Each cell names its column, for narrow screens, which have no row of headings.
  * @param {Child[]} headings
  * @param {Child[][]} rows
  * @returns {HTMLElement}
  */
 export function table(headings, rows) {
+  /** @type {(content: Child, column: number) => HTMLElement} */
+  const cell = (content, column) => {
+    const made = element("td", content);
+    const heading = headings[column];
+    if (column > 0 && typeof heading === "string") made.dataset.label = heading;
+    return made;
+  };
   const head = element("tr", ...headings.map((heading) => element("th", heading)));
-  const body = rows.map((cells) => element("tr", ...cells.map((cell) => element("td", cell))));
+  const body = rows.map((cells) => element("tr", ...cells.map(cell)));
   return element("table", element("thead", head), element("tbody", ...body));
 }
 
@@ -54,18 +65,27 @@ export function table(headings, rows) {
  * @returns {HTMLElement}
  */
 export function sourceBadge(source) {
-  const tone = { local: "good", mixed: "info", upstream: "warn" }[source] ?? "plain";
-  return element(`span.badge.${tone}`, source);
+  const [tone, word, meaning] = {
+    local: ["good", "local", "Sketchcar answered alone"],
+    mixed: ["info", "mixed", "Sketchcar answered, with a part from Prometheus"],
+    upstream: ["warn", "forwarded", "Prometheus answered"],
+  }[source] ?? ["bad", "failed", "There was no answer"];
+  return Object.assign(element(`span.badge.${tone}`, word), { title: meaning });
 }
 
 /**
- * Replaces what `parent` holds, unless that would change nothing or take away the focus or a selection.
+ * Replaces what `parent` holds, unless that would change nothing or take away a selection. The focus passes to
+ * the element with the same `data-key`.
  * @param {HTMLElement} parent
  * @param {HTMLElement} content
  */
 export function update(parent, content) {
   const selection = getSelection();
   const isSelected = selection?.type === "Range" && parent.contains(selection.anchorNode);
-  if (isSelected || parent.contains(document.activeElement) || content.isEqualNode(parent.firstChild)) return;
+  if (isSelected || content.isEqualNode(parent.firstChild)) return;
+  const key = parent.querySelector(":focus")?.getAttribute("data-key");
   parent.replaceChildren(content);
+  for (const heir of key ? content.querySelectorAll("button") : []) {
+    if (heir.dataset.key === key) heir.focus({ preventScroll: true });
+  }
 }

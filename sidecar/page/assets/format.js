@@ -9,6 +9,12 @@ export const count = (value) => WHOLE.format(value);
 /** @type {(value: number) => string} */
 export const percent = (share) => `${SHORT.format(share * 100)}%`;
 
+/** @type {(value: number, noun: string) => string} */
+export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** It keeps the case of the first word, which may be a metric's name. @type {(text: string) => string} */
+export const sentence = (text) => (/[.?]$/.test(text) ? text : `${text}.`);
+
 /** @type {(ratio: number | null | undefined) => string} */
 export const speedup = (ratio) => (ratio ? `${SHORT.format(ratio)}×` : NONE);
 
@@ -45,7 +51,7 @@ export function duration(seconds) {
   if (seconds === null || seconds === undefined) return NONE;
   /** @type {[number, string][]} */
   const units = [
-    [86400, "d"],
+    [86400, seconds < 1.005 * 86400 ? "day" : "days"],
     [3600, "h"],
     [60, "min"],
     [1, "s"],

@@ -1,14 +1,17 @@
 // Keeps the page current, and keeps the query box in the address so that a comparison can be linked to.
 
-import { fetchServed, fetchStatus } from "./api.js";
-import { compare } from "./compare.js";
-import { showCoverage } from "./coverage.js";
+import { fetchLedger, fetchStatus, messageOf } from "./api.js";
+import { compare, latestEnd } from "./compare.js";
 import { byId } from "./dom.js";
 import { showEdges } from "./edges.js";
-import { showOutage, showOverview } from "./overview.js";
+import * as format from "./format.js";
+import { showHeld } from "./held.js";
+import { showOverview } from "./overview.js";
+import { showOutage, showProblems } from "./problems.js";
 import { showQueries } from "./queries.js";
 
-const REFRESH_MS = 3000;
+const REFRESH_MS = 2000;
+const SHORTEST_RANGE = 60;
 
 const form = /** @type {HTMLFormElement} */ (byId("form"));
 const query = /** @type {HTMLTextAreaElement} */ (byId("query"));
@@ -21,47 +24,64 @@ let status;
 /** @type {import("./api.js").Served[]} */
 let served = [];
 
-/** @param {string} text */
-function pick(text) {
+/** Ignores what is no range. @param {number} seconds */
+function selectRange(seconds) {
+  if (!Number.isFinite(seconds) || seconds < SHORTEST_RANGE) return;
+  const value = String(Math.round(seconds));
+  if (![...range.options].some((option) => option.value === value))
+    range.add(new Option(format.duration(seconds), value));
+  range.value = value;
+}
+
+/** @type {(text: string, seconds: number) => void} */
+function pick(text, seconds) {
   query.value = text;
+  selectRange(seconds);
   query.focus({ preventScroll: true });
   byId("compare").scrollIntoView({ behavior: "smooth" });
   form.requestSubmit();
 }
 
-function listQueries() {
-  showQueries(status?.queries ?? [], served, filter.value, pick);
-}
-
-function listMetrics() {
-  showCoverage(status?.metrics ?? [], status?.watermark, metricFilter.value);
+function showLists() {
+  if (!status) return;
+  showQueries(status, served, filter.value, pick);
+  showHeld(status, metricFilter.value);
+  showEdges(status.edges ?? []);
 }
 
 async function refresh() {
   try {
-    status = await fetchStatus();
-    served = await fetchServed();
-    showOverview(status, served);
-    listQueries();
-    listMetrics();
-    showEdges(status.edges ?? []);
+    const [news, ledger] = await Promise.all([fetchStatus(), fetchLedger()]);
+    [status, served] = [news, ledger.texts];
+    byId("compare-title").textContent = status.upstream ? "Compare with Prometheus" : "Try a query";
+    showProblems(status);
+    showOverview(status, ledger.totals);
   } catch (error) {
-    showOutage(error);
+    showOutage(format.sentence(messageOf(error)), status?.time);
   }
+  showLists();
+}
+
+/** @param {number} end */
+function run(end = latestEnd(Number(range.value), status)) {
+  history.replaceState(
+    null,
+    "",
+    `#${new URLSearchParams({ query: query.value, range: range.value, end: String(end) })}`,
+  );
+  compare(query.value, Number(range.value), end, status);
 }
 
 function followAddress() {
   const asked = new URLSearchParams(location.hash.slice(1));
   query.value = asked.get("query") ?? "";
-  const option = [...range.options].find(({ value }) => value === asked.get("range"));
-  if (option) option.selected = true;
-  if (query.value) compare(query.value, Number(range.value), status);
+  selectRange(Number(asked.get("range")));
+  if (query.value) run(Math.floor(Number(asked.get("end"))) || undefined);
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  history.replaceState(null, "", `#${new URLSearchParams({ query: query.value, range: range.value })}`);
-  followAddress();
+  run();
 });
 query.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -69,12 +89,13 @@ query.addEventListener("keydown", (event) => {
   form.requestSubmit();
 });
 range.addEventListener("change", () => query.value && form.requestSubmit());
-filter.addEventListener("input", listQueries);
-metricFilter.addEventListener("input", listMetrics);
+filter.addEventListener("input", showLists);
+metricFilter.addEventListener("input", showLists);
 addEventListener("hashchange", followAddress);
 
 await refresh();
 followAddress();
+if (query.value) byId("compare").scrollIntoView();
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
   if (!document.hidden) await refresh();

@@ -1,9 +1,9 @@
-// The header, the problems and the row of figures.
+// The figures: whether Sketchcar helps, and what that takes.
 
-import { byId, element } from "./dom.js";
+import { byId, element, update } from "./dom.js";
 import * as format from "./format.js";
 
-/** @import { Backfill, Memory, Served, Status } from "./api.js" */
+/** @import { Backfill, Memory, Status, Totals } from "./api.js" */
 
 /** @type {(title: string, figure: string, unit: string, ...rest: HTMLElement[]) => HTMLElement} */
 function card(title, figure, unit, ...rest) {
@@ -21,46 +21,104 @@ function bar(parts) {
   return element("div.bar", ...pieces);
 }
 
-/** @type {(served: Served[]) => HTMLElement} */
-function answersCard(served) {
-  const [local, mixed, upstream] = ["local", "mixed", "upstream"].map((source) =>
-    served.reduce((sum, query) => sum + query.sources[source].count, 0),
-  );
-  const all = Math.max(1, local + mixed + upstream);
+/** @type {(totals: Totals) => number} */
+const answeredHere = ({ sources }) => sources.local.count + sources.mixed.count;
+
+/** @type {(status: Status, totals: Totals) => string} */
+function whyUntimed({ trust }, totals) {
+  if (trust.mode === "shadow") return "In shadow mode, Prometheus gives every answer.";
+  if (answeredHere(totals) === 0) return "Sketchcar has answered no query yet.";
+  if (trust.audit_share === 0) return "Audits are off, so Prometheus is not timed. Set trust.audit_share.";
+  return "Prometheus is timed on recent queries while this page is open.";
+}
+
+/** @type {(status: Status, totals: Totals) => HTMLElement[]} */
+function savingCards(status, totals) {
+  const { speedup, saved_seconds: saved, timed_answers: timed } = totals;
+  if (speedup === null) return [card("Speed-up", "Not measured yet", "", element("small", whyUntimed(status, totals)))];
+  const basis = `Over the ${format.count(timed)} of ${format.counted(answeredHere(totals), "answer")} whose query`;
+  return [
+    card(
+      "Speed-up",
+      format.speedup(speedup),
+      speedup >= 1 ? "as fast as Prometheus" : "of Prometheus's speed",
+      element("small", `${basis} was also timed on Prometheus`),
+    ),
+    card(
+      saved >= 0 ? "Time saved" : "Time lost",
+      format.duration(Math.abs(saved)),
+      "of waiting",
+      element("small", "On those answers, since Sketchcar started"),
+    ),
+  ];
+}
+
+/** @type {(totals: Totals) => HTMLElement} */
+function answersCard(totals) {
+  const { local, mixed, upstream, none } = totals.sources;
+  /** @type {[tone: string, word: string, count: number][]} */
+  const parts = [
+    ["samples", "local", local.count],
+    ["panes", "mixed", mixed.count],
+    ["missing", "forwarded", upstream.count],
+    ["bad", "failed", none.count],
+  ];
+  const all = parts.reduce((sum, [, , count]) => sum + count, 0);
+  const keys = parts.map(([tone, word, count]) => element(`span.key.${tone}`, `${format.count(count)} ${word}`));
   return card(
-    "Answered locally",
-    served.length > 0 ? format.percent(local / all) : format.NONE,
-    "",
-    bar([
-      ["samples", local / all],
-      ["panes", mixed / all],
-      ["missing", upstream / all],
-    ]),
-    element("small", `${format.count(local)} local, ${format.count(mixed)} mixed, ${format.count(upstream)} upstream`),
+    "Answered by Sketchcar",
+    all > 0 ? format.percent(answeredHere(totals) / all) : format.NONE,
+    `of ${format.count(all)} ${all === 1 ? "query" : "queries"}`,
+    bar(parts.map(([tone, , count]) => [tone, count / Math.max(1, all)])),
+    element("div.keys", ...keys),
   );
 }
 
-/** @type {(served: Served[]) => HTMLElement} */
-function auditsCard(served) {
-  const audits = served.reduce((sum, query) => sum + query.audits, 0);
-  const violations = served.reduce((sum, query) => sum + query.violations, 0);
+/** @type {(totals: Totals) => HTMLElement} */
+function auditsCard({ audits, violations }) {
   const all = Math.max(1, audits);
   return card(
-    "Audits within their bound",
+    "Audits passed",
     audits > 0 ? format.count(audits - violations) : format.NONE,
     audits > 0 ? `of ${format.count(audits)}` : "",
     bar([
       ["samples", (audits - violations) / all],
       ["bad", violations / all],
     ]),
-    element("small", "Replayed against Prometheus"),
+    element("small", "Checked against Prometheus"),
+  );
+}
+
+/** With no Prometheus to compare with, this is all that can be said of speed. @type {(totals: Totals) => HTMLElement} */
+function timeCard(totals) {
+  const { local, mixed } = totals.sources;
+  const seconds = [local, mixed].reduce((sum, { count, mean_seconds: mean }) => sum + count * (mean ?? 0), 0);
+  const answers = answeredHere(totals);
+  return card(
+    "An answer takes",
+    answers > 0 ? format.duration(seconds / answers) : format.NONE,
+    "on average",
+    element("small", "There is no one Prometheus to compare with"),
+  );
+}
+
+/** @type {(edges: import("./api.js").Edge[]) => HTMLElement} */
+function edgesCard(edges) {
+  const listed = edges.filter((edge) => !edge.removed);
+  const alive = listed.filter((edge) => edge.alive).length;
+  return card(
+    "Edges alive",
+    format.count(alive),
+    `of ${listed.length}`,
+    bar([["samples", alive / (listed.length || 1)]]),
   );
 }
 
 /** @type {(memory: Memory) => HTMLElement} */
 function memoryCard(memory) {
   const forms = /** @type {const} */ (["samples", "tables", "index"]);
-  const keys = forms.map((form) => element(`span.key.${form}`, `${form} ${format.bytes(memory[form])}`));
+  const words = { samples: "new samples", tables: "precomputed", index: "index" };
+  const keys = forms.map((form) => element(`span.key.${form}`, `${words[form]} ${format.bytes(memory[form])}`));
   return card(
     "Memory",
     format.bytes(memory.total),
@@ -72,19 +130,13 @@ function memoryCard(memory) {
 
 /** @type {(bytes: number, limit: number) => HTMLElement} */
 function diskCard(bytes, limit) {
-  return card(
-    "Disk",
-    format.bytes(bytes),
-    `of ${format.bytes(limit)}`,
-    bar([["samples", Math.min(1, bytes / limit)]]),
-    element("small", "Blocks, tables and the log"),
-  );
+  return card("Disk", format.bytes(bytes), `of ${format.bytes(limit)}`, bar([["samples", Math.min(1, bytes / limit)]]));
 }
 
 /** @type {(backfill: Backfill) => HTMLElement} */
 function backfillCard({ running, fraction_done: done, seconds_left: left, samples }) {
   return card(
-    "Backfill",
+    "Backfill of Prometheus's history",
     running ? format.percent(done) : "Idle",
     running && left !== null ? `${format.duration(left)} left` : "",
     bar([["samples", running ? done : 1]]),
@@ -92,66 +144,25 @@ function backfillCard({ running, fraction_done: done, seconds_left: left, sample
   );
 }
 
-/** @type {(status: Status) => HTMLElement[]} */
-function problemsOf(status) {
-  const errors = {
-    Prometheus: status.upstream?.error,
-    Backfill: status.backfill?.last_error,
-    Storage: status.storage.last_error,
-    "Sending to the hub": status.transmit?.error,
-    Broker: status.broker?.error,
-  };
-  const problems = Object.entries(errors)
-    .filter(([, error]) => error)
-    .map(([part, error]) => element("p.notice.bad", `${part}: ${error}`));
-  for (const { selector, reason } of status.ignored_senders ?? []) {
-    const text = `Another sender is being ignored: its series match ${selector}, and ${reason}.`;
-    problems.push(element("p.notice.warn", text));
-  }
-  if (status.stream_time === null && status.metrics?.length) {
-    const url = new URL("../api/v1/write", location.origin + location.pathname);
-    problems.push(element("p.notice.warn", `No samples have arrived yet. Prometheus needs a remote_write to ${url}`));
-  }
-  return problems;
-}
-
-/** @type {(status: Status) => string} */
-function stateOf(status) {
-  if (status.settled) return "Up to date";
-  if (status.planning) return "Planning";
-  return status.backfill?.running ? "Backfilling" : "Catching up";
-}
-
-/** @type {(status: Status, served: Served[]) => void} */
-export function showOverview(status, served) {
+/** @type {(status: Status, totals: Totals) => void} */
+export function showOverview(status, totals) {
   const about = [
     `version ${status.version}`,
     status.upstream && `beside ${status.upstream.url}`,
     status.transmit && `an edge of ${status.transmit.url}`,
     status.edges && "a hub",
-    status.series !== undefined && `${format.count(status.series)} series`,
   ];
   byId("about").textContent = about.filter(Boolean).join(" · ");
-  showState(status.settled ? "good" : "info", stateOf(status));
-  byId("problems").replaceChildren(...problemsOf(status));
 
-  const cards = status.upstream ? [answersCard(served), auditsCard(served)] : [];
-  if (status.memory_bytes) cards.push(memoryCard(status.memory_bytes));
-  const { disk_bytes: disk = 0, disk_limit_bytes: diskLimit } = status.storage;
-  if (diskLimit) cards.push(diskCard(disk, diskLimit));
-  if (status.backfill) cards.push(backfillCard(status.backfill));
-  byId("overview").replaceChildren(...cards);
-}
+  const gains = status.upstream
+    ? [...savingCards(status, totals), answersCard(totals), auditsCard(totals)]
+    : [timeCard(totals), answersCard(totals)];
+  if (status.edges) gains.push(edgesCard(status.edges));
+  update(byId("overview"), element("div.cards", ...gains));
 
-/** @type {(error: unknown) => void} */
-export function showOutage(error) {
-  showState("bad", "Unreachable");
-  byId("problems").replaceChildren(element("p.notice.bad", `What is shown is out of date. ${error}`));
-}
-
-/** @type {(tone: string, text: string) => void} */
-function showState(tone, text) {
-  const state = byId("state");
-  state.className = `badge ${tone}`;
-  if (state.textContent !== text) state.textContent = text; // Screen readers announce every change.
+  const costs = [memoryCard(status.memory_bytes)];
+  const { disk_bytes: disk, disk_limit_bytes: diskLimit } = status.storage;
+  if (diskLimit) costs.push(diskCard(disk, diskLimit));
+  if (status.backfill) costs.push(backfillCard(status.backfill));
+  update(byId("costs"), element("div.cards", ...costs));
 }
