@@ -95,7 +95,7 @@ void Auditor::sample(const HttpRequest& request, const QueryParameters& paramete
   enqueue({on_behalf_of(request), parameters});
 }
 
-void Auditor::reserve(const HttpRequest& request, const QueryParameters& parameters) {
+void Auditor::reserve(const HttpRequest& request, const QueryParameters& parameters, double seconds) {
   if (upstream_ == nullptr || settings_.trust.audit_share == 0 || !is_comparable(*parameters.expr)) return;
   if (parameters.text.size() > Ledger::kLongestText || ledger_.is_timed(parameters.text, parameters.grid))
     return;
@@ -104,7 +104,10 @@ void Auditor::reserve(const HttpRequest& request, const QueryParameters& paramet
                           [&](const Case& kept) { return kept.parameters.text == parameters.text; }))
     return;
   if (reserve_.size() == kMaxReserve) reserve_.pop_front();
-  reserve_.push_back({on_behalf_of(request), pinned(parameters), std::nullopt, clock_()});
+  reserve_.push_back({.request = on_behalf_of(request),
+                      .parameters = pinned(parameters),
+                      .queued_at = clock_(),
+                      .seconds = seconds});
 }
 
 void Auditor::note_reader() {
@@ -159,8 +162,9 @@ std::optional<Auditor::Case> Auditor::take_next() {
 
 std::optional<Auditor::Case> Auditor::take_reserve() {
   while (clock_() < read_until_ && !reserve_.empty()) {
-    Case next = std::move(reserve_.front());
-    reserve_.pop_front();
+    const auto slowest = std::ranges::max_element(reserve_, {}, &Case::seconds);
+    Case next = std::move(*slowest);
+    reserve_.erase(slowest);
     if (!ledger_.is_timed(next.parameters.text, next.parameters.grid)) return next;
   }
   return std::nullopt;

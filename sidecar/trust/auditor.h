@@ -29,9 +29,10 @@ class Auditor {
   Status admits(const Expr& query) const;
   /// Takes note of a request that was answered here, and now and then queues it.
   void sample(const HttpRequest& request, const QueryParameters& parameters);
-  /// Keeps such a request in reserve, unless the ledger has Prometheus's time for it.
-  void reserve(const HttpRequest& request, const QueryParameters& parameters);
-  /// Someone is reading the ledger. For a little while, the reserve is audited as often as the limits allow.
+  /// Keeps such a request, which took `seconds`, in reserve, unless the ledger has Prometheus's time for it.
+  void reserve(const HttpRequest& request, const QueryParameters& parameters, double seconds);
+  /// Someone is reading the ledger. For a little while the reserve is audited, slowest first, as often as the
+  /// limits allow.
   void note_reader();
   /// Queues a request that shadow mode forwarded, with what Prometheus replied, of which it gathers some.
   void shadow(const HttpRequest& request, const QueryParameters& parameters, HttpResponse& reply);
@@ -49,6 +50,7 @@ class Auditor {
     std::optional<HttpResponse> reply;
     Millis queued_at = 0;
     std::size_t bytes = 0;
+    double seconds = 0;  // Of the answer, in the reserve.
   };
 
   void enqueue(Case added);

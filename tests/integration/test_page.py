@@ -90,8 +90,8 @@ class InABrowser(EndToEndTest):
         self.assertIn("Speed-up Not measured yet Sketchcar has answered no query yet", self.tab.text("#overview"))
         for query in (MEDIAN, "sum(latency)"):
             self.assertEqual(self.client.query(query, PAST).source, "local")
-        self.tab.wait_for_text("#overview", "Over the 2 of 2 answers")
-        self.assertRegex(self.tab.text("#overview"), r"^Speed-up [\d.,]+×.* Time (saved|lost) [\d.]+ m?s")
+        self.tab.wait_for_text("#overview", "For the 2 of 2 answers")
+        self.assertRegex(self.tab.text("#overview"), r"^Speed-up over Prometheus [\d.,]+×.* Time (saved|lost) [\d.]+ m?s")
         self.assertRegex(self.row_of(MEDIAN)["Speed-up"], r"^[\d.,]+×$")
 
     def test_a_comparison_under_a_prefix_changes_no_figure(self) -> None:
@@ -127,18 +127,18 @@ class InABrowser(EndToEndTest):
         self.sketchcar.wait_until_settled()
         old, long = Range(NOW - 3 * HOUR, NOW - 2 * HOUR, MINUTE), Range(NOW - 2 * HOUR, PAST.end, MINUTE)
         cases: list[tuple[str, When, str, str, str]] = [
-            ("min(latency)", old, "upstream", "past storage.retention", "Raise storage.retention"),
-            ("max(latency)", long, "mixed", "past storage.retention", "Raise storage.retention"),
-            ("sum(latency)", Range(NOW - 10 * MINUTE, now(), SECOND), "mixed", "newest samples", "Nothing"),
+            ("min(latency)", old, "upstream", "past storage.retention", "To do: Raise storage.retention"),
+            ("max(latency)", long, "mixed", "past storage.retention", "To do: Raise storage.retention"),
+            ("sum(latency)", Range(now() - 10 * MINUTE, now(), SECOND), "mixed", "newest samples", "That is normal"),
         ]
         for query, when, source, cause, _ in cases:
             answer = self.client.query(query, when)
             self.assertEqual(answer.source, source, query)
             self.assertRegex(answer.headers["x-sketchcar-reason"], f"^not_covered: .*{cause}")
-        self.assertNotIn("x-sketchcar-reason", self.client.query("sum(latency)", PAST).headers)
+        self.assertNotIn("x-sketchcar-reason", self.client.query("avg(latency)", PAST).headers)
         self.open()
-        for query, _, _, cause, step in cases[:2]:
-            self.assertIn(f"{cause}. To do: {step}", self.row_of(query)["Query"])
+        for query, _, _, cause, step in cases:
+            self.assertRegex(self.row_of(query)["Query"], f"{cause}.*{step}")
 
     def test_a_missing_stream_and_a_stopped_prometheus_are_warned_of_and_503_is_a_failure(self) -> None:
         self.start()
@@ -219,7 +219,7 @@ class InABrowser(EndToEndTest):
         for number in range(1100):
             self.sketchcar.client.query(f"metric_{number}", Instant(PAST.end)).successful()
         self.open()
-        self.assertIn("100%of 1,100 queries 1,100 local", self.tab.text("#overview").replace("% ", "%"))
+        self.assertIn("of 1,100 queries 1,100 local", self.tab.text("#overview"))
         self.sketchcar.kill()
         self.tab.wait_for_text("#problems", "Sketchcar does not answer. Is it running? What is shown is from")
         self.assertIn("1,100 local", self.tab.text("#overview"))

@@ -1,5 +1,9 @@
 // What to do about a query that was not answered locally, or was slow all the same.
 
+import { secondsOf } from "./api.js";
+import { element } from "./dom.js";
+import * as format from "./format.js";
+
 /** @import { Reason, Served } from "./api.js" */
 
 /** A local answer that takes longer than this is worth a word. */
@@ -7,7 +11,6 @@ const SLOW_SECONDS = 0.25;
 
 /** The first pattern that matches "code: message" wins. @type {[RegExp, string][]} */
 const NEXT_STEPS = [
-  [/newest samples$/, "Nothing; this is how answers that end now stay exact."],
   [/trust\.mode is shadow/, "Remove trust.mode: shadow once the audits have convinced you."],
   [/asks for an upstream answer/, "Remove sketchcar_answer=upstream from the data source, unless it is meant."],
   [/no audit of this shape/, "Wait; it is answered here once an audit has agreed with Prometheus."],
@@ -25,27 +28,32 @@ const NEXT_STEPS = [
   [/^unavailable/, "Check what is named as out of reach. If it is memory, raise storage.memory_limit."],
   [/^(bad_data|execution)/, "Correct the query."],
   [/^unsupported/, "Only Prometheus can answer this. To speed it up, avoid what is named."],
-  [/^/, "Look for its metrics under “What is held”, and try again once backfill is idle."],
 ];
 
-/** @type {(reason: Reason) => string} */
-export function nextStep({ code, message }) {
-  return NEXT_STEPS.find(([pattern]) => pattern.test(`${code}: ${message}`))?.[1] ?? "";
+/** @type {(cause: string, step: string) => HTMLElement} */
+const advice = (cause, step) => element("small.why", `Why: ${format.sentence(cause)} `, element("b", `To do: ${step}`));
+
+/** Nearly every answer that ends now has this reason. @type {(reason: Reason) => boolean} */
+const isUsual = ({ message }) => message.endsWith("the newest samples");
+
+/** @type {(reason: Reason) => HTMLElement} */
+export function explanation(reason) {
+  if (isUsual(reason)) return element("small", "Prometheus adds the newest samples. That is normal.");
+  const step = NEXT_STEPS.find(([pattern]) => pattern.test(`${reason.code}: ${reason.message}`))?.[1];
+  return advice(reason.message, step ?? "Look for its metrics under “What is held”.");
 }
 
-/** @type {(served: Served, isHub: boolean) => {cause: string, step: string} | undefined} */
+/** @type {(served: Served, isHub: boolean) => HTMLElement | string} */
 export function diagnose(served, isHub) {
-  const { last_source: source, last_status: status, last_reason: reason } = served;
+  const { last_status: status, last_reason: reason } = served;
   if (status >= 500) {
     const step = `Check that ${isHub ? "the edges are" : "Prometheus is"} up and not overloaded.`;
-    return { cause: `It failed with status ${status}. Not answered here: ${reason?.message}`, step };
+    return advice(`it failed with status ${status}, and was not answered here: ${reason?.message}`, step);
   }
-  if (status >= 400 && reason?.code !== "not_covered")
-    return { cause: `It was refused with status ${status}: ${reason?.message}`, step: "Click it to see the error." };
-  const isUsual = !reason || reason.message.endsWith("newest samples");
-  if (isUsual && (served.sources[source].mean_seconds ?? 0) > SLOW_SECONDS && !served.planned) {
-    const step = "Wait until it is learned, or list it under `queries` in the settings.";
-    return { cause: `It is not precomputed, so it ${isHub ? "waits for the sites" : "reads every sample"}`, step };
-  }
-  return reason ? { cause: reason.message, step: nextStep(reason) } : undefined;
+  if ((reason && !isUsual(reason)) || secondsOf(served) <= SLOW_SECONDS) return reason ? explanation(reason) : "";
+  if (served.planned) return advice("it is planned, yet slow", "Click it, and read how it is answered.");
+  return advice(
+    `it is not precomputed, so it ${isHub ? "waits for the sites" : "reads every sample"}`,
+    "Wait until it is learned, or list it under queries in the settings.",
+  );
 }

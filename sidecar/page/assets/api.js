@@ -120,6 +120,18 @@ async function call(path, form) {
   throw new Error(response ? await complaintOf(response) : "Sketchcar does not answer. Is it running?");
 }
 
+/** @type {(sources: Record<string, Timing>) => number} */
+export const answeredHere = ({ local, mixed }) => local.count + mixed.count;
+
+/** The mean time of those answers; NaN for none. @type {(sources: Record<string, Timing>) => number} */
+export const secondsHere = (sources) =>
+  [sources.local, sources.mixed].reduce((sum, { count, mean_seconds: mean }) => sum + count * (mean ?? 0), 0) /
+  answeredHere(sources);
+
+/** What a query takes as long as it is answered as it last was. @type {(served: Served) => number} */
+export const secondsOf = ({ sources, last_source: source }) =>
+  source === "local" || source === "mixed" ? secondsHere(sources) : (sources[source].mean_seconds ?? 0);
+
 /** @type {(error: unknown) => string} */
 export const messageOf = (error) =>
   error instanceof Error && error.name === "Error" ? error.message : "Sketchcar's reply could not be read.";

@@ -1,6 +1,6 @@
 // The query box: one query as Sketchcar answers it and as Prometheus does, with its plan.
 
-import { nextStep } from "./advice.js";
+import { explanation } from "./advice.js";
 import { fetchAnswer, fetchPlan, messageOf } from "./api.js";
 import { drawChart } from "./chart.js";
 import { byId, element, sourceBadge, table } from "./dom.js";
@@ -106,10 +106,7 @@ function present(answers, { start, end, step }, width) {
   const { ours, theirs, lower, upper } = answers;
   const names = [...new Set([...ours.series.keys(), ...(theirs?.series.keys() ?? [])])];
   const heading = [verdictOf(answers, names), ...answers.notes.map((note) => element("p.notice.warn", note))];
-  if (ours.reason) {
-    const cause = `${format.sentence(ours.reason.message)} `;
-    heading.push(element("small.why", cause, element("b", `To do: ${nextStep(ours.reason)}`)));
-  }
+  if (ours.reason) heading.push(explanation(ours.reason));
   if (names.length === 0) return [...heading, element("p.empty", "No series in this range.")];
 
   const lines = names.slice(0, COLOURS.length).map((name, i) => ({

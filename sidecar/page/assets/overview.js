@@ -1,5 +1,6 @@
 // The figures: whether Sketchcar helps, and what that takes.
 
+import { answeredHere, secondsHere } from "./api.js";
 import { byId, element, update } from "./dom.js";
 import * as format from "./format.js";
 
@@ -21,13 +22,10 @@ function bar(parts) {
   return element("div.bar", ...pieces);
 }
 
-/** @type {(totals: Totals) => number} */
-const answeredHere = ({ sources }) => sources.local.count + sources.mixed.count;
-
 /** @type {(status: Status, totals: Totals) => string} */
 function whyUntimed({ trust }, totals) {
   if (trust.mode === "shadow") return "In shadow mode, Prometheus gives every answer.";
-  if (answeredHere(totals) === 0) return "Sketchcar has answered no query yet.";
+  if (answeredHere(totals.sources) === 0) return "Sketchcar has answered no query yet.";
   if (trust.audit_share === 0) return "Audits are off, so Prometheus is not timed. Set trust.audit_share.";
   return "Prometheus is timed on recent queries while this page is open.";
 }
@@ -36,13 +34,13 @@ function whyUntimed({ trust }, totals) {
 function savingCards(status, totals) {
   const { speedup, saved_seconds: saved, timed_answers: timed } = totals;
   if (speedup === null) return [card("Speed-up", "Not measured yet", "", element("small", whyUntimed(status, totals)))];
-  const basis = `Over the ${format.count(timed)} of ${format.counted(answeredHere(totals), "answer")} whose query`;
+  const basis = `${format.count(timed)} of ${format.counted(answeredHere(totals.sources), "answer")}`;
   return [
     card(
-      "Speed-up",
+      "Speed-up over Prometheus",
       format.speedup(speedup),
-      speedup >= 1 ? "as fast as Prometheus" : "of Prometheus's speed",
-      element("small", `${basis} was also timed on Prometheus`),
+      speedup >= 1 ? "" : "so it is slower",
+      element("small", `For the ${basis} whose query was timed on both`),
     ),
     card(
       saved >= 0 ? "Time saved" : "Time lost",
@@ -67,7 +65,7 @@ function answersCard(totals) {
   const keys = parts.map(([tone, word, count]) => element(`span.key.${tone}`, `${format.count(count)} ${word}`));
   return card(
     "Answered by Sketchcar",
-    all > 0 ? format.percent(answeredHere(totals) / all) : format.NONE,
+    all > 0 ? format.percent(answeredHere(totals.sources) / all) : format.NONE,
     `of ${format.count(all)} ${all === 1 ? "query" : "queries"}`,
     bar(parts.map(([tone, , count]) => [tone, count / Math.max(1, all)])),
     element("div.keys", ...keys),
@@ -91,12 +89,9 @@ function auditsCard({ audits, violations }) {
 
 /** With no Prometheus to compare with, this is all that can be said of speed. @type {(totals: Totals) => HTMLElement} */
 function timeCard(totals) {
-  const { local, mixed } = totals.sources;
-  const seconds = [local, mixed].reduce((sum, { count, mean_seconds: mean }) => sum + count * (mean ?? 0), 0);
-  const answers = answeredHere(totals);
   return card(
     "An answer takes",
-    answers > 0 ? format.duration(seconds / answers) : format.NONE,
+    answeredHere(totals.sources) > 0 ? format.duration(secondsHere(totals.sources)) : format.NONE,
     "on average",
     element("small", "There is no one Prometheus to compare with"),
   );

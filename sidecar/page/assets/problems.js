@@ -7,9 +7,15 @@ import * as format from "./format.js";
 /** @import { Status } from "./api.js" */
 /** @typedef {{tone: "bad" | "warn", title: string, text: string}} Problem */
 
-/** Three scrapes of the most frequent target, and the time that Prometheus may take to send them. */
-const patience = (/** @type {Status} */ { metrics }) =>
-  15 + 3 * metrics.reduce((least, metric) => Math.min(least, metric.scrape_interval_seconds ?? least), 60);
+/**
+ * Three scrapes of the most frequent target, and the time that Prometheus may take to send them.
+ * @type {(status: Status, streamTime: number) => number}
+ */
+function patience({ metrics }, streamTime) {
+  const live = metrics.filter(({ span }) => span && span[1] > streamTime - 600);
+  const interval = live.reduce((least, metric) => Math.min(least, metric.scrape_interval_seconds ?? least), Infinity);
+  return 15 + 3 * (interval === Infinity ? 60 : interval);
+}
 
 /** @type {(status: Status) => Problem[]} */
 function feedProblems(status) {
@@ -28,7 +34,9 @@ function feedProblems(status) {
   const lag = status.time - status.stream_time;
   const advice = "Check Prometheus's remote_write and its log.";
   const text = `The newest sample that it brought is ${format.duration(lag)} old, so ${effect}. ${advice}`;
-  return lag > patience(status) ? [{ tone: "warn", title: "Remote write has stopped or is behind", text }] : [];
+  return lag > patience(status, status.stream_time)
+    ? [{ tone: "warn", title: "Remote write has stopped or is behind", text }]
+    : [];
 }
 
 /** The gravest first. @type {(status: Status) => Problem[]} */

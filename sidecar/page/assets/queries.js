@@ -1,7 +1,7 @@
 // The table of queries: those that were served, failures and the slowest first, and then those only planned.
 
-import { diagnose } from "./advice.js";
-import { ROOT } from "./api.js";
+import { diagnose, explanation } from "./advice.js";
+import { ROOT, secondsOf } from "./api.js";
 import { byId, element, link, sourceBadge, table, update } from "./dom.js";
 import * as format from "./format.js";
 
@@ -12,8 +12,6 @@ import * as format from "./format.js";
 
 const MAX_ROWS = 200;
 
-/** @type {(served: Served) => number} */
-const secondsOf = (served) => served.sources[served.last_source].mean_seconds ?? 0;
 /** @type {(served: Served) => number} */
 const hasFailed = (served) => Number(served.last_status >= 500);
 /** As Grafana's editor and its requests may lay a query out differently. @type {(text: string) => string} */
@@ -37,9 +35,9 @@ function queryCell({ text, planned, served }, isHub, onPick) {
   button.dataset.key = `${Math.ceil(Math.log2(1 + range / 60))} ${text}`;
   button.addEventListener("click", () => onPick(text, range));
   const cell = element("div", button);
-  const found = served && diagnose(served, isHub);
-  const why = found ? `${format.sentence(found.cause)} ` : (planned?.why_forwarded ?? planned?.why_declined);
-  if (why) cell.append(element("small.why", why, found ? element("b", `To do: ${found.step}`) : ""));
+  const why = planned?.why_forwarded ?? planned?.why_declined;
+  if (served) cell.append(diagnose(served, isHub));
+  else if (why) cell.append(explanation({ code: "unsupported", message: why }));
   return cell;
 }
 
@@ -61,7 +59,14 @@ function errorCell({ observed_error: observed, violations }) {
 const COLUMNS = [
   ["Source", (served) => sourceBadge(served.last_source)],
   ["Takes", (served) => format.duration(secondsOf(served))],
-  ["Prometheus", (served) => format.duration(served.prometheus.mean_seconds), true],
+  [
+    "Prometheus",
+    (served) =>
+      served.prometheus.count > 0
+        ? format.duration(served.prometheus.mean_seconds)
+        : element("span.muted", "not timed"),
+    true,
+  ],
   ["Speed-up", (served) => element("strong", format.speedup(served.speedup)), true],
   ["Range", (served) => (served.last_range_seconds > 0 ? format.duration(served.last_range_seconds) : "instant")],
   ["Runs", (served) => format.count(Object.values(served.sources).reduce((sum, { count }) => sum + count, 0))],
