@@ -123,8 +123,6 @@ class InABrowser(EndToEndTest):
 
     def test_forwarded_and_mixed_answers_have_a_cause_and_a_next_step(self) -> None:
         self.start(storage={"retention": "1h"})
-        remote_write.write(self.client, latencies(NOW - MINUTE, now())).successful()
-        self.sketchcar.wait_until_settled()
         old, long = Range(NOW - 3 * HOUR, NOW - 2 * HOUR, MINUTE), Range(NOW - 2 * HOUR, PAST.end, MINUTE)
         cases: list[tuple[str, When, str, str, str]] = [
             ("min(latency)", old, "upstream", "past storage.retention", "To do: Raise storage.retention"),
@@ -141,7 +139,7 @@ class InABrowser(EndToEndTest):
             self.assertRegex(self.row_of(query)["Query"], f"{cause}.*{step}")
 
     def test_a_missing_stream_and_a_stopped_prometheus_are_warned_of_and_503_is_a_failure(self) -> None:
-        self.start()
+        self.start(security={"allow_unauthenticated_reads": True})
         self.open()
         self.assertIn(f"remote_write to {self.client.url}/api/v1/write", self.tab.text("#problems"))
         self.assertEqual(self.tab.text("#state"), "Needs attention")
@@ -152,6 +150,12 @@ class InABrowser(EndToEndTest):
         self.tab.wait_for_text("#overview", "0 forwarded 1 failed")
         self.assertEqual(self.row_of(AHEAD)["Source"], "failed")
         self.assertIn("status 503", self.row_of(AHEAD)["Query"])
+
+    def test_a_visitor_who_comes_while_prometheus_is_stopped_is_told_so(self) -> None:
+        self.start()
+        self.prometheus.kill()
+        self.tab.open(f"{self.client.url}/sketchcar/")
+        self.tab.wait_for_text("#problems", "Prometheus does not answer")
 
     def test_a_stream_that_has_stopped_is_warned_of_until_it_resumes(self) -> None:
         self.sketchcar = self.enterContext(Sketchcar({}))

@@ -56,6 +56,7 @@
  * @property {Peer | null} [transmit]
  * @property {Peer | null} [broker]
  * @property {Edge[]} [edges]
+ * @property {string} [withheld] Why this caller is shown little but `upstream`.
  *
  * @typedef {object} Served The runs of one query, over about the same range.
  * @property {string} shape

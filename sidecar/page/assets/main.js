@@ -7,7 +7,7 @@ import { showEdges } from "./edges.js";
 import * as format from "./format.js";
 import { showHeld } from "./held.js";
 import { showOverview } from "./overview.js";
-import { showOutage, showProblems } from "./problems.js";
+import { showOutage, showProblems, showWithheld } from "./problems.js";
 import { showQueries } from "./queries.js";
 
 const REFRESH_MS = 2000;
@@ -51,7 +51,9 @@ function showLists() {
 
 async function refresh() {
   try {
-    const [news, ledger] = await Promise.all([fetchStatus(), fetchLedger()]);
+    const news = await fetchStatus();
+    if (news.withheld) return showWithheld(news);
+    const ledger = await fetchLedger();
     [status, served] = [news, ledger.texts];
     byId("compare-title").textContent = status.upstream ? "Compare with Prometheus" : "Try a query";
     showProblems(status);

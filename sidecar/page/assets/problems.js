@@ -76,6 +76,14 @@ export function showProblems(status) {
   else show("info", status.planning ? "Planning" : status.backfill?.running ? "Backfilling" : "Catching up", []);
 }
 
+/** Only Prometheus can say who may see the rest. @type {(status: Status) => void} */
+export function showWithheld({ upstream, withheld }) {
+  /** @type {Problem[]} */
+  const problems = [{ tone: "warn", title: "The figures are withheld", text: `${withheld}.` }];
+  if (upstream?.error) problems.unshift({ tone: "bad", title: "Prometheus does not answer", text: upstream.error });
+  show(problems[0].tone, "Needs attention", problems);
+}
+
 /** @type {(cause: string, shownAt: number | undefined) => void} */
 export function showOutage(cause, shownAt) {
   const age = shownAt ? ` What is shown is from ${format.clock(shownAt, 0)}.` : "";
