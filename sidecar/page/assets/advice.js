@@ -43,15 +43,15 @@ export function explanation(reason) {
   return advice(reason.message, step ?? "Look for its metrics under “What is held”.");
 }
 
-/** @type {(served: Served, isHub: boolean) => HTMLElement | string} */
-export function diagnose(served, isHub) {
+/** @type {(served: Served, isPlanned: boolean, isHub: boolean) => HTMLElement | string} */
+export function diagnose(served, isPlanned, isHub) {
   const { last_status: status, last_reason: reason } = served;
   if (status >= 500) {
     const step = `Check that ${isHub ? "the edges are" : "Prometheus is"} up and not overloaded.`;
     return advice(`it failed with status ${status}, and was not answered here: ${reason?.message}`, step);
   }
   if ((reason && !isUsual(reason)) || secondsOf(served) <= SLOW_SECONDS) return reason ? explanation(reason) : "";
-  if (served.planned) return advice("it is planned, yet slow", "Click it, and read how it is answered.");
+  if (isPlanned) return advice("it is planned, yet slow", "Click it, and read how it is answered.");
   return advice(
     `it is not precomputed, so it ${isHub ? "waits for the sites" : "reads every sample"}`,
     "Wait until it is learned, or list it under queries in the settings.",

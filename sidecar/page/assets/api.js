@@ -61,7 +61,6 @@
  * @typedef {object} Served The runs of one query, over about the same range.
  * @property {string} shape
  * @property {string} example
- * @property {boolean} planned
  * @property {number} last_range_seconds
  * @property {number} last_status
  * @property {string} last_source

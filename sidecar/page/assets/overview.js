@@ -93,7 +93,7 @@ function timeCard(totals) {
     "An answer takes",
     answeredHere(totals.sources) > 0 ? format.duration(secondsHere(totals.sources)) : format.NONE,
     "on average",
-    element("small", "There is no one Prometheus to compare with"),
+    element("small", "With no upstream, there is no speed-up to measure"),
   );
 }
 

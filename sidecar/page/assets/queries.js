@@ -36,7 +36,7 @@ function queryCell({ text, planned, served }, isHub, onPick) {
   button.addEventListener("click", () => onPick(text, range));
   const cell = element("div", button);
   const why = planned?.why_forwarded ?? planned?.why_declined;
-  if (served) cell.append(diagnose(served, isHub));
+  if (served) cell.append(diagnose(served, Boolean(planned), isHub));
   else if (why) cell.append(explanation({ code: "unsupported", message: why }));
   return cell;
 }
