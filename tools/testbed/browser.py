@@ -44,9 +44,7 @@ class Tab:
     """One tab. Elements are named by CSS selectors."""
 
     def __init__(self, commands: int, replies: int) -> None:
-        self.errors: list[
-            str
-        ] = []  # Uncaught exceptions and breaches of the Content-Security-Policy.
+        self.errors: list[str] = []  # Uncaught exceptions and breaches of the Content-Security-Policy.
         self._commands, self._replies = commands, replies
         self._unread, self._calls = b"", 0
         self._session: dict[str, str] = {}
@@ -62,18 +60,10 @@ class Tab:
         for address in ("about:blank", url):
             self._call("Page.navigate", url=address)
             is_blank = json.dumps(address == "about:blank")
-            self.wait_for(
-                f'document.readyState == "complete" && (location.href == "about:blank") == {is_blank}'
-            )
+            self.wait_for(f'document.readyState == "complete" && (location.href == "about:blank") == {is_blank}')
 
     def resize(self, width: int, height: int) -> None:
-        self._call(
-            "Emulation.setDeviceMetricsOverride",
-            width=width,
-            height=height,
-            deviceScaleFactor=1,
-            mobile=False,
-        )
+        self._call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
     def evaluate(self, script: str) -> Any:
         reply = self._call("Runtime.evaluate", expression=script, returnByValue=True)
@@ -83,15 +73,11 @@ class Tab:
 
     def each(self, selector: str, function: str) -> Any:
         """What a JavaScript function makes of each matching element."""
-        return self.evaluate(
-            f"[...document.querySelectorAll({json.dumps(selector)})].map({function})"
-        )
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map({function})")
 
     def text(self, selector: str) -> str:
         """As it is laid out, but on one line."""
-        return " ".join(
-            " ".join(self.each(selector, "element => element.innerText")).split()
-        )
+        return " ".join(" ".join(self.each(selector, "element => element.innerText")).split())
 
     def rows(self, selector: str) -> list[dict[str, str]]:
         """The cells of the table inside, by heading."""
@@ -102,13 +88,9 @@ class Tab:
 
     def wait_for_text(self, selector: str, text: str) -> None:
         try:
-            wait_until(
-                lambda: text in self.text(selector), f"{selector} to say {text!r}"
-            )
+            wait_until(lambda: text in self.text(selector), f"{selector} to say {text!r}")
         except TestbedError as error:
-            raise TestbedError(
-                f"{error}. It says {self.text(selector)[:2000]!r}; errors: {self.errors}"
-            ) from None
+            raise TestbedError(f"{error}. It says {self.text(selector)[:2000]!r}; errors: {self.errors}") from None
 
     def click(self, selector: str) -> None:
         self.evaluate(f"document.querySelector({json.dumps(selector)}).click()")
@@ -120,12 +102,7 @@ class Tab:
 
     def press_tab(self) -> None:
         for motion in ("keyDown", "keyUp"):
-            self._call(
-                "Input.dispatchKeyEvent",
-                type=motion,
-                key="Tab",
-                windowsVirtualKeyCode=9,
-            )
+            self._call("Input.dispatchKeyEvent", type=motion, key="Tab", windowsVirtualKeyCode=9)
 
     def screenshot(self) -> bytes:
         """A PNG of the window."""
@@ -133,16 +110,10 @@ class Tab:
 
     def _call(self, method: str, **parameters: object) -> Any:
         self._calls += 1
-        command = {
-            "id": self._calls,
-            "method": method,
-            "params": parameters,
-        } | self._session
+        command = {"id": self._calls, "method": method, "params": parameters} | self._session
         os.write(self._commands, json.dumps(command).encode() + b"\0")
         while (message := self._read()).get("id") != self._calls:
-            is_breach = (
-                message.get("params", {}).get("entry", {}).get("source") == "security"
-            )
+            is_breach = message.get("params", {}).get("entry", {}).get("source") == "security"
             if is_breach or message.get("method") == "Runtime.exceptionThrown":
                 self.errors.append(json.dumps(message["params"]))
         if "error" in message:
@@ -162,23 +133,10 @@ class Tab:
 @contextmanager
 def browser_tab() -> Iterator[Tab]:
     """A tab in a browser of its own. Requires that find_browser() finds one."""
-    as_root = (
-        ["--no-sandbox"] if os.geteuid() == 0 else []
-    )  # It will not start otherwise.
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []  # It will not start otherwise.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        command = [
-            "sh",
-            "-c",
-            _PLUMBING,
-            "sh",
-            str(find_browser()),
-            *_FLAGS,
-            *as_root,
-            f"--user-data-dir={profile}",
-        ]
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
-        ) as browser:
+        command = ["sh", "-c", _PLUMBING, "sh", str(find_browser()), *_FLAGS, *as_root, f"--user-data-dir={profile}"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0) as browser:
             assert browser.stdin and browser.stdout
             try:
                 yield Tab(browser.stdin.fileno(), browser.stdout.fileno())
