@@ -12,7 +12,7 @@
 namespace sketchcar {
 namespace {
 
-const Millis kStartedAt = system_now();
+const Millis kStartedAt = []() noexcept { return system_now(); }();
 
 std::string one(std::string_view name, std::string_view help, double value) {
   ExposedMetric metric(name, name.ends_with("_total") ? "counter" : "gauge", help);

@@ -91,6 +91,7 @@ TEST(Moments, GiveTheExactDeviationInThreeNumbers) {
 
 TEST(HeavyKeys, AKeyThatNoSiteRanksHighIsStillFound) {
   std::vector<Dataset> shares;
+  shares.reserve(3);
   for (int site = 0; site < 3; ++site) {
     shares.push_back(made_of(600, 8 * kMinute, [site](int key, int /*scrape*/) {
       return key == 599 ? 50 : key / 40 == site ? 100 + key * 0.1 : 1;
