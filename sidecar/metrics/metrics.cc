@@ -124,6 +124,7 @@ std::string_view name_of(ErrorCode code) {
 }
 
 struct Metrics::Counters {
+  const Millis started_at = system_now();
   Registry registry;
   prometheus::Counter& accepted = counters(registry, "samples_accepted_total", "Samples kept.").Add({});
   prometheus::Family<prometheus::Counter>& writes =
@@ -235,7 +236,7 @@ std::string Metrics::render(const Readings& readings) const {
   }
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(counters_->registry.Collect()) + serializer.Serialize(now.Collect()) +
-         process_metrics();
+         process_metrics(counters_->started_at);
 }
 
 }  // namespace sketchcar

@@ -6,13 +6,10 @@
 #include <fstream>
 
 #include "promql/model/seconds.h"
-#include "promql/model/time.h"
 #include "sidecar/support/exposition.h"
 
 namespace sketchcar {
 namespace {
-
-const Millis kStartedAt = []() noexcept { return system_now(); }();
 
 std::string one(std::string_view name, std::string_view help, double value) {
   ExposedMetric metric(name, name.ends_with("_total") ? "counter" : "gauge", help);
@@ -22,7 +19,7 @@ std::string one(std::string_view name, std::string_view help, double value) {
 
 }  // namespace
 
-std::string process_metrics() {
+std::string process_metrics(Millis started_at) {
   timespec cpu{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
   rlimit descriptors{};
@@ -30,7 +27,7 @@ std::string process_metrics() {
   std::string text =
       one("process_cpu_seconds_total", "CPU time taken.",
           static_cast<double>(cpu.tv_sec) + 1e-9 * static_cast<double>(cpu.tv_nsec)) +
-      one("process_start_time_seconds", "When it started.", to_seconds(kStartedAt)) +
+      one("process_start_time_seconds", "When it started.", to_seconds(started_at)) +
       one("process_max_fds", "The most files that may be open.", static_cast<double>(descriptors.rlim_cur));
 
   std::error_code error;
