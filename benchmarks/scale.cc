@@ -1,4 +1,4 @@
-// How ingest, maintenance and queries hold up under size, churn and each other. See docs/performance.md.
+// How ingest, maintenance and queries hold up under size, churn and each other. See docs/contributing.md.
 
 #include <malloc.h>
 

@@ -19,7 +19,7 @@ struct PrometheusVersion {
   friend auto operator<=>(const PrometheusVersion&, const PrometheusVersion&) = default;
 };
 
-/// The newest whose source has been read. docs/promql.md says which have been run.
+/// The newest whose source has been read. docs/contributing.md says which have been run.
 constexpr PrometheusVersion kNewestKnownVersion{3, 14};
 
 /// Everything about one Prometheus server, other than its data, that decides what a query means.

@@ -9,7 +9,7 @@
 
 namespace sketchcar {
 
-/// What the file `learned` holds. docs/learning.md gives its layout.
+/// What the file `learned` holds. docs/formats.md gives its layout.
 struct SavedGroups {
   Millis time = 0;
   std::vector<LearnedGroup> groups;

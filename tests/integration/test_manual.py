@@ -93,6 +93,13 @@ class Links(unittest.TestCase):
                     self.assertTrue(target.exists())
                     self.assertTrue(not anchor or anchor in anchors_of(target))
 
+    def test_each_page_that_the_sources_name_exists(self) -> None:
+        folders = [folder for folder in ROOT.glob("[a-z]*/") if folder.name not in ("build", "data", "docs")]
+        files = [file for folder in folders for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc"]
+        named = {name.decode() for file in files for name in re.findall(rb"\bdocs/[\w-]+\.md", file.read_bytes())}
+        self.assertGreater(len(named), 3)
+        self.assertEqual({name for name in named if not (ROOT / name).exists()}, set())
+
     def test_the_readme_leads_to_each_page(self) -> None:
         contents = README.read_text().partition("## Manual")[2]
         self.assertEqual([page.name for page in DOCS if f"(docs/{page.name})" not in contents], [])

@@ -152,7 +152,7 @@ class Stack:
     def await_queue(self) -> None:
         """For some minutes after Prometheus starts, Sketchcar fetches more of the newest samples than it does later.
 
-        That is over once it answers by itself for a moment just before the delivery delay. See docs/present.md.
+        That is over once it answers by itself for a moment just before the delivery delay. See docs/accuracy.md.
         """
 
         def is_over() -> bool:

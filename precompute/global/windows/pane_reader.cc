@@ -1,5 +1,5 @@
 // Range functions over edges' panes, of which the newest may be behind by as much as the gate allows.
-// docs/edges-accuracy.md derives the bounds.
+// docs/edges.md derives the bounds.
 
 #include "precompute/global/windows/pane_reader.h"
 
