@@ -10,7 +10,6 @@
 #include "promql/functions/native/mixed_windows.h"
 #include "promql/parser/inspect.h"
 #include "promql/parser/parser.h"
-#include "promql/parser/printer.h"
 
 namespace sketchcar {
 namespace {

@@ -4,7 +4,6 @@
 #include "optimizer/costs/sizes.h"
 #include "optimizer/passes/passes.h"
 #include "precompute/tables/table_view.h"
-#include "promql/parser/printer.h"
 
 namespace sketchcar {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "optimizer/passes/passes.h"
 #include "precompute/tables/table_view.h"
-#include "promql/parser/printer.h"
 
 namespace sketchcar {
 namespace {

@@ -3,6 +3,15 @@
 #include "precompute/catalog/catalog.h"
 
 namespace sketchcar {
+namespace {
+
+void lose_polled_from(Catalog& catalog, Millis time) {
+  for (const auto& [name, metric] : catalog.metrics) {
+    if (catalog.is_polled(*metric)) catalog.lose(*metric, {time, kEndOfTime});
+  }
+}
+
+}  // namespace
 
 bool Catalog::is_polled(const Metric& metric) const {
   return options.has_upstream && metric.has_histograms && histograms_streamed_since == kEndOfTime;
@@ -47,17 +56,13 @@ void Catalog::note_streamed_histogram(Metric& metric, Millis time) {
 void Catalog::note_unsent_histograms(Millis time) {
   histograms_unsent_at = std::max(histograms_unsent_at, time);
   if (std::exchange(histograms_streamed_since, kEndOfTime) == kEndOfTime) return;
-  for (const auto& [name, metric] : metrics) {
-    if (is_polled(*metric)) lose(*metric, {time - Completeness::kLongestBackdating, kEndOfTime});
-  }
+  lose_polled_from(*this, time - Completeness::kLongestBackdating);
 }
 
 void Catalog::doubt_streamed_histograms(Millis time) {
   if (time <= histograms_streamed_since) return;
   histograms_streamed_since = kEndOfTime;
-  for (const auto& [name, metric] : metrics) {
-    if (is_polled(*metric)) lose(*metric, {time - completeness.delays().delivery, kEndOfTime});
-  }
+  lose_polled_from(*this, time - completeness.delays().delivery);
 }
 
 }  // namespace sketchcar

@@ -8,7 +8,6 @@
 #include "promql/eval/evaluator.h"
 #include "promql/eval/route.h"
 #include "promql/functions/aggregator.h"
-#include "promql/functions/rows.h"
 #include "promql/parser/printer.h"
 
 namespace sketchcar {

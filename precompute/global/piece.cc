@@ -29,7 +29,7 @@ void PieceJoiner::add(Piece piece, const TimeSet& times) {
   const TimeSet taken = steps_in(times, piece.grid).without(steps_);
   if (taken.empty()) return;
   steps_.add(taken);
-  if (taken == steps_in(TimeSet(kAllTime), whole_.grid)) {
+  if (taken == all_steps(whole_.grid)) {
     whole_ = std::move(piece);
     return;
   }

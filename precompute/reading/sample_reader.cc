@@ -1,7 +1,6 @@
 // Rows straight from samples.
 
 #include "precompute/chunks/chunk.h"
-#include "precompute/chunks/sample_runs.h"
 #include "precompute/reading/row_reader.h"
 
 namespace sketchcar {

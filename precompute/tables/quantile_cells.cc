@@ -6,26 +6,20 @@
 namespace sketchcar {
 namespace {
 
-class QuantileCells final : public TableCells {
+class QuantileCells final : public SketchCells {
  public:
-  explicit QuantileCells(const TablePlan& plan)
-      : aggregate_(*plan.expr->as<Aggregate>()), alpha_(plan.sketch.alpha), rows_(plan.step) {}
-
-  const ExprPtr& input() const override { return aggregate_.inner; }
-  bool is_exact() const override { return false; }
-  std::size_t rows() const override { return rows_.size(); }
-  std::size_t memory_bytes() const override { return rows_.memory_bytes(); }
-  void drop_before(Millis time) override { rows_.drop_before(time); }
+  QuantileCells(const TablePlan& plan, const Aggregate& quantile)
+      : SketchCells(plan, quantile.inner), grouping_(quantile.grouping) {}
 
   void write(const Grid& grid, const Matrix& input) override {
-    rows_.clear(grid);
-    DDSketch sketch(alpha_);
+    packed().clear(grid);
+    DDSketch sketch(params().alpha);
     std::vector<const double*> members;
     std::vector<double> values;
-    for (const RowGroup& group : group_rows(input, aggregate_.grouping)) {
+    for (const RowGroup& group : group_rows(input, grouping_)) {
       members.clear();
       for (const std::size_t row : group.rows) members.push_back(input.row(row).values.data());
-      rows_.write(group.labels, grid, [&](std::size_t step, std::string& out) {
+      packed().write(group.labels, grid, [&](std::size_t step, std::string& out) {
         values.clear();
         for (const double* member : members) values.push_back(member[step]);
         sketch.clear();
@@ -39,12 +33,12 @@ class QuantileCells final : public TableCells {
     const double phi = view.aggregate->parameter->as<NumberLiteral>()->value;
     Matrix result(grid.count);
     EstimateRow estimates(grid.count);
-    DDSketch sketch(alpha_);
-    for (const PackedRows::Output& output : rows_.outputs(view)) {
+    DDSketch sketch(params().alpha);
+    for (const PackedRows::Output& output : packed().outputs(view)) {
       estimates.restart();
       for (std::size_t step = 0; step < grid.count; ++step) {
         sketch.clear();
-        for (const std::size_t row : output.rows) sketch.add_packed(rows_.cell(row, grid.at(step)));
+        for (const std::size_t row : output.rows) sketch.add_packed(packed().cell(row, grid.at(step)));
         if (sketch.count() > 0) estimates.set(step, sketch.quantile(phi));
       }
       estimates.give(output.labels, result);
@@ -52,23 +46,19 @@ class QuantileCells final : public TableCells {
     return result;
   }
 
-  void save(const BlockSink& sink) const override { rows_.save(sink); }
-
   Status load(const Labels& row, std::int64_t block, std::string_view bytes) override {
-    const DDSketch sketch(alpha_);
-    return rows_.load(row, block, bytes, [&](std::string_view cell) { return sketch.check_packed(cell); });
+    const DDSketch sketch(params().alpha);
+    return packed().load(row, block, bytes, [&](std::string_view cell) { return sketch.check_packed(cell); });
   }
 
  private:
-  Aggregate aggregate_;
-  double alpha_;
-  PackedRows rows_;
+  Grouping grouping_;
 };
 
 }  // namespace
 
 std::unique_ptr<TableCells> make_quantile_cells(const TablePlan& plan) {
-  return std::make_unique<QuantileCells>(plan);
+  return std::make_unique<QuantileCells>(plan, *plan.expr->as<Aggregate>());
 }
 
 }  // namespace sketchcar

@@ -8,7 +8,7 @@
 
 namespace sketchcar {
 
-/// What the tables of seeded sketches have in common.
+/// What the tables of sketches have in common.
 class SketchCells : public TableCells {
  public:
   const ExprPtr& input() const final { return input_; }

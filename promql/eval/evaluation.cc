@@ -28,7 +28,7 @@ void fetch_whole(Route& root, TimeRange times) {
   if (steps.empty() || !root.reads_series) return;
   root.fetched.add(steps);
   const double share = static_cast<double>(root.fetched.total_length()) /
-                       static_cast<double>(steps_in(TimeSet(kAllTime), root.grid).total_length());
+                       static_cast<double>(all_steps(root.grid).total_length());
   root.local_share = root.collision_risk == CollisionRisk::kNone ? std::min(root.local_share, 1 - share) : 0;
 }
 
@@ -111,7 +111,7 @@ Result<Matrix> Evaluation::evaluate(const Route& route, const Grid& grid) {
 Result<Matrix> Evaluation::assemble(const Route& route, const Grid& grid) {
   const TimeSet fetched = bridging_gaps(steps_in(route.fetched, grid));
   const TimeSet tabulated = steps_in(route.tabulated, grid).without(fetched);
-  const TimeSet computed = steps_in(TimeSet(kAllTime), grid).without(fetched).without(tabulated);
+  const TimeSet computed = all_steps(grid).without(fetched).without(tabulated);
   // Upstream comes last, so that a local failure wastes none of its work.
   const std::pair<const TimeSet*, decltype(&Evaluation::fetch)> ways[] = {
       {&tabulated, &Evaluation::read_table},

@@ -14,8 +14,6 @@
 namespace sketchcar {
 namespace {
 
-TimeSet all_steps(const Grid& grid) { return steps_in(TimeSet(kAllTime), grid); }
-
 double share_of(const TimeSet& steps, const Grid& grid) {
   if (grid.count == 0) return 1;
   return static_cast<double>(steps.total_length()) / static_cast<double>(all_steps(grid).total_length());

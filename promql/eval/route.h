@@ -61,6 +61,7 @@ struct Route {
 
 /// The steps of `grid` that lie in `times`, in the form of a Route's sets.
 TimeSet steps_in(const TimeSet& times, const Grid& grid);
+inline TimeSet all_steps(const Grid& grid) { return steps_in(TimeSet(kAllTime), grid); }
 
 /// Whether all of `grid` is computed from the operands of `route`.
 inline bool is_computed(const Route& route, const Grid& grid) {

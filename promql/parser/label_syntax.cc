@@ -51,18 +51,7 @@ Result<std::string> parse_listed_label(Lexer& lexer) {
   return name;
 }
 
-}  // namespace
-
-Status parse_matchers(Lexer& lexer, std::vector<Matcher>& matchers) {
-  lexer.take();
-  while (!lexer.accept("}")) {
-    ASSIGN_OR_RETURN(Matcher matcher, parse_matcher(lexer));
-    matchers.push_back(std::move(matcher));
-    if (!lexer.accept(",") && !lexer.at("}")) return lexer.unexpected(kInMatchers, R"("," or "}")");
-  }
-  return {};
-}
-
+/// `(a, "b.c")`, sorted and distinct.
 Result<std::vector<std::string>> parse_label_list(Lexer& lexer) {
   if (!lexer.accept("(")) return lexer.unexpected(kInList, "\"(\"");
   std::vector<std::string> labels;
@@ -74,6 +63,18 @@ Result<std::vector<std::string>> parse_label_list(Lexer& lexer) {
   std::sort(labels.begin(), labels.end());
   labels.erase(std::unique(labels.begin(), labels.end()), labels.end());
   return labels;
+}
+
+}  // namespace
+
+Status parse_matchers(Lexer& lexer, std::vector<Matcher>& matchers) {
+  lexer.take();
+  while (!lexer.accept("}")) {
+    ASSIGN_OR_RETURN(Matcher matcher, parse_matcher(lexer));
+    matchers.push_back(std::move(matcher));
+    if (!lexer.accept(",") && !lexer.at("}")) return lexer.unexpected(kInMatchers, R"("," or "}")");
+  }
+  return {};
 }
 
 Result<std::optional<Grouping>> parse_grouping(Lexer& lexer) {

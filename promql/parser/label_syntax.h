@@ -11,9 +11,6 @@ namespace sketchcar {
 /// `{a="b", "c.d"=~"e", "metric.name"}`, appended to `matchers` in the order written. Requires a `{` next.
 Status parse_matchers(Lexer& lexer, std::vector<Matcher>& matchers);
 
-/// `(a, "b.c")`, sorted and distinct.
-Result<std::vector<std::string>> parse_label_list(Lexer& lexer);
-
 /// `by (...)` or `without (...)`, if either is next.
 Result<std::optional<Grouping>> parse_grouping(Lexer& lexer);
 

@@ -15,8 +15,6 @@ PartPlan at_site(PartPlan part, const Site& site, const Grid& grid) {
   return part;
 }
 
-TimeSet all_steps(const Grid& grid) { return steps_in(TimeSet(kAllTime), grid); }
-
 }  // namespace
 
 void EdgeReads::use_copy(HubEdge& edge, const PartPlan& local, const PartAsk& ask, bool takes_doubted,

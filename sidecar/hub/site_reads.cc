@@ -114,7 +114,7 @@ Result<EdgeReads::Got> SiteReads::read_site(const HubSite& site, const PartAsk& 
                    edges_.read(*replicas[0], *site.site, ask, has_second ? timeout / 2 : timeout));
   if (replicas.size() == 1) return first;
 
-  const TimeSet all = steps_in(TimeSet(kAllTime), ask.grid);
+  const TimeSet all = all_steps(ask.grid);
   ASSIGN_OR_RETURN(const std::vector<TimeSet> best,
                    best_steps(replicas, *site.site, ask, first.steps == all));
   PieceJoiner whole(ask.grid);
@@ -141,7 +141,7 @@ Result<std::vector<SitePiece>> SiteReads::read(const PartAsk& ask, const Choice&
   std::vector<SitePiece> pieces;
   for (const HubSite* site : sites) {
     ASSIGN_OR_RETURN(EdgeReads::Got got, read_site(*site, ask));
-    const TimeSet lacking = steps_in(TimeSet(kAllTime), ask.grid).without(got.steps);
+    const TimeSet lacking = all_steps(ask.grid).without(got.steps);
     if (!lacking.empty() && !ask.is_check)
       missing_.note_missing(*site, hull_of(lacking, ask.grid).span(),
                             reach_of(*ask.part.expr, edges_.terms().dialect), got.why_not_all);

@@ -2,25 +2,22 @@
 
 #include <algorithm>
 
-#include "sidecar/http/url.h"
+#include "sidecar/upstream/relabeling.h"
 
 namespace sketchcar {
 namespace {
 
 Delays delays_of(const UpstreamFacts& facts, int port) {
   constexpr Millis kLongestBackOff = 5 * kSecond;
-  const auto names_port = [port](const RemoteWriteEntry& entry) {
-    const Result<ServerUrl> url = ServerUrl::parse(entry.url);
-    return url.ok() && url->port == port;
-  };
-  const bool is_named = std::ranges::any_of(facts.remote_writes, names_port);
+  const auto is_ours = [port](const RemoteWriteEntry& entry) { return names_port(entry, port); };
+  const bool is_named = std::ranges::any_of(facts.remote_writes, is_ours);
   Delays delays;
   delays.commit = std::max(delays.commit, facts.longest_scrape_timeout);
   // Without an entry, some other sender is taken to keep to the defaults.
   delays.delivery =
       facts.remote_writes.empty() ? std::max(delays.delivery, delays.commit + 2 * kLongestBackOff) : 0;
   for (const RemoteWriteEntry& entry : facts.remote_writes) {
-    if (is_named && !names_port(entry)) continue;
+    if (is_named && !is_ours(entry)) continue;
     const Millis slowest = std::max(facts.longest_scrape_timeout, entry.remote_timeout);
     delays.delivery = std::max(delays.delivery, slowest + entry.batch_send_deadline + kLongestBackOff);
   }

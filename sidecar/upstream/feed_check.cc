@@ -11,6 +11,7 @@
 #include "promql/model/time_text.h"
 #include "sidecar/http/url.h"
 #include "sidecar/support/log.h"
+#include "sidecar/upstream/relabeling.h"
 
 namespace sketchcar {
 namespace {
@@ -56,11 +57,6 @@ std::string reachable_host(const Settings& settings) {
   }
   std::array<char, NI_MAXHOST> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
-}
-
-bool names_port(const RemoteWriteEntry& entry, int port) {
-  const Result<ServerUrl> url = ServerUrl::parse(entry.url);
-  return url.ok() && url->port == port;
 }
 
 std::string shown_url(const RemoteWriteEntry& entry) {

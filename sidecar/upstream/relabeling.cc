@@ -38,6 +38,11 @@ bool leaves_alone(const RelabelRule& rule, const RE2& regex, const std::string& 
 
 }  // namespace
 
+bool names_port(const RemoteWriteEntry& entry, int port) {
+  const Result<ServerUrl> url = ServerUrl::parse(entry.url);
+  return url.ok() && url->port == port;
+}
+
 bool writes_to(const RemoteWriteEntry& entry, int port) {
   const Result<ServerUrl> url = ServerUrl::parse(entry.url);
   return url.ok() && url->port == port && url->path == "/api/v1/write";

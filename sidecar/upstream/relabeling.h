@@ -8,6 +8,7 @@
 
 namespace sketchcar {
 
+bool names_port(const RemoteWriteEntry& entry, int port);
 /// Whether `entry` names the port and the write route of a sidecar on `port`.
 bool writes_to(const RemoteWriteEntry& entry, int port);
 

@@ -28,10 +28,7 @@ Result<Matrix> merge(const SummaryMerge& merge) {
   Result<Matrix> result =
       merge_groups(merge, [&](std::span<const std::string_view> cells) -> Result<Estimate> {
         sketch.restart(merge.sketch.seed);
-        for (const std::string_view cell : cells) {
-          RETURN_IF_ERROR(sketch.check_packed(cell));
-          sketch.add_packed(cell);
-        }
+        RETURN_IF_ERROR(add_cells(cells, sketch));
         return sketch.empty() ? Estimate{absent_value()} : sketch.estimate();
       });
   if (result.ok()) result->doubt.delta = merge.sketch.delta;

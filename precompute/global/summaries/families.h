@@ -28,4 +28,14 @@ Result<Piece> pack_groups(const SummaryInput& input, PackCell pack);
 using MergeCells = absl::FunctionRef<Result<Estimate>(std::span<const std::string_view> cells)>;
 Result<Matrix> merge_groups(const SummaryMerge& merge, MergeCells estimate);
 
+/// Safe on any bytes: fails with kCorrupt at the first cell that `sketch` cannot take.
+template <typename Sketch>
+Status add_cells(std::span<const std::string_view> cells, Sketch& sketch) {
+  for (const std::string_view cell : cells) {
+    RETURN_IF_ERROR(sketch.check_packed(cell));
+    sketch.add_packed(cell);
+  }
+  return {};
+}
+
 }  // namespace sketchcar

@@ -29,10 +29,7 @@ Result<Matrix> merge_buckets(const SummaryMerge& merge, double phi) {
   DDSketch sketch(merge.sketch.alpha);
   return merge_groups(merge, [&](std::span<const std::string_view> cells) -> Result<Estimate> {
     sketch.clear();
-    for (const std::string_view cell : cells) {
-      RETURN_IF_ERROR(sketch.check_packed(cell));
-      sketch.add_packed(cell);
-    }
+    RETURN_IF_ERROR(add_cells(cells, sketch));
     return sketch.count() > 0 ? sketch.quantile(phi) : Estimate{absent_value()};
   });
 }
@@ -44,10 +41,7 @@ Result<Matrix> merge_ranks(const SummaryMerge& merge, double phi) {
   Result<Matrix> result =
       merge_groups(merge, [&](std::span<const std::string_view> cells) -> Result<Estimate> {
         sketch.restart(++seed);
-        for (const std::string_view cell : cells) {
-          RETURN_IF_ERROR(sketch.check_packed(cell));
-          sketch.add_packed(cell);
-        }
+        RETURN_IF_ERROR(add_cells(cells, sketch));
         if (sketch.empty()) return Estimate{absent_value()};
         ASSIGN_OR_RETURN(const double value, sketch.quantile(phi));
         doubt = {std::max(doubt.rank, sketch.doubt().rank), std::max(doubt.delta, sketch.doubt().delta)};
