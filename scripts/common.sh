@@ -118,17 +118,20 @@ provide_prometheus() {
   provide_server PROMETHEUS prometheus
 }
 
-# Exports the path of Helm in HELM, unless that is set. Debian has none, so one that is not on PATH comes from
-# conda-forge, into build/. Returns 1 if there is no way to get it.
+# fetch_from_conda_forge FOLDER PACKAGE: for what Debian lacks. Returns 1 if there is no way to get it.
+fetch_from_conda_forge() {
+  command -v micromamba >/dev/null || return 1
+  echo "Downloading conda-forge's $2 into ${1#"$PWD"/}" >&2
+  rm -rf "$1"
+  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+}
+
+# Exports the path of Helm in HELM, unless that is set. Returns 1 if there is no way to get it.
 provide_helm() {
   local folder=$PWD/build/helm
   HELM=${HELM:-$(PATH=$PATH:$folder/bin command -v helm || true)}
   if [[ -z $HELM ]]; then
-    command -v micromamba >/dev/null || return 1
-    echo "Downloading conda-forge's kubernetes-helm into build/helm" >&2
-    rm -rf "$folder"
-    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge kubernetes-helm ||
-      return 1
+    fetch_from_conda_forge "$folder" kubernetes-helm || return 1
     HELM=$folder/bin/helm
   fi
   export HELM
