@@ -27,7 +27,7 @@ Result<Settings> parse_settings(std::string_view yaml, std::string_view file_nam
     read_trust_settings(root, settings);
     read_learn_settings(root, settings);
     read_security_settings(root, settings);
-    settings.watched = root.watched();
+    settings.watched.insert(settings.watched.end(), root.watched().begin(), root.watched().end());
   }));
   return settings;
 }

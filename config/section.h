@@ -47,7 +47,6 @@ class Section {
   void read_path(std::string_view key, Target& target, Parse parse) const {
     if (read(key, target, parse)) watch({std::string(without_blanks(text(key).value_or("")))});
   }
-  void watch(WatchedPath path) const;
   /// Of the whole document, so far.
   const std::vector<WatchedPath>& watched() const;
 
@@ -77,6 +76,7 @@ class Section {
   struct Reading;
 
   Section(Reading& reading, std::shared_ptr<const YamlNode> map, int line, std::string path);
+  void watch(WatchedPath path) const;
   const YamlNode::Child* find(std::string_view key) const;
   const YamlNode::Child* ask(std::string_view key, YamlNode::Kind kind) const;
   std::string path_to(std::string_view key) const;

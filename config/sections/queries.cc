@@ -131,9 +131,7 @@ void read_source_entry(const Section& section, Settings& settings) {
     source.datasources.emplace_back(datasource.text("name").value_or(""));
   }
   section.require("path", "dashboards/");
-  if (!has_path) return;
-  section.watch({source.path, source.base});
-  read_source(source, settings);
+  if (has_path) read_source(source, settings);
 }
 
 }  // namespace

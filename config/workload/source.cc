@@ -33,6 +33,8 @@ std::string described(const Field& part) {
 /// Takes the wrappers off whatever a source holds, and hands the rest to the two readers.
 class SourceReader {
  public:
+  std::vector<WatchedPath> watched;  ///< The paths that its files name.
+
   explicit SourceReader(QueryCollector& collector) : collector_(collector) {}
 
   void read_path(const std::string& base, const std::string& path) {
@@ -218,6 +220,7 @@ class SourceReader {
     for (const Field& provider : providers.children()) {
       const std::string path = provider["options"]["path"].text();
       const std::string whole = (std::filesystem::path(folder_of(name)) / path).string();
+      if (!path.empty()) watched.push_back({path, folder_of(name)});
       if (path.empty()) {
         note(name, provider, "this provider is skipped: it has no `path` under `options`");
       } else if (is_regular_file(whole) || is_folder_or_glob(whole)) {
@@ -240,7 +243,10 @@ class SourceReader {
 
 void read_source(const WorkloadSource& source, Settings& settings) {
   QueryCollector collector{source, settings.queries, settings.inventory ? *settings.inventory : Inventory()};
-  SourceReader(collector).read_path(source.base, source.path);
+  SourceReader reader(collector);
+  reader.read_path(source.base, source.path);
+  settings.watched.push_back({source.path, source.base});
+  settings.watched.insert(settings.watched.end(), reader.watched.begin(), reader.watched.end());
   settings.queries = std::move(collector.queries);
   settings.inventory = std::make_shared<const Inventory>(std::move(collector.inventory));
 }

@@ -124,8 +124,14 @@ HttpResponse Api::query(const HttpRequest& request, QueryKind kind) const {
   HttpResponse response = proxy_.forward(request);
   response.headers.set("X-Sketchcar-Reason", header_text(shown.error()));
   metrics_.count_fallback(shown.error().code);
-  metrics_.count_query(AnswerSource::kUpstream, seconds_since(began));
+  response.status >= 500 ? count_failed_query()
+                         : metrics_.count_query(AnswerSource::kUpstream, seconds_since(began));
   return response;
+}
+
+void Api::count_failed_query() const {
+  metrics_.count_query(AnswerSource::kNone, 0);
+  ledger_.record(QueryEvent{.source = AnswerSource::kNone});
 }
 
 HttpResponse Api::look_up(const HttpRequest& request, LookUp::Kind kind) const {

@@ -37,6 +37,8 @@ class Api {
   void answer_from(AllSites& sites);
   /// It comes before any other for its path.
   void add_route(HttpRoute route) { routes_.insert(routes_.begin(), std::move(route)); }
+  /// For one that got 5xx without being parsed.
+  void count_failed_query() const;
   /// Ends the queries under way.
   void abort() { queries_.abort(); }
 
@@ -49,7 +51,7 @@ class Api {
   const Proxy& proxy_;
   Metrics& metrics_;
   std::function<Status(const HttpRequest&)> check_access_ = [](const HttpRequest&) { return Status(); };
-  Ledger ledger_;
+  mutable Ledger ledger_;
   Auditor auditor_;
   QueryApi queries_;
   LookUpApi look_ups_;

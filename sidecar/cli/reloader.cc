@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <set>
+
 #include "config/changes.h"
 #include "config/workload/files.h"
 #include "config/workload/inventory.h"
@@ -24,6 +26,19 @@ std::string stamp_of(const std::vector<WatchedPath>& watched) {
   return stamp;
 }
 
+std::string_view file_of(const QuerySettings& query) {
+  return std::string_view(query.origin).substr(0, query.origin.rfind(':'));
+}
+
+/// With no upstream, the past that a query keeps may be the only copy. So it outlasts a file that is broken,
+/// empty or gone for a while.
+void keep_queries_of_silent_files(const std::vector<QuerySettings>& running, Settings& fresh) {
+  std::set<std::string, std::less<>> files;
+  for (const QuerySettings& query : fresh.queries) files.emplace(file_of(query));
+  std::ranges::copy_if(running, std::back_inserter(fresh.queries),
+                       [&](const QuerySettings& query) { return !files.contains(file_of(query)); });
+}
+
 }  // namespace
 
 // The stamp must be from before the files are read, and only reading tells which they are.
@@ -36,7 +51,9 @@ Result<Settings> Reloader::read(std::string_view text) {
 
 Result<Settings> Reloader::load() {
   ASSIGN_OR_RETURN(text_, settings_text(flags_));
-  return read(text_);
+  ASSIGN_OR_RETURN(Settings settings, read(text_));
+  queries_ = settings.queries;
+  return settings;
 }
 
 void Reloader::report(const Settings& settings, Sidecar& server) {
@@ -51,15 +68,21 @@ void Reloader::report(const Settings& settings, Sidecar& server) {
   }
 }
 
-bool Reloader::apply(const Result<std::string>& text, Sidecar& server) {
-  const Result<Settings> fresh = text.ok() ? read(*text) : text.error();
+bool Reloader::apply(const Result<std::string>& text, bool is_requested, Sidecar& server) {
+  const std::vector<WatchedPath> watched = watched_;
+  Result<Settings> fresh = text.ok() ? read(*text) : text.error();
+  if (fresh.ok() && !fresh->upstream &&
+      (!is_requested || (fresh->inventory && !fresh->inventory->faults.empty())))
+    keep_queries_of_silent_files(queries_, *fresh);
   Status status = fresh.ok() ? review_settings(*fresh) : fresh.error();
   if (status.ok()) status = server.configure(*fresh);
   if (!status.ok()) {
     log_error("not reloaded, and the running settings stay: {}", status.error().message);
     server.metrics().note_failed_reload();
+    if (std::exchange(watched_, watched) != watched) read_stamp_.clear();
     return false;
   }
+  queries_ = fresh->queries;
   set_log_level(fresh->log_level);
   report(*fresh, server);
   if (const std::string changed = changes_needing_restart(server.settings(), *fresh); !changed.empty())
@@ -71,14 +94,14 @@ bool Reloader::apply(const Result<std::string>& text, Sidecar& server) {
 void Reloader::reload(Sidecar& server) {
   if (!flags_.config) return log_warning("SIGHUP has nothing to reload: there is no --config");
   const Result<std::string> text = settings_text(flags_);
-  is_file_refused_ = !apply(text, server);
+  is_file_refused_ = !apply(text, /*is_requested=*/true, server);
   if (!is_file_refused_) text_ = *text;
 }
 
 void Reloader::look_for_changes(Sidecar& server) {
   const std::string stamp = stamp_of(watched_);
   if (std::exchange(seen_stamp_, stamp) != stamp || stamp == read_stamp_) return;
-  apply(text_, server);
+  apply(text_, /*is_requested=*/false, server);
   if (is_file_refused_) server.metrics().note_failed_reload();
 }
 

@@ -24,10 +24,11 @@ class Reloader {
  private:
   Result<Settings> read(std::string_view text);
   /// Returns whether it did.
-  bool apply(const Result<std::string>& text, Sidecar& server);
+  bool apply(const Result<std::string>& text, bool is_requested, Sidecar& server);
 
   const ServeFlags flags_;
   std::string text_;  // Of the settings that run.
+  std::vector<QuerySettings> queries_;
   bool is_file_refused_ = false;
   std::vector<WatchedPath> watched_;
   std::string read_stamp_;  // Of the watched files, as last read.

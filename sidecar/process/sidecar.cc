@@ -221,7 +221,8 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   if (url) parts->follow_access_rules(clock);
   if (parts->hub) parts->serve_hub();
   if (parts->settings.transmit) RETURN_IF_ERROR(parts->transmit(clock));
-  parts->filter.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()));
+  parts->filter.open(*parts->server, std::bind_front(&Parts::note_refused_write, parts.get()),
+                     std::bind_front(&Api::count_failed_query, &parts->api));
   return std::unique_ptr<Sidecar>(new Sidecar(std::move(parts)));
 }
 

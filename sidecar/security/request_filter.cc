@@ -63,7 +63,9 @@ void remove_own_credentials(Headers& headers, const SecuritySettings& security) 
 
 }  // namespace
 
-void RequestFilter::open(HttpServer& server, std::function<void(int)> note_refused_write) {
+void RequestFilter::open(HttpServer& server, std::function<void(int)> note_refused_write,
+                         std::function<void()> note_refused_query) {
+  note_refused_query_ = std::move(note_refused_query);
   server.start([this](HttpRequest request) { return admit(std::move(request)); },
                [this](const HttpRequest& head) { return screen(head); },
                [note = std::move(note_refused_write)](const HttpRequest& head, int status) {
@@ -91,6 +93,7 @@ HttpResponse RequestFilter::admit(HttpRequest request) {
   const std::size_t limit = settings_.limits.max_concurrent_queries;
   const Place place(queries_, limit);
   if (!place.is_held()) {
+    note_refused_query_();
     return error_response(make_error(ErrorCode::kUnavailable,
                                      "{} queries are in progress, which is limits.max_concurrent_queries",
                                      limit));

@@ -18,8 +18,11 @@ class RequestFilter {
       : settings_(settings), serve_(std::move(serve)), forward_(std::move(forward)) {}
 
   /// Has `server` take requests through this, which must last until that stops. `note_refused_write`
-  /// gets the status of each write that is refused before it reaches its route.
-  void open(HttpServer& server, std::function<void(int)> note_refused_write = nullptr);
+  /// gets the status of each write that is refused before it reaches its route, and `note_refused_query`
+  /// hears of each query past the limit.
+  void open(
+      HttpServer& server, std::function<void(int)> note_refused_write = nullptr,
+      std::function<void()> note_refused_query = [] {});
 
  private:
   std::optional<HttpResponse> screen(const HttpRequest& head) const;
@@ -28,6 +31,7 @@ class RequestFilter {
   const Settings& settings_;
   const HttpServer::Handler serve_;
   const HttpServer::Handler forward_;
+  std::function<void()> note_refused_query_;
   std::atomic<std::size_t> queries_ = 0;
 };
 

@@ -95,7 +95,7 @@ void Auditor::sample(const HttpRequest& request, const QueryParameters& paramete
   enqueue({on_behalf_of(request), parameters});
 }
 
-void Auditor::reserve(const HttpRequest& request, const QueryParameters& parameters, double seconds) {
+void Auditor::reserve(const QueryParameters& parameters, double seconds) {
   if (upstream_ == nullptr || settings_.trust.audit_share == 0 || !is_comparable(*parameters.expr)) return;
   if (parameters.text.size() > Ledger::kLongestText || ledger_.is_timed(parameters.text, parameters.grid))
     return;
@@ -104,10 +104,8 @@ void Auditor::reserve(const HttpRequest& request, const QueryParameters& paramet
                           [&](const Case& kept) { return kept.parameters.text == parameters.text; }))
     return;
   if (reserve_.size() == kMaxReserve) reserve_.pop_front();
-  reserve_.push_back({.request = on_behalf_of(request),
-                      .parameters = pinned(parameters),
-                      .queued_at = clock_(),
-                      .seconds = seconds});
+  // It may wait for long, so it is asked as Sketchcar itself and keeps no caller's credentials.
+  reserve_.push_back({.parameters = pinned(parameters), .queued_at = clock_(), .seconds = seconds});
 }
 
 void Auditor::note_reader() {

@@ -205,6 +205,7 @@ class Limits(EndToEndTest):
         for refused in islice(as_completed(flood), 36):
             self.assertEqual(refused.result().status, 503)
             self.assertIn("limits.max_concurrent_queries", refused.result().text)
+        self.assertEqual(server.client.own_metric("sketchcar_queries_total", source="none"), 36)
         stalls = [b"", b"GET /api/v1/qu", b"POST /api/v1/write HTTP/1.1\r\nContent-Length: 99\r\n\r\nx"]
         for stall in stalls * 50:
             self.enterContext(socket.create_connection((server.address.host, server.address.port))).sendall(stall)

@@ -20,6 +20,10 @@ LEVEL = Series.of("level", {"pod": "a"}, ticks(END - 5 * HOUR, END, 15 * SECOND)
 SUCCESSFUL = "sketchcar_config_last_reload_successful"
 
 
+def dashboard(expr: str) -> str:
+    return json.dumps({"title": "d", "panels": [{"title": "p", "targets": [{"expr": expr}]}]})
+
+
 class Echo(Responder):
     def answer(self, request: Request) -> Response:
         return Response(200, {}, request.headers.get("authorization", "").encode())
@@ -43,9 +47,6 @@ class ReloadTest(EndToEndTest):
 
 class ByItself(ReloadTest):
     def test_dashboards_follow_a_config_map_but_the_settings_wait_for_a_signal(self) -> None:
-        def dashboard(expr: str) -> str:
-            return json.dumps({"title": "d", "panels": [{"title": "p", "targets": [{"expr": expr}]}]})
-
         def planned() -> list[str]:
             return sorted(query["expr"] for query in server.status()["queries"])
 
@@ -55,8 +56,17 @@ class ByItself(ReloadTest):
         self.mount(a=dashboard("max(a)"), b=dashboard("sum(b)"), c='{"panels": [')
         server.wait_until(lambda: planned() == ["max(a)", "sum(b)"], "the new dashboards")
         server.wait_until(lambda: server.client.own_metric("sketchcar_skipped_files") == 1, "the broken one to count")
+        self.mount(a=dashboard("min(a)"), b="{", c="{")
+        server.wait_until(lambda: planned() == ["min(a)", "sum(b)"], "a broken file's queries to stay")
         server.reload()
         server.wait_until(lambda: planned() == ["sum(unsaved)"], "the new settings")
+
+    def test_the_folder_of_a_provisioning_file_is_watched(self) -> None:
+        (self.files / "boards").mkdir()
+        (self.files / "all.yml").write_text("apiVersion: 1\nproviders: [{name: all, options: {path: boards}}]")
+        server = self.enterContext(Sketchcar({"dashboards": [str(self.files / "all.yml")]}))
+        (self.files / "boards/a.json").write_text(dashboard("sum(a)"))
+        server.wait_until(lambda: server.status()["queries"], "the new dashboard")
 
     def test_secrets_are_read_again_and_one_that_is_empty_changes_nothing(self) -> None:
         def statuses() -> list[int]:
@@ -74,9 +84,16 @@ class ByItself(ReloadTest):
         }
         server = self.enterContext(Sketchcar(config))
         self.assertEqual(statuses(), [200, 401])
+        (self.files / "other").write_text("other")
+        refused = {"url": echo.address.url, "tls": {"ca_file": str(self.files / "other")}}
+        server.configure({"upstream": refused})
+        server.reload()
         self.mount(read="new", upstream="second")
         server.wait_until(lambda: statuses() == [401, 200], "the new token")
         server.wait_until(lambda: get("/api/v1/metadata") == "Bearer second", "upstream's new token")
+        server.configure(config)
+        server.reload()
+        self.assertIn(f"{SUCCESSFUL} 1", get("/metrics"))
         self.mount(read="", upstream="third")
         server.wait_until(lambda: f"{SUCCESSFUL} 0" in get("/metrics"), "the failure to show")
         self.assertEqual((statuses(), get("/api/v1/metadata")), ([401, 200], "Bearer second"))
