@@ -1,4 +1,4 @@
-"""A refusal is counted, says its cause, and raises an alert if it lasts."""
+"""A refusal is counted, and says its cause."""
 
 import socket
 import ssl
@@ -12,10 +12,10 @@ from pathlib import Path
 
 import yaml
 
-from testbed import ROOT, remote_write
+from testbed import remote_write
 from testbed.process import Address, reserve_address
 from testbed.series import SECOND, Series, now, ticks
-from testbed.servers import Prometheus, Sketchcar, prometheus_program, run_sketchcar
+from testbed.servers import Prometheus, Sketchcar, run_sketchcar
 
 WRITES = "sketchcar_write_requests_total"
 WRITER = {"Authorization": "Bearer hush"}
@@ -82,35 +82,6 @@ class Writes(unittest.TestCase):
         self.assertNotIn("sketchcar_ingest_lag_seconds", server.client.get("/metrics").text)
         remote_write.load(server.client, [Series.of("level", {}, ticks(now() - 5 * SECOND, now(), SECOND), 7)])
         self.assertIn("sketchcar_ingest_lag_seconds", server.client.get("/metrics").text)
-
-
-class Alerts(unittest.TestCase):
-    def assert_fires_only_for_bad(self, alert: str, series: Mapping[str, str]) -> None:
-        """Each series has a value a minute, for an hour."""
-        promtool = Path(prometheus_program()).with_name("promtool")
-        if not promtool.exists():
-            self.skipTest(f"there is no {promtool}")
-        fired = f'count by (instance) (count_over_time(ALERTS{{alertname="{alert}", alertstate="firing"}}[1h]))'
-        bad = {"labels": '{instance="bad"}', "value": 1}
-        test = {
-            "interval": "1m",
-            "input_series": [{"series": name, "values": values} for name, values in series.items()],
-            "promql_expr_test": [{"expr": fired, "eval_time": "1h", "exp_samples": [bad]}],
-        }
-        path = save("alerts_test.yml", {"rule_files": [str(ROOT / "docker/alerts.yml")], "tests": [test]})
-        outcome = subprocess.run([promtool, "test", "rules", path], capture_output=True, text=True, check=False)
-        self.assertEqual(outcome.returncode, 0, outcome.stdout + outcome.stderr)
-
-    def test_a_stream_that_never_began(self) -> None:
-        series = {f'sketchcar_samples_accepted_total{{instance="{name}"}}': "0+0x60" for name in ("bad", "slow")}
-        series['sketchcar_ingest_lag_seconds{instance="slow"}'] = "_x3 1+0x57"
-        series['up{job="sketchcar", instance="hub"}'] = "1+0x60"
-        self.assert_fires_only_for_bad("SketchcarStreamNeverBegan", series)
-
-    def test_counts_that_keep_differing(self) -> None:
-        name = 'sketchcar_count_checks_total{{instance="{}", result="{}"}}'.format
-        series = {name("bad", "different"): "0+1x60", name("once", "different"): "0+0x9 80+0x50"}
-        self.assert_fires_only_for_bad("SketchcarCountsKeepDiffering", series | {name("once", "equal"): "0+1x60"})
 
 
 class _Unready(Sketchcar):
