@@ -2,7 +2,7 @@
 include(GNUInstallDirs)
 
 install(TARGETS sketchcar COMPONENT program)
-install(FILES README.md LICENSE packaging/sketchcar.yml docker/alerts.yml TYPE DOC COMPONENT program)
+install(FILES README.md CHANGELOG.md LICENSE packaging/sketchcar.yml docker/alerts.yml TYPE DOC COMPONENT program)
 install(DIRECTORY docs TYPE DOC COMPONENT program)
 install(FILES packaging/sketchcar.service DESTINATION /lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES packaging/sketchcar.yml DESTINATION /etc/sketchcar COMPONENT service EXCLUDE_FROM_ALL)

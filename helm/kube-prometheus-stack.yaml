@@ -1,4 +1,4 @@
-# Values that put Sketchcar into kube-prometheus-stack's Prometheus pod, on Kubernetes 1.29 or later:
+# Values that put Sketchcar into kube-prometheus-stack's Prometheus pod, from its 87.3.0 and Kubernetes 1.29:
 #
 #   helm upgrade RELEASE prometheus-community/kube-prometheus-stack -f YOUR_VALUES \
 #     -f helm/kube-prometheus-stack.yaml -f docker/alerts.yml --set sketchcar.image=IMAGE
@@ -85,6 +85,9 @@ grafana:
 
 extraManifests:
   - |
+    {{- if semverCompare "<87.3.0" .Chart.Version }}
+    {{- fail "these values need kube-prometheus-stack 87.3.0 or later, which expands templates in initContainers" }}
+    {{- end }}
     apiVersion: v1
     kind: ConfigMap
     metadata:

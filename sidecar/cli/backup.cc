@@ -73,6 +73,9 @@ Status back_up(const std::optional<std::string>& config, const std::string& dest
     const auto stamp = stamp_of(folder);
     ASSIGN_OR_RETURN(const OpenFiles files, open_all(folder));
     if (stamp_of(folder) != stamp) continue;
+    fs::create_directories(destination);
+    fs::permissions(destination,
+                    fs::perms::owner_all);  // The data folder may lie in one that others cannot enter.
     std::uint64_t bytes = 0;
     for (const auto& [path, file] : files) {
       fs::create_directories((destination / path).parent_path());

@@ -170,11 +170,12 @@ class Chart(HelmTest):
 
 class StackValues(HelmTest):
     prometheus = yaml.safe_load(STACK_VALUES.read_text())["prometheus"]
+    version = "88.5.3"
 
     def render(self, *files: Path, storage: Mapping[str, object] | None = None) -> dict[str, Any]:
         (self.folder / "templates").mkdir(exist_ok=True)
         (self.folder / "templates/all.yaml").write_text(STAND_IN)
-        (self.folder / "Chart.yaml").write_text("{apiVersion: v2, name: stand-in, version: 1.0.0}")
+        (self.folder / "Chart.yaml").write_text(f"{{apiVersion: v2, name: stand-in, version: {self.version}}}")
         spec = {"storageSpec": storage or {}}
         values = {"sketchcar": {"image": "sketchcar:test"}, "prometheus": {"prometheusSpec": spec}}
         return self.objects(values, self.folder, *(f"--values={path}" for path in (STACK_VALUES, *files)))
@@ -191,6 +192,10 @@ class StackValues(HelmTest):
         sketchcar = self.enterContext(Sketchcar(localise(settings, addresses), addresses["127.0.0.1:9095"]))
         self.assertEqual(run_sketchcar("check", str(sketchcar.config_file)).returncode, 0)
         sketchcar.wait_until(lambda: sketchcar.client.own_metric("sketchcar_samples_accepted_total") > 0, "a sample")
+
+    def test_a_chart_that_would_not_expand_them_is_refused(self) -> None:
+        self.version = "87.2.1"
+        self.assertRaisesRegex(AssertionError, "87.3.0 or later", self.render)
 
     def test_grafana_and_the_scrape_reach_its_port(self) -> None:
         expanded = self.render()["Expanded"]

@@ -162,6 +162,7 @@ class Alone(EndToEndTest):
         for folder, end in zip(folders, minutes):
             with Sketchcar({"storage": {"path": str(folder)}}) as restored:
                 self.assert_whole(restored, 1, end)
+        self.assertEqual(folders[0].stat().st_mode & 0o777, 0o700)
         again = run_sketchcar("backup", "--config", str(self.sketchcar.config_file), str(folders[0]))
         self.assertEqual(again.returncode, 1)
         self.assertIn("is not empty", again.stderr)
