@@ -120,7 +120,7 @@ HttpResponse QueryApi::serve(const HttpRequest& request, const QueryParameters& 
   if (parameters.wants_stats) answer->stats = stats_json(seconds_since(began));
   if (!is_trial(request)) {
     auditor_.sample(request, parameters);
-    auditor_.reserve(parameters, seconds_since(began));
+    auditor_.reserve(request, parameters, seconds_since(began));
   }
   const bool is_mixed = answer->used_upstream || answer->used_newest_samples;
   event.source = is_mixed ? AnswerSource::kMixed : AnswerSource::kLocal;

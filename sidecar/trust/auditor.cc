@@ -95,7 +95,7 @@ void Auditor::sample(const HttpRequest& request, const QueryParameters& paramete
   enqueue({on_behalf_of(request), parameters});
 }
 
-void Auditor::reserve(const QueryParameters& parameters, double seconds) {
+void Auditor::reserve(const HttpRequest& request, const QueryParameters& parameters, double seconds) {
   if (upstream_ == nullptr || settings_.trust.audit_share == 0 || !is_comparable(*parameters.expr)) return;
   if (parameters.text.size() > Ledger::kLongestText || ledger_.is_timed(parameters.text, parameters.grid))
     return;
@@ -105,7 +105,10 @@ void Auditor::reserve(const QueryParameters& parameters, double seconds) {
     return;
   if (reserve_.size() == kMaxReserve) reserve_.pop_front();
   // It may wait for long, so it is asked as Sketchcar itself and keeps no caller's credentials.
-  reserve_.push_back({.parameters = pinned(parameters), .queued_at = clock_(), .seconds = seconds});
+  reserve_.push_back({.request = {.caller = {.memory = request.caller.memory}},
+                      .parameters = pinned(parameters),
+                      .queued_at = clock_(),
+                      .seconds = seconds});
 }
 
 void Auditor::note_reader() {

@@ -30,7 +30,7 @@ class Auditor {
   /// Takes note of a request that was answered here, and now and then queues it.
   void sample(const HttpRequest& request, const QueryParameters& parameters);
   /// Keeps such a request, which took `seconds`, in reserve, unless the ledger has Prometheus's time for it.
-  void reserve(const QueryParameters& parameters, double seconds);
+  void reserve(const HttpRequest& request, const QueryParameters& parameters, double seconds);
   /// Someone is reading the ledger. For a little while the reserve is audited, slowest first, as often as the
   /// limits allow.
   void note_reader();

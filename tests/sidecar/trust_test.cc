@@ -253,7 +253,7 @@ class Auditing : public testing::Test {
     if (request.target == "/api/v1/read") return wire::samples_reply(counter(kAllTime));
     if (request.target.starts_with("/api/v1/label/__name__/values"))
       return json_response(200, R"({"data":["m"]})");
-    EXPECT_EQ(request.headers.get("Authorization"), "Bearer viewer");
+    EXPECT_EQ(request.headers.get("Authorization"), expected_credentials_);
     node_.now += query_time_;
     return sound_.api.handle({request.method, request.target, request.headers, request.body});
   }
