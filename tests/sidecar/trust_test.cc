@@ -260,6 +260,7 @@ class Auditing : public testing::Test {
 
   static constexpr Millis kAsked = kEnd - 10 * kMinute;
   Millis query_time_ = 0;
+  std::string expected_credentials_ = "Bearer viewer";
   Node sound_{{}, nullptr};
   FakeClient prometheus_{[this](const HttpRequest& request) { return as_prometheus(request); }};
   Node node_{{.trust = {.audit_share = 1}}, &prometheus_};
@@ -302,6 +303,7 @@ TEST_F(Auditing, KeepsToItsShareOfUpstreamTime) {
 
 TEST_F(Auditing, TimesEachQueryOnceWhileTheLedgerIsRead) {
   Node node({.trust = {.audit_share = 1e-300}}, &prometheus_);
+  expected_credentials_.clear();
   for (const bool is_read : {false, true, true}) {
     node.now += kMinute;
     node.ask(kAsked);
