@@ -2,7 +2,6 @@
 
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
 #include <array>
@@ -25,17 +24,24 @@ Error cannot_read(std::string_view path, std::string_view cause) {
   return make_error(ErrorCode::kInvalidConfig, "cannot read {}: {}", path, cause);
 }
 
+// RapidJSON's own buffer does arithmetic on a null pointer.
+struct TextSink {
+  using Ch = char;
+  void Put(char byte) { bytes += byte; }  // NOLINT(readability-identifier-naming): the library calls it.
+  std::string bytes;
+};
+
 // What cannot be decoded ends the text with a zero byte, which the caller then reports with its line.
 std::string to_utf8(std::string_view bytes) {
   const std::string padded = std::string(bytes) + std::string(8, '\0');  // The decoder reads ahead.
   rapidjson::MemoryStream raw(padded.data(), padded.size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(raw);
-  rapidjson::StringBuffer text;
+  TextSink text;
   using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
   bool is_valid = true;
   while (is_valid && input.Peek() != 0) is_valid = Transcoder::Transcode(input, text);
   if (!is_valid || input.Tell() <= bytes.size()) text.Put('\0');
-  return {text.GetString(), text.GetSize()};
+  return std::move(text.bytes);
 }
 
 // Files that were joined have a byte order mark at the start of each part.

@@ -27,3 +27,5 @@ endforeach()
 set(longest present benchmark demo random random_on_2 callers soak pairs access)
 list(TRANSFORM longest PREPEND integration.)
 set_tests_properties(${longest} PROPERTIES COST 2)
+# These hold the server to a limit on memory or on delay, so fewer run beside them.
+set_tests_properties(integration.limits integration.changed_past PROPERTIES PROCESSORS 4)

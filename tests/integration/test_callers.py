@@ -52,8 +52,7 @@ class CallersTest(EndToEndTest):
 
     def assert_within_limit(self, server: Sketchcar) -> None:
         if not is_sanitized(server):
-            mapped = server.memory_bytes("VmRSS") - server.memory_bytes("RssAnon")
-            self.assertLessEqual(server.memory_bytes("VmHWM") - mapped, 1.25 * LIMIT)
+            self.assertLessEqual(server.peak_unmapped_bytes(), 1.25 * LIMIT)
 
 
 class BesideAnUpstream(CallersTest):

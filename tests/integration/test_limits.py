@@ -189,7 +189,7 @@ class Limits(EndToEndTest):
                 self.assertEqual(values_of(server.client.query(last, Instant(END))), [1])
                 self.assertEqual(values_of(server.client.query(QUERIES[0], Instant(END))), [4])
                 if not is_sanitized(server):
-                    self.assertLessEqual(server.memory_bytes("VmHWM"), 1.25 * limit)
+                    self.assertLessEqual(server.peak_unmapped_bytes(), 1.25 * limit)
 
     def test_ingest_goes_on_through_a_hung_upstream_slow_clients_and_a_flood(self) -> None:
         prometheus = self.enterContext(Prometheus())

@@ -100,6 +100,10 @@ class Server:
         """Resident now, at its peak, or now without the pages of files."""
         return 1024 * int(re.findall(rf"{measure}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0])
 
+    def peak_unmapped_bytes(self) -> int:
+        """The most that was resident, less the files that are mapped now."""
+        return self.memory_bytes("VmHWM") - (self.memory_bytes("VmRSS") - self.memory_bytes("RssAnon"))
+
     def start(self) -> None:
         """Returns once the server is ready."""
         assert self._process is None, f"{self.name} is running already"
