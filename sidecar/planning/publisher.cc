@@ -1,5 +1,9 @@
 #include "sidecar/planning/publisher.h"
 
+#include <algorithm>
+
+#include "config/values.h"
+#include "config/workload/inventory.h"
 #include "sidecar/storage/data_folder.h"
 #include "sidecar/support/log.h"
 #include "sidecar/upstream/relabeling.h"
@@ -18,6 +22,18 @@ std::optional<SavedPlan> saved_in(const DataFolder* folder) {
 }
 
 }  // namespace
+
+Status review_skipped_files(const Settings& settings, const DataFolder& folder) {
+  if (settings.upstream || settings.hub || !settings.inventory || settings.inventory->faults.empty())
+    return {};
+  const Plan last = saved_in(&folder).value_or(SavedPlan()).plan;
+  const auto has_panes = [](const MetricPlan& metric) { return metric.panes.has_value(); };
+  if (last.tables.empty() && std::ranges::none_of(last.metrics, has_panes)) return {};
+  return invalid_config(
+      "{}; mend or remove that file: with no upstream, skipping it could drop the only copy of its queries' "
+      "past",
+      settings.inventory->faults.front());
+}
 
 Publisher::Publisher(Engine& engine, HttpClient* upstream, const DataFolder* folder, Clock clock)
     : engine_(engine),

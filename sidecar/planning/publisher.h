@@ -57,4 +57,8 @@ class Publisher {
   std::shared_ptr<const RunningPlan> running_;
 };
 
+/// Fails where starting without a broken dashboard or rule file could drop tables or panes that cannot be
+/// built again.
+Status review_skipped_files(const Settings& settings, const DataFolder& folder);
+
 }  // namespace sketchcar

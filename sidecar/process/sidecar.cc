@@ -215,6 +215,7 @@ Result<std::unique_ptr<Sidecar>> Sidecar::start(Settings settings, const Clock& 
   }
   ASSIGN_OR_RETURN(auto server, HttpServer::bind(settings));
   ASSIGN_OR_RETURN(DataFolder folder, DataFolder::open(settings.storage.path));
+  RETURN_IF_ERROR(review_skipped_files(settings, folder));
   auto parts = std::make_unique<Parts>(std::move(settings), url, std::move(server), std::move(folder), clock);
   parts->start_learning();
   if (url) parts->watch_upstream(clock);

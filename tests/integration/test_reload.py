@@ -13,7 +13,7 @@ from testbed.client import Client, Instant, Response
 from testbed.process import reserve_address
 from testbed.responder import Request, Responder
 from testbed.series import HOUR, MINUTE, SECOND, Series, now, round_down, ticks
-from testbed.servers import Prometheus, Sketchcar
+from testbed.servers import Prometheus, Sketchcar, run_sketchcar
 
 END = round_down(now(), MINUTE) - 2 * MINUTE
 LEVEL = Series.of("level", {"pod": "a"}, ticks(END - 5 * HOUR, END, 15 * SECOND), 7)
@@ -60,6 +60,22 @@ class ByItself(ReloadTest):
         server.wait_until(lambda: planned() == ["min(a)", "sum(b)"], "a broken file's queries to stay")
         server.reload()
         server.wait_until(lambda: planned() == ["sum(unsaved)"], "the new settings")
+
+    def test_a_start_with_a_broken_file_leaves_the_only_copy_alone(self) -> None:
+        expr, early = "max_over_time(level[10m])", Instant(END - 4 * HOUR)
+        self.mount(a=dashboard(expr))
+        storage = {"sample_retention": "20m", "path": str(self.files / ".data")}
+        server = self.enterContext(Sketchcar({"dashboards": [str(self.files)], "storage": storage}))
+        remote_write.load(server.client, [LEVEL])
+        server.wait_until_settled()
+        server.stop()
+        self.mount(a="{")
+        run = run_sketchcar("serve", "--config", str(server.config_file), "--listen", str(server.address))
+        self.assertEqual(run.returncode, 1)
+        self.assertRegex(run.stderr, "a.json:.*mend or remove")
+        self.mount(a=dashboard(expr))
+        server.start()
+        self.assertEqual(values_of(server.client.query(expr, early)), [7])
 
     def test_the_folder_of_a_provisioning_file_is_watched(self) -> None:
         (self.files / "boards").mkdir()
