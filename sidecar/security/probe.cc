@@ -139,12 +139,15 @@ Result<View> AccessProbe::ask(HttpClient& upstream, const Identity& caller) cons
   const std::string time = format_seconds(window_.last);
   const Form range{{"query", absence_}, {"start", time}, {"end", time}, {"step", format_seconds(kStep)}};
   RETURN_IF_ERROR(fetch_counts(upstream, request_as(caller, "/api/v1/query_range", &range), label_names_, 0));
+  // These two take any failure for a refusal. A query follows them, so that an outage is not mistaken for
+  // one.
+  std::string server = fetch_start_time(upstream, caller);
+  const bool may_look_up = answers_look_ups(upstream, caller, time);
   const Form instant{{"query", absence_ + counts_}, {"time", time}};
   ASSIGN_OR_RETURN(std::vector<std::size_t> counts,
                    fetch_counts(upstream, request_as(caller, "/api/v1/query", &instant), label_names_,
                                 probed_metrics_.size()));
-  return View{std::move(counts), fetch_start_time(upstream, caller),
-              answers_look_ups(upstream, caller, time)};
+  return View{std::move(counts), std::move(server), may_look_up};
 }
 
 Result<std::set<std::string>> fetch_label_names(HttpClient& upstream, TimeRange window) {

@@ -122,7 +122,13 @@ class Proxy(EndToEndTest):
         sketchcar.wait_until_settled()
         to_now = Range(now() - 30 * MINUTE, now(), MINUTE)
         sketchcar.wait_until(lambda: sketchcar.client.query(PLANNED, LAST_HALF_HOUR).source == "local", "access")
-        path.cut()
+
+        def cut_within_a_probe(target: str, _: bytes) -> bool:
+            if target.startswith("/api/v1/series") and "sketchcar_access_probe" in target:
+                path.cut()
+            return False
+
+        gateway.refuses = cut_within_a_probe
         sketchcar.wait_until(lambda: sketchcar.status()["upstream"]["error"], "the outage to be noticed")
         for response in (sketchcar.client.query(PLANNED, to_now), sketchcar.client.get("/api/v1/label/zone/values")):
             self.assertIn("out of reach", response.successful().json()["warnings"][0])
