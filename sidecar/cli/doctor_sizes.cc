@@ -15,8 +15,8 @@ constexpr double kGibibyte = 1024.0 * kMebibyte;
 constexpr double kBaseBytes = 20.0 * kMebibyte;
 /// Of storage.memory_limit, the head has at least this.
 constexpr double kHeadShare = 0.25;
-/// Fetching stops at seven tenths of what the log leaves of storage.disk_limit.
-constexpr double kFetchedShare = 0.7 * 15 / 16;
+/// Fetching stops at this share of storage.disk_limit.
+constexpr double kFetchedShare = 0.7;
 
 std::string size_text(double bytes) {
   return bytes < kGibibyte ? describe_bytes(bytes) : fmt::format("{:.1f} GiB", bytes / kGibibyte);
@@ -61,9 +61,7 @@ std::string describe_disk(const Survey& survey, const Footprint& footprint, cons
         {"Not all of the history fits on disk, so queries on what is least asked for are forwarded",
          remedy_for("storage.disk_limit", needed)});
   }
-  return fmt::format("  History  {}\n  Disk     {}, and a log of up to {}; the limit is {}{}\n", history,
-                     disk, size_text(std::min(static_cast<double>(storage.max_log_bytes), limit / 16)),
-                     size_text(limit),
+  return fmt::format("  History  {}\n  Disk     {}; the limit is {}{}\n", history, disk, size_text(limit),
                      set_limit ? "" : fmt::format(", a quarter of what is free at {} here", storage.path));
 }
 
