@@ -35,7 +35,11 @@ struct TextSink {
 std::string to_utf8(std::string_view bytes) {
   const std::string padded = std::string(bytes) + std::string(8, '\0');  // The decoder reads ahead.
   rapidjson::MemoryStream raw(padded.data(), padded.size());
-  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(raw);
+  // With no byte order mark, the library needs two ASCII characters to tell UTF-16. YAML promises only one.
+  const auto if_unsure = padded[0] == 0   ? rapidjson::kUTF16BE
+                         : padded[1] == 0 ? rapidjson::kUTF16LE
+                                          : rapidjson::kUTF8;
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(raw, if_unsure);
   TextSink text;
   using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
   bool is_valid = true;

@@ -129,6 +129,8 @@ TEST(Settings, FilesReadTheSameHoweverTheyWereSaved) {
       as_utf16(kWide, true),
       as_utf16(kWide.substr(1), false),
       as_utf16(kWide.substr(1), true),
+      as_utf16(u"#\u0416\n" + std::u16string(kWide.substr(1)), false),
+      as_utf16(u"#\u4E00\n" + std::u16string(kWide.substr(1)), true),
       "---\n# header\n---\nqueries:\n- expr: >-\n    up{a=\"é😀\"}\n  step: ' 60 S '\n---\n",
       "queries:\t\n\t\n- expr:\tup{a=\"é😀\"}\t\n  step: 1m\t# usual\n",
       "{\n\t\"queries\":[\n\t\t{\"expr\":\"up{a=\\\"é😀\\\"}\",\"step\":\"1m\"}\n\t]\n}",
