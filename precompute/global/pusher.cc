@@ -56,6 +56,8 @@ Shipment Pusher::check(const Check& check, SiteData& site) {
       if (progress.front < slowest.front) slowest = progress;
     }
     if (slowest.front <= kStartOfTime || slowest.front == kEndOfTime) continue;
+    // Samples may be there before any time is settled. The open units would then reach back without end.
+    if (ready <= kStartOfTime) continue;
     const bool has_open_units = stream.plan.kind != PartKind::kPoints || stream.plan.is_released;
     if (!has_open_units && std::abs(check.now - ready) < kPresent) ready = floor_to(ready, kBatch);
     add_final_units(stream, ready, check, site, shipment);

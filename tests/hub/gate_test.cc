@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <random>
+#include <stdexcept>
 
 #include "tests/hub/world.h"
 
@@ -249,6 +250,33 @@ TEST(Gate, ATimeBeforeTheLastCheckIsBoundedOrDeclined) {
     });
     EXPECT_GT(answered, 0);
   }
+}
+
+/// As when the first write lands in the midst of a check.
+class UnsettledSite final : public SiteData {
+ public:
+  Result<Answer> evaluate(const ExprPtr& /*expr*/, const Grid& /*grid*/) override {
+    throw std::logic_error("read");
+  }
+  TimeSet held_times(const Expr& /*expr*/, const Grid& /*grid*/) override { return {}; }
+  Status read_samples(const Selector& /*selector*/, TimeRange /*range*/,
+                      const Source::TakeSamples& /*take*/) override {
+    throw std::logic_error("read");
+  }
+  StreamProgress progress(const Selector& /*selector*/) override {
+    return {kEpoch, kEpoch, kEpoch, kStartOfTime};
+  }
+};
+
+TEST(Gate, NothingIsPushedUntilSomeTimeIsSettled) {
+  const Selector level{{Matcher::equal(std::string(kNameLabel), "level")}};
+  Pusher pusher({});
+  pusher.want({.kind = PartKind::kSeriesWindows,
+               .expr = over_range("count_over_time", level, kWindow),
+               .length = kWindow},
+              TimeSet(kAllTime), kEndOfTime);
+  UnsettledSite site;
+  EXPECT_TRUE(pusher.check({kEpoch}, site).updates.empty());
 }
 
 }  // namespace
