@@ -36,10 +36,6 @@ std::size_t quoted_size(std::string_view text) {
   return std::min(at + 1, text.size());
 }
 
-std::string full_name(const Reference& reference) {
-  return reference.path.empty() ? reference.name : reference.name + "." + reference.path;
-}
-
 /// One pass over a query, which tracks just enough syntax to know where each variable stands.
 class Expander {
  public:
@@ -125,7 +121,7 @@ class Expander {
         filter_by_any_value_of(reference->name);
         return {};
       }
-      if (!variable) return lacks_value(full_name(*reference));
+      if (!variable) return lacks_value(reference->full_name());
       if (!is_filter) vary(*reference);
     }
     // Twice, since a constant of an exported dashboard refers to an input.
@@ -141,8 +137,8 @@ class Expander {
     if (!variable && awaits_filter_value()) {
       filter_by_any_value_of(reference.name);
     } else if (!variable) {
-      ASSIGN_OR_RETURN(const std::string value, stand_in(full_name(reference)));
-      guessed_[full_name(reference)] = value;
+      ASSIGN_OR_RETURN(const std::string value, stand_in(reference.full_name()));
+      guessed_[reference.full_name()] = value;
       out_ += value;
     } else {
       const std::string& first = variable->selected.front();

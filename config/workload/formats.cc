@@ -2,20 +2,24 @@
 
 #include <fmt/format.h>
 
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <charconv>
 #include <functional>
 
 #include "config/values.h"
 #include "config/workload/date_math.h"
+#include "promql/model/splitting.h"
 
 namespace sketchcar {
 namespace {
 
+namespace urls = boost::urls;
+
 using Values = std::vector<std::string>;
 using Writer = std::function<std::string(const std::string&)>;
 
-constexpr std::string_view kUnreserved = "-_.~";
-constexpr std::string_view kUriSyntax = "-_.~;/?:@&=+$,#";
+constexpr auto kUriSyntax = urls::unreserved_chars + ";/?:@&=+$,#";
 
 std::string unchanged(const std::string& value) { return value; }
 
@@ -30,15 +34,6 @@ std::string escaped(std::string_view value, std::string_view special, std::strin
   std::string text;
   for (const char c : value)
     text.append(special.find(c) == std::string_view::npos ? "" : escape).push_back(c);
-  return text;
-}
-
-std::string percent_encoded(std::string_view value, std::string_view kept) {
-  std::string text;
-  for (const char c : value) {
-    const bool is_kept = is_letter(c) || is_digit(c) || kept.find(c) != std::string_view::npos;
-    text += is_kept ? std::string{c} : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
   return text;
 }
 
@@ -78,8 +73,8 @@ std::string as_date(const std::string& value, std::string_view pattern) {
 
 std::string as_parameters(const Values& values, std::string_view name, std::string_view prefix) {
   return joined(values, "&", [name, prefix](const std::string& value) {
-    return percent_encoded(name, kUnreserved) + '=' +
-           percent_encoded(std::string(prefix) + value, kUnreserved);
+    return urls::encode(name, urls::unreserved_chars) + '=' +
+           urls::encode(std::string(prefix) + value, urls::unreserved_chars);
   });
 }
 
@@ -91,13 +86,6 @@ std::string as_shown(const Variable& variable) {
   });
 }
 
-/// Takes what stands before the next colon off `text`.
-std::string_view take_word(std::string_view& text) {
-  const std::string_view word = text.substr(0, text.find(':'));
-  text.remove_prefix(std::min(text.size(), word.size() + 1));
-  return word;
-}
-
 }  // namespace
 
 std::string format_variable(std::string_view name, const Variable& variable, std::string_view format) {
@@ -105,13 +93,13 @@ std::string format_variable(std::string_view name, const Variable& variable, std
   const bool is_list = variable.is_multiple || values.size() > 1;
   const std::string braced = is_list ? '{' + joined(values, ",") + '}' : values[0];
   const bool has_arguments = format.find(':') != std::string_view::npos;
-  const std::string_view kind = take_word(format);
+  const std::string_view kind = take_until(format, ':');
   if (kind == "text") return as_shown(variable);
   if (variable.is_all && !variable.all_value.empty()) return variable.all_value;
   if (kind.empty()) return is_list ? alternatives(values, as_regex_in_string) : as_string(values[0]);
   if (kind == "csv" || kind == "raw") return joined(values, ",");
   if (kind == "pipe") return joined(values, "|");
-  if (kind == "join") return joined(values, has_arguments ? take_word(format) : ",");
+  if (kind == "join") return joined(values, has_arguments ? take_until(format, ':') : ",");
   if (kind == "regex") return alternatives(values, as_regex);
   if (kind == "doublequote") return joined(values, ",", in_double_quotes);
   if (kind == "singlequote") return joined(values, ",", in_single_quotes);
@@ -121,12 +109,12 @@ std::string format_variable(std::string_view name, const Variable& variable, std
   if (kind == "html") return joined(values, ", ", as_html);
   if (kind == "lucene")
     return is_list ? "(\"" + joined(values, "\" OR \"", as_lucene) + "\")" : as_lucene(values[0]);
-  if (kind == "percentencode") return percent_encoded(braced, kUnreserved);
-  if (kind == "uriencode") return percent_encoded(braced, kUriSyntax);
+  if (kind == "percentencode") return urls::encode(braced, urls::unreserved_chars);
+  if (kind == "uriencode") return urls::encode(braced, kUriSyntax);
   if (kind == "queryparam") return as_parameters(values, fmt::format("var-{}", name), "");
   if (kind == "customqueryparam") {
-    const std::string_view own_name = take_word(format);
-    return as_parameters(values, own_name.empty() ? name : own_name, take_word(format));
+    const std::string_view own_name = take_until(format, ':');
+    return as_parameters(values, own_name.empty() ? name : own_name, take_until(format, ':'));
   }
   if (kind == "date") return as_date(values[0], format);
   return values.size() > 1 ? braced : values[0];

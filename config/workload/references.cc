@@ -58,8 +58,7 @@ std::optional<Reference> reference_at(std::string_view text) {
 }
 
 std::optional<Variable> look_up(const Reference& reference, const Variables& variables) {
-  const auto whole =
-      variables.find(reference.path.empty() ? reference.name : reference.name + "." + reference.path);
+  const auto whole = variables.find(reference.full_name());
   if (whole != variables.end())
     return whole->second.selected.empty() ? std::nullopt : std::optional(whole->second);
   const auto found = variables.find(reference.name);

@@ -14,6 +14,8 @@ struct Reference {
   std::string path;
   std::string format;  ///< With its arguments, as in "date:YYYY".
   std::size_t size = 0;
+
+  std::string full_name() const { return path.empty() ? name : name + "." + path; }
 };
 
 /// The reference with which `text` starts, if any.

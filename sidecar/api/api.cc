@@ -124,8 +124,11 @@ HttpResponse Api::query(const HttpRequest& request, QueryKind kind) const {
   HttpResponse response = proxy_.forward(request);
   response.headers.set("X-Sketchcar-Reason", header_text(shown.error()));
   metrics_.count_fallback(shown.error().code);
-  response.status >= 500 ? count_failed_query()
-                         : metrics_.count_query(AnswerSource::kUpstream, seconds_since(began));
+  if (response.status >= 500) {
+    count_failed_query();
+  } else {
+    metrics_.count_query(AnswerSource::kUpstream, seconds_since(began));
+  }
   return response;
 }
 

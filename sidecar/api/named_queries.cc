@@ -5,10 +5,10 @@
 #include <set>
 
 #include "promql/model/number_text.h"
+#include "promql/model/splitting.h"
 #include "promql/model/time_text.h"
 #include "sidecar/api/proxy.h"
 #include "sidecar/api/query_parameters.h"
-#include "sidecar/http/splitting.h"
 #include "sidecar/support/exposition.h"
 #include "sidecar/trust/query_reply.h"
 

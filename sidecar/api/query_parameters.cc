@@ -6,9 +6,9 @@
 
 #include "promql/model/ascii.h"
 #include "promql/model/number_text.h"
+#include "promql/model/splitting.h"
 #include "promql/model/time_text.h"
 #include "sidecar/api/query_limits.h"
-#include "sidecar/http/splitting.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

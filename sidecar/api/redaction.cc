@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 #include "sidecar/support/json.h"
 
 namespace sketchcar {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

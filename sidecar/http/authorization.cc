@@ -7,7 +7,7 @@
 #include <array>
 
 #include "promql/model/ascii.h"
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 
 namespace sketchcar {
 namespace {

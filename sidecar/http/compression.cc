@@ -8,7 +8,7 @@
 #include <new>
 
 #include "promql/model/ascii.h"
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "promql/model/ascii.h"
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 
 namespace sketchcar {
 namespace {

@@ -7,7 +7,7 @@
 #include <boost/url/pct_string_view.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 
 namespace sketchcar {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "promql/model/ascii.h"
+#include "promql/model/splitting.h"
 #include "sidecar/http/hop_headers.h"
-#include "sidecar/http/splitting.h"
 #include "sidecar/http/url.h"
 
 namespace sketchcar {

@@ -1,11 +1,8 @@
 #include "sidecar/trust/query_reply.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
-#include <array>
 #include <nlohmann/json.hpp>
 
+#include "config/workload/gzip.h"
 #include "promql/model/number_text.h"
 #include "sidecar/upstream/range_reply.h"
 
@@ -15,27 +12,14 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t kMaxInflatedBytes = std::size_t{256} << 20;
-constexpr int kGzipWindowBits = MAX_WBITS + 16;
 
 Result<std::string> plain_body(HttpResponse reply, const Caller& caller) {
   RETURN_IF_ERROR(gather(reply, kMaxInflatedBytes, caller));
   if (reply.rest)
     return make_error(ErrorCode::kTooLarge, "the reply exceeds {} MiB", kMaxInflatedBytes >> 20);
   if (reply.headers.get("Content-Encoding") != "gzip") return std::move(reply.body);
-  z_stream stream{};
-  stream.next_in = reinterpret_cast<const Bytef*>(reply.body.data());
-  stream.avail_in = static_cast<uInt>(reply.body.size());
-  std::string body;
-  std::array<char, 1 << 14> piece{};
-  int state = inflateInit2(&stream, kGzipWindowBits);
-  while (state == Z_OK && body.size() < kMaxInflatedBytes) {
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
-    stream.avail_out = piece.size();
-    state = inflate(&stream, Z_NO_FLUSH);
-    body.append(piece.data(), piece.size() - stream.avail_out);
-  }
-  inflateEnd(&stream);
-  if (state != Z_STREAM_END) return Error{ErrorCode::kCorrupt, "the reply's gzip is damaged or too long"};
+  Result<std::string> body = gunzip(reply.body, kMaxInflatedBytes);
+  if (!body.ok()) return Error{ErrorCode::kCorrupt, "the reply's gzip is damaged or too long"};
   return body;
 }
 

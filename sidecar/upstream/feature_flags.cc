@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 
 namespace sketchcar {
 namespace {

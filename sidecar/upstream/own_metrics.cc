@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "promql/model/number_text.h"
+#include "promql/model/splitting.h"
 #include "promql/parser/parser.h"
-#include "sidecar/http/splitting.h"
 
 namespace sketchcar {
 namespace {

@@ -1,7 +1,7 @@
 #include "sidecar/write/write_format.h"
 
 #include "promql/model/ascii.h"
-#include "sidecar/http/splitting.h"
+#include "promql/model/splitting.h"
 
 namespace sketchcar {
 namespace {
